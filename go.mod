@@ -1,0 +1,3 @@
+module github.com/streamsql/streamsql
+
+go 1.26
