@@ -1,0 +1,46 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// Step is a run of positions. The two halves of an update are always in the same step.
+type Step struct {
+	// First marks a query's very first step, which is never run again when a job resumes. It has
+	// position 0 alone, and no source row: it is for bounded inputs and an empty aggregate's row.
+	First bool
+	// Last says that every input has ended. It did so at End, a position that no row has.
+	Last bool
+	// Quiet says that the inputs have nothing more for now, so nothing should be held back to batch it.
+	Quiet bool
+	// End is the step's last position.
+	End vector.Position
+	// Now is the processing time. It is the only clock that operators read.
+	Now time.Time
+	// Watermarks has one for each source that declares one.
+	Watermarks map[*schema.Table]Watermark
+	// LeaveOut reports that an operator left out, as late, the source row at a position. It may be
+	// told of a row more than once. It fails under 'late-rows' = 'fail'.
+	LeaveOut func(vector.Position) error
+}
+
+// Watermark returns the watermark that a clock has during the step.
+func (s *Step) Watermark(clock plan.Clock) Watermark {
+	result := Watermark{Start: BeforeTime}
+	for i, term := range clock {
+		source := s.Watermarks[term.Source].shifted(-term.Lag.Microseconds())
+		if i == 0 {
+			result = source
+		} else {
+			result = lesser(result, source)
+		}
+	}
+	if s.Last && len(clock) == 0 {
+		result.Raise(s.End, AfterTime)
+	}
+	return result
+}

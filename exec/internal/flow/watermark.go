@@ -1,0 +1,106 @@
+package flow
+
+import (
+	"math"
+	"sort"
+
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// The watermarks before the first row and after the last. A shift leaves them as they are.
+const (
+	BeforeTime int64 = math.MinInt64
+	AfterTime  int64 = math.MaxInt64
+)
+
+// Watermark is a watermark, in microseconds, as a function of position within one step. A row whose
+// time equals the watermark is still on time.
+type Watermark struct {
+	// Start is the value before the step.
+	Start int64
+	// Rises ascend strictly, in both position and value.
+	Rises []Rise
+}
+
+// Rise is the watermark moving, after the row at a position has been taken.
+type Rise struct {
+	At vector.Position
+	To int64
+}
+
+// Before returns the watermark that the row at a position meets.
+func (w Watermark) Before(at vector.Position) int64 {
+	return w.after(sort.Search(len(w.Rises), func(i int) bool { return w.Rises[i].At >= at }))
+}
+
+// End returns the watermark after the step.
+func (w Watermark) End() int64 { return w.after(len(w.Rises)) }
+
+func (w Watermark) after(rises int) int64 {
+	if rises == 0 {
+		return w.Start
+	}
+	return w.Rises[rises-1].To
+}
+
+// Passes returns the first position of the step at which the watermark rises to above t.
+func (w Watermark) Passes(t int64) (vector.Position, bool) {
+	i := sort.Search(len(w.Rises), func(i int) bool { return w.Rises[i].To > t })
+	if i == len(w.Rises) {
+		return 0, false
+	}
+	return w.Rises[i].At, true
+}
+
+// Raise moves the watermark up to a value at a position, unless it is there already.
+func (w *Watermark) Raise(at vector.Position, to int64) {
+	switch last := len(w.Rises) - 1; {
+	case to <= w.End():
+	case last >= 0 && w.Rises[last].At == at:
+		w.Rises[last].To = to
+	default:
+		w.Rises = append(w.Rises, Rise{At: at, To: to})
+	}
+}
+
+// Shift adds delta to a time or a watermark, stopping at BeforeTime and AfterTime.
+func Shift(t, delta int64) int64 {
+	switch sum := t + delta; {
+	case t == BeforeTime || t == AfterTime:
+		return t
+	case delta > 0 && sum < t:
+		return AfterTime
+	case delta < 0 && sum > t:
+		return BeforeTime
+	default:
+		return sum
+	}
+}
+
+func (w Watermark) shifted(delta int64) Watermark {
+	if delta == 0 {
+		return w
+	}
+	result := Watermark{Start: Shift(w.Start, delta), Rises: make([]Rise, 0, len(w.Rises))}
+	for _, rise := range w.Rises {
+		result.Raise(rise.At, Shift(rise.To, delta))
+	}
+	return result
+}
+
+// lesser returns the lower of two watermarks at every position.
+func lesser(a, b Watermark) Watermark {
+	result := Watermark{Start: min(a.Start, b.Start)}
+	for i, j := 0, 0; i < len(a.Rises) || j < len(b.Rises); {
+		var at vector.Position
+		if j == len(b.Rises) || i < len(a.Rises) && a.Rises[i].At <= b.Rises[j].At {
+			at = a.Rises[i].At
+			i++
+		} else {
+			at = b.Rises[j].At
+			j++
+		}
+		result.Raise(at, min(a.after(i), b.after(j)))
+	}
+	return result
+}

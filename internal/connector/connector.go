@@ -1,0 +1,90 @@
+// Package connector defines how tables outside the database are read and written. Its
+// subpackages hold the connectors, and registry picks one from a table's options.
+package connector
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// Option is one entry of a WITH clause.
+type Option struct {
+	Key, Value string
+	Pos        diag.Pos
+}
+
+// Connector is one table's connector with its options checked. It holds nothing open, and all its
+// methods may be called any number of times.
+type Connector interface {
+	Traits() Traits
+	// Infer finds the columns of a table that declared none.
+	Infer(ctx context.Context) ([]types.Field, error)
+	// Estimate sizes the table from a sample. It gives the zero value when it cannot tell.
+	Estimate(ctx context.Context, layout Layout) Statistics
+	OpenSource(ctx context.Context, request ReadRequest) (Source, error)
+	OpenSink(ctx context.Context, request WriteRequest) (Sink, error)
+}
+
+// Changes says which row kinds a source gives or a sink takes.
+type Changes uint8
+
+const (
+	// AppendOnly is +I alone.
+	AppendOnly Changes = iota
+	// Retractions is every kind. From a source with a primary key, changes may come twice, a -U may
+	// be missing and a -D may hold only the key; the engine applies them by key.
+	Retractions
+	// Upserts is +I, +U and -D by primary key, with no -U.
+	Upserts
+)
+
+// Traits is what the planner and the engine need to know of a connector.
+type Traits struct {
+	Name               string // such as "filesystem"
+	Readable, Writable bool
+	// Endless sources go on until interrupted, or until their writer closes them.
+	Endless bool
+	// Volatile sources, such as pipes, cannot be read again after a restart.
+	Volatile bool
+	// Gives and Takes are the changes of the table as a source and as a sink.
+	Gives, Takes Changes
+	// SkipUnreadable is set by an 'ignore-parse-errors' option.
+	SkipUnreadable bool
+	// Metadata lists the keys that a METADATA column may name.
+	Metadata []types.Field
+}
+
+// Layout describes a table's records to its connector.
+type Layout struct {
+	Table string
+	// Fields are the columns that a record holds, in declared order: neither computed nor metadata.
+	Fields []types.Field
+	// Inferred is set when Fields came from Infer.
+	Inferred bool
+	// Key indexes the Fields of the primary key, if there is one.
+	Key []int
+}
+
+// Statistics are a table's estimated or counted sizes. Zero means unknown.
+type Statistics struct {
+	Rows     float64
+	RowBytes float64
+	Distinct []float64 // for each of Layout.Fields, or nil
+}
+
+// Host is what the process lends to connectors.
+type Host struct {
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Warn reports a passing trouble. It may be called from any goroutine. Warnings with the same
+	// topic are limited to one a minute.
+	Warn     func(topic, message string)
+	TimeZone *time.Location
+	Workers  int
+	// MemoryLimit sizes buffers. A record longer than an eighth of it is refused.
+	MemoryLimit int64
+}

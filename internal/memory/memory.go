@@ -1,0 +1,82 @@
+// Package memory is the one account that every holder of rows draws on.
+//
+// Nobody is asked to give memory back. Instead a holder may keep at most a fixed multiple of what
+// is still free, and spills when it holds more. Alone, it gets most of the budget; beside others,
+// the shares even out as they run; and their sum stays below the budget without any callback.
+package memory
+
+import "sync/atomic"
+
+const (
+	// budgetPercent of the limit is handed out. The rest is for batches in flight, and for garbage
+	// that the collector has not reached.
+	budgetPercent = 50
+	// freeMultiple is how many times the free bytes one holder may keep.
+	freeMultiple = 6
+	// minAllowance lets a holder make progress even when the others have taken everything.
+	minAllowance = 256 << 10
+)
+
+// Account tracks the bytes held under one memory limit. It is safe for concurrent use.
+type Account struct {
+	limit atomic.Int64
+	used  atomic.Int64
+}
+
+// NewAccount returns an account for a process limit of so many bytes.
+func NewAccount(limit int64) *Account {
+	account := &Account{}
+	account.SetLimit(limit)
+	return account
+}
+
+// Limit returns the limit that the user set.
+func (a *Account) Limit() int64 { return a.limit.Load() }
+
+// SetLimit changes the limit. Holders adapt when they next run.
+func (a *Account) SetLimit(limit int64) { a.limit.Store(limit) }
+
+// Budget returns the bytes that all holders may keep together.
+func (a *Account) Budget() int64 { return a.Limit() * budgetPercent / 100 }
+
+// Used returns the bytes held now.
+func (a *Account) Used() int64 { return a.used.Load() }
+
+// Reserve opens an empty reservation. Release it when done.
+func (a *Account) Reserve() *Reservation { return &Reservation{account: a} }
+
+// Reservation is one holder's part of an account. One goroutine uses it at a time. Updates are
+// atomic operations, so make them once a batch, not once a row.
+type Reservation struct {
+	account *Account
+	held    int64
+	peak    int64
+}
+
+// Add records that the holder keeps so many more bytes, or fewer if negative.
+func (r *Reservation) Add(bytes int64) {
+	r.held += bytes
+	r.peak = max(r.peak, r.held)
+	r.account.used.Add(bytes)
+}
+
+// Set records how many bytes the holder keeps in all.
+func (r *Reservation) Set(bytes int64) { r.Add(bytes - r.held) }
+
+// Release records that the holder keeps nothing.
+func (r *Reservation) Release() { r.Set(0) }
+
+// Held returns the bytes recorded.
+func (r *Reservation) Held() int64 { return r.held }
+
+// Peak returns the most that was ever recorded.
+func (r *Reservation) Peak() int64 { return r.peak }
+
+// Allowance returns how many bytes the holder may keep in all, given what the others keep now.
+func (r *Reservation) Allowance() int64 {
+	available := r.account.Budget() - (r.account.Used() - r.held)
+	return max(available*freeMultiple/(freeMultiple+1), minAllowance)
+}
+
+// Fits reports whether the holder may keep so many more bytes. When Fits(0) is false it must spill.
+func (r *Reservation) Fits(more int64) bool { return r.held+more <= r.Allowance() }

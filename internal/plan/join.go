@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
+)
+
+// JoinKind says which rows a join gives. A cross join is an Inner one without a condition. NOT IN is
+// two Anti joins: one on equality, and one against whether the subquery has a row or a NULL.
+type JoinKind uint8
+
+// The kinds of join. Semi and Anti give left rows only.
+const (
+	Inner JoinKind = iota
+	Left
+	Right
+	Full
+	Semi
+	Anti
+)
+
+func (k JoinKind) String() string {
+	return [...]string{"inner", "left", "right", "full", "semi", "anti"}[k]
+}
+
+// Side is one of a join's inputs.
+type Side uint8
+
+// The sides, which also index arrays.
+const (
+	LeftSide Side = iota
+	RightSide
+)
+
+// Other returns the opposite side.
+func (s Side) Other() Side { return 1 - s }
+
+// Preserves reports whether a row of that side comes out when it has no partner.
+func (k JoinKind) Preserves(side Side) bool {
+	return k == Full || side == LeftSide && (k == Left || k == Anti) || side == RightSide && k == Right
+}
+
+// Algorithm is a join operator, under the name that EXPLAIN and the settings use.
+type Algorithm string
+
+// The bounded operators, then the streaming ones.
+const (
+	NestedLoopJoin      Algorithm = "NestedLoopJoin"
+	BlockNestedLoopJoin Algorithm = "BlockNestedLoopJoin"
+	IndexNestedLoopJoin Algorithm = "IndexNestedLoopJoin"
+	HashJoin            Algorithm = "HashJoin"
+	GraceHashJoin       Algorithm = "GraceHashJoin"
+	HybridHashJoin      Algorithm = "HybridHashJoin"
+	SortMergeJoin       Algorithm = "SortMergeJoin"
+
+	SymmetricHashJoin Algorithm = "SymmetricHashJoin"
+	BroadcastHashJoin Algorithm = "BroadcastHashJoin"
+	LookupJoin        Algorithm = "LookupJoin"
+	TemporalJoin      Algorithm = "TemporalJoin"
+)
+
+// BoundedAlgorithms lists the operators for bounded inputs.
+var BoundedAlgorithms = []Algorithm{
+	NestedLoopJoin, BlockNestedLoopJoin, IndexNestedLoopJoin, HashJoin, GraceHashJoin, HybridHashJoin, SortMergeJoin,
+}
+
+// Join pairs the rows of two inputs that agree on Keys and for which Condition is true.
+type Join struct {
+	Properties
+	Kind  JoinKind
+	Sides [2]Node
+	// Condition may be nil. The binder puts the whole ON clause here, with WITHIN spelled as
+	// inequalities. The optimizer moves equalities to Keys and leaves the rest, time bounds included.
+	Condition expr.Expr
+	// AsOf is the left column of FOR SYSTEM_TIME AS OF, or nil. With AsOfNow set, it is processing time.
+	AsOf    *expr.Column
+	AsOfNow bool
+	// Hints are those of the query block that name a table on either side.
+	Hints []Hint
+
+	// The optimizer sets the rest.
+
+	// Output is the columns that are needed above, or nil before pruning. When pruned it is not nil,
+	// even if empty.
+	Output    []*expr.Column
+	Keys      []JoinKey
+	Algorithm Algorithm
+	Reason    string // why this algorithm, for EXPLAIN
+	// Build is the side that a bounded algorithm or a BroadcastHashJoin stores, loops over or looks up.
+	// It may be either side for every Kind, except that an index lookup cannot give its own side's
+	// unmatched, Semi or Anti rows.
+	Build Side
+	// Partitioned makes a HashJoin build one table for each partition, in parallel, rather than one.
+	Partitioned bool
+	// Band bounds a SortMergeJoin's candidates within equal keys. Condition still holds the comparisons.
+	Band *Band
+	// Lookup is how an IndexNestedLoopJoin finds rows. Its Build side is then a Scan of a stored table.
+	Lookup *IndexLookup
+	// Stores describe the sides of a streaming join.
+	Stores [2]Store
+}
+
+// JoinKey is an equality between a column of each side. Both have the same storage and scale.
+type JoinKey struct {
+	Columns [2]*expr.Column
+	// NullsMatch is set for IS NOT DISTINCT FROM.
+	NullsMatch bool
+}
+
+// Band says that a probe row's partners have Low <= Column <= High. Column is on the Build side; Low
+// and High are on the other, have its type, and either may be nil. They need not rise together.
+//
+// A SortMergeJoin's inputs come sorted, ascending with NULL lowest: by Keys, and then, with a Band,
+// the Build side by Column and the other by Low (or, without Low, by High).
+type Band struct {
+	Column, Low, High *expr.Column
+}
+
+// IndexLookup names the index whose columns, in order, the first len(Columns) Keys cover.
+type IndexLookup struct {
+	Name    string // empty for the primary key
+	Columns []int  // ordinals
+}
+
+// Store says how a streaming join keeps one side's rows, and what frees them.
+//
+// A BroadcastHashJoin and a LookupJoin store one side only. A TemporalJoin has a left row wait for
+// the watermark, and keeps the right side's versions by Keys.
+type Store struct {
+	// Unique is set for a single-value store: a second live row under a key is an error.
+	Unique bool
+	// Expiry is the latest event time that a row's partner can have, as a timestamp over the row's own
+	// columns. The row is freed once the join's watermark, the lesser of its inputs', is above that;
+	// with a NULL expiry it has no partner. A nil Expiry leaves the side unbounded.
+	//
+	// A preserved or Semi side with an Expiry never retracts: its unmatched row is emitted when it is
+	// freed. Without one, that row is emitted at once and retracted when a partner comes.
+	Expiry expr.Expr
+	// Span is roughly how long a row stays, in event time, or 0 if unknown. It sizes time buckets.
+	Span time.Duration
+	// TTL frees a row after so much processing time; 0 is never.
+	TTL time.Duration
+	// Version is the event time of a TemporalJoin's right side.
+	Version *expr.Column
+}
+
+// Hint is a join hint for one table, such as BROADCAST(users) or STATE_TTL('users' = '1 d').
+type Hint struct {
+	Name  string // in upper case
+	Table string // the alias or name, as written
+	// Columns are those that the table has in the query, which tell its side even after reordering.
+	Columns []expr.ColumnID
+	Value   string
+	Pos     diag.Pos
+}
+
+// Inputs returns the two sides.
+func (j *Join) Inputs() []*Node { return []*Node{&j.Sides[LeftSide], &j.Sides[RightSide]} }
+
+// Columns returns Output, or before pruning every column that the kind of join gives.
+func (j *Join) Columns() []*expr.Column {
+	switch {
+	case j.Output != nil:
+		return j.Output
+	case j.Kind == Semi || j.Kind == Anti:
+		return j.Sides[LeftSide].Columns()
+	default:
+		return slices.Concat(j.Sides[LeftSide].Columns(), j.Sides[RightSide].Columns())
+	}
+}
+
+// KeyColumns returns one side's columns of Keys.
+func (j *Join) KeyColumns(side Side) []*expr.Column {
+	columns := make([]*expr.Column, len(j.Keys))
+	for i, key := range j.Keys {
+		columns[i] = key.Columns[side]
+	}
+	return columns
+}
+
+// InputClock returns the watermark that a streaming join's state goes by: the lesser of its inputs'.
+func (j *Join) InputClock() Clock {
+	return slices.Concat(j.Sides[LeftSide].Props().Clock, j.Sides[RightSide].Props().Clock)
+}

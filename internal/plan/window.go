@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/expr"
+)
+
+// WindowKind is a window table function.
+type WindowKind uint8
+
+// The window table functions.
+const (
+	Tumble WindowKind = iota
+	Hop
+	Cumulate
+	Session
+)
+
+func (k WindowKind) String() string { return [...]string{"TUMBLE", "HOP", "CUMULATE", "SESSION"}[k] }
+
+// Windowing says which windows a row belongs to. A window includes its start and not its end, and
+// closes when the watermark reaches its end.
+type Windowing struct {
+	Kind WindowKind
+	Time *expr.Column // of the input
+	// Size is a window's length, CUMULATE's greatest length, or SESSION's gap.
+	Size time.Duration
+	// Slide is HOP's slide or CUMULATE's step.
+	Slide     time.Duration
+	Offset    time.Duration
+	Partition []*expr.Column // SESSION only
+	// Start, End and LastInstant are window_start, window_end and window_time.
+	Start, End, LastInstant *expr.Column
+}
+
+// Bounds returns the three columns that windowing adds.
+func (w *Windowing) Bounds() []*expr.Column { return []*expr.Column{w.Start, w.End, w.LastInstant} }
+
+// Window gives each input row once for each of its windows. Streaming, it does so at once, except
+// that a session's rows wait until it closes.
+type Window struct {
+	Unary
+	Windowing
+}
+
+// Columns returns the input's columns, then the window's.
+func (w *Window) Columns() []*expr.Column { return slices.Concat(w.Input.Columns(), w.Bounds()) }
+
+// WindowAggregate aggregates an append-only stream by window and Groups, and emits each result once,
+// when its window closes. A row whose window has closed is left out as late.
+type WindowAggregate struct {
+	Unary
+	// Windowing assigns the windows. When it is nil the rows have theirs already: End is one of Groups.
+	Windowing *Windowing
+	End       *expr.Column
+	Groups    []*expr.Column
+	Calls     []AggregateCall
+}
+
+// Columns returns the groups, the calls, and then the columns of Windowing, if any.
+func (w *WindowAggregate) Columns() []*expr.Column {
+	columns := withCalls(w.Groups, w.Calls)
+	if w.Windowing != nil {
+		columns = append(columns, w.Windowing.Bounds()...)
+	}
+	return columns
+}
+
+// AwaitWindow holds each row of an append-only stream until its window closes, which is when a
+// window join may emit it. A row whose window has closed is left out as late.
+type AwaitWindow struct {
+	Unary
+	End *expr.Column
+}

@@ -1,0 +1,196 @@
+package vector
+
+import (
+	"slices"
+
+	"github.com/streamsql/streamsql/internal/decimal"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// NullRow, as a row number given to Take or AppendRows, stands for a NULL.
+const NullRow int32 = -1
+
+// AppendInt adds a value to a vector with StoreInt.
+func (v *Vector) AppendInt(value int64) {
+	v.Ints = append(v.Ints, value)
+	v.markPresent()
+}
+
+// AppendFloat adds a value to a vector with StoreFloat.
+func (v *Vector) AppendFloat(value float64) {
+	v.Floats = append(v.Floats, value)
+	v.markPresent()
+}
+
+// AppendDecimal adds a value to a vector with StoreDecimal.
+func (v *Vector) AppendDecimal(value decimal.Int128) {
+	v.Decimals = append(v.Decimals, value)
+	v.markPresent()
+}
+
+// AppendBytes adds a copy of value to a vector with StoreBytes.
+func (v *Vector) AppendBytes(value []byte) {
+	v.Data = append(v.Data, value...)
+	v.EndBytes()
+}
+
+// EndBytes adds, as one value, whatever the caller has appended to Data since the last value.
+func (v *Vector) EndBytes() {
+	v.Offsets = append(v.Offsets, uint32(len(v.Data)))
+	v.markPresent()
+}
+
+func (v *Vector) markPresent() {
+	if v.Nulls != nil {
+		v.Nulls = append(v.Nulls, false)
+	}
+}
+
+// trackNulls makes Nulls non-nil, before more values are added.
+func (v *Vector) trackNulls(more int) {
+	if v.Nulls == nil {
+		v.Nulls = make([]bool, v.Len(), v.Len()+more)
+	}
+}
+
+// AppendNull adds a NULL.
+func (v *Vector) AppendNull() {
+	v.trackNulls(1)
+	v.Nulls = append(v.Nulls, true)
+	switch v.Storage {
+	case types.StoreInt:
+		v.Ints = append(v.Ints, 0)
+	case types.StoreFloat:
+		v.Floats = append(v.Floats, 0)
+	case types.StoreDecimal:
+		v.Decimals = append(v.Decimals, decimal.Int128{})
+	case types.StoreBytes:
+		v.Offsets = append(v.Offsets, uint32(len(v.Data)))
+	case types.StoreRow:
+		for _, field := range v.Fields {
+			field.AppendNull()
+		}
+	}
+}
+
+// AppendValue adds a value of the vector's type.
+func (v *Vector) AppendValue(value types.Value) {
+	if value.Null {
+		v.AppendNull()
+		return
+	}
+	switch v.Storage {
+	case types.StoreInt:
+		v.AppendInt(value.Int)
+	case types.StoreFloat:
+		v.AppendFloat(value.Float)
+	case types.StoreDecimal:
+		v.AppendDecimal(value.Decimal)
+	case types.StoreBytes:
+		v.Data = append(v.Data, value.Bytes...)
+		v.EndBytes()
+	case types.StoreRow:
+		for f, field := range v.Fields {
+			field.AppendValue(value.Fields[f])
+		}
+		v.markPresent()
+	}
+}
+
+// AppendRange adds values from to to-1 of src.
+func (v *Vector) AppendRange(src *Vector, from, to int) {
+	if src.Nulls != nil {
+		v.trackNulls(to - from)
+		v.Nulls = append(v.Nulls, src.Nulls[from:to]...)
+	} else if v.Nulls != nil {
+		v.Nulls = append(v.Nulls, make([]bool, to-from)...)
+	}
+	switch v.Storage {
+	case types.StoreInt:
+		v.Ints = append(v.Ints, src.Ints[from:to]...)
+	case types.StoreFloat:
+		v.Floats = append(v.Floats, src.Floats[from:to]...)
+	case types.StoreDecimal:
+		v.Decimals = append(v.Decimals, src.Decimals[from:to]...)
+	case types.StoreBytes:
+		shift := uint32(len(v.Data)) - src.Offsets[from]
+		v.Data = append(v.Data, src.Data[src.Offsets[from]:src.Offsets[to]]...)
+		offsets := extend(&v.Offsets, to-from)
+		for i, end := range src.Offsets[from+1 : to+1] {
+			offsets[i] = end + shift
+		}
+	case types.StoreRow:
+		for f, field := range v.Fields {
+			field.AppendRange(src.Fields[f], from, to)
+		}
+	}
+}
+
+// Take returns the given rows of v, in that order. A row may repeat, or be NullRow.
+func (v *Vector) Take(rows []int32) *Vector {
+	result := v.Empty(len(rows))
+	result.AppendRows(v, rows)
+	return result
+}
+
+// AppendRows adds the given rows of src. A row may repeat, or be NullRow.
+func (v *Vector) AppendRows(src *Vector, rows []int32) {
+	if v.Nulls != nil || src.Nulls != nil || slices.Contains(rows, NullRow) {
+		v.trackNulls(len(rows))
+		nulls := extend(&v.Nulls, len(rows))
+		for i, row := range rows {
+			nulls[i] = row == NullRow || src.IsNull(int(row))
+		}
+	}
+	switch v.Storage {
+	case types.StoreInt:
+		gather(extend(&v.Ints, len(rows)), src.Ints, rows)
+	case types.StoreFloat:
+		gather(extend(&v.Floats, len(rows)), src.Floats, rows)
+	case types.StoreDecimal:
+		gather(extend(&v.Decimals, len(rows)), src.Decimals, rows)
+	case types.StoreBytes:
+		v.gatherBytes(src, rows)
+	case types.StoreRow:
+		for f, field := range v.Fields {
+			field.AppendRows(src.Fields[f], rows)
+		}
+	}
+}
+
+func gather[T any](dst, src []T, rows []int32) {
+	dst = dst[:len(rows)]
+	for i, row := range rows {
+		var value T
+		if row != NullRow {
+			value = src[row]
+		}
+		dst[i] = value
+	}
+}
+
+// gatherBytes takes two passes, so that Data grows once and the cache misses of a pass overlap.
+func (v *Vector) gatherBytes(src *Vector, rows []int32) {
+	offsets := extend(&v.Offsets, len(rows))
+	start := len(v.Data)
+	end := start
+	for i, row := range rows {
+		if row != NullRow {
+			end += int(src.Offsets[row+1] - src.Offsets[row])
+		}
+		offsets[i] = uint32(end)
+	}
+	extend(&v.Data, end-start)
+	for _, row := range rows {
+		if row != NullRow {
+			start += copy(v.Data[start:], src.Bytes(int(row)))
+		}
+	}
+}
+
+// extend lengthens *s by n elements and returns them, for the caller to overwrite.
+func extend[T any](s *[]T, n int) []T {
+	length := len(*s)
+	*s = slices.Grow(*s, n)[:length+n]
+	return (*s)[length:]
+}
