@@ -1,0 +1,225 @@
+package ast
+
+import (
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// Statement is a pointer to one of the structs that embed Source.
+type Statement interface {
+	Origin() *Source
+}
+
+// Source is where a statement came from.
+type Source struct {
+	Pos diag.Pos
+	// Text runs from the first token to the last, without the semicolon. It may hold secrets.
+	Text string
+	// Normal is the same for two statements that differ only in spacing, comments, and the case and
+	// quoting of words. It may hold secrets.
+	Normal string
+	Params int // how many `?` it has
+}
+
+// Origin implements Statement.
+func (s *Source) Origin() *Source { return s }
+
+// QueryStatement is a query whose result is shown.
+type QueryStatement struct {
+	Source
+	Query       *Query
+	EmitChanges bool
+}
+
+// CreateTable is CREATE TABLE or CREATE STREAM.
+type CreateTable struct {
+	Source
+	Name        Ident
+	Stream      bool
+	Temporary   bool
+	IfNotExists bool
+	OrReplace   bool
+	Columns     []ColumnDef // empty if they are left to a file or to As
+	Key         *PrimaryKey // also when written on a column
+	Unique      [][]Ident   // UNIQUE constraints, also those written on a column
+	Watermark   *Watermark
+	Comment     string
+	PartitionBy []Ident
+	Options     []Option // empty without WITH; no key occurs twice
+	As          *Query
+}
+
+// ColumnDef declares a physical column, unless Computed or Metadata is set.
+type ColumnDef struct {
+	Name     Ident
+	Type     types.Type // unset for a computed column
+	NotNull  bool
+	Computed Expr
+	Metadata string // the key after FROM, else the column's name
+	Virtual  bool
+	Comment  string
+}
+
+// PrimaryKey is PRIMARY KEY (columns) [NOT ENFORCED].
+type PrimaryKey struct {
+	Pos      diag.Pos
+	Columns  []Ident
+	Enforced bool
+}
+
+// Watermark is WATERMARK FOR Column AS Expr.
+type Watermark struct {
+	Column Ident
+	Expr   Expr
+}
+
+// CreateView is CREATE VIEW or CREATE MATERIALIZED VIEW.
+type CreateView struct {
+	Source
+	Name         Ident
+	Materialized bool
+	Temporary    bool
+	IfNotExists  bool
+	OrReplace    bool
+	Columns      []Ident // nil if none were listed
+	Comment      string
+	Query        *Query
+	QueryText    string
+}
+
+// CreateIndex is CREATE [UNIQUE] INDEX. ASC and DESC after a column are accepted and dropped.
+type CreateIndex struct {
+	Source
+	Name        Ident
+	Table       Ident
+	Columns     []Ident
+	Unique      bool
+	IfNotExists bool
+}
+
+// ObjectKind is a kind of named thing, spelled as in SQL.
+type ObjectKind string
+
+// The things that can be dropped or listed.
+const (
+	TableObject            ObjectKind = "TABLE"
+	StreamObject           ObjectKind = "STREAM"
+	ViewObject             ObjectKind = "VIEW"
+	MaterializedViewObject ObjectKind = "MATERIALIZED VIEW"
+	IndexObject            ObjectKind = "INDEX"
+	JobObject              ObjectKind = "JOB"
+	FunctionObject         ObjectKind = "FUNCTION"
+)
+
+// Drop removes a table, stream, view, index or job.
+type Drop struct {
+	Source
+	Kind      ObjectKind
+	Name      Ident
+	IfExists  bool
+	Temporary bool
+	Cascade   bool
+}
+
+// Insert is INSERT INTO or INSERT OVERWRITE. With VALUES, the query's Body is a *Values.
+type Insert struct {
+	Source
+	Table       Ident
+	Hints       []Hint
+	Columns     []Ident // nil if none were listed
+	Overwrite   bool
+	Query       *Query
+	EmitChanges bool
+}
+
+// Update changes rows of a stored table.
+type Update struct {
+	Source
+	Table *Table
+	Set   []Assignment
+	Where Expr // or nil
+}
+
+// Assignment is one entry of an UPDATE's SET.
+type Assignment struct {
+	Column Ident
+	Value  Expr
+}
+
+// Delete removes rows of a stored table. TRUNCATE TABLE is a Delete without a Where.
+type Delete struct {
+	Source
+	Table *Table
+	Where Expr // or nil
+}
+
+// StatementSet is EXECUTE STATEMENT SET BEGIN .. END, or BEGIN STATEMENT SET; .. END.
+type StatementSet struct {
+	Source
+	Inserts []*Insert // at least one
+}
+
+// Declare is DECLARE Name CURSOR FOR Query.
+type Declare struct {
+	Source
+	Name  Ident
+	Query *Query
+}
+
+// Fetch is FETCH ALL FROM Name, or FETCH Count FROM Name.
+type Fetch struct {
+	Source
+	Name  Ident
+	Count int64 // 0 for ALL
+}
+
+// Close ends a cursor.
+type Close struct {
+	Source
+	Name Ident
+}
+
+// Explain wraps a *QueryStatement, an *Insert, an *Update, a *Delete or a *StatementSet.
+type Explain struct {
+	Source
+	Analyze   bool
+	Statement Statement
+}
+
+// Analyze is ANALYZE TABLE.
+type Analyze struct {
+	Source
+	Table Ident
+}
+
+// Set is SET 'key' = 'value'. A bare SET, which lists the settings, has no Option.
+type Set struct {
+	Source
+	Option *Option
+}
+
+// Reset is RESET 'key'. A bare RESET, which resets every setting, has a zero Key.
+type Reset struct {
+	Source
+	Key Ident
+}
+
+// Show lists the tables, streams, views, jobs or functions.
+type Show struct {
+	Source
+	Kind ObjectKind
+	Like string // a LIKE pattern for the names; empty for all
+}
+
+// ShowCreate is SHOW CREATE TABLE, STREAM, VIEW or MATERIALIZED VIEW.
+type ShowCreate struct {
+	Source
+	Name Ident
+}
+
+// Describe lists the columns of either a Table or a Query. DESCRIBE 'file' is SELECT * FROM 'file'.
+type Describe struct {
+	Source
+	Table Ident
+	Query *Query
+}
