@@ -34,7 +34,7 @@ type Call struct {
 	Of   types.Type
 }
 
-// The operators. Others (LIKE, BETWEEN's expansion, IS TRUE, ...) are ordinary calls.
+// The operators, and the functions that the planner knows by name.
 const (
 	And            = "AND" // two or more arguments
 	Or             = "OR"  // two or more arguments
@@ -46,6 +46,15 @@ const (
 	Greater        = ">"
 	GreaterOrEqual = ">="
 	NotDistinct    = "IS NOT DISTINCT FROM"
+	Distinct       = "IS DISTINCT FROM" // resolves to NOT and NotDistinct
+	IsTrue         = "IS TRUE"
+	IsFalse        = "IS FALSE"
+	IsNotTrue      = "IS NOT TRUE"
+	IsNotFalse     = "IS NOT FALSE"
+	Like           = "LIKE" // the text, the pattern, and optionally the escape
+	ILike          = "ILIKE"
+	Coalesce       = "COALESCE"
+	Row            = "ROW"
 	IsNull         = "IS NULL"
 	IsNotNull      = "IS NOT NULL"
 	In             = "IN" // the value, then the list

@@ -14,7 +14,7 @@ const (
 	Day               = 24 * Hour
 )
 
-// The first and last instants of the years 0000 to 9999, which dates and timestamps stay within.
+// The first and last instants of the years 0000 to 9999, which are the years that text can spell.
 const (
 	MinTimestamp = -719528 * Day
 	MaxTimestamp = 2932897*Day - 1
@@ -29,8 +29,6 @@ func (t Type) Range() (least, greatest int64) {
 		return math.MinInt16, math.MaxInt16
 	case KindInt, KindMonthInterval:
 		return math.MinInt32, math.MaxInt32
-	case KindDate, KindTimestamp, KindTimestampLTZ:
-		return MinTimestamp, MaxTimestamp
 	default:
 		return math.MinInt64, math.MaxInt64
 	}

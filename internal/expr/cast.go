@@ -1,0 +1,313 @@
+package expr
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/decimal"
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+func init() {
+	define(map[string]function{
+		Cast:    {kernel: castKernel, canFail: func(c *Call) bool { return castCanFail(c.Args[0].Type(), c.Of) }},
+		TryCast: {kernel: castKernel},
+	})
+}
+
+// NewCast converts e to t. With try, a value that cannot be converted gives NULL and not an error.
+// An error is a *diag.Error, whose position is for the caller to set.
+func NewCast(e Expr, t types.Type, try bool) (Expr, error) {
+	from := e.Type()
+	switch {
+	case from.Equal(t):
+		return e, nil
+	case newConversion(from, t, nil) == nil:
+		return nil, cannotCast(from, t)
+	case isNullLiteral(e):
+		return Null(t), nil
+	}
+	c := &Call{Name: Cast, Args: []Expr{e}, Of: t}
+	if try {
+		c.Name = TryCast
+	}
+	if !varies(e) && !dependsOnZone(from) && !dependsOnZone(t) {
+		if literal, err := evaluate(c, Env{}); err == nil {
+			return literal, nil
+		}
+	}
+	return c, nil
+}
+
+func cannotCast(from, to types.Type) error {
+	err := diag.Errorf(0, "cannot cast %s to %s", from, to)
+	switch {
+	case from.IsNumeric() && to.IsTimestamp():
+		return err.WithHint("use TO_TIMESTAMP_LTZ(number, 0) for seconds since 1970, or 3 for milliseconds")
+	case from.IsTimestamp() && to.IsNumeric():
+		return err.WithHint("EXTRACT(EPOCH FROM time) gives seconds since 1970")
+	default:
+		return err
+	}
+}
+
+func dependsOnZone(t types.Type) bool {
+	return t.Kind == types.KindTimestampLTZ || slices.ContainsFunc(types.Of(t.Fields), dependsOnZone)
+}
+
+func castCanFail(from, to types.Type) bool {
+	switch {
+	case from.Kind == types.KindNull, to.Storage() == types.StoreBytes, isTemporal(from):
+		return false
+	case !from.IsNumeric():
+		return true
+	case from.IsInteger() && to.IsInteger():
+		return to.Kind < from.Kind
+	case to.Kind == types.KindDecimal && from.Storage() != types.StoreFloat:
+		return wholeDigits(to) < wholeDigits(asDecimal(from)) || to.Scale < from.Scale
+	default:
+		return to.Storage() != types.StoreFloat || from.Kind == types.KindDouble
+	}
+}
+
+func castKernel(c *Call, env Env) (kernel, error) {
+	from := c.Args[0].Type()
+	if keepsStoredValue(from, c.Of) {
+		return func(in *input) (*vector.Vector, error) { return in.args[0].expand(in.n), nil }, nil
+	}
+	convert := newConversion(from, c.Of, env.TimeZone)
+	return each(func(r *row) error {
+		switch v, i := r.at(0); {
+		case convert(r.out, v, i):
+			return nil
+		case c.Name == TryCast:
+			return r.putNull()
+		case from.Kind == types.KindString:
+			return fmt.Errorf("cannot cast: %w; TRY_CAST gives NULL instead", text.Invalid(c.Of, v.Bytes(i)))
+		default:
+			return fmt.Errorf("overflow: cannot cast %s, which is out of range for %s", text.Append(nil, from, v, i, env.TimeZone), c.Of)
+		}
+	})(c, env)
+}
+
+func keepsStoredValue(from, to types.Type) bool {
+	common, ok := CommonType(from, to)
+	return ok && common.Equal(to) && storedAlike(from, to) || from.Kind == types.KindString && to.Kind == types.KindBytes
+}
+
+// conversion appends value i of v, which is not NULL, to out in another type. If that type cannot
+// hold the value, it appends nothing and returns false.
+type conversion func(out, v *vector.Vector, i int) bool
+
+// newConversion returns nil if the types do not convert.
+func newConversion(from, to types.Type, zone *time.Location) conversion {
+	isNumber := func(t types.Type) bool { return t.IsNumeric() || t.Kind == types.KindBoolean }
+	switch {
+	case from.Kind == types.KindNull, keepsStoredValue(from, to):
+		return func(out, v *vector.Vector, i int) bool {
+			out.AppendValue(v.Value(i))
+			return true
+		}
+	case to.Kind == types.KindString:
+		return toText(from, zone)
+	case from.Kind == types.KindString && (isNumber(to) || isTemporal(to)):
+		return fromText(to, zone)
+	case isNumber(from) && isNumber(to):
+		return betweenNumbers(from, to)
+	case isTemporal(from) && isTemporal(to) && (from.IsTimestamp() || to.IsTimestamp() || from.Kind == to.Kind):
+		return betweenTimes(from, to, zone)
+	case from.Kind == types.KindRow && len(from.Fields) == len(to.Fields):
+		return betweenRows(from, to, zone)
+	default:
+		return nil
+	}
+}
+
+func toText(from types.Type, zone *time.Location) conversion {
+	return func(out, v *vector.Vector, i int) bool {
+		switch from.Kind {
+		case types.KindBoolean:
+			out.Data = append(out.Data, [...]string{"FALSE", "TRUE"}[v.Ints[i]]...)
+		case types.KindFloat, types.KindDouble:
+			out.Data = appendFloatAsFlink(out.Data, v.Floats[i], from.Bits())
+		case types.KindBytes:
+			out.Data = appendValid(out.Data, text.View(v.Bytes(i)))
+		default:
+			out.Data = text.Append(out.Data, from, v, i, zone)
+		}
+		out.EndBytes()
+		return true
+	}
+}
+
+// appendValid keeps a STRING valid UTF-8.
+func appendValid(dst []byte, s string) []byte {
+	return append(dst, strings.ToValidUTF8(s, "\uFFFD")...)
+}
+
+// appendFloatAsFlink always shows a point, and an exponent outside 0.001 to 10^7: 1.0, 1.5E10.
+func appendFloatAsFlink(dst []byte, f float64, bits int) []byte {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return text.AppendFloat(dst, f, bits)
+	}
+	format := byte('f')
+	if size := math.Abs(f); size >= 1e7 || size < 1e-3 && size != 0 {
+		format = 'E'
+	}
+	var buffer [32]byte
+	digits, exponent, hasExponent := bytes.Cut(strconv.AppendFloat(buffer[:0], f, format, -1, bits), []byte("E"))
+	if dst = append(dst, digits...); !slices.Contains(digits, '.') {
+		dst = append(dst, ".0"...)
+	}
+	if hasExponent {
+		power, _ := text.ParseInt(exponent)
+		dst = strconv.AppendInt(append(dst, 'E'), power, 10)
+	}
+	return dst
+}
+
+// fromText ignores space around the value and, for an integer, a fraction.
+func fromText(to types.Type, zone *time.Location) conversion {
+	parse := text.NewParser(to, zone)
+	return func(out, v *vector.Vector, i int) bool {
+		spelling := bytes.TrimSpace(v.Bytes(i))
+		if parse(out, spelling) {
+			return true
+		}
+		switch whole, fraction, _ := bytes.Cut(spelling, []byte(".")); {
+		case to.IsInteger():
+			return len(bytes.TrimLeft(fraction, "0123456789")) == 0 && parse(out, whole)
+		case to.Kind == types.KindDate:
+			micros, ok := text.ParseTimestamp(spelling, 0, nil)
+			return ok && putInt(out, types.FloorTo(micros, types.Day))
+		default:
+			return false
+		}
+	}
+}
+
+func putInt(out *vector.Vector, value int64) bool {
+	out.AppendInt(value)
+	return true
+}
+
+func betweenNumbers(from, to types.Type) conversion {
+	switch {
+	case to.Kind == types.KindBoolean:
+		return func(out, v *vector.Vector, i int) bool { return putInt(out, bit(asFloat(v, i, from.Scale) != 0)) }
+	case to.IsInteger():
+		least, greatest := to.Range()
+		return func(out, v *vector.Vector, i int) bool {
+			value, ok := truncated(v, i, from.Scale)
+			return ok && value >= least && value <= greatest && putInt(out, value)
+		}
+	case to.Kind == types.KindDecimal:
+		bits := from.Bits()
+		return func(out, v *vector.Vector, i int) bool {
+			value, ok := rescaled(v, i, bits, to.Scale-from.Scale)
+			if ok = ok && value.Fits(to.Precision); ok {
+				out.AppendDecimal(value)
+			}
+			return ok
+		}
+	default:
+		return func(out, v *vector.Vector, i int) bool {
+			value := asFloat(v, i, from.Scale)
+			if to.Kind == types.KindFloat {
+				narrow := float64(float32(value))
+				if math.IsInf(narrow, 0) && !math.IsInf(value, 0) {
+					return false
+				}
+				value = narrow
+			}
+			out.AppendFloat(value)
+			return true
+		}
+	}
+}
+
+func asFloat(v *vector.Vector, i, scale int) float64 {
+	switch v.Storage {
+	case types.StoreInt:
+		return float64(v.Ints[i])
+	case types.StoreFloat:
+		return v.Floats[i]
+	default:
+		return decimal.Float(v.Decimals[i], scale)
+	}
+}
+
+func truncated(v *vector.Vector, i, scale int) (int64, bool) {
+	switch v.Storage {
+	case types.StoreInt:
+		return v.Ints[i], true
+	case types.StoreFloat:
+		return int64(v.Floats[i]), v.Floats[i] >= -(1<<63) && v.Floats[i] < 1<<63
+	default:
+		whole, _ := decimal.Shift(v.Decimals[i], -scale, decimal.TowardZero)
+		return whole.Int64()
+	}
+}
+
+// rescaled returns a number's stored value times 10^digits, rounded to an integer.
+func rescaled(v *vector.Vector, i, bits, digits int) (decimal.Int128, bool) {
+	switch v.Storage {
+	case types.StoreInt:
+		return decimal.Shift(decimal.FromInt64(v.Ints[i]), digits, decimal.HalfAway)
+	case types.StoreFloat:
+		return decimal.FromFloat(v.Floats[i], bits, digits)
+	default:
+		return decimal.Shift(v.Decimals[i], digits, decimal.HalfAway)
+	}
+}
+
+func betweenTimes(from, to types.Type, zone *time.Location) conversion {
+	tick := types.Tick(to.Precision)
+	if to.Kind == types.KindDate {
+		tick = types.Day
+	}
+	fromInstant, toInstant := from.Kind == types.KindTimestampLTZ, to.Kind == types.KindTimestampLTZ
+	return func(out, v *vector.Vector, i int) bool {
+		micros := v.Ints[i]
+		if fromInstant && !toInstant {
+			micros = types.WallClock(micros, zone)
+		} else if toInstant && !fromInstant {
+			micros = types.Instant(micros, zone)
+		}
+		if to.Kind == types.KindTime {
+			micros = timeOfDay(micros)
+		}
+		return putInt(out, types.FloorTo(micros, tick))
+	}
+}
+
+func betweenRows(from, to types.Type, zone *time.Location) conversion {
+	fields := make([]conversion, len(to.Fields))
+	for f := range fields {
+		if fields[f] = newConversion(from.Fields[f].Type, to.Fields[f].Type, zone); fields[f] == nil {
+			return nil
+		}
+	}
+	return func(out, v *vector.Vector, i int) bool {
+		// The row is built apart, because a later field may fail.
+		converted := out.Empty(1)
+		for f, convert := range fields {
+			if v.Fields[f].IsNull(i) {
+				converted.Fields[f].AppendNull()
+			} else if !convert(converted.Fields[f], v.Fields[f], i) {
+				return false
+			}
+		}
+		converted.Nulls = append(converted.Nulls, false)
+		out.AppendRange(converted, 0, 1)
+		return true
+	}
+}

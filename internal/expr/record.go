@@ -1,0 +1,49 @@
+package expr
+
+import (
+	"fmt"
+
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+func init() {
+	define(map[string]function{
+		Row:   {resolve: matching("value...", resolveRow), kernel: fixed(makeRows), seesNulls: true},
+		Field: {resolve: matching("value, integer", resolveField), kernel: readField},
+	})
+}
+
+func resolveRow(c *Call) (Expr, error) {
+	fields := make([]types.Field, len(c.Args))
+	for i, arg := range c.Args {
+		fields[i] = types.Field{Name: fmt.Sprintf("EXPR$%d", i), Type: arg.Type()}
+	}
+	return typed(c, types.Row(fields...))
+}
+
+func makeRows(in *input) (*vector.Vector, error) {
+	rows := &vector.Vector{Storage: types.StoreRow, Nulls: make([]bool, in.n)}
+	for _, arg := range in.args {
+		rows.Fields = append(rows.Fields, arg.expand(in.n))
+	}
+	return rows, nil
+}
+
+func resolveField(c *Call) (Expr, error) {
+	fields := c.Args[0].Type().Fields
+	if index, ok := known(c.Args[1]); !ok || index.Int < 0 || index.Int >= int64(len(fields)) {
+		return nil, cannotApply(c)
+	}
+	return typed(c, fields[fieldIndex(c)].Type)
+}
+
+func fieldIndex(c *Call) int64 { return c.Args[1].(*Literal).Value.Int }
+
+// readField relies on the fields of a NULL row being NULL.
+func readField(c *Call, _ Env) (kernel, error) {
+	index := fieldIndex(c)
+	return func(in *input) (*vector.Vector, error) {
+		return operand{Vector: in.args[0].Fields[index], mask: in.args[0].mask}.expand(in.n), nil
+	}, nil
+}
