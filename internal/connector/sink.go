@@ -16,6 +16,9 @@ type WriteRequest struct {
 	// Resume is the position in the job's last checkpoint, or nil. The sink completes that position's
 	// commit if a crash cut it short, and discards whatever was written after it.
 	Resume []byte
+	// Transient says that the job keeps no checkpoints, so that nothing need survive a crash, and
+	// Flush may publish.
+	Transient bool
 }
 
 // Sink writes a job's rows. One goroutine calls it.

@@ -1,0 +1,41 @@
+// Package registry picks a table's connector from its options.
+package registry
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/connector/console"
+)
+
+// connectors has the constructor of each connector. One reports faults through its options.
+var connectors = map[string]func(*connector.Options) connector.Connector{
+	"blackhole": console.NewBlackhole,
+	"print":     console.NewPrint,
+}
+
+// Connect checks a WITH clause and returns its connector. With a 'path', 'connector' may be left
+// out. Errors are of type *diag.Error.
+func Connect(given []connector.Option) (connector.Connector, error) {
+	options := connector.NewOptions(given)
+	options.Accept("sink.parallelism", "scan.parallelism", "source.parallelism")
+	names := slices.Sorted(maps.Keys(connectors))
+	name := options.Choice("connector", "", names...)
+	if _, named := options.Lookup("connector"); !named {
+		if _, hasPath := options.Lookup("path"); hasPath {
+			name = "filesystem"
+		} else {
+			options.Fail("connector", "the table needs a 'connector' option, or the 'path' of a file")
+		}
+	}
+	construct, ok := connectors[name]
+	if !ok {
+		return nil, options.Fault()
+	}
+	result := construct(options)
+	if err := options.Err(); err != nil {
+		return nil, err
+	}
+	return result, nil
+}

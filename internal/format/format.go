@@ -1,0 +1,151 @@
+// Package format defines how records of text become batches and back, for files, pipes and
+// messages alike. Its subpackages hold the formats, and formats picks one by name.
+package format
+
+import (
+	"errors"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// Format is a text format with its options checked. It is safe for concurrent use.
+type Format interface {
+	// Traits gives the format's Name, Gives, Takes, SkipUnreadable and Metadata.
+	Traits() connector.Traits
+	// Begin finds from the head of a file or pipe how its records are laid out. Unless whole is
+	// set more may follow, and it may return ErrShortHead.
+	Begin(head []byte, whole bool, request Request) (*Stream, error)
+	// Survey is Begin for finding the columns: the stream has a Survey and no Decode.
+	Survey(head []byte, whole bool) (*Stream, error)
+	// Decoder returns a decoder of separate records, such as messages.
+	Decoder(request Request) Decoder
+	// Encoder returns an encoder of rows with the given columns.
+	Encoder(fields []types.Field, zone *time.Location) Encoder
+}
+
+// ErrShortHead asks for more of a file's head.
+var ErrShortHead = errors.New("more input is needed")
+
+// Request says what to decode. A block's columns are the wanted Fields, then the Metadata.
+type Request struct {
+	connector.Layout
+	Wanted   []int
+	Metadata []string // keys of the format's Traits.Metadata
+	TimeZone *time.Location
+}
+
+// Stream says how to read the records of one file or pipe. Its functions are safe for concurrent
+// use, and each takes data that starts where a record does.
+type Stream struct {
+	// Skip is how many bytes of the head come before the first record.
+	Skip int
+	// Newline is the byte by which lines are counted.
+	Newline byte
+	// Cut returns the length of the whole records at the start of data.
+	Cut func(data []byte) int
+	// End, if set, checks what Cut left over at the end of the input. Otherwise that is a record.
+	End func(rest []byte) error
+	// Decode fills block from whole records.
+	Decode func(data []byte, block *Block)
+	// Survey returns a ROW shape that describes whole records.
+	Survey func(data []byte) *Shape
+	// FirstHint is added to the fault of the first record, which may have been meant as a header.
+	FirstHint string
+	// Appendable is set if what the format's Encoder writes may follow these records.
+	Appendable bool
+}
+
+// Decoder decodes records whose bounds are known. It is safe for concurrent use.
+type Decoder interface {
+	DecodeRecords(data []byte, records []Span, block *Block)
+}
+
+// Encoder writes rows as text. It is safe for concurrent use.
+type Encoder interface {
+	// Header returns the line that starts a file, or nothing.
+	Header() []byte
+	// AppendRow appends one row's record, with no line end.
+	AppendRow(dst []byte, rows *vector.Batch, row int) []byte
+}
+
+// AppendLines appends every row as a line.
+func AppendLines(dst []byte, encoder Encoder, rows *vector.Batch) []byte {
+	for row := range rows.Len {
+		dst = append(encoder.AppendRow(dst, rows, row), '\n')
+	}
+	return dst
+}
+
+// Span is the place of a record, its line end included, in the data that was decoded.
+type Span struct{ Start, End int32 }
+
+// Block is a run of decoded records. Decoding into a block again reuses its Spans, but not its Rows.
+type Block struct {
+	Rows *vector.Batch
+	// Spans has the record of each row. The halves of an update share one.
+	Spans  []Span
+	Faults []Fault
+	// Notice, if set, tells of records that were left out on purpose.
+	Notice string
+}
+
+// Reset empties the block.
+func (b *Block) Reset() { *b = Block{Spans: b.Spans[:0]} }
+
+// Fault is a record that gave no row.
+type Fault struct {
+	Span
+	// Before is how many of the block's rows come before it.
+	Before int
+	Reason string
+}
+
+// Messages is the result of DecodeMessages.
+type Messages struct {
+	Rows *vector.Batch
+	// Of has, for each row, the index of its message.
+	Of []int32
+	// Unreadable has each message's index as its Offset.
+	Unreadable []connector.Unreadable
+}
+
+// DecodeMessages decodes one record from each message. An empty message gives nothing.
+func DecodeMessages(decoder Decoder, messages [][]byte) Messages {
+	size := len(messages)
+	for _, message := range messages {
+		size += len(message)
+	}
+	data, records := make([]byte, 0, size), make([]Span, 0, len(messages))
+	var indexes []int32
+	for i, message := range messages {
+		if len(message) > 0 {
+			start := len(data)
+			data = append(append(data, message...), '\n')
+			records, indexes = append(records, Span{int32(start), int32(len(data))}), append(indexes, int32(i))
+		}
+	}
+	var block Block
+	decoder.DecodeRecords(data, records, &block)
+
+	next := 0
+	indexOf := func(span Span) int32 {
+		for records[next].End <= span.Start {
+			next++
+		}
+		return indexes[next]
+	}
+	result := Messages{Rows: block.Rows, Of: make([]int32, len(block.Spans))}
+	for row, span := range block.Spans {
+		result.Of[row] = indexOf(span)
+	}
+	next = 0
+	for _, fault := range block.Faults {
+		index := indexOf(fault.Span)
+		record := connector.Record{Offset: int64(index), Text: string(messages[index])}
+		result.Unreadable = append(result.Unreadable, connector.Unreadable{Record: record, Before: fault.Before, Reason: fault.Reason})
+	}
+	return result
+}
