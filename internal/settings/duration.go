@@ -33,3 +33,16 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	return time.Duration(math.Round(count * float64(unit))), nil
 }
+
+// FormatDuration spells a length of time as ParseDuration reads it, in the largest unit that is exact.
+func FormatDuration(d time.Duration) string {
+	if d == 0 {
+		return "0 s"
+	}
+	for _, name := range []string{"d", "h", "min", "s", "ms", "us"} {
+		if unit := durationUnits[name]; d%unit == 0 {
+			return fmt.Sprintf("%d %s", d/unit, name)
+		}
+	}
+	return fmt.Sprintf("%d ns", d)
+}
