@@ -1,0 +1,169 @@
+// Package planner turns statements into plans, and definitions into tables. It resolves names and
+// types, rewrites the query, orders its joins and chooses each operator. It runs nothing.
+package planner
+
+import (
+	"context"
+
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/planner/internal/bind"
+	"github.com/streamsql/streamsql/planner/internal/physical"
+)
+
+// Catalog is where a statement's names are looked up. Files named in FROM do not pass through it.
+type Catalog interface {
+	// Table finds a table, stream or view, ignoring case, or gives nil. Within a statement it gives
+	// the same pointer for the same name.
+	Table(name string) (*schema.Table, error)
+	// ViewQuery returns the query that defines a table of kind schema.View.
+	ViewQuery(view *schema.Table) (*ast.Query, error)
+	// Names lists the tables, streams and views, from which to suggest one.
+	Names() []string
+}
+
+// Planner holds what one statement is planned against. A fault in the statement is a *diag.Error.
+type Planner struct {
+	Catalog  Catalog
+	Settings *settings.Settings
+	// Statistics sizes a table, including one made for a file named in FROM. It may be nil.
+	Statistics func(*schema.Table) connector.Statistics
+	// Args are the values of the statement's `?` marks.
+	Args []*expr.Literal
+	// Explain has every node's rows estimated, even where no choice depends on them.
+	Explain bool
+	// BindOnly leaves a plan's Root as it was written: names and types resolved, subqueries turned
+	// into joins, and nothing else rewritten or chosen. Such a plan cannot run.
+	BindOnly bool
+}
+
+// Plan is a statement ready to run.
+type Plan struct {
+	Root plan.Node
+	// Columns names Root's columns.
+	Columns  []types.Field
+	Warnings []string
+	// Reads lists, once each, the catalog's tables and views that the statement reads, directly or not.
+	Reads []*schema.Table
+	// Streaming rows come step by step with a kind, and are shown with an op column.
+	Streaming bool
+	// Redraw is set when a table was asked for over an endless input. Root gives a changelog, which
+	// whoever shows it applies.
+	Redraw bool
+	// Key holds the places of a unique key among Columns. It is nil if none is known, and empty for a
+	// result of one row at most.
+	Key []int
+	// Target is the table that an INSERT, UPDATE or DELETE changes.
+	Target *schema.Table
+	// Metadata holds the keys of the METADATA columns that an INSERT writes.
+	Metadata []string
+}
+
+// Query plans a query whose result is shown.
+func (p *Planner) Query(ctx context.Context, statement *ast.QueryStatement) (*Plan, error) {
+	bound, err := p.binder(ctx).Query(statement.Query)
+	if err != nil {
+		return nil, err
+	}
+	return p.optimize(bound, physical.Options{EmitChanges: statement.EmitChanges})
+}
+
+// Continuous plans the query of a cursor or a materialized view, which follows its inputs' changes.
+func (p *Planner) Continuous(ctx context.Context, query *ast.Query) (*Plan, error) {
+	bound, err := p.binder(ctx).Query(query)
+	if err != nil {
+		return nil, err
+	}
+	return p.optimize(bound, physical.Options{Continuous: true})
+}
+
+// Insert plans the rows to write: the fields of Target's Layout, and then Metadata. Whoever writes
+// them enforces NOT NULL and keys.
+func (p *Planner) Insert(ctx context.Context, statement *ast.Insert) (*Plan, error) {
+	bound, err := p.binder(ctx).Insert(statement)
+	if err != nil {
+		return nil, err
+	}
+	return p.optimize(bound, physical.Options{EmitChanges: statement.EmitChanges, Sink: sinkOf(bound.Target)})
+}
+
+// Fill is Insert for the table of a CREATE TABLE AS, which need not be in the catalog yet.
+func (p *Planner) Fill(ctx context.Context, table *schema.Table, query *ast.Query) (*Plan, error) {
+	bound, err := p.binder(ctx).Fill(table, nil, query)
+	if err != nil {
+		return nil, err
+	}
+	return p.optimize(bound, physical.Options{Sink: sinkOf(table)})
+}
+
+// Update plans, for each row to change, its schema.RowID and then all the fields of its new record.
+func (p *Planner) Update(ctx context.Context, statement *ast.Update) (*Plan, error) {
+	bound, err := p.binder(ctx).Update(statement)
+	if err != nil {
+		return nil, err
+	}
+	return p.inBatchMode().optimize(bound, physical.Options{})
+}
+
+// Delete plans the schema.RowID of each row to remove.
+func (p *Planner) Delete(ctx context.Context, statement *ast.Delete) (*Plan, error) {
+	bound, err := p.binder(ctx).Delete(statement)
+	if err != nil {
+		return nil, err
+	}
+	return p.inBatchMode().optimize(bound, physical.Options{})
+}
+
+// Table checks a CREATE TABLE or CREATE STREAM and returns what it defines. Columns that are not
+// declared come from its AS query or are inferred by its connector. UNIQUE constraints become Indexes.
+func (p *Planner) Table(ctx context.Context, statement *ast.CreateTable) (*schema.Table, error) {
+	return p.binder(ctx).Table(statement)
+}
+
+// View checks a CREATE VIEW or CREATE MATERIALIZED VIEW. It returns the view, without a Key, and
+// what the view reads, as in Plan.Reads.
+func (p *Planner) View(ctx context.Context, statement *ast.CreateView) (view *schema.Table, reads []*schema.Table, err error) {
+	return p.binder(ctx).View(statement)
+}
+
+func (p *Planner) binder(ctx context.Context) *bind.Binder {
+	return bind.New(ctx, p.Catalog, p.Args, expr.Env{TimeZone: p.Settings.TimeZone})
+}
+
+func (p *Planner) inBatchMode() *Planner {
+	planner, batch := *p, *p.Settings
+	batch.RuntimeMode, planner.Settings = settings.Batch, &batch
+	return &planner
+}
+
+func (p *Planner) optimize(bound *bind.Statement, options physical.Options) (*Plan, error) {
+	result := &Plan{
+		Root: bound.Root, Columns: bound.Columns, Warnings: bound.Warnings, Reads: bound.Reads,
+		Target: bound.Target, Metadata: bound.Metadata,
+	}
+	if p.BindOnly {
+		return result, nil
+	}
+	options.Settings, options.Statistics, options.Explain = p.Settings, p.Statistics, p.Explain
+	optimized, err := physical.Optimize(bound.Root, bound.IDs, options)
+	if err != nil {
+		return nil, err
+	}
+	result.Root, result.Key = optimized.Root, optimized.Key
+	result.Streaming, result.Redraw = optimized.Streaming, optimized.Redraw
+	result.Warnings = append(result.Warnings, optimized.Warnings...)
+	return result, nil
+}
+
+func sinkOf(table *schema.Table) *physical.Sink {
+	sink := &physical.Sink{Name: table.Name, Key: table.Layout().Key, Final: table.Kind != schema.External}
+	if table.Kind == schema.External {
+		sink.Takes = table.Connector.Traits().Takes
+	}
+	return sink
+}
