@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/streamsql/streamsql/internal/decimal"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -82,6 +83,16 @@ func each(compute rowFunc) kernelMaker {
 	}
 }
 
+// plain defines a function that has a fixed type and cannot fail.
+func plain(result types.Type, signature string, compute rowFunc) function {
+	return function{resolve: returns(result, signature), kernel: each(compute)}
+}
+
+// fallible defines a function that has a fixed type and may fail.
+func fallible(result types.Type, signature string, compute rowFunc) function {
+	return function{resolve: returns(result, signature), kernel: each(compute), canFail: always}
+}
+
 func computeRows(c *Call, env Env, in *input, compute rowFunc) (*vector.Vector, error) {
 	r := &row{args: in.args, call: c, env: env, out: vector.New(c.Of, in.n)}
 	for ; r.i < in.n; r.i++ {
@@ -97,23 +108,38 @@ func computeRows(c *Call, env Env, in *input, compute rowFunc) (*vector.Vector, 
 	return r.out, nil
 }
 
-// withPattern makes a kernel of a function that must parse one of its text arguments. A constant is
-// parsed once, and anything else whenever it differs from the row before. If the call lacks that
-// argument, the pattern is the zero value.
-func withPattern[P any](arg int, parse func(c *Call, pattern string) (P, error), compute func(r *row, pattern P) error) kernelMaker {
-	return func(c *Call, env Env) (kernel, error) {
-		var constant P
-		if arg < len(c.Args) {
-			value, ok := known(c.Args[arg])
-			if !ok {
+// withPattern defines a function that must parse one of its text arguments. A constant is checked
+// when the call is resolved and parsed once, and anything else is parsed whenever it differs from the
+// row before. If the call lacks that argument, the pattern is the zero value.
+func withPattern[P any](resolve resolver, arg int, parse func(c *Call, pattern string) (P, error), compute func(r *row, pattern P) error) function {
+	isVarying := func(c *Call) bool { return arg < len(c.Args) && (varies(c.Args[arg]) || isNullLiteral(c.Args[arg])) }
+	constant := func(c *Call) (pattern P, err error) {
+		if arg >= len(c.Args) || isVarying(c) {
+			return pattern, nil
+		}
+		return parse(c, c.Args[arg].(*Literal).Value.Bytes)
+	}
+	return function{
+		resolve: func(c *Call) (Expr, error) {
+			e, err := resolve(c)
+			if e == Expr(c) {
+				if _, err := constant(c); err != nil {
+					return nil, diag.Errorf(0, "%v", err)
+				}
+			}
+			return e, err
+		},
+		canFail: isVarying,
+		kernel: func(c *Call, env Env) (kernel, error) {
+			if isVarying(c) {
 				return varyingPattern(c, env, arg, parse, compute), nil
 			}
-			var err error
-			if constant, err = parse(c, value.Bytes); err != nil {
+			pattern, err := constant(c)
+			if err != nil {
 				return nil, err
 			}
-		}
-		return each(func(r *row) error { return compute(r, constant) })(c, env)
+			return each(func(r *row) error { return compute(r, pattern) })(c, env)
+		},
 	}
 }
 

@@ -1,0 +1,159 @@
+package expr
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+const (
+	jsonObject = "JSON_OBJECT"
+	jsonArray  = "JSON_ARRAY"
+	jsonString = "JSON_STRING"
+)
+
+func init() {
+	define(map[string]function{
+		"JSON_VALUE":  atJSONPath(types.String, jsonValue),
+		"JSON_QUERY":  atJSONPath(types.String, jsonQuery),
+		"JSON_EXISTS": atJSONPath(types.Boolean, func(r *row, value []byte) error { return r.putBool(value != nil && value[0] != 'n') }),
+		"IS_JSON":     plain(types.Boolean, "text", func(r *row) error { return r.putBool(json.Valid(r.bytes(0))) }),
+
+		"JSON_QUOTE": plain(types.String, "text", func(r *row) error { return r.putData(text.AppendJSONString(r.out.Data, r.bytes(0))) }),
+		"JSON_UNQUOTE": plain(types.String, "text", func(r *row) error {
+			if s := r.bytes(0); json.Valid(s) && s[0] == '"' && s[len(s)-1] == '"' {
+				return r.putText(unquoteJSON(s))
+			}
+			return r.putArg(0)
+		}),
+		jsonString: plain(types.String, "value", func(r *row) error {
+			v, i := r.at(0)
+			return r.putData(appendJSON(r.out.Data, r.call.Args[0].Type(), v, i, r.env.TimeZone))
+		}),
+		jsonObject: {resolve: resolveJSONObject, kernel: each(makeJSONObject), seesNulls: true, canFail: always},
+		jsonArray:  {resolve: func(c *Call) (Expr, error) { return encodeValues(c, 1) }, kernel: each(makeJSONArray), seesNulls: true},
+	})
+}
+
+// atJSONPath defines a function of the value that a path finds in a document, which is nil if it finds none.
+func atJSONPath(result types.Type, compute func(r *row, value []byte) error) function {
+	return withPattern(returns(result, "text, text"), 1, parseJSONPath, func(r *row, path jsonPath) error {
+		return compute(r, path.find(r.bytes(0)))
+	})
+}
+
+func jsonValue(r *row, value []byte) error {
+	switch {
+	case value == nil, value[0] == '{', value[0] == '[', value[0] == 'n':
+		return r.putNull()
+	case value[0] == '"':
+		return r.putText(unquoteJSON(value))
+	default:
+		return r.putText(text.View(value))
+	}
+}
+
+func jsonQuery(r *row, value []byte) error {
+	if value == nil || value[0] != '{' && value[0] != '[' {
+		return r.putNull()
+	}
+	compact := bytes.NewBuffer(r.out.Data)
+	if err := json.Compact(compact, value); err != nil {
+		return err
+	}
+	return r.putData(compact.Bytes())
+}
+
+func appendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Location) []byte {
+	switch {
+	case v.IsNull(i):
+		return append(dst, "null"...)
+	case t.Kind == types.KindRow:
+		dst = append(dst, '{')
+		for f, field := range t.Fields {
+			dst = append(text.AppendJSONString(appendComma(dst, f), []byte(field.Name)), ':')
+			dst = appendJSON(dst, field.Type, v.Fields[f], i, zone)
+		}
+		return append(dst, '}')
+	case t.Kind == types.KindBytes:
+		return strconv.AppendQuote(dst, base64.StdEncoding.EncodeToString(v.Bytes(i)))
+	case t.Kind == types.KindTimestamp:
+		return strconv.AppendQuote(dst, civil(v.Ints[i]).Format("2006-01-02T15:04:05.999999"))
+	case t.Kind == types.KindTimestampLTZ:
+		return strconv.AppendQuote(dst, civil(v.Ints[i]).Format(time.RFC3339Nano))
+	case v.Storage == types.StoreFloat && !math.IsNaN(v.Floats[i]) && !math.IsInf(v.Floats[i], 0):
+		return appendFloatAsFlink(dst, v.Floats[i], t.Bits())
+	case t.Kind == types.KindBoolean, t.Kind == types.KindDecimal, t.IsInteger():
+		return text.Append(dst, t, v, i, zone)
+	default:
+		return text.AppendJSONString(dst, text.Append(nil, t, v, i, zone))
+	}
+}
+
+// appendComma goes before every item but the first.
+func appendComma(dst []byte, itemsBefore int) []byte { return append(dst, ","[:min(itemsBefore, 1)]...) }
+
+func resolveJSONObject(c *Call) (Expr, error) {
+	if len(c.Args)%2 != 0 {
+		return nil, cannotApply(c).WithHint("write JSON_OBJECT('key' VALUE value, ...)")
+	}
+	for k := 0; k < len(c.Args); k += 2 {
+		var err error
+		if c.Args[k], err = Coerce(c.Args[k], types.String); err != nil {
+			return nil, err
+		}
+	}
+	return encodeValues(c, 2)
+}
+
+// encodeValues makes JSON text of every stride-th argument, unless a JSON function makes it.
+func encodeValues(c *Call, stride int) (Expr, error) {
+	for k := stride - 1; k < len(c.Args); k += stride {
+		if inner, ok := c.Args[k].(*Call); !ok || inner.Name != jsonObject && inner.Name != jsonArray && inner.Name != jsonString {
+			c.Args[k] = &Call{Name: jsonString, Args: []Expr{c.Args[k]}, Of: types.String}
+		}
+	}
+	return typed(c, types.String)
+}
+
+// makeJSONObject sorts the members by name, and keeps the last of those with the same.
+func makeJSONObject(r *row) error {
+	var keys []int
+	for k := len(r.args) - 2; k >= 0; k -= 2 {
+		if r.isNull(k) {
+			return fmt.Errorf("a key of %s is NULL", jsonObject)
+		}
+		keys = append(keys, k)
+	}
+	slices.SortStableFunc(keys, func(j, k int) int { return strings.Compare(r.text(j), r.text(k)) })
+	data := append(r.out.Data, '{')
+	for n, k := range slices.CompactFunc(keys, func(j, k int) bool { return r.text(j) == r.text(k) }) {
+		data = append(text.AppendJSONString(appendComma(data, n), r.bytes(k)), ':')
+		if data = append(data, r.bytes(k+1)...); r.isNull(k + 1) {
+			data = append(data, "null"...)
+		}
+	}
+	return r.putData(append(data, '}'))
+}
+
+// makeJSONArray leaves out NULLs.
+func makeJSONArray(r *row) error {
+	data, count := append(r.out.Data, '['), 0
+	for k := range r.args {
+		if !r.isNull(k) {
+			data = append(appendComma(data, count), r.bytes(k)...)
+			count++
+		}
+	}
+	return r.putData(append(data, ']'))
+}

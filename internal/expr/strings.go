@@ -1,0 +1,237 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// Places and lengths in a text count characters, and places start at 1.
+func init() {
+	concat := fallible(types.String, "printable...", func(r *row) error { return joinTexts(r, "", 0) })
+	concatWith := fallible(types.String, "text, printable...", func(r *row) error {
+		if r.isNull(0) {
+			return r.putNull()
+		}
+		return joinTexts(r, r.text(0), 1)
+	})
+	concatWith.seesNulls = true
+	define(map[string]function{
+		Concat: concat, "CONCAT": concat, "CONCAT_WS": concatWith,
+
+		"CHAR_LENGTH":      plain(types.Int, "text", func(r *row) error { return r.putInt(length(r.text(0))) }),
+		"CHARACTER_LENGTH": alias("CHAR_LENGTH"),
+		"LENGTH":           alias("CHAR_LENGTH"),
+		"OCTET_LENGTH":     plain(types.Int, "bytes", func(r *row) error { return r.putInt(int64(len(r.bytes(0)))) }),
+
+		"UPPER":     changeCase('a', strings.ToUpper),
+		"LOWER":     changeCase('A', strings.ToLower),
+		"INITCAP":   plain(types.String, "text", capitalize),
+		"REVERSE":   plain(types.String, "text", reverse),
+		"TRANSLATE": plain(types.String, "text, text, text", translate),
+
+		"TRIM": trimming(strings.Trim), "LTRIM": trimming(strings.TrimLeft), "RTRIM": trimming(strings.TrimRight),
+		"BTRIM": alias("TRIM"),
+		"LPAD":  fallible(types.String, "text, integer, text?", func(r *row) error { return pad(r, true) }),
+		"RPAD":  fallible(types.String, "text, integer, text?", func(r *row) error { return pad(r, false) }),
+
+		"SUBSTRING": plain(types.String, "text, integer, integer?", substring),
+		"SUBSTR":    alias("SUBSTRING"),
+		"LEFT":      plain(types.String, "text, integer", func(r *row) error { return r.putText(head(r.text(0), r.int(1))) }),
+		"RIGHT": plain(types.String, "text, integer", func(r *row) error {
+			return r.putText(tail(r.text(0), length(r.text(0))-max(r.int(1), 0)))
+		}),
+		"SPLIT_INDEX": plain(types.String, "text, text, integer", splitIndex),
+		"OVERLAY":     plain(types.String, "text, text, integer, integer?", overlay),
+		"REPLACE":     fallible(types.String, "text, text, text", replace),
+		"REPEAT":      fallible(types.String, "text, integer", repeat),
+
+		"POSITION":   plain(types.Int, "text, text, integer?", func(r *row) error { return r.putInt(position(r.text(1), r.text(0), r.intOr(2, 1))) }),
+		"LOCATE":     alias("POSITION"),
+		"INSTR":      plain(types.Int, "text, text", func(r *row) error { return r.putInt(position(r.text(0), r.text(1), 1)) }),
+		"STARTSWITH": plain(types.Boolean, "text, text", func(r *row) error { return r.putBool(strings.HasPrefix(r.text(0), r.text(1))) }),
+		"ENDSWITH":   plain(types.Boolean, "text, text", func(r *row) error { return r.putBool(strings.HasSuffix(r.text(0), r.text(1))) }),
+
+		"IS_DIGIT": consistsOf(unicode.IsDigit),
+		"IS_ALPHA": consistsOf(unicode.IsLetter),
+	})
+}
+
+func length(s string) int64 { return int64(utf8.RuneCountInString(s)) }
+
+// head returns the first n characters of s, or as many as there are.
+func head(s string, n int64) string {
+	for at := range s {
+		if n <= 0 {
+			return s[:at]
+		}
+		n--
+	}
+	return s
+}
+
+// tail returns what follows the first n characters of s.
+func tail(s string, n int64) string { return s[len(head(s, n)):] }
+
+// joinTexts joins the arguments from first on, leaving out NULLs.
+func joinTexts(r *row, separator string, first int) error {
+	data, between := r.out.Data, ""
+	for k := first; k < len(r.args); k++ {
+		if r.isNull(k) {
+			continue
+		}
+		data, between = append(append(data, between...), r.bytes(k)...), separator
+		if len(data)-len(r.out.Data) > maxTextBytes {
+			return r.tooLong()
+		}
+	}
+	return r.putData(data)
+}
+
+// changeCase flips the 26 letters from first on by itself, as long as the text is ASCII.
+func changeCase(first byte, change func(string) string) function {
+	return plain(types.String, "text", func(r *row) error {
+		data := r.out.Data
+		for _, c := range r.bytes(0) {
+			if c >= utf8.RuneSelf {
+				return r.putText(change(r.text(0)))
+			}
+			if c-first < 26 {
+				c ^= 'a' - 'A'
+			}
+			data = append(data, c)
+		}
+		return r.putData(data)
+	})
+}
+
+func capitalize(r *row) error {
+	data, change := r.out.Data, unicode.ToUpper
+	for _, c := range r.text(0) {
+		data, change = utf8.AppendRune(data, change(c)), unicode.ToUpper
+		if unicode.IsLetter(c) || unicode.IsDigit(c) {
+			change = unicode.ToLower
+		}
+	}
+	return r.putData(data)
+}
+
+func reverse(r *row) error {
+	characters := []rune(r.text(0))
+	slices.Reverse(characters)
+	return r.putText(string(characters))
+}
+
+// translate drops the characters that have no replacement.
+func translate(r *row) error {
+	to, replacements := []rune(r.text(2)), map[rune]rune{}
+	for i, c := range slices.Backward([]rune(r.text(1))) {
+		if replacements[c] = -1; i < len(to) {
+			replacements[c] = to[i]
+		}
+	}
+	return r.putText(strings.Map(func(c rune) rune {
+		if replacement, ok := replacements[c]; ok {
+			return replacement
+		}
+		return c
+	}, r.text(0)))
+}
+
+func trimming(trim func(s, characters string) string) function {
+	return plain(types.String, "text, text?", func(r *row) error { return r.putText(trim(r.text(0), r.textOr(1, " "))) })
+}
+
+func pad(r *row, left bool) error {
+	wanted, filler := r.int(1), r.textOr(2, " ")
+	if wanted < 0 || filler == "" {
+		return r.putNull()
+	}
+	s := head(r.text(0), wanted)
+	missing := wanted - length(s)
+	times := missing / length(filler)
+	if times > maxTextBytes/int64(len(filler)) {
+		return r.tooLong()
+	}
+	padding := strings.Repeat(filler, int(times)) + head(filler, missing%length(filler))
+	if left {
+		return r.putText(padding + s)
+	}
+	return r.putText(s + padding)
+}
+
+// substring counts a negative start from the end, and takes 0 for 1.
+func substring(r *row) error {
+	s, start := r.text(0), r.int(1)
+	count, skipped := r.intOr(2, int64(len(s))), max(start, 1)-1
+	if start < 0 {
+		skipped = length(s) + start
+	}
+	switch {
+	case count < 0:
+		return r.putNull()
+	case skipped < 0:
+		return r.putText("")
+	default:
+		return r.putText(head(tail(s, skipped), count))
+	}
+}
+
+func splitIndex(r *row) error {
+	if s, index := r.text(0), r.int(2); s != "" && index >= 0 {
+		for part := range strings.SplitSeq(s, r.text(1)) {
+			if index == 0 {
+				return r.putText(part)
+			}
+			index--
+		}
+	}
+	return r.putNull()
+}
+
+func overlay(r *row) error {
+	s, inserted, start := r.text(0), r.text(1), r.int(2)
+	if start < 1 || start > length(s) {
+		return r.putText(s)
+	}
+	before := head(s, start-1)
+	return r.putText(before + inserted + tail(s[len(before):], r.intOr(3, length(inserted))))
+}
+
+func replace(r *row) error {
+	s, old, replacement := r.text(0), r.text(1), r.text(2)
+	if growth := len(replacement) - len(old); growth > 0 && strings.Count(s, old)*growth > maxTextBytes {
+		return r.tooLong()
+	}
+	return r.putText(strings.ReplaceAll(s, old, replacement))
+}
+
+func repeat(r *row) error {
+	s, times := r.text(0), max(r.int(1), 0)
+	if s != "" && times > maxTextBytes/int64(len(s)) {
+		return r.tooLong()
+	}
+	return r.putText(strings.Repeat(s, int(times)))
+}
+
+// position returns the first place of part in s that is not before start, or 0.
+func position(s, part string, start int64) int64 {
+	skipped := len(head(s, max(start, 1)-1))
+	at := strings.Index(s[skipped:], part)
+	if at < 0 {
+		return 0
+	}
+	return length(s[:skipped+at]) + 1
+}
+
+// consistsOf is false for NULL and for the empty text.
+func consistsOf(class func(rune) bool) function {
+	f := plain(types.Boolean, "printable", func(r *row) error {
+		return r.putBool(r.text(0) != "" && strings.TrimLeftFunc(r.text(0), class) == "")
+	})
+	f.seesNulls = true
+	return f
+}
