@@ -53,7 +53,7 @@ func init() {
 			return r.putFound(urlPart(r.text(0), r.text(1), r.textOr(2, "")))
 		}),
 
-		"UUID": {resolve: returns(types.String, ""), volatile: true, kernel: each(func(r *row) error { return r.putText(uuid.NewString()) })},
+		"UUID":   {resolve: returns(types.String, ""), volatile: true, kernel: each(func(r *row) error { return r.putText(uuid.NewString()) })},
 		"TYPEOF": {resolve: matching("value", func(c *Call) (Expr, error) { return Text(c.Args[0].Type().String()), nil })},
 	})
 }

@@ -101,7 +101,9 @@ func appendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Lo
 }
 
 // appendComma goes before every item but the first.
-func appendComma(dst []byte, itemsBefore int) []byte { return append(dst, ","[:min(itemsBefore, 1)]...) }
+func appendComma(dst []byte, itemsBefore int) []byte {
+	return append(dst, ","[:min(itemsBefore, 1)]...)
+}
 
 func resolveJSONObject(c *Call) (Expr, error) {
 	if len(c.Args)%2 != 0 {

@@ -50,7 +50,9 @@ func init() {
 
 func readsText(c *Call) bool { return len(c.Args) > 0 && c.Args[0].Type().Kind == types.KindString }
 
-func isSpellable(micros int64) bool { return micros >= types.MinTimestamp && micros <= types.MaxTimestamp }
+func isSpellable(micros int64) bool {
+	return micros >= types.MinTimestamp && micros <= types.MaxTimestamp
+}
 
 // withLayout defines a function whose second argument is a date pattern. Without one the layout is nil.
 func withLayout(resolve resolver, compute func(*row, text.Layout) error) function {

@@ -92,3 +92,29 @@ func appendSign(dst []byte, n int64) (signed []byte, magnitude uint64) {
 	}
 	return append(dst, '+'), uint64(n)
 }
+
+// AppendJSONString spells text as a JSON string.
+func AppendJSONString(dst, value []byte) []byte {
+	const digits = "0123456789abcdef"
+	dst = append(dst, '"')
+	done := 0
+	for i, c := range value {
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		dst, done = append(dst, value[done:i]...), i+1
+		switch c {
+		case '"', '\\':
+			dst = append(dst, '\\', c)
+		case '\n':
+			dst = append(dst, `\n`...)
+		case '\r':
+			dst = append(dst, `\r`...)
+		case '\t':
+			dst = append(dst, `\t`...)
+		default:
+			dst = append(dst, '\\', 'u', '0', '0', digits[c>>4], digits[c&15])
+		}
+	}
+	return append(append(dst, value[done:]...), '"')
+}
