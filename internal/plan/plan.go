@@ -120,6 +120,23 @@ func Indexes(layout, wanted []*expr.Column) []int {
 	return result
 }
 
+// Ascending returns the keys that sort by columns, with NULL lowest.
+func Ascending(columns []*expr.Column) []SortKey {
+	keys := make([]SortKey, len(columns))
+	for i, column := range columns {
+		keys[i].Column = column
+	}
+	return keys
+}
+
+// SortPlaces returns the place in layout, and the direction, of each key.
+func SortPlaces(layout []*expr.Column, keys []SortKey) (places []int, orders []vector.Order) {
+	for _, key := range keys {
+		places, orders = append(places, IndexOf(layout, key.Column.ID)), append(orders, key.Order)
+	}
+	return places, orders
+}
+
 // Unary is embedded by nodes with one input. Unless they say otherwise they have its columns.
 type Unary struct {
 	Properties

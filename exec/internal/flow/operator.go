@@ -10,6 +10,7 @@ package flow
 import (
 	"context"
 
+	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
@@ -41,6 +42,8 @@ type Env struct {
 	// loop that can run long without emitting needs to look.
 	Context  context.Context
 	Settings *settings.Settings
+	// Functions is what expressions are compiled with.
+	Functions expr.Env
 	// Scope is the operator's own. All that a streaming operator remembers between steps lives in
 	// it, and is there again when a job resumes.
 	Scope *state.Scope

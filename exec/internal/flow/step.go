@@ -23,6 +23,8 @@ type Step struct {
 	Now time.Time
 	// Watermarks has one for each source that declares one.
 	Watermarks map[*schema.Table]Watermark
+	// Late lists, ascending, the positions of the step's late source rows.
+	Late []vector.Position
 	// LeaveOut reports that an operator left out, as late, the source row at a position. It may be
 	// told of a row more than once. It fails under 'late-rows' = 'fail'.
 	LeaveOut func(vector.Position) error

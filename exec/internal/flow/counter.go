@@ -1,0 +1,19 @@
+package flow
+
+import (
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// Counter returns a number that starts at zero and is saved, under a name, with each checkpoint.
+func Counter(scope *state.Scope, name string) *int64 {
+	var count int64
+	if saved := scope.Value(name); saved != nil {
+		count = vector.IntKey(saved)
+	}
+	scope.OnCheckpoint(func() error {
+		scope.SetValue(name, vector.AppendIntKey(nil, count))
+		return nil
+	})
+	return &count
+}

@@ -1,0 +1,35 @@
+// Package report holds what a running query tells about its inputs.
+package report
+
+import (
+	"time"
+
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/schema"
+)
+
+// Source counts what has been read from one table. A resumed job counts from its first run.
+type Source struct {
+	Table *schema.Table
+	Rows  int64
+	// Late rows are those that an operator left out. NeededDelay is the least watermark delay that
+	// would have kept them all.
+	Late        int64
+	NeededDelay time.Duration
+	// Unreadable records were skipped under an 'ignore-parse-errors' option.
+	Unreadable int64
+	// Watermark is zero before there is one. The end of the input does not move it.
+	Watermark time.Time
+	Endless   bool
+	// Done and Total are in the connector's units, such as bytes. Total is 0 when unknown.
+	Done, Total int64
+}
+
+// Rejected is an input record that did not reach the result.
+type Rejected struct {
+	Table     *schema.Table
+	Partition string
+	connector.Record
+	Late   bool // otherwise it was unreadable
+	Reason string
+}
