@@ -1,0 +1,103 @@
+// Package rank numbers the rows of partitions: by sorting a bounded input, or by keeping each
+// partition's leading rows current as a stream changes.
+package rank
+
+import (
+	"math"
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/sorter"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// New returns the operator for the node's strategy.
+func New(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
+	switch {
+	case node.Strategy == plan.RankBySort:
+		return bySort(env, node, input), nil
+	case node.Strategy == plan.WindowTopN:
+		return newWindowTopN(env, node, input)
+	case node.Strategy == plan.KeepFirst && len(node.Order) > 0:
+		// In time order the first row to come is the first, and is never taken back.
+		inTimeOrder, err := newTimeOrder(env, node, input)
+		if err != nil {
+			return nil, err
+		}
+		return newTopN(env, node, inTimeOrder)
+	default:
+		return newTopN(env, node, input)
+	}
+}
+
+// numbering gives the numbers of one partition's rows, taken in order.
+type numbering struct {
+	function     plan.RankFunc
+	rows, number int64
+}
+
+func (n *numbering) next(tiesWithPrevious bool) int64 {
+	n.rows++
+	switch {
+	case n.function == plan.RowNumber:
+		n.number = n.rows
+	case tiesWithPrevious:
+	case n.function == plan.DenseRank:
+		n.number++
+	default:
+		n.number = n.rows
+	}
+	return n.number
+}
+
+func lastKept(node *plan.Rank) int64 {
+	if node.Keep == plan.NoLimit {
+		return math.MaxInt64
+	}
+	return node.Keep
+}
+
+func bySort(env *flow.Env, node *plan.Rank, input flow.Operator) flow.Operator {
+	layout, keep := node.Input.Columns(), lastKept(node)
+	var sortedRows int64
+	if len(node.Partition) == 0 && node.Func == plan.RowNumber {
+		sortedRows = max(node.Keep, 0)
+	}
+	sorted := sorter.New(env, layout, slices.Concat(plan.Ascending(node.Partition), node.Order), sortedRows, input)
+	partitionPlaces := plan.Indexes(layout, node.Partition)
+	orderPlaces, _ := plan.SortPlaces(layout, node.Order)
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		var counter numbering
+		var previous *vector.Batch
+		return sorted.Run(step, func(batch *vector.Batch) error {
+			samePartition, tied := repeats(previous, batch, partitionPlaces), repeats(previous, batch, orderPlaces)
+			previous = batch
+			var kept []int32
+			var numbers []int64
+			for row := range batch.Len {
+				if !samePartition[row] {
+					counter = numbering{function: node.Func}
+				}
+				if number := counter.next(samePartition[row] && tied[row]); number > node.Skip && number <= keep {
+					kept, numbers = append(kept, int32(row)), append(numbers, number)
+				}
+			}
+			result := batch.Take(kept)
+			if node.Number != nil {
+				result.Columns = append(result.Columns, vector.FromInts(numbers))
+			}
+			return emit(result)
+		})
+	})
+}
+
+// repeats reports, for each row, whether some columns equal those of the row before it.
+func repeats(previous, batch *vector.Batch, places []int) []bool {
+	same, columns := make([]bool, batch.Len), batch.Pick(places)
+	same[0] = previous != nil && vector.CompareRows(previous.Pick(places), previous.Len-1, columns, 0) == 0
+	for row := 1; row < batch.Len; row++ {
+		same[row] = vector.CompareRows(columns, row-1, columns, row) == 0
+	}
+	return same
+}

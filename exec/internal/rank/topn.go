@@ -1,0 +1,143 @@
+package rank
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// topN emits the changes to each partition's leaders.
+type topN struct {
+	*leaders
+	input flow.Operator
+	// reserves is nil for an append-only input, whose rows never move up.
+	reserves *reserves
+	// byPlace gives -U and +U for each place that changes, rather than -D and +I for each row.
+	byPlace bool
+	out     *flow.Output
+}
+
+func newTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
+	leaders, err := newLeaders(env, node)
+	if err != nil {
+		return nil, err
+	}
+	t := &topN{leaders: leaders, input: input}
+	updating := node.Input.Props().Updating
+	t.byPlace = node.Func == plan.RowNumber && (node.Number != nil || node.Keep == 1 && !updating)
+	if updating {
+		t.reserves, err = newReserves(env)
+	}
+	return t, err
+}
+
+func (t *topN) Run(step *flow.Step, emit vector.Emit) error {
+	t.out = flow.NewOutput(t.columns, emit)
+	err := t.input.Run(step, func(batch *vector.Batch) error {
+		err := t.each(batch, func(row int, list []byte) error { return t.change(batch, row, list) })
+		if t.reserves == nil || err != nil {
+			return err
+		}
+		return t.reserves.trim()
+	})
+	if err != nil {
+		return err
+	}
+	return t.out.Flush()
+}
+
+func (t *topN) change(batch *vector.Batch, row int, list []byte) (err error) {
+	outranked := t.outranked(list)
+	if outranked && t.reserves == nil {
+		return nil
+	}
+	t.changed.row = vector.AppendRow(t.changed.row[:0], batch.Columns, row)
+	switch retracts := batch.Kind(row).Retracts(); {
+	case outranked && !retracts:
+		t.reserves.addLast(t.partition, t.changed)
+		return nil
+	case outranked:
+		// A row that ties with the last leader may be on either side of the cut.
+		if removed, err := t.reserves.remove(t.partition, t.changed); removed || err != nil {
+			return err
+		}
+		fallthrough
+	case retracts:
+		t.load(list)
+		err = t.remove()
+	default:
+		t.load(list)
+		for _, displaced := range slices.Backward(t.add()) {
+			if t.reserves != nil {
+				t.reserves.addFirst(t.partition, displaced)
+			}
+		}
+	}
+	t.writeDifference(batch.Positions[row])
+	t.save()
+	return cmp.Or(err, t.out.FlushIfFull())
+}
+
+// remove takes the changed row out of the leaders, and moves reserves up into the room that leaves.
+func (t *topN) remove() error {
+	for place, e := range slices.Backward(t.after) {
+		if bytes.Equal(e.row, t.changed.row) {
+			t.after = slices.Delete(t.after, place, place+1)
+			break
+		}
+	}
+	for {
+		best, key, err := t.reserves.first(t.partition)
+		if key != nil {
+			t.after = append(t.after, best)
+		}
+		if kept := t.number(t.after); key == nil || kept < len(t.after) {
+			t.after = t.after[:kept]
+			return err
+		}
+		t.reserves.delete(key, best.row)
+	}
+}
+
+func (t *topN) writeDifference(at vector.Position) {
+	before, after := t.shown(t.before), t.shown(t.after)
+	if t.byPlace {
+		for i := range max(len(before), len(after)) {
+			switch {
+			case i >= len(before):
+				t.write(t.out, vector.Insert, after[i], at)
+			case i >= len(after):
+				t.write(t.out, vector.Delete, before[i], at)
+			case before[i].was != after[i].was:
+				t.write(t.out, vector.UpdateBefore, before[i], at)
+				t.write(t.out, vector.UpdateAfter, after[i], at)
+			}
+		}
+		return
+	}
+	stays := make([]bool, len(t.before))
+	for _, e := range after {
+		if t.unchanged(e) {
+			stays[e.was] = true
+		}
+	}
+	for _, e := range before {
+		if !stays[e.was] {
+			t.write(t.out, vector.Delete, e, at)
+		}
+	}
+	for _, e := range after {
+		if !t.unchanged(e) {
+			t.write(t.out, vector.Insert, e, at)
+		}
+	}
+}
+
+// unchanged reports whether a shown entry of after was shown in the same way before.
+func (t *topN) unchanged(e entry) bool {
+	return e.was >= 0 && t.before[e.was].number > t.node.Skip && (t.node.Number == nil || t.before[e.was].number == e.number)
+}

@@ -1,0 +1,144 @@
+// Package sorter is a stable external merge sort: workers sort runs, which spill if they must, and
+// one goroutine merges them.
+package sorter
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/memory"
+	"github.com/streamsql/streamsql/internal/parallel"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+const (
+	// maxRunRows keeps a run's keys near the cache, and gives every worker some.
+	maxRunRows = 128 << 10
+	// A run being sorted takes about so many times its rows' bytes, with their keys and sorted copy.
+	sortingOverhead = 4
+	maxRunBytes     = 64 << 20
+)
+
+// sorter is one sort under way.
+type sorter struct {
+	env     *flow.Env
+	columns []types.Type
+	keys    ordering
+	keep    int // 0 for all
+	held    *memory.Reservation
+
+	pending      []*vector.Batch
+	pendingRows  int
+	pendingBytes int64
+	runBytes     int64
+	workers      *parallel.Ordered[*vector.Batch]
+	runs         []*state.Spool
+	// cutoff, once known, is a key that keep earlier rows are at or below.
+	cutoff []byte
+}
+
+// New returns the operator that sorts a bounded input, and gives its first keep rows, or all if that is 0.
+func New(env *flow.Env, layout []*expr.Column, keys []plan.SortKey, keep int64, input flow.Operator) flow.Operator {
+	s := &sorter{env: env, columns: plan.Types(layout), keys: newOrdering(layout, keys), keep: int(keep), held: env.Reserve()}
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		s.workers = parallel.NewOrdered(env.Settings.Workers, s.addRun)
+		defer s.workers.Abandon()
+		if err := input.Run(step, s.add); err != nil {
+			return err
+		}
+		return s.finish(emit)
+	})
+}
+
+func (s *sorter) add(batch *vector.Batch) error {
+	inFlight := int64(s.env.Settings.Workers+1) * sortingOverhead
+	if s.runBytes == 0 {
+		// Half is left for the finished runs.
+		s.runBytes = min(s.held.Allowance()/2/inFlight, maxRunBytes)
+	}
+	if batch = s.belowCutoff(batch); batch.Len == 0 {
+		return nil
+	}
+	s.pending, s.pendingRows, s.pendingBytes = append(s.pending, batch), s.pendingRows+batch.Len, s.pendingBytes+batch.Size()
+	s.held.Set(max(s.held.Held(), s.pendingBytes*inFlight))
+	if s.pendingRows < maxRunRows && s.pendingBytes < s.runBytes {
+		return nil
+	}
+	return s.startRun()
+}
+
+func (s *sorter) belowCutoff(batch *vector.Batch) *vector.Batch {
+	if s.cutoff == nil {
+		return batch
+	}
+	var kept []int32
+	var key []byte
+	columns := batch.Pick(s.keys.places)
+	for row := range batch.Len {
+		if key = vector.AppendOrderedKey(key[:0], columns, s.keys.orders, row); bytes.Compare(key, s.cutoff) < 0 {
+			kept = append(kept, int32(row))
+		}
+	}
+	return batch.Take(kept)
+}
+
+func (s *sorter) startRun() error {
+	batches := s.pending
+	s.pending, s.pendingRows, s.pendingBytes = nil, 0, 0
+	return s.workers.Submit(func() (*vector.Batch, error) { return s.sorted(batches), nil })
+}
+
+func (s *sorter) sorted(batches []*vector.Batch) *vector.Batch {
+	rows := vector.Concat(s.columns, batches)
+	order := s.keys.sort(rows)
+	if s.keep > 0 {
+		order = order[:min(s.keep, len(order))]
+	}
+	return rows.Take(order)
+}
+
+func (s *sorter) addRun(rows *vector.Batch) error {
+	if rows.Len == s.keep {
+		last := vector.AppendOrderedKey(nil, rows.Pick(s.keys.places), s.keys.orders, rows.Len-1)
+		if s.cutoff == nil || bytes.Compare(last, s.cutoff) < 0 {
+			s.cutoff = last
+		}
+	}
+	run := s.env.Scope.NewSpool(state.SpoolOptions{})
+	s.runs = append(s.runs, run)
+	return rows.Split(run.Append)
+}
+
+func (s *sorter) finish(emit vector.Emit) error {
+	if err := s.workers.Drain(); err != nil {
+		return err
+	}
+	last := s.sorted(s.pending)
+	if s.pending = nil; len(s.runs) == 0 {
+		return last.Split(emit)
+	}
+	if last.Len > 0 {
+		if err := s.addRun(last); err != nil {
+			return err
+		}
+	}
+	// Each run being merged has one batch in memory.
+	fanIn := max(int(s.held.Held()/vector.BatchBytes), 8)
+	for len(s.runs) > fanIn {
+		var merged []*state.Spool
+		for group := range slices.Chunk(s.runs, fanIn) {
+			run := s.env.Scope.NewSpool(state.SpoolOptions{OnDisk: true})
+			merged = append(merged, run)
+			if err := s.merge(group, run.Append); err != nil {
+				return err
+			}
+		}
+		s.runs = merged
+	}
+	return s.merge(s.runs, emit)
+}
