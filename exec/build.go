@@ -1,0 +1,145 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/streamsql/streamsql/exec/internal/changelog"
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/rank"
+	"github.com/streamsql/streamsql/exec/internal/sorter"
+	"github.com/streamsql/streamsql/exec/internal/source"
+	"github.com/streamsql/streamsql/exec/join"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// builder turns plan nodes into operators.
+type builder struct {
+	ctx       context.Context
+	config    Config
+	functions expr.Env
+	sources   *source.Sources
+	stopwatch stopwatch
+	// meters has one for each node, in the order built. A node's place in it names its state, so
+	// that order is part of the storage format.
+	meters []*meter
+	// retirements has, for each streaming scan built so far, the function that gives it up.
+	retirements []func()
+}
+
+func newBuilder(ctx context.Context, config Config) *builder {
+	functions := expr.Env{TimeZone: config.Settings.TimeZone, Now: time.Now}
+	return &builder{
+		ctx: ctx, config: config, functions: functions,
+		sources: source.New(ctx, source.Config{
+			Settings: config.Settings, Memory: config.Memory, Host: config.Host, Functions: functions,
+			Snapshot: config.Snapshot, Reject: config.Reject,
+		}),
+	}
+}
+
+func (b *builder) stepLoop(scope *state.Scope, roots []plan.Node, continuous bool) (*stepLoop, error) {
+	loop := &stepLoop{nodes: roots, merge: b.sources.NewMerge(scope, continuous)}
+	for _, root := range roots {
+		operator, err := b.build(root, scope, loop.merge)
+		if err != nil {
+			return nil, err
+		}
+		loop.roots = append(loop.roots, operator)
+	}
+	return loop, loop.merge.Start()
+}
+
+func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge) (flow.Operator, error) {
+	m := &meter{node: node, stopwatch: &b.stopwatch, account: b.config.Memory}
+	m.env = flow.Env{
+		Context: b.ctx, Settings: b.config.Settings, Functions: b.functions, Snapshot: b.config.Snapshot,
+		Scope: scope.Child(strconv.Itoa(len(b.meters))), Actuals: &m.measured, Reserve: m.reserve,
+	}
+	b.meters = append(b.meters, m)
+	var err error
+	if node, ok := node.(*plan.Materialize); ok {
+		m.operator, err = b.materialize(&m.env, node)
+		return m, err
+	}
+	scansBefore := len(b.retirements)
+	inputs := make([]flow.Operator, len(node.Inputs()))
+	for i, input := range node.Inputs() {
+		if inputs[i], err = b.build(*input, scope, merge); err != nil {
+			return nil, err
+		}
+	}
+	switch node := node.(type) {
+	case *plan.Scan:
+		m.operator = b.scan(&m.env, node, merge)
+	case *plan.Limit:
+		m.operator = newLimit(&m.env, node, inputs[0], b.retirements[scansBefore:])
+	default:
+		m.operator, err = newOperator(&m.env, node, inputs)
+	}
+	return m, err
+}
+
+func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Operator, error) {
+	switch node := node.(type) {
+	case *plan.Values:
+		return newValues(env, node), nil
+	case *plan.Filter:
+		return newFilter(env, node, inputs[0])
+	case *plan.Project:
+		return newProject(env, node, inputs[0])
+	case *plan.Union:
+		return newUnion(node, inputs), nil
+	case *plan.ToStream:
+		return newToStream(inputs[0]), nil
+	case *plan.DropLate:
+		return newDropLate(env, inputs[0]), nil
+	case *plan.Normalize:
+		return changelog.NewNormalize(env, node, inputs[0])
+	case *plan.Upsert:
+		return changelog.NewUpsert(env, node, inputs[0])
+	case *plan.MiniBatch:
+		return changelog.NewMiniBatch(env, node, inputs[0])
+	case *plan.Sort:
+		return sorter.New(env, node.Columns(), node.Keys, node.Keep, inputs[0]), nil
+	case *plan.Rank:
+		return rank.New(env, node, inputs[0])
+	case *plan.Join:
+		return join.NewBounded(env, node, inputs[0], inputs[1])
+	default:
+		return nil, fmt.Errorf("internal error: no operator for %T", node)
+	}
+}
+
+func (b *builder) scan(env *flow.Env, node *plan.Scan, merge *source.Merge) flow.Operator {
+	if !node.Streaming {
+		return b.sources.Scan(env, node)
+	}
+	scan, retire := merge.Scan(node)
+	b.retirements = append(b.retirements, retire)
+	return scan
+}
+
+// materialize gives the changelog a step loop of its own, since it must end within one step of ours.
+func (b *builder) materialize(env *flow.Env, node *plan.Materialize) (flow.Operator, error) {
+	outerRetirements := b.retirements
+	b.retirements = nil
+	loop, err := b.stepLoop(env.Scope, []plan.Node{node.Input}, false)
+	b.retirements = outerRetirements
+	if err != nil {
+		return nil, err
+	}
+	wholeChangelog := flow.OperatorFunc(func(_ *flow.Step, emit vector.Emit) error {
+		for {
+			if status, err := loop.step([]vector.Emit{emit}); status == Done {
+				return err
+			}
+		}
+	})
+	return changelog.NewMaterialize(env, node, wholeChangelog)
+}

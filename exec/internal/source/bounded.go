@@ -1,0 +1,115 @@
+package source
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// boundedTable is a table read from start to end, shard after shard, with no positions.
+type boundedTable struct {
+	*reading
+	shards []shard
+	// scope is where a connector's table is kept if several scans share its one reading.
+	scope *state.Scope
+	scans int
+	kept  *state.Spool
+}
+
+// Scan returns the operator of a bounded scan. Call it before OpenBounded.
+func (s *Sources) Scan(env *flow.Env, node *plan.Scan) flow.Operator {
+	at := slices.IndexFunc(s.bounded, func(b *boundedTable) bool { return b.table == node.Table })
+	if at < 0 || node.Table.Kind != schema.External {
+		at = len(s.bounded)
+		s.bounded = append(s.bounded, &boundedTable{reading: s.newReading(node.Table), scope: env.Scope})
+	}
+	b := s.bounded[at]
+	b.scans++
+	if b.traits.SkipUnreadable && node.Table.Watermark != nil {
+		// A stream would skip the rows that have no event time, and both must give one answer.
+		b.want([]int{node.Table.Watermark.Column})
+	}
+	places := b.want(node.Ordinals)
+	return flow.OperatorFunc(func(_ *flow.Step, emit vector.Emit) error {
+		return b.scan(func(batch *vector.Batch) error { return emit(batch.WithColumns(batch.Pick(places))) })
+	})
+}
+
+// OpenBounded finds the shards of every bounded scan, so that a missing file is known at once.
+func (s *Sources) OpenBounded() (err error) {
+	for _, b := range s.bounded {
+		if b.shards, err = b.open(false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *boundedTable) scan(emit vector.Emit) error {
+	if b.scans == 1 {
+		return b.read(emit)
+	}
+	if b.kept == nil {
+		b.kept = b.scope.NewSpool(state.SpoolOptions{})
+		if err := b.read(b.kept.Append); err != nil {
+			return err
+		}
+	}
+	return b.kept.Each(emit)
+}
+
+// read keeps a shard open for each worker, so that many small files are decoded in parallel too.
+func (b *boundedTable) read(emit vector.Emit) error {
+	var opened []input
+	defer func() {
+		for _, input := range opened {
+			input.close()
+		}
+	}()
+	for i, shard := range b.shards {
+		for len(opened) < b.sources.Settings.Workers && i+len(opened) < len(b.shards) {
+			opened = append(opened, b.shards[i+len(opened)].open(nil))
+		}
+		if err := b.readShard(shard.name, opened[0], emit); err != nil {
+			return err
+		}
+		opened[0].close()
+		opened = opened[1:]
+	}
+	return nil
+}
+
+func (b *boundedTable) readShard(name string, input input, emit vector.Emit) error {
+	for {
+		next, err := input.next(patience)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, errPending), isQuiet(err):
+			continue
+		case err != nil:
+			return err
+		}
+		next.Origin.Release()
+		for _, record := range next.Unreadable {
+			rejected, err := b.skip(name, record)
+			if err == nil && b.sources.Reject != nil {
+				err = b.sources.Reject(rejected)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		b.counts.Rows += int64(next.Rows.Len)
+		b.publish()
+		if err := emit(next.Rows); err != nil {
+			return err
+		}
+	}
+}

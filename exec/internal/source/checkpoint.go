@@ -1,0 +1,135 @@
+package source
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// savedMergeName names the merge's record in its scope. The record is part of the storage format.
+const savedMergeName = "sources"
+
+type savedMerge struct {
+	Next     vector.Position `json:"next"`
+	Finished bool            `json:"finished"`
+	Streams  []savedStream   `json:"streams"`
+}
+
+type savedStream struct {
+	Watermark   int64                     `json:"watermark"`
+	Shown       time.Time                 `json:"shown_watermark"`
+	Rows        int64                     `json:"rows"`
+	Late        int64                     `json:"late"`
+	NeededDelay time.Duration             `json:"needed_delay"`
+	Unreadable  int64                     `json:"unreadable"`
+	Partitions  map[string]savedPartition `json:"partitions"`
+}
+
+type savedPartition struct {
+	Offset        []byte `json:"offset"`
+	Greatest      int64  `json:"greatest"`
+	IdleWatermark int64  `json:"idle_watermark"`
+	Ended         bool   `json:"ended"`
+}
+
+func (m *Merge) save() error {
+	saved := savedMerge{Next: m.next, Finished: m.finished}
+	for _, s := range m.streams {
+		partitions := make(map[string]savedPartition, len(s.partitions))
+		maps.Copy(partitions, s.unclaimed)
+		for _, p := range s.partitions {
+			partitions[p.name] = savedPartition{
+				Offset: p.resumeOffset(), Greatest: p.greatest, IdleWatermark: p.idleWatermark, Ended: p.ended,
+			}
+		}
+		saved.Streams = append(saved.Streams, savedStream{
+			Watermark: s.watermark.End(), Shown: s.counts.Watermark, Partitions: partitions,
+			Rows: s.counts.Rows, Late: s.counts.Late, NeededDelay: s.counts.NeededDelay, Unreadable: s.counts.Unreadable,
+		})
+	}
+	encoded, err := json.Marshal(saved)
+	m.scope.SetValue(savedMergeName, encoded)
+	return err
+}
+
+func (m *Merge) restore() error {
+	encoded := m.scope.Value(savedMergeName)
+	if encoded == nil {
+		return nil
+	}
+	var saved savedMerge
+	if err := json.Unmarshal(encoded, &saved); err != nil {
+		return fmt.Errorf("the checkpoint's source offsets are unreadable: %w", err)
+	}
+	if len(saved.Streams) != len(m.streams) {
+		return fmt.Errorf("the checkpoint has %d sources and the query has %d", len(saved.Streams), len(m.streams))
+	}
+	m.next, m.finished = saved.Next, saved.Finished
+	for i, s := range m.streams {
+		from := saved.Streams[i]
+		s.watermark.Start, s.unclaimed = from.Watermark, from.Partitions
+		s.counts.Rows, s.counts.Late, s.counts.Unreadable = from.Rows, from.Late, from.Unreadable
+		s.counts.NeededDelay, s.counts.Watermark = from.NeededDelay, from.Shown
+		s.publish()
+	}
+	return nil
+}
+
+// claim puts a partition where the checkpoint left it, if it is in the checkpoint.
+func (s *stream) claim(p *partition) error {
+	saved, ok := s.unclaimed[p.name]
+	if !ok {
+		return nil
+	}
+	delete(s.unclaimed, p.name)
+	p.greatest, p.key, p.idleWatermark = saved.Greatest, saved.Greatest, saved.IdleWatermark
+	if s.traits.Volatile {
+		return nil // a new pipe, which starts at its own beginning
+	}
+	p.offset, p.ended = saved.Offset, saved.Ended
+	if p.ended {
+		return checkStillEnded(p)
+	}
+	return nil
+}
+
+// checkStillEnded refuses a file that has changed since it was read to its end. The end moved the
+// watermark past every time, so rows added after it could not be joined rightly.
+func checkStillEnded(p *partition) error {
+	input := p.open(p.offset)
+	defer input.close()
+	for {
+		switch next, err := input.next(patience); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, errPending):
+		case err != nil:
+			return err
+		case next.Rows.Len > 0:
+			return fmt.Errorf("%s has grown since the job read it to its end; remove the added rows, or DROP JOB to start again", p.name)
+		}
+	}
+}
+
+// checkAllClaimed refuses to resume finite input that has lost a file that was not read to its end,
+// or gained one after the stream had ended.
+func (s *stream) checkAllClaimed() error {
+	for _, name := range slices.Sorted(maps.Keys(s.unclaimed)) {
+		if !s.unclaimed[name].Ended {
+			return fmt.Errorf("%s, which the job had not read to its end, is gone; put it back, or DROP JOB to start again", name)
+		}
+	}
+	for _, p := range s.partitions {
+		if !p.ended && s.watermark.Start == flow.AfterTime {
+			return fmt.Errorf("%s was added after the job read %s to its end; remove it, or DROP JOB to start again", p.name, s.table.Name)
+		}
+	}
+	return nil
+}

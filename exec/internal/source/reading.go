@@ -1,0 +1,136 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/report"
+	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// reading is one pass over a table, on behalf of all the scans that share it.
+type reading struct {
+	sources *Sources
+	table   *schema.Table
+	traits  connector.Traits // zero for a stored table
+	// ordinals are the columns of a chunk. Scans add to them until the reading opens.
+	ordinals []int
+	shaper   *shaper
+	counts   report.Source
+
+	opened    connector.Source
+	published report.Source
+}
+
+// shard is a file, a Kafka partition or a stored table: rows in an order of their own.
+type shard struct {
+	name string
+	open func(offset []byte) input
+}
+
+// input gives a shard's chunks.
+type input interface {
+	// next waits so long for a chunk. Besides faults, its errors are errPending, io.EOF,
+	// connector.ErrCaughtUp and connector.ErrDisconnected.
+	next(wait time.Duration) (*chunk, error)
+	close()
+}
+
+var errPending = errors.New("nothing has come yet")
+
+// chunk is a run of a shard's rows, in the reading's columns.
+type chunk struct {
+	connector.Chunk
+	// times is the event time, if the reading has one. Only a retraction's may be NULL.
+	times *vector.Vector
+}
+
+func (s *Sources) newReading(table *schema.Table) *reading {
+	r := &reading{sources: s, table: table}
+	if table.Kind == schema.External {
+		r.traits = table.Connector.Traits()
+	}
+	r.counts = report.Source{Table: table, Endless: r.traits.Endless}
+	r.published = r.counts
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.readings = append(s.readings, r)
+	return r
+}
+
+// want adds columns to the reading, and returns their places in its chunks.
+func (r *reading) want(ordinals []int) []int {
+	places := make([]int, len(ordinals))
+	for i, ordinal := range ordinals {
+		if places[i] = slices.Index(r.ordinals, ordinal); places[i] < 0 {
+			places[i] = len(r.ordinals)
+			r.ordinals = append(r.ordinals, ordinal)
+		}
+	}
+	return places
+}
+
+// open fixes the columns and returns the shards that exist now.
+func (r *reading) open(continuous bool) (shards []shard, err error) {
+	if r.shaper, err = newShaper(r.table, r.ordinals, r.sources.Functions); err != nil {
+		return nil, err
+	}
+	if r.table.Kind != schema.External {
+		open := func(offset []byte) input { return newStoredInput(r, offset, continuous) }
+		return []shard{{name: r.table.Name, open: open}}, nil
+	}
+	opened, err := r.table.Connector.OpenSource(r.sources.ctx, connector.ReadRequest{
+		Host: r.sources.Host, Layout: r.table.Layout(), Wanted: r.shaper.fields, Metadata: r.shaper.metadata,
+	})
+	if err != nil {
+		return nil, r.named(err)
+	}
+	r.sources.mu.Lock()
+	r.opened = opened
+	r.sources.mu.Unlock()
+	if shards, err = r.discover(); errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return shards, err
+}
+
+// discover returns the connector's next shards, or io.EOF.
+func (r *reading) discover() ([]shard, error) {
+	partitions, err := r.opened.Partitions(r.sources.ctx)
+	if err != nil {
+		return nil, r.named(err)
+	}
+	shards := make([]shard, len(partitions))
+	for i, partition := range partitions {
+		open := func(offset []byte) input { return startReadAhead(r, partition, offset) }
+		shards[i] = shard{name: partition.Name(), open: open}
+	}
+	return shards, nil
+}
+
+func (r *reading) named(err error) error { return fmt.Errorf("reading %s: %w", r.table.Name, err) }
+
+// skip counts an unreadable record, or returns the error that it is.
+func (r *reading) skip(shardName string, record connector.Unreadable) (report.Rejected, error) {
+	if !r.traits.SkipUnreadable {
+		return report.Rejected{}, fmt.Errorf("%s: %s", record.Place(shardName), record.Reason)
+	}
+	r.counts.Unreadable++
+	return report.Rejected{Table: r.table, Partition: shardName, Record: record.Record, Reason: record.Reason}, nil
+}
+
+func (r *reading) publish() {
+	r.sources.mu.Lock()
+	defer r.sources.mu.Unlock()
+	r.published = r.counts
+}
+
+// isQuiet reports whether a live input has said that it has nothing for now.
+func isQuiet(err error) bool {
+	return errors.Is(err, connector.ErrCaughtUp) || errors.Is(err, connector.ErrDisconnected)
+}

@@ -1,0 +1,131 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// eachBatch is an operator that maps each input batch to one output batch, which may be empty.
+func eachBatch(input flow.Operator, apply func(*flow.Step, *vector.Batch) (*vector.Batch, error)) flow.Operator {
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		return input.Run(step, func(batch *vector.Batch) error {
+			result, err := apply(step, batch)
+			if err != nil {
+				return err
+			}
+			return emit(result)
+		})
+	})
+}
+
+func newFilter(env *flow.Env, node *plan.Filter, input flow.Operator) (flow.Operator, error) {
+	condition, err := expr.Compile(node.Condition, node.Input.Columns(), env.Functions)
+	if err != nil {
+		return nil, err
+	}
+	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
+		kept, err := condition.Select(batch)
+		if err != nil || len(kept) == batch.Len {
+			return batch, err
+		}
+		return batch.Take(kept), nil
+	}), nil
+}
+
+func newProject(env *flow.Env, node *plan.Project, input flow.Operator) (flow.Operator, error) {
+	layout := node.Input.Columns()
+	programs := make([]*expr.Program, len(node.Exprs))
+	for i, e := range node.Exprs {
+		var err error
+		if programs[i], err = expr.Compile(e, layout, env.Functions); err != nil {
+			return nil, err
+		}
+	}
+	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
+		columns := make([]*vector.Vector, len(programs))
+		for i, program := range programs {
+			var err error
+			if columns[i], err = program.Eval(batch); err != nil {
+				return nil, err
+			}
+		}
+		return batch.WithColumns(columns), nil
+	}), nil
+}
+
+func newDropLate(env *flow.Env, input flow.Operator) flow.Operator {
+	return eachBatch(input, func(step *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
+		next, _ := slices.BinarySearch(step.Late, batch.Positions[0])
+		late := step.Late[next:]
+		if len(late) == 0 || late[0] > batch.Positions[batch.Len-1] {
+			return batch, nil
+		}
+		kept := make([]int32, 0, batch.Len)
+		for row, at := range batch.Positions {
+			for len(late) > 0 && late[0] < at {
+				late = late[1:]
+			}
+			if len(late) == 0 || late[0] != at {
+				kept = append(kept, int32(row))
+			} else if err := step.LeaveOut(at); err != nil {
+				return nil, err
+			}
+		}
+		env.Actuals.LateRows += int64(batch.Len - len(kept))
+		return batch.Take(kept), nil
+	})
+}
+
+func newToStream(input flow.Operator) flow.Operator {
+	atStart := eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
+		return &vector.Batch{Len: batch.Len, Columns: batch.Columns, Positions: make([]vector.Position, batch.Len)}, nil
+	})
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		if !step.First {
+			return nil
+		}
+		return atStart.Run(step, emit)
+	})
+}
+
+func newValues(env *flow.Env, node *plan.Values) flow.Operator {
+	columns := plan.Types(node.Output)
+	return flow.OperatorFunc(func(_ *flow.Step, emit vector.Emit) error {
+		batch := vector.NewBatch(columns, min(len(node.Rows), vector.BatchRows))
+		for _, row := range node.Rows {
+			for i, e := range row {
+				if err := appendResult(batch.Columns[i], e, env.Functions); err != nil {
+					return err
+				}
+			}
+			if batch.EndRow(vector.Insert); batch.Full() {
+				if err := emit(batch); err != nil {
+					return err
+				}
+				batch = batch.Empty(batch.Len)
+			}
+		}
+		return emit(batch)
+	})
+}
+
+func appendResult(column *vector.Vector, e expr.Expr, functions expr.Env) error {
+	if literal, ok := e.(*expr.Literal); ok {
+		column.AppendValue(literal.Value)
+		return nil
+	}
+	program, err := expr.Compile(e, nil, functions)
+	if err != nil {
+		return err
+	}
+	result, err := program.Eval(&vector.Batch{Len: 1})
+	if err != nil {
+		return err
+	}
+	column.AppendRange(result, 0, 1)
+	return nil
+}
