@@ -3,6 +3,7 @@
 package format
 
 import (
+	"bytes"
 	"errors"
 	"time"
 
@@ -26,6 +27,9 @@ type Format interface {
 	Encoder(fields []types.Field, zone *time.Location) Encoder
 }
 
+// HeadBytes is how much of a file's head Begin is given at first. A live input may have less.
+const HeadBytes = 64 << 10
+
 // ErrShortHead asks for more of a file's head.
 var ErrShortHead = errors.New("more input is needed")
 
@@ -37,18 +41,32 @@ type Request struct {
 	TimeZone *time.Location
 }
 
+// Every returns the indexes of so many fields.
+func Every(n int) []int {
+	indexes := make([]int, n)
+	for i := range indexes {
+		indexes[i] = i
+	}
+	return indexes
+}
+
+// TrimLineEnd returns a record without its line end.
+func TrimLineEnd(record []byte) []byte { return bytes.TrimRight(record, "\r\n") }
+
 // Stream says how to read the records of one file or pipe. Its functions are safe for concurrent
 // use, and each takes data that starts where a record does.
 type Stream struct {
 	// Skip is how many bytes of the head come before the first record.
 	Skip int
+	// Notice, if set, tells of skipped lines that might have been meant as records.
+	Notice string
 	// Newline is the byte by which lines are counted.
 	Newline byte
 	// Cut returns the length of the whole records at the start of data.
 	Cut func(data []byte) int
 	// End, if set, checks what Cut left over at the end of the input. Otherwise that is a record.
 	End func(rest []byte) error
-	// Decode fills block from whole records.
+	// Decode fills an empty block from whole records.
 	Decode func(data []byte, block *Block)
 	// Survey returns a ROW shape that describes whole records.
 	Survey func(data []byte) *Shape
@@ -77,30 +95,6 @@ func AppendLines(dst []byte, encoder Encoder, rows *vector.Batch) []byte {
 		dst = append(encoder.AppendRow(dst, rows, row), '\n')
 	}
 	return dst
-}
-
-// Span is the place of a record, its line end included, in the data that was decoded.
-type Span struct{ Start, End int32 }
-
-// Block is a run of decoded records. Decoding into a block again reuses its Spans, but not its Rows.
-type Block struct {
-	Rows *vector.Batch
-	// Spans has the record of each row. The halves of an update share one.
-	Spans  []Span
-	Faults []Fault
-	// Notice, if set, tells of records that were left out on purpose.
-	Notice string
-}
-
-// Reset empties the block.
-func (b *Block) Reset() { *b = Block{Spans: b.Spans[:0]} }
-
-// Fault is a record that gave no row.
-type Fault struct {
-	Span
-	// Before is how many of the block's rows come before it.
-	Before int
-	Reason string
 }
 
 // Messages is the result of DecodeMessages.

@@ -40,6 +40,12 @@ type Shape struct {
 	fields       map[string]*Shape // by the name in lower case
 }
 
+// IsText reports whether only STRING can hold what has been seen, whatever may follow.
+func (s *Shape) IsText() bool { return s.seen&isText != 0 }
+
+// IsEmpty reports whether nothing but NULL has been seen.
+func (s *Shape) IsEmpty() bool { return s.seen == 0 }
+
 // SeeText notes a value that can only be text.
 func (s *Shape) SeeText() { s.seen |= isText }
 

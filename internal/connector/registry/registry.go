@@ -7,12 +7,15 @@ import (
 
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/connector/console"
+	"github.com/streamsql/streamsql/internal/connector/filesystem"
 )
 
 // connectors has the constructor of each connector. One reports faults through its options.
 var connectors = map[string]func(*connector.Options) connector.Connector{
-	"blackhole": console.NewBlackhole,
-	"print":     console.NewPrint,
+	"blackhole":  console.NewBlackhole,
+	"filesystem": filesystem.New,
+	"stdin":      console.NewStdin,
+	"print":      console.NewPrint,
 }
 
 // Connect checks a WITH clause and returns its connector. With a 'path', 'connector' may be left

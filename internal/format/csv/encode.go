@@ -13,6 +13,7 @@ type encoder struct {
 	spelling format.Spelling
 	fields   []types.Field
 	withOp   bool
+	headless bool
 	// special marks the bytes that a field must be quoted for.
 	special [256]bool
 	// plainValues is set if only text can hold a special byte.
@@ -40,6 +41,9 @@ func newEncoder(d dialect, fields []types.Field, spelling format.Spelling) *enco
 }
 
 func (e *encoder) Header() []byte {
+	if e.headless {
+		return nil
+	}
 	var line []byte
 	for i, name := range format.Names(e.fields, e.withOp) {
 		if i > 0 {

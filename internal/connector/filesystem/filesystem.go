@@ -1,0 +1,136 @@
+// Package filesystem reads and writes tables that are files, folders of files, or globs.
+package filesystem
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/format"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// fileFormat is what differs between the text formats and Parquet.
+type fileFormat interface {
+	Traits() connector.Traits
+	// open reads a whole file from an offset, which need not be checked if it is trusted.
+	open(ctx context.Context, f file, request connector.ReadRequest, offset []byte, trusted bool) (fileReader, error)
+	infer(ctx context.Context, files []file) ([]types.Field, error)
+	// sample returns a file's first rows, with all fields, and how many rows it is likely to have.
+	sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error)
+}
+
+type fileReader interface {
+	connector.Reader
+	// Done returns about how many of the file's bytes have been read.
+	Done() int64
+}
+
+type table struct {
+	connector.Unsupported
+	path   string
+	format fileFormat
+	// follow tails the files. monitor, if not zero, is how often to look for new ones.
+	follow  bool
+	monitor time.Duration
+	// pipe is set if the path is a named pipe or a device.
+	pipe bool
+}
+
+// New returns the connector of a table's 'path'.
+func New(options *connector.Options) connector.Connector {
+	t := &table{follow: options.Bool("follow", false), monitor: options.Duration("source.monitor-interval", 0)}
+	var err error
+	if t.path, err = localPath(options.Required("path")); err != nil {
+		options.Fail("path", "%v", err)
+	}
+	t.pipe = isPipe(t.path)
+	t.format = t.chooseFormat(options)
+	if _, isText := t.format.(*textFormat); !isText && (t.follow || t.pipe) {
+		options.Fail("follow", "Parquet can only be read from whole files").
+			WithHint("to read the files that arrive in a folder, set 'source.monitor-interval'")
+	}
+	options.Accept("sink.rolling-policy.file-size", "sink.rolling-policy.rollover-interval", "sink.rolling-policy.check-interval",
+		"sink.rolling-policy.inactivity-interval", "auto-compaction", "compaction.file-size", "source.report-statistics")
+	return t
+}
+
+func (t *table) Traits() connector.Traits {
+	traits := t.format.Traits()
+	traits.Name, traits.Readable, traits.Writable = "filesystem", true, true
+	traits.Endless, traits.Volatile = t.follow || t.monitor > 0 || t.pipe, t.pipe
+	traits.Metadata = slices.Concat(fileMetadata, traits.Metadata)
+	return traits
+}
+
+func (t *table) Infer(ctx context.Context) ([]types.Field, error) {
+	if t.pipe {
+		return nil, fmt.Errorf("%s is a pipe, which can be read only once: declare its columns", t.path)
+	}
+	files, err := list(t.path)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := t.format.infer(ctx, files)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(fields) == 0:
+		return nil, fmt.Errorf("%s is empty, so its columns cannot be inferred: declare them", t.path)
+	case len(fields) > format.MaxColumns:
+		return nil, fmt.Errorf("%s has more than %d columns, which is the limit", t.path, format.MaxColumns)
+	default:
+		return fields, nil
+	}
+}
+
+func (t *table) Estimate(ctx context.Context, layout connector.Layout) connector.Statistics {
+	files, err := list(t.path)
+	if err != nil || len(files) == 0 || t.pipe {
+		return connector.Statistics{}
+	}
+	largest := slices.MaxFunc(files, func(a, b file) int { return cmp.Compare(a.size, b.size) })
+	sample, rows, err := t.format.sample(ctx, largest, layout)
+	if err != nil || sample.Len == 0 {
+		return connector.Statistics{}
+	}
+	rows *= float64(totalSize(files)) / float64(largest.size)
+	statistics := connector.Statistics{Rows: rows, RowBytes: float64(rowBytes(sample))}
+	for _, column := range sample.Columns {
+		statistics.Distinct = append(statistics.Distinct, distinct(column, rows))
+	}
+	return statistics
+}
+
+func rowBytes(sample *vector.Batch) int {
+	size := 0
+	for _, column := range sample.Columns {
+		size += 8 + len(column.Data)/sample.Len
+	}
+	return size
+}
+
+// distinct estimates the different values among so many rows from a sample of them, by Chao's
+// estimator: the more values are seen once and the fewer twice, the more have not been seen.
+func distinct(sample *vector.Vector, rows float64) float64 {
+	counts := map[uint64]int{}
+	for _, hash := range vector.Hash(nil, []*vector.Vector{sample}, sample.Len()) {
+		counts[hash]++
+	}
+	var seenTimes [3]float64
+	for _, count := range counts {
+		if count < len(seenTimes) {
+			seenTimes[count]++
+		}
+	}
+	seen, once, twice := float64(len(counts)), seenTimes[1], seenTimes[2]
+	proportional := seen * rows / float64(sample.Len())
+	if len(counts) == sample.Len() {
+		return proportional
+	}
+	return min(seen+once*(once-1)/(2*(twice+1)), proportional)
+}

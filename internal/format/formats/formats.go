@@ -1,0 +1,21 @@
+// Package formats picks a text format by its name.
+package formats
+
+import (
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/format"
+	"github.com/streamsql/streamsql/internal/format/csv"
+)
+
+// Names lists the text formats.
+var Names = []string{"csv", "json", "debezium-json"}
+
+// New returns one of the formats in Names. Its options start with scope, such as "value." or
+// nothing, and then its name; faults are reported through options.
+func New(name string, options *connector.Options, scope string) format.Format {
+	prefix := scope + name + "."
+	switch name {
+	default:
+		return csv.New(options, prefix, ',')
+	}
+}
