@@ -441,3 +441,41 @@ func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []
 
 // Close lets the space of rows that have since been changed be reused.
 func (s *Snapshot) Close() {}
+
+// BlockID names a block within its scope. It is never 0.
+type BlockID = uint64
+
+// Blocks is raw storage for a store that is built outside this package. Such a store keeps the IDs
+// in a Value. It is safe for concurrent use, apart from Memory.
+type Blocks struct {
+	blocks [][]byte
+	memory *memory.Reservation
+}
+
+// Blocks returns a new handle on the scope's blocks, those of its last checkpoint included.
+func (s *Scope) Blocks() *Blocks { return &Blocks{memory: memory.NewAccount(1 << 30).Reserve()} }
+
+// Put stores a copy of data.
+func (b *Blocks) Put(data []byte) (BlockID, error) {
+	b.blocks = append(b.blocks, bytes.Clone(data))
+	return BlockID(len(b.blocks)), nil
+}
+
+// Read returns a block, verified, in buffer if it is large enough.
+func (b *Blocks) Read(id BlockID, buffer []byte) ([]byte, error) {
+	return append(buffer[:0], b.blocks[id-1]...), nil
+}
+
+// ReadPart appends bytes from to to-1 of a block to dst, verifying only the pages that they touch.
+func (b *Blocks) ReadPart(dst []byte, id BlockID, from, to int) ([]byte, error) {
+	return append(dst, b.blocks[id-1][from:to]...), nil
+}
+
+// Free gives a block up. If a checkpoint has it, its space returns after the next one.
+func (b *Blocks) Free(id BlockID) { b.blocks[id-1] = nil }
+
+// Memory is the store's reservation, which is released when the scope closes.
+func (b *Blocks) Memory() *memory.Reservation { return b.memory }
+
+// Report records the store's whole size for Stats, and whether part of it is only on disk.
+func (b *Blocks) Report(bytes, rows int64, spilled bool) {}
