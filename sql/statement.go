@@ -1,0 +1,308 @@
+package sql
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
+)
+
+var (
+	statementWords = wordSet(`ANALYZE CLOSE CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH INSERT RESET
+		SELECT SET SHOW TRUNCATE UPDATE VALUES`)
+	unsupportedStatements = wordSet(`ADD ALTER BEGIN CALL COMMIT COMPILE COPY GRANT LOAD LOCK MERGE PRAGMA PREPARE
+		REMOVE RENAME REPLACE REVOKE ROLLBACK SAVEPOINT START STOP UNLOAD UPSERT USE VACUUM`)
+)
+
+// statement reads all the remaining tokens as one statement.
+func (c *cursor) statement() (statement ast.Statement) {
+	first := c.at
+	c.upTo(c.limit, func() { statement = c.statementBody() })
+	*statement.Origin() = ast.Source{Pos: c.posOf(first), Text: c.since(first), Normal: c.normal(first), Params: len(c.params)}
+	return statement
+}
+
+func (c *cursor) statementBody() ast.Statement {
+	switch {
+	case c.isAny("SELECT", "WITH", "VALUES", "TABLE", "("):
+		query, emitChanges := c.finalQuery()
+		return &ast.QueryStatement{Query: query, EmitChanges: emitChanges}
+	case c.accept("INSERT", "EXECUTE INSERT"):
+		return c.insert()
+	case c.accept("UPDATE"):
+		return c.update()
+	case c.accept("DELETE"):
+		c.expect("FROM")
+		return &ast.Delete{Table: c.table(), Where: c.where()}
+	case c.accept("TRUNCATE TABLE", "TRUNCATE"):
+		return &ast.Delete{Table: &ast.Table{Name: c.objectName()}}
+	case c.accept("CREATE"):
+		return c.create()
+	case c.accept("DROP"):
+		return c.drop()
+	case c.accept("EXECUTE STATEMENT SET BEGIN", "STATEMENT SET BEGIN", "BEGIN STATEMENT SET ;"):
+		return c.statementSet()
+	case c.accept("EXPLAIN"):
+		return c.explain()
+	case c.accept("DECLARE"):
+		return c.declare()
+	case c.accept("FETCH"):
+		return c.fetch()
+	case c.accept("CLOSE"):
+		return &ast.Close{Name: c.name()}
+	case c.accept("ANALYZE TABLE", "ANALYZE"):
+		return c.analyze()
+	case c.accept("SET"):
+		return c.set()
+	case c.accept("RESET"):
+		return c.reset()
+	case c.accept("SHOW"):
+		return c.show()
+	case c.accept("DESCRIBE", "DESC"):
+		return c.describeStatement()
+	case c.accept("EXECUTE"):
+		fail(c.expected("STATEMENT SET BEGIN"))
+	case unsupportedStatements[c.word()]:
+		fail(c.unsupported(c.word()))
+	}
+	fail(c.expected("a statement").Suggest(c.word(), slices.Sorted(maps.Keys(statementWords))))
+	return nil
+}
+
+// finalQuery reads a query that ends its statement, perhaps with EMIT CHANGES.
+func (c *cursor) finalQuery() (query *ast.Query, emitChanges bool) {
+	end := c.limit
+	if emitChanges = end-c.at > 2 && c.isAt(end-2, "EMIT") && c.isAt(end-1, "CHANGES"); emitChanges {
+		end -= 2
+	}
+	c.upTo(end, func() { query = c.query() })
+	c.at = c.limit
+	return query, emitChanges
+}
+
+func (c *cursor) insert() *ast.Insert {
+	insert := &ast.Insert{Overwrite: c.accept("OVERWRITE TABLE", "OVERWRITE INTO", "OVERWRITE")}
+	if !insert.Overwrite {
+		c.refuse("OR REPLACE", "OR IGNORE", "IGNORE")
+		c.expect("INTO")
+	}
+	insert.Table, insert.Hints = c.objectName(), c.hints()
+	c.refuse("PARTITION", "DEFAULT VALUES")
+	insert.Columns = c.optionalNames()
+	insert.Query, insert.EmitChanges = c.finalQuery()
+	return insert
+}
+
+func (c *cursor) update() *ast.Update {
+	update := &ast.Update{Table: c.table()}
+	c.expect("SET")
+	c.list(func() {
+		column := c.name()
+		if c.accept(".") {
+			column = c.anyName()
+		}
+		c.expect("=")
+		update.Set = append(update.Set, ast.Assignment{Column: column, Value: c.expression(c.find(",", "WHERE"))})
+	})
+	update.Where = c.where()
+	return update
+}
+
+func (c *cursor) where() ast.Expr {
+	if !c.accept("WHERE") {
+		return nil
+	}
+	return c.expression(c.limit)
+}
+
+func (c *cursor) statementSet() *ast.StatementSet {
+	if c.done() || !c.isAt(c.limit-1, "END") {
+		c.at = c.limit
+		fail(c.expected("the END of the statement set"))
+	}
+	set := &ast.StatementSet{}
+	c.upTo(c.limit-1, func() {
+		for len(set.Inserts) == 0 || !c.done() {
+			if !c.is("INSERT") {
+				fail(c.expected("INSERT").WithHint("a statement set holds one or more INSERT statements and nothing else"))
+			}
+			c.upTo(c.find(";"), func() { set.Inserts = append(set.Inserts, c.statement().(*ast.Insert)) })
+			c.accept(";")
+		}
+	})
+	c.expect("END")
+	return set
+}
+
+func (c *cursor) explain() *ast.Explain {
+	explain := &ast.Explain{Analyze: c.accept("ANALYZE")}
+	for c.accept("PLAN FOR", "ESTIMATED_COST", "CHANGELOG_MODE", "PLAN_ADVICE", ",") {
+		continue // Flink's optional details are always shown
+	}
+	if !c.isAny("SELECT", "WITH", "VALUES", "TABLE", "(", "INSERT", "UPDATE", "DELETE", "EXECUTE", "STATEMENT") {
+		fail(c.expected("a query, INSERT, UPDATE or DELETE to explain"))
+	}
+	explain.Statement = c.statement()
+	return explain
+}
+
+func (c *cursor) declare() *ast.Declare {
+	declare := &ast.Declare{Name: c.name()}
+	c.expect("CURSOR FOR")
+	declare.Query, _ = c.finalQuery()
+	return declare
+}
+
+func (c *cursor) fetch() *ast.Fetch {
+	fetch := &ast.Fetch{}
+	c.accept("FORWARD")
+	switch {
+	case c.accept("NEXT"):
+		fetch.Count = 1
+	case c.kind() == numberToken:
+		fetch.Count = int64(c.integer("a count", 1, math.MaxInt))
+	case !c.accept("ALL"):
+		fail(c.expected("ALL or a count").WithHint("write FETCH ALL FROM name"))
+	}
+	c.accept("FROM", "IN")
+	fetch.Name = c.name()
+	return fetch
+}
+
+func (c *cursor) analyze() *ast.Analyze {
+	analyze := &ast.Analyze{Table: c.objectName()}
+	if c.accept("COMPUTE STATISTICS") && !c.accept("FOR ALL COLUMNS") && c.accept("FOR COLUMNS") {
+		c.list(func() { c.name() }) // every column is analyzed
+	}
+	return analyze
+}
+
+func (c *cursor) set() *ast.Set {
+	if c.done() {
+		return &ast.Set{}
+	}
+	option := &ast.Option{Pos: c.pos(), Key: c.settingText(c.find("="))}
+	c.expect("=")
+	option.ValuePos, option.Value = c.pos(), c.settingText(c.limit)
+	return &ast.Set{Option: option}
+}
+
+func (c *cursor) reset() *ast.Reset {
+	if c.accept("ALL") || c.done() {
+		return &ast.Reset{}
+	}
+	return &ast.Reset{Key: ast.Ident{Pos: c.pos(), Name: c.settingText(c.limit)}}
+}
+
+// settingText reads a setting's key or value: quoted or, as in older Flink scripts, bare up to end.
+func (c *cursor) settingText(end int) string {
+	first := c.at
+	switch {
+	case c.kind() == stringToken || first == end:
+		return c.stringValue()
+	case c.kind() == quotedToken:
+		return c.name().Name
+	}
+	c.at = end
+	return c.since(first)
+}
+
+var listings = map[string]ast.ObjectKind{
+	"TABLES": ast.TableObject, "STREAMS": ast.StreamObject, "VIEWS": ast.ViewObject,
+	"JOBS": ast.JobObject, "FUNCTIONS": ast.FunctionObject,
+}
+
+func (c *cursor) show() ast.Statement {
+	switch {
+	case c.accept("CREATE"):
+		c.accept("TABLE", "STREAM", "VIEW", "MATERIALIZED VIEW")
+		return &ast.ShowCreate{Name: c.objectName()}
+	case c.accept("COLUMNS FROM", "COLUMNS IN"):
+		return &ast.Describe{Table: c.objectName()}
+	}
+	kind, ok := listings[c.word()]
+	if !ok {
+		known := slices.Sorted(maps.Keys(listings))
+		fail(c.expected(strings.Join(known, ", ")+" or CREATE").Suggest(c.word(), known))
+	}
+	c.at++
+	show := &ast.Show{Kind: kind}
+	if c.accept("LIKE", "ILIKE") {
+		show.Like = c.stringValue()
+	}
+	return show
+}
+
+func (c *cursor) describeStatement() *ast.Describe {
+	switch {
+	case c.kind() == stringToken:
+		pos := c.pos()
+		all := &ast.Select{Pos: pos, Items: []ast.SelectItem{{Pos: pos}}, From: &ast.File{Pos: pos, Path: c.stringValue()}}
+		return &ast.Describe{Query: &ast.Query{Pos: pos, Body: all}}
+	case c.isAny("SELECT", "WITH", "VALUES", "("):
+		query, _ := c.finalQuery()
+		return &ast.Describe{Query: query}
+	case c.isNameAt(c.at + 1):
+		c.accept("TABLE", "STREAM", "VIEW", "EXTENDED")
+	}
+	return &ast.Describe{Table: c.objectName()}
+}
+
+// options reads 'key' = 'value' pairs up to the limit.
+func (c *cursor) options() (options []ast.Option) {
+	seen := map[string]bool{}
+	for !c.done() {
+		option := ast.Option{Pos: c.pos(), Key: c.optionText()}
+		c.expect("=")
+		option.ValuePos, option.Value = c.pos(), c.optionText()
+		if seen[option.Key] {
+			fail(diag.Errorf(option.Pos, "option %s is given twice", excerpt(option.Key)))
+		}
+		seen[option.Key] = true
+		if options = append(options, option); !c.done() {
+			c.expect(",")
+		}
+	}
+	return options
+}
+
+func (c *cursor) optionText() string {
+	if c.kind() != stringToken {
+		fail(c.expected("text in single quotes").WithHint("an option is written 'key' = 'value'"))
+	}
+	return c.stringValue()
+}
+
+// hints reads any /*+ .. */ comments that come next.
+func (c *cursor) hints() (hints []ast.Hint) {
+	for ; c.kind() == hintToken; c.at++ {
+		comment := c.text(c.at)
+		inner := newCursor(comment[len("/*+"):len(comment)-len("*/")], c.pos().Offset()+len("/*+"), 0)
+		for !inner.done() {
+			hints = append(hints, inner.hint())
+			inner.accept(",")
+		}
+	}
+	return hints
+}
+
+func (c *cursor) hint() ast.Hint {
+	hint := ast.Hint{Name: c.anyName()}
+	hint.Name.Name = strings.ToUpper(hint.Name.Name)
+	if !c.is("(") {
+		return hint
+	}
+	c.inParentheses(func() {
+		if c.isAt(c.at+1, "=") {
+			hint.Options = c.options()
+		}
+		for !c.done() {
+			hint.Args = append(hint.Args, ast.Ident{Pos: c.pos(), Name: c.settingText(c.at + 1)})
+			c.accept(",")
+		}
+	})
+	return hint
+}

@@ -1,0 +1,87 @@
+package sql
+
+import (
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/connector"
+)
+
+var urlPassword = regexp.MustCompile(`://[^/:@\s]*:([^/\s]+)@`)
+
+// Redact replaces each byte of every secret in text by an asterisk, so that positions stay true.
+// A secret is the value after a key such as 'password', or the password in a URL. The text need
+// not be valid SQL.
+func Redact(text string) string {
+	redacted := []byte(text)
+	blank := func(from, to int) {
+		for i := from; i < to; i++ {
+			if redacted[i] != '\n' {
+				redacted[i] = '*'
+			}
+		}
+	}
+	var previous string
+	afterKey := false
+	for kind, start, end := scan(text, 0); kind != endToken; kind, start, end = scan(text, end) {
+		current := text[start:end]
+		isQuoted := kind == stringToken || kind == quotedToken
+		switch {
+		case kind == hintToken:
+			copy(redacted[start+len("/*+"):], Redact(current[len("/*+"):len(current)-len("*/")]))
+		case afterKey && (current == "=" || current == ":" || current == "=="):
+			previous = "="
+			continue
+		case afterKey && isQuoted:
+			blank(start+1, end-1)
+		case afterKey && (previous == "=" || kind == unclosedToken):
+			blank(start, end)
+		case strings.Contains(current, "://"):
+			for _, match := range urlPassword.FindAllStringSubmatchIndex(current, -1) {
+				blank(start+match[2], start+match[3])
+			}
+		}
+		afterKey = !afterKey && isQuoted && previous != "=" && connector.IsSecret(current)
+		previous = current
+	}
+	return string(redacted)
+}
+
+// Keywords lists the words of the language, in upper case and sorted.
+func Keywords() []string { return slices.Clone(keywords) }
+
+// KeywordSpans yields the start and end of each keyword in text, which need not be valid SQL.
+func KeywordSpans(text string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for kind, start, end := scan(text, 0); kind != endToken; kind, start, end = scan(text, end) {
+			_, isKeyword := slices.BinarySearch(keywords, strings.ToUpper(text[start:end]))
+			if isKeyword && !yield(start, end) {
+				return
+			}
+		}
+	}
+}
+
+// reserved words are names only when quoted, next to a dot, or after AS.
+var reserved = wordSet(`ALL AND AS BETWEEN CASE CROSS DISTINCT ELSE EXCEPT FALSE FROM GROUP HAVING IN INNER
+	INTERSECT INTO IS JOIN LIKE NATURAL NOT NULL ON OR ORDER SELECT THEN TRUE UNION USING WHEN WHERE WITH`)
+
+var keywords = slices.Sorted(strings.FieldsSeq(`ALL ANALYZE AND AS ASC BEGIN BETWEEN BIGINT BOOLEAN BY BYTES
+	CASE CAST CHANGES CLOSE CREATE CROSS CUMULATE CURRENT CURSOR DATE DAY DECIMAL DECLARE DELETE DESC DESCRIBE
+	DESCRIPTOR DISTINCT DOUBLE DROP ELSE EMIT END ENFORCED EXCEPT EXECUTE EXISTS EXPLAIN FALSE FETCH FILTER FLOAT
+	FOLLOWING FOR FROM FULL FUNCTIONS GROUP HAVING HOP HOUR IF IN INDEX INNER INSERT INT INTERSECT INTERVAL INTO IS
+	JOB JOBS JOIN KEY LATERAL LEFT LIKE LIMIT MATERIALIZED METADATA MILLISECOND MINUTE NATURAL NOT NULL NULLS OF
+	OFFSET ON OR ORDER OUTER OVER OVERWRITE PARTITION PRECEDING PRIMARY QUALIFY RANGE RESET RIGHT ROW ROWS SECOND
+	SELECT SESSION SET SHOW SMALLINT STATEMENT STREAM STREAMS STRING SYSTEM_TIME TABLE TABLES TEMPORARY THEN
+	TIMESTAMP TIMESTAMP_LTZ TINYINT TRUE TUMBLE UNBOUNDED UNION UPDATE USING VALUES VARCHAR VIEW VIEWS WATERMARK
+	WHEN WHERE WINDOW WITH WITHIN`))
+
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
