@@ -67,9 +67,14 @@ func (w *rewriter) pieceAt(offset int) int {
 // The TiDB parser leaves the representation of constants to its user, through a global hook. A
 // program that embeds this package may have installed its own, and any will do.
 func init() {
-	if tidb.NewValueExpr == nil {
-		tidb.NewValueExpr = func(value any, _, _ string) tidb.ValueExpr { return &valueNode{value: value} }
+	if tidb.NewValueExpr != nil {
+		return
 	}
+	tidb.NewValueExpr = func(value any, _, _ string) tidb.ValueExpr { return &valueNode{value: value} }
+	// The parser insists on the other hooks too, though no rewritten text calls for them.
+	tidb.NewParamMarkerExpr = func(int) tidb.ParamMarkerExpr { return nil }
+	asText := func(text string) (any, error) { return text, nil }
+	tidb.NewDecimal, tidb.NewHexLiteral, tidb.NewBitLiteral = asText, asText, asText
 }
 
 // valueNode is a constant of the rewritten text, which is always the number of a marker.
