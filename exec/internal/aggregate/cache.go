@@ -1,0 +1,51 @@
+package aggregate
+
+import (
+	"github.com/streamsql/streamsql/internal/memory"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// maxCacheBytes is where a cache is written back before its step has ended.
+const maxCacheBytes = 4 << 20
+
+// cache holds the groups that a step has touched, so that a store is read and written once for each
+// group and not for each row. Its owner restores a group before adding to it, and writes all back by
+// the end of the step; so when that happens changes no result, not even the rounding of a float.
+type cache struct {
+	groups *index
+	calls  calls
+	stored *vector.Vector // each group's key in the store
+	held   *memory.Reservation
+}
+
+func newCache(key []types.Type, calls calls, held *memory.Reservation) *cache {
+	return &cache{groups: newIndex(key), calls: calls, stored: vector.New(types.Bytes, 0), held: held}
+}
+
+func (c *cache) len() int32             { return int32(c.groups.len()) }
+func (c *cache) key(group int32) []byte { return c.stored.Bytes(int(group)) }
+
+// find returns the group of each row. Those from firstNew on are new to the cache, and empty.
+func (c *cache) find(key []*vector.Vector, n int) (groups []int32, firstNew int32) {
+	firstNew = c.len()
+	groups = c.groups.find(key, n)
+	for group := int(firstNew); group < c.groups.len(); group++ {
+		c.stored.Data = vector.AppendKey(c.stored.Data, c.groups.keys.Columns, group)
+		c.stored.EndBytes()
+	}
+	c.calls.resize(c.groups.len())
+	return groups, firstNew
+}
+
+// isFull accounts for the cache, and reports whether it should be written back.
+func (c *cache) isFull() bool {
+	c.held.Set(c.groups.size() + c.calls.size() + int64(len(c.stored.Data)))
+	return c.held.Held() > maxCacheBytes
+}
+
+func (c *cache) reset() {
+	c.groups.reset()
+	c.calls.resize(0)
+	c.stored.Data, c.stored.Offsets = c.stored.Data[:0], c.stored.Offsets[:1]
+}

@@ -1,0 +1,220 @@
+package aggregate
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/heap"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// sliceKeyBytes is the length of a BIGINT in a key: a tag, and the number.
+const sliceKeyBytes = 9
+
+// Slices aggregates inserted rows by group within numbered slices of time, and combines a run of
+// slices on demand. So a row is folded once, however many windows it is in.
+//
+// The store has each group's states under the slice and the group's key. The values of DISTINCT
+// calls follow under longer keys, and are folded only when slices are combined.
+type Slices struct {
+	key     []int
+	output  []types.Type
+	store   *state.SortedMap
+	cache   *cache
+	scratch []byte
+}
+
+// NewSlices opens the slices of a window aggregate.
+func NewSlices(env *flow.Env, node *plan.WindowAggregate) (*Slices, error) {
+	layout := node.Input.Columns()
+	s := &Slices{key: plan.Indexes(layout, node.Groups), output: plan.Types(node.Columns())[:len(node.Groups)+len(node.Calls)]}
+	s.cache = newCache(append([]types.Type{types.BigInt}, s.output[:len(s.key)]...), newCalls(node.Calls, layout, false), env.Reserve())
+	var err error
+	s.store, err = env.Scope.SortedMap("slices")
+	return s, err
+}
+
+func sliceKey(slice int64) []byte {
+	return vector.AppendKey(nil, []*vector.Vector{vector.FromInts([]int64{slice})}, 0)
+}
+
+// Add folds each row into its slice. Call Flush before anything else.
+func (s *Slices) Add(batch *vector.Batch, slices []int64) error {
+	groups, firstNew := s.cache.find(append([]*vector.Vector{vector.FromInts(slices)}, batch.Pick(s.key)...), batch.Len)
+	for group := firstNew; group < s.cache.len(); group++ {
+		if err := s.restore(group, s.cache.key(group)); err != nil {
+			return err
+		}
+	}
+	s.cache.calls.bind(batch)
+	for i, c := range s.cache.calls {
+		if c.distinct {
+			s.putValues(i, groups)
+		} else if err := c.addAll(groups); err != nil {
+			return err
+		}
+	}
+	if s.cache.isFull() {
+		return s.Flush()
+	}
+	return s.store.Trim()
+}
+
+func (s *Slices) restore(group int32, key []byte) error {
+	saved, found, err := s.store.Get(key)
+	if found {
+		s.cache.calls.merge(group, &decoder{saved})
+	}
+	return err
+}
+
+func (s *Slices) putValues(call int, groups []int32) {
+	c := s.cache.calls[call]
+	for row, group := range groups {
+		if c.takes(row) {
+			s.scratch = appendValueKey(append(s.scratch[:0], s.cache.key(group)...), call, c.values, row)
+			s.store.Put(s.scratch, nil)
+		}
+	}
+}
+
+// Flush stores what has been added.
+func (s *Slices) Flush() error {
+	for group := range s.cache.len() {
+		s.scratch = s.cache.calls.save(s.scratch[:0], group)
+		s.store.Put(s.cache.key(group), s.scratch)
+	}
+	s.cache.reset()
+	return s.store.Trim()
+}
+
+// Next returns the first slice that has rows and is not below from.
+func (s *Slices) Next(from int64) (slice int64, found bool, err error) {
+	key, _, err := s.store.First(state.Range{From: sliceKey(from)})
+	if key == nil {
+		return 0, false, err
+	}
+	return vector.IntKey(key[1:]), true, nil
+}
+
+// Drop deletes a slice.
+func (s *Slices) Drop(slice int64) error {
+	return flow.Drain(s.store, state.Range{Prefix: sliceKey(slice)}, nil)
+}
+
+// Move merges a slice into an earlier one.
+func (s *Slices) Move(slice, into int64) error {
+	target := sliceKey(into)
+	var group groupKey
+	return flow.Drain(s.store, state.Range{Prefix: sliceKey(slice)}, func(key, saved []byte) error {
+		target = append(target[:sliceKeyBytes], key[sliceKeyBytes:]...)
+		if !group.advance(key[sliceKeyBytes:]) {
+			s.store.Put(target, nil)
+			return nil
+		}
+		s.cache.calls.resize(1)
+		defer s.cache.calls.resize(0)
+		if err := s.restore(0, target); err != nil {
+			return err
+		}
+		s.cache.calls.merge(0, &decoder{saved})
+		s.scratch = s.cache.calls.save(s.scratch[:0], 0)
+		s.store.Put(target, s.scratch)
+		return nil
+	})
+}
+
+// groupKey follows which group the entries of a slice belong to, as they come in order.
+type groupKey struct {
+	key     []byte
+	started bool
+}
+
+// advance reports whether an entry starts a new group. It relies on no group's key being a prefix of another's.
+func (g *groupKey) advance(key []byte) bool {
+	if g.started && bytes.HasPrefix(key, g.key) {
+		return false
+	}
+	g.key, g.started = append(g.key[:0], key...), true
+	return true
+}
+
+// Combine emits the key and results of each group over the slices first to last, in key order.
+func (s *Slices) Combine(first, last int64, emit vector.Emit) error {
+	keys, calls := vector.NewBatch(s.output[:len(s.key)], 0), s.cache.calls
+	flush := func() error {
+		err := emitGroups(keys, calls, s.output[len(s.key):], emit)
+		keys = keys.Empty(keys.Len)
+		calls.resize(0)
+		return err
+	}
+	var group groupKey
+	err := s.merge(first, last, func(key, saved []byte, repeated bool) error {
+		if group.advance(key) {
+			if keys.Full() || calls.size() >= vector.BatchBytes {
+				if err := flush(); err != nil {
+					return err
+				}
+			}
+			vector.DecodeKey(keys.Columns, key)
+			keys.Len++
+			calls.resize(keys.Len)
+		}
+		if value := key[len(group.key):]; len(value) == 0 {
+			calls.merge(int32(keys.Len-1), &decoder{saved})
+		} else if c := calls[binary.BigEndian.Uint16(value)]; !repeated {
+			return c.addEncoded(c, int32(keys.Len-1), value[callKeyBytes:])
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+// merge visits the entries of the slices first to last, by their keys within the slice and then by
+// slice. repeated says that an earlier slice had the same key.
+func (s *Slices) merge(first, last int64, visit func(key, saved []byte, repeated bool) error) error {
+	cursors, err := s.openCursors(first, last)
+	var previous []byte
+	for err == nil && cursors.Len() > 0 {
+		top := cursors.Top()
+		key := top.Key[sliceKeyBytes:]
+		if err := visit(key, top.Value, bytes.Equal(key, previous)); err != nil {
+			return err
+		}
+		previous = append(previous[:0], key...)
+		var found bool
+		if found, err = top.Next(); found {
+			cursors.Sink()
+		} else {
+			cursors.Pop()
+		}
+	}
+	return err
+}
+
+func (s *Slices) openCursors(first, last int64) (*heap.Heap[*flow.Cursor], error) {
+	cursors := heap.New(func(a, b *flow.Cursor) bool {
+		order := bytes.Compare(a.Key[sliceKeyBytes:], b.Key[sliceKeyBytes:])
+		return cmp.Or(order, cmp.Compare(vector.IntKey(a.Key[1:]), vector.IntKey(b.Key[1:]))) < 0
+	})
+	for {
+		slice, found, err := s.Next(first)
+		if !found || slice > last {
+			return cursors, err
+		}
+		cursor := flow.NewCursor(s.store, state.Range{Prefix: sliceKey(slice)})
+		if _, err := cursor.Next(); err != nil {
+			return nil, err
+		}
+		cursors.Push(cursor)
+		first = slice + 1
+	}
+}

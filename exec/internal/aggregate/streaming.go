@@ -1,0 +1,265 @@
+package aggregate
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// Once the store has spilled, so many rows or bytes are gathered for each pass over it.
+const (
+	gatheredRows  = 64 << 10
+	gatheredBytes = 4 << 20
+)
+
+// streaming keeps each group's row current, with the row kinds of Flink: +I for a new group, -U and
+// +U for a changed one, nothing for an unchanged one and -D for an emptied one.
+type streaming struct {
+	env     *flow.Env
+	input   flow.Operator
+	key     []int
+	results []types.Type
+	// ttl is in milliseconds, or zero. With one, a result is emitted again even if it is unchanged,
+	// so that it does not expire further down.
+	ttl int64
+
+	// store has for each group the time of its last row, its count of rows, and its calls' states.
+	store  *state.Map
+	values *valueStore
+	cache  *cache
+	live   cells[liveGroup]
+
+	now     int64
+	changes changes
+	record  []byte
+}
+
+// liveGroup is what a cached group has besides its calls' states.
+type liveGroup struct {
+	rows int64
+	// result is the number in changes of its present result, if that has not been emitted yet.
+	result int64
+}
+
+func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flow.Operator, error) {
+	layout, retracts := node.Input.Columns(), node.Input.Props().Updating
+	output, key := plan.Types(node.Columns()), plan.Indexes(layout, node.Groups)
+	if i := slices.IndexFunc(node.Calls, GoesByArrival); i >= 0 && retracts {
+		return nil, diag.Errorf(node.Pos, "%s goes by arrival, so its input may not update or delete rows", node.Calls[i].Func).
+			WithHint("use MIN or MAX, or SET 'execution.runtime-mode' = 'batch'")
+	}
+	s := &streaming{env: env, input: input, key: key, results: output[len(key):]}
+	s.cache = newCache(output[:len(key)], newCalls(node.Calls, layout, retracts), env.Reserve())
+	s.changes = changes{results: vector.NewBatch(s.results, 0), first: 1}
+	if len(key) > 0 && env.Settings.StateTTL > 0 {
+		s.ttl = max(env.Settings.StateTTL.Milliseconds(), 1)
+	}
+	var err error
+	if s.store, err = env.Scope.Map("groups"); err != nil {
+		return nil, err
+	}
+	s.values, err = newValueStore(env.Scope, s.cache, node.Calls, retracts)
+	return s, err
+}
+
+// GoesByArrival reports whether a call's result depends on the order of its rows.
+func GoesByArrival(c plan.AggregateCall) bool {
+	return c.Func == plan.FirstValue || c.Func == plan.LastValue || c.Func == plan.ListAgg
+}
+
+func (s *streaming) Run(step *flow.Step, emit vector.Emit) error {
+	s.now, s.changes.emit = step.Now.UnixMilli(), emit
+	if step.First && len(s.key) == 0 {
+		if err := s.announceEmpty(); err != nil {
+			return err
+		}
+	}
+	if err := s.gather(step); err != nil {
+		return err
+	}
+	if err := s.writeBack(); err != nil {
+		return err
+	}
+	return s.sweep()
+}
+
+// announceEmpty emits the row that an aggregate without groups has from the start.
+func (s *streaming) announceEmpty() error {
+	if _, err := s.load(nil, 0); err != nil {
+		return err
+	}
+	result, err := s.render(0)
+	if err != nil {
+		return err
+	}
+	s.changes.add(vector.Insert, 0, result, 0)
+	return s.changes.flush(s.cache.groups.keys)
+}
+
+func (s *streaming) gather(step *flow.Step) error {
+	var pending *vector.Batch
+	err := s.input.Run(step, func(batch *vector.Batch) error {
+		if pending == nil && !s.store.Spilled() {
+			return s.apply(batch)
+		}
+		if pending == nil {
+			pending = batch.Empty(0)
+		}
+		if pending.AppendRange(batch, 0, batch.Len); pending.Len < gatheredRows && pending.Size() < gatheredBytes {
+			return nil
+		}
+		batch, pending = pending, nil
+		return s.apply(batch)
+	})
+	if err != nil || pending == nil {
+		return err
+	}
+	return s.apply(pending)
+}
+
+func (s *streaming) apply(batch *vector.Batch) error {
+	groups, err := s.load(batch.Pick(s.key), batch.Len)
+	if err != nil {
+		return err
+	}
+	s.cache.calls.bind(batch)
+	for row, group := range groups {
+		if err := s.applyRow(batch, row, group); err != nil {
+			return err
+		}
+		if s.changes.isFull() {
+			if err := s.changes.flush(s.cache.groups.keys); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.changes.flush(s.cache.groups.keys); err != nil {
+		return err
+	}
+	if s.cache.isFull() {
+		return s.writeBack()
+	}
+	return s.values.trim()
+}
+
+func (s *streaming) applyRow(batch *vector.Batch, row int, group int32) (err error) {
+	live, weight := &s.live.of[group], int64(1)
+	if batch.Kind(row).Retracts() {
+		if weight = -1; live.rows == 0 {
+			return nil // what it retracts has expired
+		}
+	}
+	existed, before := live.rows > 0 || len(s.key) == 0, live.result
+	if existed && before < s.changes.first {
+		if before, err = s.render(group); err != nil {
+			return err
+		}
+	}
+	for _, c := range s.cache.calls {
+		if c.takes(row) {
+			if err := c.add(group, c.values, row, weight); err != nil {
+				return err
+			}
+		}
+	}
+	at := batch.Positions[row]
+	if live.rows += weight; live.rows == 0 && len(s.key) > 0 {
+		s.changes.add(vector.Delete, group, before, at)
+		return nil
+	}
+	after, err := s.render(group)
+	switch {
+	case err != nil:
+	case !existed:
+		s.changes.add(vector.Insert, group, after, at)
+	case s.ttl > 0 || !s.changes.same(before, after):
+		s.changes.add(vector.UpdateBefore, group, before, at)
+		s.changes.add(vector.UpdateAfter, group, after, at)
+	}
+	return err
+}
+
+// render computes a group's present result, and returns its number.
+func (s *streaming) render(group int32) (int64, error) {
+	results := s.changes.results
+	number := s.changes.first + int64(results.Len)
+	s.live.of[group].result = number
+	results.Len++
+	return number, s.cache.calls.appendResults(results.Columns, group)
+}
+
+// load returns the group of each row, and restores those that were not cached.
+func (s *streaming) load(key []*vector.Vector, n int) ([]int32, error) {
+	groups, firstNew := s.cache.find(key, n)
+	s.live.resize(int(s.cache.len()))
+	err := s.store.Prefetch(int(s.cache.len()-firstNew), func(dst []byte, i int) []byte {
+		return append(dst, s.cache.key(firstNew+int32(i))...)
+	})
+	saved := &decoder{}
+	for group := firstNew; group < s.cache.len() && err == nil; group++ {
+		var found bool
+		switch saved.rest, found, err = s.store.Get(s.cache.key(group)); {
+		case !found:
+		case s.hasExpired(saved.int()):
+			err = s.values.drop(s.cache.key(group))
+		default:
+			s.live.of[group].rows = saved.int()
+			s.cache.calls.merge(group, saved)
+		}
+	}
+	return groups, err
+}
+
+func (s *streaming) writeBack() error {
+	for group, live := range s.live.of {
+		if key := s.cache.key(int32(group)); live.rows == 0 {
+			s.store.Delete(key)
+		} else {
+			s.record = s.cache.calls.save(appendInts(s.record[:0], s.now, live.rows), int32(group))
+			s.store.Put(key, s.record)
+		}
+	}
+	s.cache.reset()
+	s.live.resize(0)
+	return errors.Join(s.store.Trim(), s.values.trim())
+}
+
+func (s *streaming) hasExpired(lastRow int64) bool { return s.ttl > 0 && s.now-lastRow >= s.ttl }
+
+// sweep deletes the expired groups, once in each TTL. A group is thus looked at twice at most after
+// each of its rows. Until it is deleted, load takes it for absent.
+func (s *streaming) sweep() error {
+	const name = "swept"
+	if last := s.env.Scope.Value(name); s.ttl == 0 || last != nil && !s.hasExpired((&decoder{last}).int()) {
+		return nil
+	}
+	s.env.Scope.SetValue(name, appendInts(nil, s.now))
+	expired := s.env.Scope.NewSpool(state.SpoolOptions{})
+	defer expired.Close()
+	keys := flow.NewOutput([]types.Type{types.Bytes}, expired.Append)
+	err := s.store.Each(func(key, record []byte) error {
+		if s.hasExpired((&decoder{record}).int()) {
+			keys.Columns[0].AppendBytes(key)
+			keys.EndRow(vector.Insert)
+		}
+		return keys.FlushIfFull()
+	})
+	if err = errors.Join(err, keys.Flush()); err != nil {
+		return err
+	}
+	return expired.Each(func(keys *vector.Batch) error {
+		for row := range keys.Len {
+			s.store.Delete(keys.Columns[0].Bytes(row))
+			if err := s.values.drop(keys.Columns[0].Bytes(row)); err != nil {
+				return err
+			}
+		}
+		return s.store.Trim()
+	})
+}
