@@ -6,11 +6,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/streamsql/streamsql/exec/internal/aggregate"
 	"github.com/streamsql/streamsql/exec/internal/changelog"
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/exec/internal/rank"
 	"github.com/streamsql/streamsql/exec/internal/sorter"
 	"github.com/streamsql/streamsql/exec/internal/source"
+	"github.com/streamsql/streamsql/exec/internal/window"
 	"github.com/streamsql/streamsql/exec/join"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
@@ -95,6 +97,14 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		return newProject(env, node, inputs[0])
 	case *plan.Union:
 		return newUnion(node, inputs), nil
+	case *plan.Aggregate:
+		return aggregate.New(env, node, inputs[0])
+	case *plan.Window:
+		return window.New(env, node, inputs[0])
+	case *plan.WindowAggregate:
+		return window.NewAggregate(env, node, inputs[0])
+	case *plan.AwaitWindow:
+		return window.NewAwait(env, node, inputs[0])
 	case *plan.ToStream:
 		return newToStream(inputs[0]), nil
 	case *plan.DropLate:

@@ -38,6 +38,19 @@ type Windowing struct {
 // Bounds returns the three columns that windowing adds.
 func (w *Windowing) Bounds() []*expr.Column { return []*expr.Column{w.Start, w.End, w.LastInstant} }
 
+// OutputClock returns the clock of rows that have been given their windows. A session closes only
+// once the watermark has passed its end, since a row at the very end would still extend it.
+func (w *Windowing) OutputClock(input Clock) Clock {
+	if w.Kind != Session {
+		return input
+	}
+	output := slices.Clone(input)
+	for i := range output {
+		output[i].Lag += time.Microsecond
+	}
+	return output
+}
+
 // Window gives each input row once for each of its windows. Streaming, it does so at once, except
 // that a session's rows wait until it closes.
 type Window struct {

@@ -80,7 +80,9 @@ func (d *decoder) int() int64 {
 	return value
 }
 
-func appendBytes(dst, value []byte) []byte { return append(appendInts(dst, int64(len(value))), value...) }
+func appendBytes(dst, value []byte) []byte {
+	return append(appendInts(dst, int64(len(value))), value...)
+}
 
 func (d *decoder) bytes() []byte {
 	length := d.int()

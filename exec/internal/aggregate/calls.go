@@ -13,7 +13,7 @@ const noColumn = -1
 type call struct {
 	accumulator
 	arg, filter int
-	of types.Type // of the argument
+	of          types.Type // of the argument
 	// distinct says that the accumulator must see each value of a group once.
 	distinct bool
 

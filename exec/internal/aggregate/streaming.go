@@ -218,11 +218,17 @@ func (s *streaming) load(key []*vector.Vector, n int) ([]int32, error) {
 
 func (s *streaming) writeBack() error {
 	for group, live := range s.live.of {
-		if key := s.cache.key(int32(group)); live.rows == 0 {
-			s.store.Delete(key)
-		} else {
+		key := s.cache.key(int32(group))
+		if live.rows > 0 {
 			s.record = s.cache.calls.save(appendInts(s.record[:0], s.now, live.rows), int32(group))
 			s.store.Put(key, s.record)
+			continue
+		}
+		// Values outlast their group's rows only if expired rows were retracted in their place.
+		if s.store.Delete(key); s.ttl > 0 {
+			if err := s.values.drop(key); err != nil {
+				return err
+			}
 		}
 	}
 	s.cache.reset()

@@ -16,8 +16,8 @@ import (
 // exactSum is SUM or AVG of integers or decimals.
 type exactSum struct {
 	cells[exactTotal]
-	call      plan.AggregateCall
-	averages  bool
+	call       plan.AggregateCall
+	averages   bool
 	extraScale int // of the result, over the argument's
 }
 
@@ -173,7 +173,7 @@ func (s *floatSum) appendResult(out *vector.Vector, group int32) error {
 	return nil
 }
 
-func floatBits(x float64) int64  { return int64(math.Float64bits(x)) }
+func floatBits(x float64) int64   { return int64(math.Float64bits(x)) }
 func (d *decoder) float() float64 { return math.Float64frombits(uint64(d.int())) }
 
 func (s *floatSum) save(dst []byte, group int32) []byte {

@@ -1,0 +1,169 @@
+package window
+
+import (
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/aggregate"
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// aggregator folds each row into the slice for its cell, and combines a window's slices when it
+// closes. A window goes by the number of its last cell.
+type aggregator struct {
+	env    *flow.Env
+	input  flow.Operator
+	clock  plan.Clock
+	times  timeColumn
+	grid   grid
+	slices *aggregate.Slices
+	// assigned says that the rows came with their windows, and that times holds the ends. Then every
+	// microsecond is a cell and a window.
+	assigned bool
+
+	step      *flow.Step
+	emit      vector.Emit
+	watermark flow.Watermark
+	next      int64 // the first window that has not been emitted
+}
+
+// NewAggregate returns the operator of a window aggregate.
+func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator) (flow.Operator, error) {
+	a := &aggregator{env: env, input: input, clock: node.Input.Props().Clock, assigned: node.Windowing == nil}
+	switch w := node.Windowing; {
+	case a.assigned:
+		a.times, a.grid = newTimeColumn(node.Input, node.End), grid{size: 1, step: 1}
+	case w.Kind == plan.Session:
+		return assignThenAggregate(env, node, input)
+	default:
+		a.times, a.grid = newTimeColumn(node.Input, w.Time), newGrid(w, env.Settings.TimeZone)
+		if !a.grid.isSliced() || w.Kind != plan.Tumble && slices.ContainsFunc(node.Calls, aggregate.GoesByArrival) {
+			return assignThenAggregate(env, node, input)
+		}
+	}
+	var err error
+	a.slices, err = aggregate.NewSlices(env, node)
+	return a, err
+}
+
+// assignThenAggregate is for what slices cannot do: it aggregates a copy of each row for each window.
+func assignThenAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator) (flow.Operator, error) {
+	w := node.Windowing
+	assigning := &plan.Window{Unary: plan.Unary{Properties: *node.Input.Props(), Input: node.Input}, Windowing: *w}
+	assigning.Clock = w.OutputClock(assigning.Clock)
+	rows, err := New(env, assigning, input)
+	if err != nil {
+		return nil, err
+	}
+	byWindow := &plan.WindowAggregate{Unary: plan.Unary{Input: assigning}, End: w.End, Groups: slices.Concat(node.Groups, w.Bounds()), Calls: node.Calls}
+	results, err := NewAggregate(env, byWindow, rows)
+	order := plan.Indexes(byWindow.Columns(), node.Columns())
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		return results.Run(step, func(batch *vector.Batch) error { return emit(batch.WithColumns(batch.Pick(order))) })
+	}), err
+}
+
+func (a *aggregator) Run(step *flow.Step, emit vector.Emit) error {
+	a.step, a.emit, a.watermark = step, emit, step.Watermark(a.clock)
+	a.next = a.grid.cell(a.watermark.Start)
+	met := follow(a.watermark)
+	if err := a.input.Run(step, func(batch *vector.Batch) error { return a.add(batch, met) }); err != nil {
+		return err
+	}
+	return a.closeBefore(a.grid.cell(a.watermark.End()))
+}
+
+func (a *aggregator) add(batch *vector.Batch, met *follower) error {
+	times, err := a.times.of(batch)
+	if err != nil {
+		return err
+	}
+	rows, cells := make([]int32, 0, batch.Len), make([]int64, 0, batch.Len)
+	for row, t := range times {
+		if a.assigned {
+			t--
+		}
+		cell, watermark := a.grid.cell(t), met.before(batch.Positions[row])
+		if t < watermark && cell < a.grid.cell(watermark) {
+			open := a.grid.cell(watermark)
+			if err := leaveOut(a.env, a.step, batch.Positions[row]); err != nil {
+				return err
+			}
+			switch {
+			case cell < a.grid.first(open):
+				continue
+			case a.grid.kind == plan.Cumulate:
+				cell = open
+			case a.next < open:
+				// The row's slice is also in windows that have closed, so those go out first.
+				if err := a.addRows(batch, rows, cells); err != nil {
+					return err
+				}
+				if err := a.closeBefore(open); err != nil {
+					return err
+				}
+				rows, cells = rows[:0], cells[:0]
+			}
+		}
+		rows, cells = append(rows, int32(row)), append(cells, cell)
+	}
+	return a.addRows(batch, rows, cells)
+}
+
+func (a *aggregator) addRows(batch *vector.Batch, rows []int32, cells []int64) error {
+	switch len(rows) {
+	case 0:
+		return nil
+	case batch.Len:
+		return a.slices.Add(batch, cells)
+	default:
+		return a.slices.Add(batch.Take(rows), cells)
+	}
+}
+
+// closeBefore emits the windows below open that have rows.
+func (a *aggregator) closeBefore(open int64) error {
+	if err := a.slices.Flush(); err != nil {
+		return err
+	}
+	for ; a.next < open; a.next++ {
+		slice, found, err := a.slices.Next(a.grid.first(a.next))
+		if !found || slice >= open {
+			a.next = open
+			return err
+		}
+		a.next = max(a.next, slice)
+		if err := a.close(a.next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *aggregator) close(last int64) error {
+	first := a.grid.first(last)
+	// A CUMULATE window's slices gather in its first, so that each is combined once.
+	if a.grid.kind == plan.Cumulate && last > first {
+		if err := a.slices.Move(last, first); err != nil {
+			return err
+		}
+	}
+	start, end := a.grid.start(first), a.grid.start(last+1)
+	at := closedAt(a.watermark, end)
+	err := a.slices.Combine(first, last, func(batch *vector.Batch) error {
+		batch.Positions = slices.Repeat([]vector.Position{at}, batch.Len)
+		if a.assigned {
+			return a.emit(batch)
+		}
+		window := newBounds(batch.Len)
+		for range batch.Len {
+			window.add(start, end)
+		}
+		return a.emit(window.appendTo(batch))
+	})
+	if err != nil || a.grid.first(last+1) == first {
+		return err
+	}
+	return a.slices.Drop(first)
+}

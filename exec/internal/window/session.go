@@ -1,0 +1,169 @@
+package window
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+const timeKeyBytes = 8
+
+// sessions holds rows until their session closes, and then emits them by time. Sessions that touch
+// merge, so one closes only when the watermark has passed its end: a row at the very end is still on
+// time, and would extend it. Over bounded rows, all close at the end.
+type sessions struct {
+	env       *flow.Env
+	node      *plan.Window
+	input     flow.Operator
+	times     timeColumn
+	partition []int
+	gap       int64
+
+	rows     *state.SortedMap // partition, time, arrival -> row
+	open     *state.SortedMap // partition, end -> start
+	due      *state.SortedMap // end, partition -> start
+	arrivals *int64
+
+	step      *flow.Step
+	out       *flow.Output
+	watermark flow.Watermark
+	closed    int64 // the sessions that end below this have been emitted
+	// Buffers.
+	key, dueKey, value []byte
+}
+
+func newSessions(env *flow.Env, node *plan.Window, input flow.Operator) (flow.Operator, error) {
+	s := &sessions{
+		env: env, node: node, input: input, times: newTimeColumn(node.Input, node.Time), gap: node.Size.Microseconds(),
+		partition: plan.Indexes(node.Input.Columns(), node.Partition), arrivals: flow.Counter(env.Scope, "arrivals"),
+	}
+	var errs [3]error
+	s.rows, errs[0] = env.Scope.SortedMap("rows")
+	s.open, errs[1] = env.Scope.SortedMap("open")
+	s.due, errs[2] = env.Scope.SortedMap("due")
+	return s, errors.Join(errs[:]...)
+}
+
+func (s *sessions) Run(step *flow.Step, emit vector.Emit) error {
+	s.step, s.out = step, flow.NewOutput(plan.Types(s.node.Columns()), emit)
+	if s.node.Streaming {
+		s.watermark = step.Watermark(s.node.Input.Props().Clock)
+	} else {
+		s.watermark = flow.Watermark{Start: flow.BeforeTime, Rises: []flow.Rise{{To: flow.AfterTime}}}
+	}
+	s.closed = s.watermark.Start
+	met := follow(s.watermark)
+	if err := s.input.Run(step, func(batch *vector.Batch) error { return s.add(batch, met) }); err != nil {
+		return err
+	}
+	if err := s.closeBefore(s.watermark.End()); err != nil {
+		return err
+	}
+	return s.out.Flush()
+}
+
+func (s *sessions) add(batch *vector.Batch, met *follower) error {
+	times, err := s.times.of(batch)
+	if err != nil {
+		return err
+	}
+	partition := batch.Pick(s.partition)
+	for row, t := range times {
+		watermark := flow.BeforeTime
+		if s.node.Streaming {
+			watermark = met.before(batch.Positions[row])
+		}
+		if t < watermark {
+			if err := s.closeBefore(watermark); err != nil {
+				return err
+			}
+		}
+		s.key = vector.AppendKey(s.key[:0], partition, row)
+		isOpen, err := s.extend(t, watermark)
+		if err == nil && !isOpen {
+			err = leaveOut(s.env, s.step, batch.Positions[row])
+		} else if err == nil {
+			s.key, s.value = vector.AppendIntKey(vector.AppendIntKey(s.key, t), *s.arrivals), vector.AppendRow(s.value[:0], batch.Columns, row)
+			s.rows.Put(s.key, s.value)
+			*s.arrivals++
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errors.Join(s.rows.Trim(), s.open.Trim(), s.due.Trim())
+}
+
+// extend merges a row's own session with those it touches in the partition s.key, and reports
+// whether the result is open.
+func (s *sessions) extend(t, watermark int64) (bool, error) {
+	start, end := t, t+s.gap
+	var touched [2]int64 // their ends; there are at most two, since each is at least a gap long
+	count := 0
+	err := s.open.Ascend(state.Range{Prefix: s.key, From: s.at(t)}, func(key, value []byte) bool {
+		if vector.IntKey(value) > t+s.gap {
+			return false
+		}
+		touched[count] = vector.IntKey(key[len(s.key):])
+		start, end = min(start, vector.IntKey(value)), max(end, touched[count])
+		count++
+		return count < len(touched)
+	})
+	if err != nil || end < watermark {
+		return false, err
+	}
+	for _, old := range touched[:count] {
+		s.open.Delete(s.at(old))
+		s.due.Delete(s.dueAt(old))
+	}
+	s.value = vector.AppendIntKey(s.value[:0], start)
+	s.open.Put(s.at(end), s.value)
+	s.due.Put(s.dueAt(end), s.value)
+	return true, nil
+}
+
+// at returns the partition s.key followed by a time, until the next call.
+func (s *sessions) at(t int64) []byte {
+	s.key = slices.Grow(s.key, timeKeyBytes)
+	return vector.AppendIntKey(s.key, t)
+}
+
+func (s *sessions) dueAt(end int64) []byte {
+	s.dueKey = append(vector.AppendIntKey(s.dueKey[:0], end), s.key...)
+	return s.dueKey
+}
+
+// closeBefore emits the sessions that end below a watermark.
+func (s *sessions) closeBefore(watermark int64) error {
+	if watermark <= s.closed {
+		return nil
+	}
+	closing := state.Range{From: vector.AppendIntKey(nil, s.closed), To: vector.AppendIntKey(nil, watermark)}
+	s.closed = watermark
+	return flow.Drain(s.due, closing, func(key, start []byte) error {
+		return s.close(slices.Clip(key[timeKeyBytes:]), vector.IntKey(start), vector.IntKey(key))
+	})
+}
+
+func (s *sessions) close(partition []byte, start, end int64) error {
+	rows := state.Range{From: vector.AppendIntKey(partition, start), To: vector.AppendIntKey(partition, end)}
+	s.open.Delete(rows.To)
+	at, added := closedAt(s.watermark, end+1), [...]int64{start, end, lastInstant(end)}
+	err := flow.Drain(s.rows, rows, func(_, row []byte) error {
+		width := len(s.out.Columns) - len(added)
+		vector.DecodeRow(s.out.Columns[:width], row)
+		for i, value := range added {
+			s.out.Columns[width+i].AppendInt(value)
+		}
+		if s.node.Streaming {
+			s.out.Positions = append(s.out.Positions, at)
+		}
+		s.out.EndRow(vector.Insert)
+		return s.out.FlushIfFull()
+	})
+	return errors.Join(err, s.open.Trim())
+}
