@@ -94,7 +94,7 @@ func (p *Planner) Insert(ctx context.Context, statement *ast.Insert) (*Plan, err
 
 // Fill is Insert for the table of a CREATE TABLE AS, which need not be in the catalog yet.
 func (p *Planner) Fill(ctx context.Context, table *schema.Table, query *ast.Query) (*Plan, error) {
-	bound, err := p.binder(ctx).Fill(table, nil, query)
+	bound, err := p.binder(ctx).Fill(table, query.Pos, nil, query)
 	if err != nil {
 		return nil, err
 	}
@@ -167,3 +167,6 @@ func sinkOf(table *schema.Table) *physical.Sink {
 	}
 	return sink
 }
+
+// Functions returns the sorted names of the scalar, aggregate and ranking functions.
+func Functions() []string { return bind.Functions() }

@@ -53,7 +53,7 @@ func NewCall(name string, args ...Expr) (Expr, error) {
 func Functions() []string {
 	var names []string
 	for name := range functions {
-		if _, isOperator := binding[name]; !isOperator && name != Case && name != Field && name != Distinct {
+		if _, isOperator := binding[name]; !isOperator && name != onlyValue && name != Case && name != Field && name != Distinct {
 			names = append(names, name)
 		}
 	}
@@ -177,3 +177,6 @@ func cannotApply(c *Call) *diag.Error {
 	}
 	return diag.Errorf(0, "%s cannot be applied to (%s)", strings.Replace(c.Name, Negate, "-", 1), strings.Join(names, ", "))
 }
+
+// IsFunction reports whether NewCall knows a name, given in upper case.
+func IsFunction(name string) bool { return functions[name].resolve != nil }

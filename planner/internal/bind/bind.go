@@ -1,19 +1,71 @@
 // Package bind resolves a statement's names and types, and says what it means as a tree of plan nodes.
+//
+// A query block becomes, from the bottom: its FROM clause, WHERE, grouping, HAVING, ranks, QUALIFY,
+// the select list, DISTINCT, ORDER BY and LIMIT. Views and CTEs are expanded at each use. Subqueries
+// become joins as they are met (subquery.go), so no later stage knows of them.
 package bind
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-type Catalog interface{}
-type Binder struct{}
+// Limits of a statement.
+const (
+	maxNesting      = 1000
+	maxJoinedTables = 256
+	maxColumns      = 10_000
+	// maxExpansion bounds the columns and expression parts made by repeating what was written once.
+	// Views, CTEs and subqueries can double a plan at each level.
+	maxExpansion = 2_000_000
+)
+
+// Catalog is planner.Catalog.
+type Catalog interface {
+	Table(name string) (*schema.Table, error)
+	ViewQuery(view *schema.Table) (*ast.Query, error)
+	Names() []string
+}
+
+// Binder binds one statement.
+type Binder struct {
+	ctx     context.Context
+	catalog Catalog
+	args    []*expr.Literal
+	env     expr.Env
+
+	ids   plan.IDs
+	times map[expr.ColumnID]timeKind
+	// made holds the tables of files and of OPTIONS hints, so that each is one source however often it is named.
+	made      map[string]*schema.Table
+	reads     []*schema.Table
+	warnings  []string
+	openViews []*schema.Table
+	scans     int
+	nesting   int
+	expansion int
+}
+
+// timeKind says whether a column is one of the two kinds of time that joins can go by.
+type timeKind uint8
+
+const (
+	notTime timeKind = iota
+	eventTime
+	processingTime
+)
+
+// Statement is a bound query, or the rows that a statement writes. See planner.Plan.
 type Statement struct {
 	Root     plan.Node
 	IDs      *plan.IDs
@@ -24,16 +76,86 @@ type Statement struct {
 	Metadata []string
 }
 
-func New(context.Context, Catalog, []*expr.Literal, expr.Env) *Binder { return &Binder{} }
-
-func (*Binder) Query(*ast.Query) (*Statement, error)   { return nil, errors.ErrUnsupported }
-func (*Binder) Insert(*ast.Insert) (*Statement, error) { return nil, errors.ErrUnsupported }
-func (*Binder) Update(*ast.Update) (*Statement, error) { return nil, errors.ErrUnsupported }
-func (*Binder) Delete(*ast.Delete) (*Statement, error) { return nil, errors.ErrUnsupported }
-func (*Binder) Fill(*schema.Table, []ast.Ident, *ast.Query) (*Statement, error) {
-	return nil, errors.ErrUnsupported
+// New returns a binder. Its context bounds the reading of files whose columns are inferred.
+func New(ctx context.Context, catalog Catalog, args []*expr.Literal, env expr.Env) *Binder {
+	return &Binder{
+		ctx: ctx, catalog: catalog, args: args, env: env,
+		times: map[expr.ColumnID]timeKind{}, made: map[string]*schema.Table{},
+	}
 }
-func (*Binder) Table(*ast.CreateTable) (*schema.Table, error) { return nil, errors.ErrUnsupported }
-func (*Binder) View(*ast.CreateView) (*schema.Table, []*schema.Table, error) {
-	return nil, nil, errors.ErrUnsupported
+
+// Query binds a query.
+func (b *Binder) Query(query *ast.Query) (*Statement, error) {
+	root, err := b.rootScope().query(query)
+	if err != nil {
+		return nil, err
+	}
+	return b.statement(root, nil), nil
+}
+
+func (b *Binder) statement(root plan.Node, target *schema.Table) *Statement {
+	statement := &Statement{Root: root, IDs: &b.ids, Warnings: b.warnings, Reads: b.reads, Target: target}
+	for _, column := range root.Columns() {
+		statement.Columns = append(statement.Columns, types.Field{Name: column.Name, Type: column.Of})
+	}
+	return statement
+}
+
+func (b *Binder) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(b.warnings, warning) {
+		b.warnings = append(b.warnings, warning)
+	}
+}
+
+// expand accounts for size more columns or expression parts.
+func (b *Binder) expand(pos diag.Pos, size int) error {
+	if b.expansion += size; b.expansion > maxExpansion {
+		return diag.Errorf(pos, "the query is too large once its views, CTEs and subqueries are written out").
+			WithHint("keep a part that is used many times in a table, with CREATE TABLE ... AS")
+	}
+	return nil
+}
+
+// repeat accounts for using e so many times more.
+func (b *Binder) repeat(pos diag.Pos, e expr.Expr, times int) error {
+	arguments := -1
+	expr.Walk(e, func(expr.Expr) bool { arguments++; return true })
+	return b.expand(pos, arguments*times)
+}
+
+func checkWidth(pos diag.Pos, columns int) error {
+	if columns > maxColumns {
+		return diag.Errorf(pos, "%d columns are too many: the limit is %d", columns, maxColumns)
+	}
+	return nil
+}
+
+// at gives a position to an error that has none.
+func at(pos diag.Pos, err error) error {
+	var located *diag.Error
+	switch {
+	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case !errors.As(err, &located):
+		return diag.Errorf(pos, "%v", err)
+	case located.Pos == 0:
+		located.Pos = pos
+	}
+	return err
+}
+
+// count spells "1 column" or "2 columns".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// list joins the first few names, for a hint.
+func list(names []string) string {
+	const mostShown = 12
+	if len(names) > mostShown {
+		return strings.Join(names[:mostShown], ", ") + ", ..."
+	}
+	return strings.Join(names, ", ")
 }

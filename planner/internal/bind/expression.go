@@ -1,0 +1,230 @@
+package bind
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// bind binds a whole expression of s's clause.
+func (s *scope) bind(e ast.Expr) (expr.Expr, error) {
+	value, err := s.expression(e)
+	if err != nil {
+		return nil, err
+	}
+	return s.grouping.lift(value)
+}
+
+func (s *scope) bindAll(exprs []ast.Expr) ([]expr.Expr, error) { return each(exprs, s.bind) }
+
+// each converts every item, up to the first error.
+func each[From, To any](items []From, convert func(From) (To, error)) ([]To, error) {
+	results := make([]To, len(items))
+	for i, item := range items {
+		var err error
+		if results[i], err = convert(item); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+func (s *scope) condition(e ast.Expr) (expr.Expr, error) {
+	value, err := s.bind(e)
+	if err != nil {
+		return nil, err
+	}
+	if t := value.Type(); t.Kind != types.KindBoolean && t.Kind != types.KindNull {
+		return nil, diag.Errorf(e.Position(), "%s needs a condition, but this is %s", s.clause, t).
+			WithHint("compare it with something, or test it with IS NOT NULL")
+	}
+	return expr.Coerce(value, types.Boolean)
+}
+
+// constant binds an expression that may read nothing, and computes it.
+func (b *Binder) constant(clause string, e ast.Expr) (*expr.Literal, error) {
+	value, err := b.rootScope().in(clause).bind(e)
+	if err != nil {
+		return nil, err
+	}
+	literal, ok := expr.Fold(value, b.env).(*expr.Literal)
+	if !ok {
+		return nil, diag.Errorf(e.Position(), "%s must be a constant", clause)
+	}
+	return literal, nil
+}
+
+// expression binds a part of an expression. After grouping, it may still read ungrouped columns.
+func (s *scope) expression(e ast.Expr) (expr.Expr, error) {
+	if column := s.computed[e]; column != nil {
+		return column, nil
+	}
+	value, err := s.dispatch(e)
+	if err != nil {
+		return nil, at(e.Position(), err)
+	}
+	return value, nil
+}
+
+func (s *scope) dispatch(e ast.Expr) (expr.Expr, error) {
+	switch e := e.(type) {
+	case *ast.Name:
+		return s.name(e)
+	case *ast.Literal:
+		return literal(e)
+	case *ast.Interval:
+		return interval(e), nil
+	case *ast.Param:
+		return s.param(e)
+	case *ast.Call:
+		return s.call(e)
+	case *ast.Case:
+		return s.choice(e)
+	case *ast.Cast:
+		operand, err := s.expression(e.Operand)
+		if err != nil {
+			return nil, err
+		}
+		return expr.NewCast(operand, e.To, e.Try)
+	case *ast.Field:
+		operand, err := s.expression(e.Operand)
+		if err != nil {
+			return nil, err
+		}
+		return rowField(operand, e.Name)
+	default:
+		return s.subquery(e)
+	}
+}
+
+func literal(e *ast.Literal) (expr.Expr, error) {
+	switch e.Kind {
+	case ast.Null:
+		return expr.Null(types.Null), nil
+	case ast.Boolean:
+		return expr.Bool(e.Text == "true"), nil
+	case ast.String:
+		return expr.Text(e.Text), nil
+	case ast.Bytes:
+		return &expr.Literal{Value: types.Value{Bytes: e.Text}, Of: types.Bytes}, nil
+	case ast.Date:
+		return timeLiteral(e.Text, types.Date)
+	case ast.Time:
+		return timeLiteral(e.Text, types.Time(fractionalDigits(e.Text)))
+	case ast.Timestamp:
+		return timeLiteral(e.Text, types.Timestamp(fractionalDigits(e.Text)))
+	default:
+		return expr.Number(e.Text)
+	}
+}
+
+func timeLiteral(spelling string, t types.Type) (expr.Expr, error) {
+	value, err := text.ParseValue(t, spelling, nil)
+	return &expr.Literal{Value: value, Of: t}, err
+}
+
+func fractionalDigits(spelling string) int {
+	_, fraction, _ := strings.Cut(spelling, ".")
+	return min(len(fraction)-len(strings.TrimLeft(fraction, "0123456789")), types.MaxTimePrecision)
+}
+
+func interval(e *ast.Interval) expr.Expr {
+	if e.Calendar {
+		return &expr.Literal{Value: types.Value{Int: e.Months}, Of: types.MonthInterval}
+	}
+	return expr.Interval(e.Length)
+}
+
+func (s *scope) param(e *ast.Param) (expr.Expr, error) {
+	if e.Index >= len(s.args) {
+		return nil, diag.Errorf(e.Pos, "this ? has no value").
+			WithHint("a program passes one argument for each ?, and a table's or view's definition takes none")
+	}
+	return s.args[e.Index], nil
+}
+
+func (s *scope) call(e *ast.Call) (expr.Expr, error) {
+	if _, isRank := rankFuncs[e.Name]; isRank || e.Over != nil {
+		return nil, s.misplacedRank(e)
+	}
+	if isAggregate(e) {
+		return s.aggregate(e)
+	}
+	if kind, _, _ := strings.Cut(e.Name, "_"); slices.Contains([]string{"TUMBLE", "HOP", "SESSION"}, kind) {
+		return nil, diag.Errorf(e.Pos, "%s is not supported here: a window is a table function", e.Name).
+			WithHint("write FROM %s(TABLE t, DESCRIPTOR(ts), INTERVAL ...) GROUP BY window_start, window_end", kind)
+	}
+	return s.scalarCall(e)
+}
+
+func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
+	switch {
+	case e.Name != ast.Between && !expr.IsFunction(e.Name):
+		return nil, diag.Errorf(e.Pos, "unknown function %s", e.Name).
+			WithHint("SHOW FUNCTIONS lists the functions").Suggest(e.Name, Functions())
+	case e.Star || e.Distinct || e.Filter != nil:
+		return nil, diag.Errorf(e.Pos, "%s is not an aggregate, so it takes no *, DISTINCT or FILTER", e.Name)
+	}
+	args, err := each(e.Args, s.expression)
+	if err != nil {
+		return nil, err
+	}
+	if e.Name == ast.Between {
+		return s.between(e.Pos, args[0], args[1], args[2])
+	}
+	return expr.NewCall(e.Name, args...)
+}
+
+// Functions returns the sorted names of the scalar, aggregate and ranking functions.
+func Functions() []string {
+	names := slices.AppendSeq(slices.AppendSeq(expr.Functions(), maps.Keys(aggregateFuncs)), maps.Keys(rankFuncs))
+	slices.Sort(names)
+	return names
+}
+
+func (s *scope) between(pos diag.Pos, value, low, high expr.Expr) (expr.Expr, error) {
+	atLeast, err := expr.NewCall(expr.GreaterOrEqual, value, low)
+	if err != nil {
+		return nil, err
+	}
+	atMost, err := expr.NewCall(expr.LessOrEqual, value, high)
+	if err != nil {
+		return nil, err
+	}
+	return test(expr.And, atLeast, atMost), s.repeat(pos, value, 1)
+}
+
+func (s *scope) choice(e *ast.Case) (expr.Expr, error) {
+	var parts []ast.Expr
+	for _, when := range e.Whens {
+		parts = append(parts, when.Condition, when.Result)
+	}
+	if e.Else != nil {
+		parts = append(parts, e.Else)
+	}
+	args, err := each(parts, s.expression)
+	if err != nil {
+		return nil, err
+	}
+	if e.Operand != nil {
+		operand, err := s.expression(e.Operand)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.repeat(e.Pos, operand, len(e.Whens)-1); err != nil {
+			return nil, err
+		}
+		for i, when := range e.Whens {
+			if args[2*i], err = expr.NewCall(expr.Equal, operand, args[2*i]); err != nil {
+				return nil, at(when.Condition.Position(), err)
+			}
+		}
+	}
+	return expr.NewCall(expr.Case, args...)
+}
