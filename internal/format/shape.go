@@ -52,6 +52,9 @@ func (s *Shape) SeeText() { s.seen |= isText }
 // SeeBoolean notes a truth value.
 func (s *Shape) SeeBoolean() { s.seen |= isBoolean }
 
+// SeeFloat notes a number that is not exact.
+func (s *Shape) SeeFloat() { s.seen |= isScientific }
+
 // SeeObject notes a ROW, whose fields the caller notes through Field.
 func (s *Shape) SeeObject() { s.seen |= isObject }
 
@@ -165,6 +168,9 @@ func (s *Shape) seeTime(value []byte) bool {
 
 // Field returns the shape of a ROW's field, adding it if it is new. Names ignore letter case.
 func (s *Shape) Field(name string) *Shape {
+	if field, ok := s.fields[name]; ok {
+		return field
+	}
 	key := strings.ToLower(name)
 	if field, ok := s.fields[key]; ok {
 		return field

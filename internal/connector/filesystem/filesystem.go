@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -22,6 +23,12 @@ type fileFormat interface {
 	infer(ctx context.Context, files []file) ([]types.Field, error)
 	// sample returns a file's first rows, with all fields, and how many rows it is likely to have.
 	sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error)
+
+	newWriter(w io.Writer, request connector.WriteRequest, place segmentPlace) (rowWriter, error)
+	// join writes the rows of several files as one.
+	join(ctx context.Context, w io.Writer, paths []string, request connector.WriteRequest) error
+	// checkAppend refuses a file that rows cannot be added to, and says if it lacks its last line end.
+	checkAppend(ctx context.Context, path string, layout connector.Layout) (midLine bool, err error)
 }
 
 type fileReader interface {
@@ -31,7 +38,6 @@ type fileReader interface {
 }
 
 type table struct {
-	connector.Unsupported
 	path   string
 	format fileFormat
 	// follow tails the files. monitor, if not zero, is how often to look for new ones.
@@ -50,13 +56,18 @@ func New(options *connector.Options) connector.Connector {
 	}
 	t.pipe = isPipe(t.path)
 	t.format = t.chooseFormat(options)
-	if _, isText := t.format.(*textFormat); !isText && (t.follow || t.pipe) {
+	if !t.isText() && (t.follow || t.pipe) {
 		options.Fail("follow", "Parquet can only be read from whole files").
 			WithHint("to read the files that arrive in a folder, set 'source.monitor-interval'")
 	}
 	options.Accept("sink.rolling-policy.file-size", "sink.rolling-policy.rollover-interval", "sink.rolling-policy.check-interval",
 		"sink.rolling-policy.inactivity-interval", "auto-compaction", "compaction.file-size", "source.report-statistics")
 	return t
+}
+
+func (t *table) isText() bool {
+	_, ok := t.format.(*textFormat)
+	return ok
 }
 
 func (t *table) Traits() connector.Traits {

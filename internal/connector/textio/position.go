@@ -68,3 +68,23 @@ func (r *Reader) Resume(ctx context.Context, offset []byte, trusted bool) error 
 	}
 	return nil
 }
+
+// IsVerbatim reports whether the text is a file's own bytes, neither compressed nor in another encoding.
+func (r *Reader) IsVerbatim() bool {
+	_, ok := r.input.(io.Seeker)
+	return ok
+}
+
+// EndsMidLine reads a finite input to its end, and reports whether text follows its last line end.
+func (r *Reader) EndsMidLine(ctx context.Context) (bool, error) {
+	for !r.ended {
+		r.pending = append(r.pending[:0], r.pending[max(0, len(r.pending)-1):]...)
+		if err := r.fill(ctx, pieceBytes); err != nil {
+			return false, err
+		}
+	}
+	if len(r.pending) == 0 {
+		return r.position.Bytes > 0 && r.position.Lines == 0, nil
+	}
+	return r.pending[len(r.pending)-1] != '\n', nil
+}

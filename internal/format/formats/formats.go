@@ -5,6 +5,7 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/format"
 	"github.com/streamsql/streamsql/internal/format/csv"
+	"github.com/streamsql/streamsql/internal/format/json"
 )
 
 // Names lists the text formats.
@@ -15,6 +16,10 @@ var Names = []string{"csv", "json", "debezium-json"}
 func New(name string, options *connector.Options, scope string) format.Format {
 	prefix := scope + name + "."
 	switch name {
+	case "json":
+		return json.New(options, prefix)
+	case "debezium-json":
+		return json.NewDebezium(options, prefix)
 	default:
 		return csv.New(options, prefix, ',')
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/internal/format"
+	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -35,7 +36,7 @@ func newEncoder(s style, fields []types.Field, withOp bool) *encoder {
 	e := &encoder{style: s, fields: fields, withOp: withOp, nested: make([]*encoder, len(fields))}
 	names := format.UniqueNames(format.Names(fields, withOp))
 	for i, name := range names[len(names)-len(fields):] {
-		e.keys = append(e.keys, append(appendString(nil, []byte(name)), ':'))
+		e.keys = append(e.keys, append(text.AppendJSONString(nil, []byte(name)), ':'))
 		if t := fields[i].Type; t.Kind == types.KindRow {
 			e.nested[i] = newEncoder(s, t.Fields, false)
 		}
@@ -72,7 +73,7 @@ func (e *encoder) appendValue(dst []byte, field int, v *vector.Vector, row int) 
 	case v.IsNull(row):
 		return append(dst, "null"...)
 	case t.Kind == types.KindString:
-		return appendString(dst, v.Bytes(row))
+		return text.AppendJSONString(dst, v.Bytes(row))
 	case t.Kind == types.KindRow:
 		return e.nested[field].appendMembers(append(dst, '{'), v.Fields, row)
 	case t.Kind <= types.KindDecimal && (v.Storage != types.StoreFloat || isFinite(v.Floats[row])):
@@ -88,28 +89,3 @@ func (e *encoder) appendValue(dst []byte, field int, v *vector.Vector, row int) 
 }
 
 func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
-
-func appendString(dst, value []byte) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	done := 0
-	for i, c := range value {
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		dst, done = append(dst, value[done:i]...), i+1
-		switch c {
-		case '"', '\\':
-			dst = append(dst, '\\', c)
-		case '\n':
-			dst = append(dst, `\n`...)
-		case '\r':
-			dst = append(dst, `\r`...)
-		case '\t':
-			dst = append(dst, `\t`...)
-		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		}
-	}
-	return append(append(dst, value[done:]...), '"')
-}
