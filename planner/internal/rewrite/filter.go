@@ -1,0 +1,156 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/planner/internal/tree"
+)
+
+// pushFilters returns node filtered by the conditions, with each of them, and each filter inside
+// node, as near to the scans as it can be. Conditions keep their order, since one may guard the next.
+func pushFilters(node plan.Node, conditions []expr.Expr) plan.Node {
+	switch node := node.(type) {
+	case *plan.Filter:
+		return pushFilters(node.Input, slices.Concat(expr.Conjuncts(node.Condition), conditions))
+	case *plan.Project:
+		return pushThroughProject(node, conditions)
+	case *plan.Union:
+		return pushThroughUnion(node, conditions)
+	case *plan.Join:
+		return pushThroughJoin(node, conditions)
+	case *plan.Rank:
+		return pushThroughRank(node, conditions)
+	case *plan.Sort:
+		return pushOn(node, &node.Input, node.Columns(), conditions)
+	case *plan.Aggregate:
+		return pushOn(node, &node.Input, node.Groups, conditions)
+	case *plan.Window:
+		if node.Kind == plan.Session {
+			return pushOn(node, &node.Input, node.Partition, conditions)
+		}
+		return pushOn(node, &node.Input, node.Input.Columns(), conditions)
+	}
+	for _, input := range node.Inputs() {
+		*input = pushFilters(*input, nil)
+	}
+	return tree.Filter(node, conditions...)
+}
+
+// movable reports whether a condition may be tested on more rows, or other copies of them, than the
+// query says.
+func movable(condition expr.Expr) bool {
+	return expr.Deterministic(condition) && !tree.NeedsGuard(condition)
+}
+
+// split parts the conditions into those that go below a node which keeps its rows, and those that
+// stay. One that needs a guard goes only if all before it do.
+func split(conditions []expr.Expr, canGo func(expr.Expr) bool) (below, above []expr.Expr) {
+	for _, condition := range conditions {
+		if canGo(condition) && (len(above) == 0 || movable(condition)) {
+			below = append(below, condition)
+		} else {
+			above = append(above, condition)
+		}
+	}
+	return below, above
+}
+
+// pushOn moves below node the conditions that read only the given columns of its input.
+func pushOn(node plan.Node, input *plan.Node, columns []*expr.Column, conditions []expr.Expr) plan.Node {
+	set := tree.SetOf(columns)
+	below, above := split(conditions, func(e expr.Expr) bool { return set.Owns(e) && expr.Deterministic(e) })
+	*input = pushFilters(*input, below)
+	return tree.Filter(node, above...)
+}
+
+func pushThroughProject(project *plan.Project, conditions []expr.Expr) plan.Node {
+	definitions := tree.Definitions(project)
+	below, above := split(conditions, func(e expr.Expr) bool { return canInline(e, definitions) })
+	var inlined []expr.Expr
+	for _, condition := range below {
+		inlined = append(inlined, expr.Conjuncts(tree.Substitute(condition, definitions))...)
+	}
+	project.Input = pushFilters(project.Input, inlined)
+	return tree.Filter(project, above...)
+}
+
+// canInline reports whether e may compute for itself the columns that it reads. The cap on size
+// keeps nested projections from doubling an expression at every level.
+func canInline(e expr.Expr, definitions map[expr.ColumnID]expr.Expr) bool {
+	const mostParts = 256
+	parts, grows, deterministic := 0, false, true
+	expr.Walk(e, func(part expr.Expr) bool {
+		parts++
+		if column, ok := part.(*expr.Column); ok {
+			if call, ok := definitions[column.ID].(*expr.Call); ok {
+				grows, deterministic = true, deterministic && expr.Deterministic(call)
+				expr.Walk(call, func(expr.Expr) bool { parts++; return parts <= mostParts })
+			}
+		}
+		return true
+	})
+	return deterministic && (!grows || parts <= mostParts)
+}
+
+func pushThroughUnion(union *plan.Union, conditions []expr.Expr) plan.Node {
+	for i, branch := range union.Branches {
+		definitions := map[expr.ColumnID]expr.Expr{}
+		for place, column := range branch.Columns() {
+			definitions[union.Output[place].ID] = column
+		}
+		own := make([]expr.Expr, len(conditions))
+		for k, condition := range conditions {
+			own[k] = tree.Substitute(condition, definitions)
+		}
+		union.Branches[i] = pushFilters(branch, own)
+	}
+	return union
+}
+
+func pushThroughRank(rank *plan.Rank, conditions []expr.Expr) plan.Node {
+	conditions = slices.DeleteFunc(slices.Clone(conditions), func(e expr.Expr) bool { return narrowRank(rank, e) })
+	number := rank.Number
+	if number == nil || rank.Keep != 1 {
+		return pushOn(rank, &rank.Input, rank.Partition, conditions)
+	}
+	// Every row that is left has the number 1, so no change of place need ever be reported.
+	columns := rank.Columns()
+	rank.Number = nil
+	return pushFilters(&plan.Project{
+		Unary: tree.Over(rank), Exprs: append(tree.Exprs(rank.Columns()), expr.BigInt(1)), Output: columns,
+	}, conditions)
+}
+
+// narrowRank makes the rank apply a condition on its number, and reports whether it could.
+func narrowRank(rank *plan.Rank, condition expr.Expr) bool {
+	c, ok := tree.AsComparison(condition)
+	if !ok || rank.Number == nil || !expr.Same(c.Left, rank.Number) {
+		return false
+	}
+	n, ok := tree.IntValue(c.Right)
+	if !ok || n < 0 {
+		return false
+	}
+	skip, keep := rank.Skip, rank.Keep
+	switch c.Operator {
+	case expr.Equal:
+		skip, keep = n-1, n
+	case expr.Less:
+		keep = max(n-1, 0)
+	case expr.LessOrEqual:
+		keep = n
+	case expr.Greater:
+		skip = n
+	case expr.GreaterOrEqual:
+		skip = n - 1
+	default:
+		return false
+	}
+	rank.Skip = max(rank.Skip, skip)
+	if rank.Keep == plan.NoLimit || keep < rank.Keep {
+		rank.Keep = keep
+	}
+	return true
+}
