@@ -101,6 +101,8 @@ type Join struct {
 	Lookup *IndexLookup
 	// Stores describe the sides of a streaming join.
 	Stores [2]Store
+	// Windowed is set for a streaming join of equal windows, whose rows expire as their window closes.
+	Windowed bool
 }
 
 // JoinKey is an equality between a column of each side. Both have the same storage and scale.
@@ -151,10 +153,12 @@ type Store struct {
 type Hint struct {
 	Name  string // in upper case
 	Table string // the alias or name, as written
-	// Columns are those that the table has in the query, which tell its side even after reordering.
+	// Columns are those that the table has in the query, which tell its side.
 	Columns []expr.ColumnID
 	Value   string
 	Pos     diag.Pos
+	// Side is set by the optimizer, which leaves each hint on the lowest join over its table.
+	Side Side
 }
 
 // Inputs returns the two sides.

@@ -106,7 +106,7 @@ func pruneProject(project *plan.Project, needed tree.ColumnSet) plan.Node {
 	places := neededPlaces(project.Output, needed)
 	project.Output, project.Exprs = pick(project.Output, places), pick(project.Exprs, places)
 	project.Input = prune(project.Input, tree.SetOf(expr.Columns(project.Exprs...)))
-	if slices.EqualFunc(project.Exprs, project.Output, func(e expr.Expr, c *expr.Column) bool { return expr.Same(e, c) }) {
+	if tree.OnlySelects(project) {
 		return project.Input
 	}
 	mergeProjects(project)

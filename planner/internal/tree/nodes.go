@@ -167,3 +167,8 @@ func scanName(scan *plan.Scan) string {
 	}
 	return scan.Table.Name
 }
+
+// OnlySelects reports whether a projection does no more than choose and order its input's columns.
+func OnlySelects(project *plan.Project) bool {
+	return slices.EqualFunc(project.Exprs, project.Output, func(e expr.Expr, c *expr.Column) bool { return expr.Same(e, c) })
+}

@@ -1,0 +1,184 @@
+package reorder
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/planner/internal/cost"
+	"github.com/streamsql/streamsql/planner/internal/tree"
+)
+
+// mostExhaustive is the most relations whose every order is tried, which takes 3^n steps.
+const mostExhaustive = 10
+
+// order is a way to join some relations: one relation, or a join of two orders.
+type order struct {
+	relations   set
+	relation    *relation
+	left, right *order
+	rows, work  float64
+	// connected is false for a cross product.
+	connected bool
+}
+
+// dependent reports whether the order is the right side of a left, semi or anti join.
+func (o *order) dependent() bool { return o.relation != nil && o.relation.origin != nil }
+
+func (g *graph) search() *order {
+	leaves := make([]*order, len(g.relations))
+	for i := range leaves {
+		leaves[i] = &order{relations: only(i), relation: &g.relations[i], rows: g.relations[i].rows}
+	}
+	if len(leaves) <= mostExhaustive {
+		return g.exhaustive(leaves)
+	}
+	return g.greedy(leaves)
+}
+
+// exhaustive finds the cheapest order of every subset, smaller ones first.
+func (g *graph) exhaustive(leaves []*order) *order {
+	best := make([]*order, 1<<len(leaves))
+	for i, leaf := range leaves {
+		best[1<<i] = leaf
+	}
+	for subset := range best {
+		// Each split is met once, with the subset's first relation on the left.
+		rest := subset & (subset - 1)
+		for right := rest; right > 0; right = (right - 1) & rest {
+			if best[subset^right] == nil || best[right] == nil {
+				continue
+			}
+			if joined, ok := g.join(best[subset^right], best[right]); ok && (best[subset] == nil || joined.work < best[subset].work) {
+				best[subset] = new(joined)
+			}
+		}
+	}
+	return best[len(best)-1]
+}
+
+// greedy keeps making the join with the fewest rows, and a cross product only when it must.
+func (g *graph) greedy(leaves []*order) *order {
+	var parts []*order
+	var choices []order
+	add := func(part *order) {
+		for _, other := range parts {
+			if joined, ok := g.join(other, part); ok {
+				choices = append(choices, joined)
+			}
+		}
+		parts = append(parts, part)
+	}
+	for _, leaf := range leaves {
+		add(leaf)
+	}
+	for len(parts) > 1 {
+		chosen := slices.MinFunc(choices, preferConnectedAndSmall)
+		used := func(part *order) bool { return part == chosen.left || part == chosen.right }
+		parts = slices.DeleteFunc(parts, used)
+		choices = slices.DeleteFunc(choices, func(choice order) bool { return used(choice.left) || used(choice.right) })
+		add(&chosen)
+	}
+	return parts[0]
+}
+
+func preferConnectedAndSmall(a, b order) int {
+	switch {
+	case a.connected == b.connected:
+		return cmp.Compare(a.rows, b.rows)
+	case a.connected:
+		return -1
+	default:
+		return 1
+	}
+}
+
+// join estimates the join of two orders, and reports whether it is legal.
+func (g *graph) join(left, right *order) (order, bool) {
+	if left.dependent() {
+		left, right = right, left
+	}
+	joined := order{relations: left.relations.with(right.relations), left: left, right: right, rows: left.rows * right.rows}
+	hashable := false
+	if right.dependent() {
+		on := right.relation.on
+		if left.dependent() || !on.needs.within(joined.relations) {
+			return joined, false
+		}
+		joined.rows = cost.JoinRows(right.relation.kind, left.rows, right.rows, joined.rows*on.selectivity)
+		joined.connected, hashable = true, on.hashable
+	}
+	for _, class := range g.classes {
+		if a, b := representative(class, left.relations), representative(class, right.relations); a != nil && b != nil {
+			joined.rows /= max(min(a.distinct, left.rows), min(b.distinct, right.rows))
+			joined.connected, hashable = true, true
+		}
+	}
+	for i := range g.conditions {
+		if c := &g.conditions[i]; joined.tests(c) {
+			joined.rows *= c.selectivity
+			joined.connected, hashable = true, hashable || c.hashable
+		}
+	}
+	joined.rows = cost.Clamp(joined.rows)
+	build, probe := min(left.rows, right.rows), max(left.rows, right.rows)
+	if joined.work = left.work + right.work + joined.rows; hashable {
+		joined.work += cost.Hash(build, probe, joined.rows, 0)
+	} else {
+		joined.work += cost.BlockLoop(build, probe)
+	}
+	return joined, true
+}
+
+// tests reports whether this is the first join that has all that the condition needs. A condition on
+// one relation, which only a guard keeps out of it, waits for that relation's first join.
+func (o *order) tests(c *condition) bool {
+	testedBelow := func(input *order) bool { return input.relation == nil && c.needs.within(input.relations) }
+	return c.needs.within(o.relations) && !testedBelow(o.left) && !testedBelow(o.right)
+}
+
+// build makes the plan for an order.
+func (g *graph) build(o *order, pos diag.Pos) plan.Node {
+	if o.relation != nil {
+		return tree.Filter(o.relation.node, g.equalitiesWithin(o.relations)...)
+	}
+	var conditions []expr.Expr
+	for _, class := range g.classes {
+		if a, b := representative(class, o.left.relations), representative(class, o.right.relations); a != nil && b != nil {
+			conditions = append(conditions, equate(a, b))
+		}
+	}
+	for i := range g.conditions {
+		if o.tests(&g.conditions[i]) {
+			conditions = append(conditions, g.conditions[i].expr)
+		}
+	}
+	join := &plan.Join{Properties: plan.Properties{Pos: pos}, Sides: [2]plan.Node{g.build(o.left, pos), g.build(o.right, pos)}}
+	if !o.right.dependent() {
+		join.Condition = expr.Conjoin(conditions...)
+		return join
+	}
+	right := o.right.relation
+	join.Pos, join.Kind, join.Condition = right.origin.Pos, right.kind, right.on.expr
+	return tree.Filter(join, conditions...)
+}
+
+// equalitiesWithin equates the members of each class that belong to one relation.
+func (g *graph) equalitiesWithin(relation set) []expr.Expr {
+	var equalities []expr.Expr
+	for _, class := range g.classes {
+		first := representative(class, relation)
+		for i := range class {
+			if m := &class[i]; m != first && relation.has(m.relation) {
+				equalities = append(equalities, equate(first, m))
+			}
+		}
+	}
+	return equalities
+}
+
+func equate(a, b *member) expr.Expr {
+	return tree.Comparison{Operator: expr.Equal, Left: a.column, Right: b.column}.Expr()
+}

@@ -1,0 +1,28 @@
+package reorder
+
+// maxRelations is how many relations one graph can hold.
+const maxRelations = 256
+
+// set is a set of relations, by their places in a graph.
+type set [maxRelations / 64]uint64
+
+func only(relation int) (s set) {
+	s[relation/64] = 1 << (relation % 64)
+	return s
+}
+
+// span returns the relations from first up to, but not including, end.
+func span(first, end int) (s set) {
+	for relation := first; relation < end; relation++ {
+		s = s.with(only(relation))
+	}
+	return s
+}
+
+func (s set) with(other set) set {
+	return set{s[0] | other[0], s[1] | other[1], s[2] | other[2], s[3] | other[3]}
+}
+
+func (s set) within(other set) bool { return s.with(other) == other }
+
+func (s set) has(relation int) bool { return s[relation/64]>>(relation%64)&1 != 0 }
