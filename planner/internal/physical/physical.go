@@ -2,10 +2,21 @@
 package physical
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/planner/internal/bounded"
+	"github.com/streamsql/streamsql/planner/internal/cost"
+	"github.com/streamsql/streamsql/planner/internal/reorder"
+	"github.com/streamsql/streamsql/planner/internal/rewrite"
+	"github.com/streamsql/streamsql/planner/internal/stream"
+	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // Options is what a plan depends on besides the query.
@@ -53,5 +64,193 @@ type Result struct {
 
 // Optimize rewrites a bound query, which it may change, and chooses how each node runs.
 func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
-	return Result{Root: root}, nil
+	o := &optimizer{Options: options, ids: ids, mode: modeOf(root, options)}
+	o.streams = stream.NewPlanner(options.Settings, o.mode, ids, o.warn)
+	columns := slices.Clone(root.Columns())
+	root, err := o.streams.ChooseSources(root)
+	if err != nil {
+		return Result{}, err
+	}
+	placeHints(root)
+	root = rewrite.Simplify(tree.Select(root, columns), expr.Env{TimeZone: options.Settings.TimeZone})
+	streamed := stream.Mark(root)
+	root = o.streams.SettleSorts(root, options.Sink == nil)
+	settled := streamed && !stream.Mark(root)
+
+	o.tables = o.boundedPlanner()
+	root = reorder.Joins(root, o.tables.Estimator)
+	rewrite.ExtractKeys(root, ids)
+	if root, err = o.choose(root); err != nil {
+		return Result{}, err
+	}
+	if o.mode != stream.Batch && !settled {
+		if root, err = o.deliver(root); err != nil {
+			return Result{}, err
+		}
+	}
+	o.result.Key = keyPlaces(root)
+	o.result.Root, o.result.Streaming = rewrite.Prune(root), root.Props().Streaming
+	if options.Explain {
+		o.estimate(o.result.Root)
+	}
+	return o.result, nil
+}
+
+type optimizer struct {
+	Options
+	ids     *plan.IDs
+	mode    stream.Mode
+	streams *stream.Planner
+	tables  *bounded.Planner
+	result  Result
+}
+
+func (o *optimizer) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(o.result.Warnings, warning) {
+		o.result.Warnings = append(o.result.Warnings, warning)
+	}
+}
+
+func modeOf(root plan.Node, options Options) stream.Mode {
+	readsStream := func(node plan.Node) bool {
+		scan, ok := node.(*plan.Scan)
+		return ok && scan.Table.Stream
+	}
+	switch asked := options.Settings.RuntimeMode; {
+	case options.Continuous:
+		return stream.Continuous
+	case asked == settings.Batch:
+		return stream.Batch
+	case tree.Any(root, readsStream):
+		return stream.Streams
+	case options.Sink != nil && options.Sink.Final:
+		return stream.Batch
+	case asked == settings.Streaming || options.EmitChanges:
+		return stream.Everything
+	default:
+		return stream.Batch
+	}
+}
+
+// boundedPlanner returns the planner of the bounded nodes. In a streaming query it is told nothing
+// that may differ when the job resumes.
+func (o *optimizer) boundedPlanner() *bounded.Planner {
+	known, statistics := *o.Settings, o.Statistics
+	if o.mode != stream.Batch {
+		known.Workers, known.MemoryLimit, statistics = 1, settings.Default().MemoryLimit, nil
+	}
+	return &bounded.Planner{Settings: &known, Estimator: cost.NewEstimator(statistics), IDs: o.ids, Warn: o.warn}
+}
+
+// placeHints leaves each hint on the lowest join over its table, and tells it the side.
+func placeHints(root plan.Node) {
+	placed := map[string]bool{}
+	tree.Transform(root, func(node plan.Node) plan.Node {
+		join, ok := node.(*plan.Join)
+		if !ok || len(join.Hints) == 0 {
+			return node
+		}
+		hints, sides := join.Hints, tree.SideColumns(join)
+		join.Hints = nil
+		for _, hint := range hints {
+			if !slices.ContainsFunc(hint.Columns, func(id expr.ColumnID) bool { return sides[plan.LeftSide][id] }) {
+				hint.Side = plan.RightSide
+			}
+			if identity := fmt.Sprint(hint.Name, hint.Columns); !placed[identity] {
+				placed[identity] = true
+				join.Hints = append(join.Hints, hint)
+			}
+		}
+		return node
+	})
+}
+
+// choose plans every node, inputs first. Each keeps its columns.
+func (o *optimizer) choose(node plan.Node) (_ plan.Node, err error) {
+	columns := node.Columns()
+	for _, input := range node.Inputs() {
+		if *input, err = o.choose(*input); err != nil {
+			return nil, err
+		}
+	}
+	if node.Props().Streaming {
+		node, err = o.streams.Plan(node)
+	} else {
+		node, err = o.tables.Plan(node)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return tree.Select(node, columns), nil
+}
+
+// deliver gives a streaming query's result the form that its reader takes.
+func (o *optimizer) deliver(root plan.Node) (plan.Node, error) {
+	if o.Sink != nil {
+		return o.deliverToSink(root)
+	}
+	switch emit := o.Settings.Emit; {
+	case o.Continuous || emit == settings.EmitChangelog:
+	case emit == settings.EmitUpsert:
+		if !root.Props().Streaming {
+			root = o.streams.Changelog(root)
+		}
+		return o.streams.Upserts(root)
+	case !root.Props().Streaming:
+		return root, nil
+	case root.Props().Endless:
+		o.result.Redraw = true
+	default:
+		table, _ := o.streams.Table(root)
+		return table, nil
+	}
+	return o.streams.Changelog(root), nil
+}
+
+func (o *optimizer) deliverToSink(root plan.Node) (plan.Node, error) {
+	switch sink := o.Sink; {
+	case !root.Props().Streaming:
+		return root, nil
+	case sink.Final:
+		table, ends := o.streams.Table(root)
+		if !ends {
+			return nil, diag.Errorf(root.Props().Pos, "%s takes its rows when the query ends, and this query never does", sink.Name).
+				WithHint("add a LIMIT, or insert into a table that has a connector")
+		}
+		return table, nil
+	case sink.Takes == connector.AppendOnly:
+		return o.streams.Appends(root, sink.Name)
+	case sink.Takes == connector.Upserts:
+		key := make([]*expr.Column, len(sink.Key))
+		for i, place := range sink.Key {
+			key[i] = root.Columns()[place]
+		}
+		return o.streams.UpsertsBy(root, key), nil
+	default:
+		return o.streams.Changelog(root), nil
+	}
+}
+
+// keyPlaces returns the places of the root's shortest unique key, or nil.
+func keyPlaces(root plan.Node) []int {
+	columns := root.Columns()
+	key, ok := tree.KeyWithin(root, columns)
+	if !ok {
+		return nil
+	}
+	places := make([]int, len(key))
+	for i, id := range key {
+		places[i] = plan.IndexOf(columns, id)
+	}
+	return places
+}
+
+// estimate fills in every node's estimated rows. A streaming plan sees statistics only now, when
+// they can no longer change it.
+func (o *optimizer) estimate(root plan.Node) {
+	estimator := o.tables.Estimator
+	if o.mode != stream.Batch {
+		estimator = cost.NewEstimator(o.Statistics)
+	}
+	plan.Walk(root, func(node plan.Node) { node.Props().EstimatedRows = estimator.Rows(node) })
 }

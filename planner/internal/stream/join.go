@@ -1,0 +1,229 @@
+package stream
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/planner/internal/tree"
+)
+
+func (p *Planner) join(join *plan.Join) error {
+	left, right := join.Sides[plan.LeftSide].Props(), join.Sides[plan.RightSide].Props()
+	var err error
+	switch {
+	case join.AsOf != nil:
+		err = p.temporalJoin(join)
+	case join.AsOfNow && left.Streaming && (right.Streaming || !left.Updating):
+		err = p.lookupJoin(join)
+	case !right.Streaming && p.canBroadcast(join, plan.RightSide):
+		p.broadcastJoin(join, plan.RightSide)
+	case !left.Streaming && p.canBroadcast(join, plan.LeftSide):
+		p.broadcastJoin(join, plan.LeftSide)
+	default:
+		err = p.symmetricJoin(join)
+	}
+	if err != nil {
+		return err
+	}
+	if p.disabled(join.Algorithm) {
+		return diag.Errorf(join.Pos, "only %s can run this join, and it is disabled", join.Algorithm).
+			WithHint("take it out of 'table.exec.disabled-operators'")
+	}
+	for _, hint := range join.Hints {
+		if !obeys(join, hint) {
+			p.warn("hint %s(%s) is ignored: it does not apply to that side of a %s", hint.Name, hint.Table, join.Algorithm)
+		}
+	}
+	return nil
+}
+
+func (p *Planner) disabled(algorithm plan.Algorithm) bool {
+	return slices.Contains(p.settings.DisabledOperators, string(algorithm))
+}
+
+func obeys(join *plan.Join, hint plan.Hint) bool {
+	switch hint.Name {
+	case "STATE_TTL":
+		return join.Algorithm == plan.SymmetricHashJoin && join.Stores[hint.Side].Expiry == nil
+	case "BROADCAST":
+		return (join.Algorithm == plan.BroadcastHashJoin || join.Algorithm == plan.LookupJoin) && join.Build == hint.Side
+	default:
+		return false
+	}
+}
+
+// canBroadcast reports whether a bounded side can be stored alone. Whether one of its own rows has a
+// partner is then settled at the stream's end, which must come and must not take matches back.
+func (p *Planner) canBroadcast(join *plan.Join, table plan.Side) bool {
+	stream := join.Sides[table.Other()].Props()
+	unsettled := stream.Updating || p.mode == Continuous || stream.Endless && tree.LeftOnly(join.Kind)
+	return !p.disabled(plan.BroadcastHashJoin) && (!tree.GivesAlone(join.Kind, table) || !unsettled)
+}
+
+func (p *Planner) broadcastJoin(join *plan.Join, table plan.Side) {
+	join.Algorithm, join.Build = plan.BroadcastHashJoin, table
+	join.Reason = tree.Label(join.Sides[table]) + " is a bounded table, so it is built first and the stream only probes it"
+	join.Sides[table] = repeatable(join.Sides[table])
+	join.Stores[table].Unique = isUnique(join, table)
+	if tree.GivesAlone(join.Kind, table) {
+		p.facts[join] = facts{untimed: "the join gives the unmatched rows of " + tree.Label(join.Sides[table]) + " last, without a time"}
+		return
+	}
+	p.follows(join, table.Other())
+}
+
+// follows gives a join the properties of the side whose rows it hands on as they come.
+func (p *Planner) follows(join *plan.Join, side plan.Side) {
+	from := join.Sides[side].Props()
+	join.Updating, join.Clock, join.TimeColumns = from.Updating, from.Clock, from.TimeColumns
+	p.facts[join] = p.factsOf(join.Sides[side])
+}
+
+func isUnique(join *plan.Join, side plan.Side) bool {
+	_, unique := tree.KeyWithin(join.Sides[side], join.KeyColumns(side))
+	return unique
+}
+
+func (p *Planner) needAppendOnlyLeft(join *plan.Join) error {
+	if left := join.Sides[plan.LeftSide]; left.Props().Updating {
+		return diag.Errorf(join.Pos, "FOR SYSTEM_TIME AS OF needs an append-only left side, but %s updates its rows", p.factsOf(left).updater).
+			WithHint("leave out FOR SYSTEM_TIME AS OF, and the join follows the changes of both sides")
+	}
+	return nil
+}
+
+func (p *Planner) lookupJoin(join *plan.Join) error {
+	join.Algorithm, join.Build = plan.LookupJoin, plan.RightSide
+	join.Reason = "FOR SYSTEM_TIME AS OF processing time: each row sees " + tree.Label(join.Sides[plan.RightSide]) + " as it then is"
+	join.Sides[plan.RightSide] = p.toStream(join.Sides[plan.RightSide])
+	join.Stores[plan.RightSide].Unique = isUnique(join, plan.RightSide)
+	p.follows(join, plan.LeftSide)
+	return p.needAppendOnlyLeft(join)
+}
+
+func (p *Planner) temporalJoin(join *plan.Join) error {
+	left := join.Sides[plan.LeftSide]
+	if err := p.needAppendOnlyLeft(join); err != nil {
+		return err
+	}
+	if left.Props().Streaming && !isTime(left, join.AsOf) {
+		return p.notEventTime(join.Pos, "FOR SYSTEM_TIME AS OF", left, join.AsOf)
+	}
+	if err := keyVersions(join); err != nil {
+		return err
+	}
+	join.Algorithm, join.Updating = plan.TemporalJoin, false
+	join.Reason = "FOR SYSTEM_TIME AS OF event time: each row sees the version in force at " + expr.String(join.AsOf)
+	join.Sides[plan.LeftSide] = p.dropLate(p.toStream(left))
+	join.TimeColumns = []expr.ColumnID{join.AsOf.ID}
+	p.facts[join] = facts{punctual: true}
+	return nil
+}
+
+// keyVersions leaves in Keys exactly the key of the versioned side. Any other equality is tested
+// only once the version is chosen.
+func keyVersions(join *plan.Join) error {
+	right := join.Sides[plan.RightSide]
+	key, ok := tree.KeyWithin(right, join.KeyColumns(plan.RightSide))
+	if !ok {
+		return diag.Errorf(join.Pos, "FOR SYSTEM_TIME AS OF needs ON to equate the whole key of %s", tree.Label(right)).
+			WithHint("declare PRIMARY KEY (...) NOT ENFORCED on it, or keep each key's latest row with ROW_NUMBER, and compare every column of that key with =")
+	}
+	var rest []expr.Expr
+	taken := tree.ColumnSet{}
+	join.Keys = slices.DeleteFunc(join.Keys, func(k plan.JoinKey) bool {
+		column := k.Columns[plan.RightSide]
+		if taken[column.ID] || !slices.Contains(key, column.ID) {
+			rest = append(rest, tree.KeyCondition(k))
+			return true
+		}
+		taken.Add(column)
+		return false
+	})
+	join.Condition = expr.Conjoin(append(rest, join.Condition)...)
+	return nil
+}
+
+func (p *Planner) symmetricJoin(join *plan.Join) error {
+	join.Algorithm = plan.SymmetricHashJoin
+	grows := [2]bool{}
+	for _, side := range tree.BothSides {
+		_, single := tree.KeyWithin(join.Sides[side], nil)
+		grows[side] = join.Sides[side].Props().Streaming && !single
+		join.Sides[side] = p.toStream(join.Sides[side])
+		join.Stores[side].Unique = isUnique(join, side)
+	}
+	if join.Updating || !p.windowJoin(join) && !p.intervalJoin(join) {
+		join.Reason = p.whyUnbounded(join)
+		p.facts[join] = facts{untimed: "the join below it has no time bound, so it may give a row of any age"}
+	}
+	left, right := join.Sides[plan.LeftSide], join.Sides[plan.RightSide]
+	if join.Updating {
+		p.updates(join, cmp.Or(p.factsOf(left).updater, p.factsOf(right).updater))
+	}
+	var kept []string
+	for _, side := range tree.BothSides {
+		if join.Stores[side].Expiry != nil {
+			continue
+		}
+		if join.Kind.Preserves(side) {
+			p.updates(join, "the "+strings.ToUpper(join.Kind.String())+" JOIN without a time bound (SymmetricHashJoin)")
+		}
+		if err := p.setTTL(join, side); err != nil {
+			return err
+		}
+		if grows[side] && join.Stores[side].TTL == 0 {
+			kept = append(kept, tree.Label(join.Sides[side]))
+		}
+	}
+	return p.reportUnbounded(join, kept)
+}
+
+func (p *Planner) whyUnbounded(join *plan.Join) string {
+	for _, input := range join.Sides {
+		if input.Props().Updating {
+			return p.factsOf(input).updater + " updates its rows, so time cannot free them"
+		}
+	}
+	for _, input := range join.Sides {
+		if cause := p.factsOf(input).untimed; cause != "" {
+			return cause
+		}
+	}
+	return "no condition bounds one side's event time by the other's"
+}
+
+func (p *Planner) setTTL(join *plan.Join, side plan.Side) error {
+	join.Stores[side].TTL = p.settings.StateTTL
+	for _, hint := range join.Hints {
+		if hint.Name == "STATE_TTL" && hint.Side == side {
+			ttl, err := settings.ParseDuration(hint.Value)
+			if err != nil {
+				return diag.Errorf(hint.Pos, "STATE_TTL of %s: %v", hint.Table, err)
+			}
+			join.Stores[side].TTL = ttl
+		}
+	}
+	return nil
+}
+
+// reportUnbounded applies 'state.unbounded' to a join that never frees the rows of those inputs.
+func (p *Planner) reportUnbounded(join *plan.Join, kept []string) error {
+	const (
+		fault = "this join's state is unbounded: it keeps the rows of %s for ever (%s)"
+		fix   = "bound it with WITHIN INTERVAL or BETWEEN on the event times, set 'table.exec.state.ttl', or SET 'state.unbounded' = 'allow'"
+	)
+	switch names := strings.Join(kept, " and "); {
+	case len(kept) == 0:
+	case p.settings.UnboundedState == settings.Fail:
+		return diag.Errorf(join.Pos, fault, names, join.Reason).WithHint(fix)
+	case p.settings.UnboundedState == settings.Warn && join.Endless:
+		p.warn(fault+"; "+fix, names, join.Reason)
+	}
+	return nil
+}

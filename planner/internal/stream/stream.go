@@ -1,0 +1,214 @@
+// Package stream plans the nodes that have a stream below them: what each stores, what frees it, and
+// what its output is like.
+//
+// Nothing here may depend on statistics, workers or memory, because a job finds its state again by
+// each node's place in the plan.
+package stream
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/planner/internal/bounded"
+	"github.com/streamsql/streamsql/planner/internal/tree"
+)
+
+// Planner plans the streaming nodes of one query.
+type Planner struct {
+	settings *settings.Settings
+	mode     Mode
+	ids      *plan.IDs
+	warn     func(format string, args ...any)
+	facts    map[plan.Node]facts
+}
+
+// NewPlanner returns a planner for one query.
+func NewPlanner(s *settings.Settings, mode Mode, ids *plan.IDs, warn func(format string, args ...any)) *Planner {
+	return &Planner{settings: s, mode: mode, ids: ids, warn: warn, facts: map[plan.Node]facts{}}
+}
+
+// facts are what is known of a node's output beyond its Properties, and is needed only to plan.
+type facts struct {
+	// updater names the operator that makes the output update, and untimed says why it has no time
+	// column. Both are for refusals.
+	updater, untimed string
+	// closes has the columns that name a row's window, which closes at the column plus the duration.
+	closes map[expr.ColumnID]time.Duration
+	// atClose is set when rows come just as their window closes, and punctual when none is late.
+	atClose, punctual bool
+	// spread is the most by which two time columns of a row can differ.
+	spread         time.Duration
+	processingTime tree.ColumnSet
+}
+
+// factsOf returns a node's facts. A node without its own passes on its input's.
+func (p *Planner) factsOf(node plan.Node) facts {
+	if f, ok := p.facts[node]; ok || !node.Props().Streaming {
+		return f
+	}
+	return p.factsOf(*node.Inputs()[0])
+}
+
+// Plan returns what runs in the place of a node whose inputs are planned. It has at least the
+// node's columns.
+func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
+	inherit(node)
+	switch planned = node; node := node.(type) {
+	case *plan.Scan:
+		p.scan(node)
+	case *plan.Project:
+		p.project(node)
+	case *plan.Union:
+		p.union(node)
+	case *plan.Join:
+		err = p.join(node)
+	case *plan.Window:
+		err = p.window(node)
+	case *plan.Aggregate:
+		planned, err = p.aggregate(node)
+	case *plan.Rank:
+		p.rank(node)
+	case *plan.Sort:
+		planned, err = p.sort(node)
+	case *plan.Limit:
+		planned = p.limit(node)
+	}
+	if err != nil {
+		return nil, err
+	}
+	planned.Props().UniqueKeys = tree.UniqueKeys(planned)
+	return planned, nil
+}
+
+// inherit gives a node the properties that it has if it only passes on its inputs' rows.
+func inherit(node plan.Node) {
+	p := plan.Properties{Pos: node.Props().Pos, Streaming: true}
+	inputs := node.Inputs()
+	for _, input := range inputs {
+		from := (*input).Props()
+		p.Updating, p.Endless = p.Updating || from.Updating, p.Endless || from.Endless
+		p.Clock = mergeClocks(p.Clock, from.Clock)
+		if len(inputs) == 1 {
+			p.TimeColumns = from.TimeColumns
+		}
+	}
+	*node.Props() = p
+}
+
+// mergeClocks returns the lesser of two clocks, with one term for each source.
+func mergeClocks(a, b plan.Clock) plan.Clock {
+	merged := slices.Clone(a)
+	for _, term := range b {
+		if i := slices.IndexFunc(merged, func(t plan.ClockTerm) bool { return t.Source == term.Source }); i >= 0 {
+			merged[i].Lag = max(merged[i].Lag, term.Lag)
+		} else {
+			merged = append(merged, term)
+		}
+	}
+	return merged
+}
+
+func isTime(node plan.Node, e expr.Expr) bool {
+	column, ok := e.(*expr.Column)
+	return ok && slices.Contains(node.Props().TimeColumns, column.ID)
+}
+
+// updates records that a node retracts rows, so that no column of it keeps up with the watermark.
+func (p *Planner) updates(node plan.Node, operator string) {
+	node.Props().Updating, node.Props().TimeColumns = true, nil
+	p.facts[node] = facts{updater: operator}
+}
+
+func (p *Planner) project(project *plan.Project) {
+	input := p.factsOf(project.Input)
+	f := input
+	f.closes, f.processingTime, project.TimeColumns = map[expr.ColumnID]time.Duration{}, tree.ColumnSet{}, nil
+	for i, e := range project.Exprs {
+		output := project.Output[i]
+		if call, ok := e.(*expr.Call); ok && call.Name == "PROCTIME" {
+			f.processingTime.Add(output)
+		}
+		column, ok := e.(*expr.Column)
+		if !ok {
+			continue
+		}
+		if isTime(project.Input, column) {
+			project.TimeColumns = append(project.TimeColumns, output.ID)
+		}
+		if after, ok := input.closes[column.ID]; ok {
+			f.closes[output.ID] = after
+		}
+		if input.processingTime[column.ID] {
+			f.processingTime.Add(output)
+		}
+	}
+	p.facts[project] = f
+}
+
+// union keeps what holds of a column in every branch that is a stream. Bounded rows come before all time.
+func (p *Planner) union(union *plan.Union) {
+	streams := slices.DeleteFunc(slices.Clone(union.Branches), func(branch plan.Node) bool { return !branch.Props().Streaming })
+	f := facts{closes: map[expr.ColumnID]time.Duration{}, punctual: true}
+	timed, windowed := tree.SetOf(union.Output), tree.SetOf(union.Output)
+	for n, branch := range streams {
+		own := p.factsOf(branch)
+		f.updater, f.untimed = cmp.Or(f.updater, own.updater), cmp.Or(f.untimed, own.untimed)
+		f.punctual, f.spread = f.punctual && own.punctual, max(f.spread, own.spread)
+		for i, column := range branch.Columns() {
+			id := union.Output[i].ID
+			after, isWindow := own.closes[column.ID]
+			timed[id] = timed[id] && isTime(branch, column)
+			if windowed[id] = windowed[id] && isWindow && (n == 0 || f.closes[id] == after); windowed[id] {
+				f.closes[id] = after
+			} else {
+				delete(f.closes, id)
+			}
+		}
+	}
+	union.TimeColumns = tree.IDs(timed.Among(union.Output))
+	p.facts[union] = f
+	for i, branch := range union.Branches {
+		union.Branches[i] = p.toStream(branch)
+	}
+}
+
+// toStream returns node as a stream, which it may be already.
+func (p *Planner) toStream(node plan.Node) plan.Node {
+	if node.Props().Streaming {
+		return node
+	}
+	stream := &plan.ToStream{Unary: tree.Over(repeatable(node))}
+	stream.Streaming, stream.Order = true, nil
+	p.facts[stream] = facts{punctual: true, untimed: tree.Label(node) + " is not a stream"}
+	return stream
+}
+
+// repeatable sorts bounded rows whose order could depend on workers or memory, since that order
+// would show in the changelog.
+func repeatable(node plan.Node) plan.Node {
+	unordered := func(node plan.Node) bool {
+		aggregate, isAggregate := node.(*plan.Aggregate)
+		_, isJoin := node.(*plan.Join)
+		return isJoin || isAggregate && len(aggregate.Groups) > 0
+	}
+	if !tree.Any(node, unordered) {
+		return node
+	}
+	return bounded.Sorted(node, tree.Ascending(node.Columns()))
+}
+
+// dropLate returns node without its late rows.
+func (p *Planner) dropLate(node plan.Node) plan.Node {
+	f := p.factsOf(node)
+	if f.punctual || len(node.Props().Clock) == 0 {
+		return node
+	}
+	dropped := &plan.DropLate{Unary: tree.Over(node)}
+	f.punctual = true
+	p.facts[dropped] = f
+	return dropped
+}

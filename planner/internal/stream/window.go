@@ -1,0 +1,195 @@
+package stream
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/planner/internal/timebound"
+	"github.com/streamsql/streamsql/planner/internal/tree"
+)
+
+const afterWindow = "after a window closes, only window_time is an event time"
+
+func (p *Planner) window(window *plan.Window) error {
+	if window.Updating {
+		return diag.Errorf(window.Pos, "%s needs an append-only input, but %s updates its rows", window.Kind, p.factsOf(window.Input).updater).
+			WithHint("apply the window before that step, give a join a time bound with WITHIN INTERVAL, or GROUP BY FLOOR(%s TO MINUTE) for a result that updates", window.Time.Name)
+	}
+	if !isTime(window.Input, window.Time) {
+		return p.notEventTime(window.Pos, window.Kind.String(), window.Input, window.Time)
+	}
+	f := p.factsOf(window.Input)
+	f.closes, f.atClose, f.spread = closingTimes(&window.Windowing), false, f.spread+window.Size
+	if window.Kind == plan.Session {
+		window.TimeColumns = nil
+		f.atClose, f.punctual, f.untimed, f.spread = true, true, afterWindow, 0
+	}
+	window.TimeColumns = append(slices.Clip(window.TimeColumns), window.LastInstant.ID)
+	p.facts[window] = f
+	return nil
+}
+
+// notEventTime refuses an operator that needs a column of input to be an event time.
+func (p *Planner) notEventTime(pos diag.Pos, operator string, input plan.Node, column *expr.Column) error {
+	f := p.factsOf(input)
+	cause := cmp.Or(f.untimed, "it is not the column that has the WATERMARK")
+	fix := "use the watermarked column as it is, give each join below a time bound with WITHIN INTERVAL, or SET 'execution.runtime-mode' = 'batch'"
+	if f.processingTime[column.ID] {
+		cause = "it is processing time"
+	}
+	if len(input.Props().Clock) == 0 || f.processingTime[column.ID] {
+		fix = "declare one on the table, such as WATERMARK FOR ts AS ts - INTERVAL '5' SECOND"
+	}
+	return diag.Errorf(pos, "%s needs an event time, and %s is not one: %s", operator, column.Name, cause).WithHint("%s", fix)
+}
+
+// closingTimes returns the columns that tell when a row's window closes. See facts.closes.
+func closingTimes(w *plan.Windowing) map[expr.ColumnID]time.Duration {
+	closes := map[expr.ColumnID]time.Duration{w.End.ID: 0, w.LastInstant.ID: time.Millisecond}
+	if w.Kind == plan.Tumble || w.Kind == plan.Hop {
+		closes[w.Start.ID] = w.Size
+	}
+	return closes
+}
+
+// windowEnd returns a column of *input that holds the end of the window which one of the columns
+// names, or nil if none names a window. It computes that column if it must.
+func (p *Planner) windowEnd(input *plan.Node, columns []*expr.Column) *expr.Column {
+	closes := p.factsOf(*input).closes
+	var nearest *expr.Column
+	for _, column := range columns {
+		if after, ok := closes[column.ID]; ok && (nearest == nil || after < closes[nearest.ID]) {
+			nearest = column
+		}
+	}
+	if nearest == nil {
+		return nil
+	}
+	return tree.Compute(input, timebound.Shift(nearest, closes[nearest.ID]), p.ids)
+}
+
+// windowTimes returns the time columns of input that stay so when its rows wait for their window.
+func (p *Planner) windowTimes(input plan.Node) []expr.ColumnID {
+	closes := p.factsOf(input).closes
+	return slices.DeleteFunc(slices.Clone(input.Props().TimeColumns), func(id expr.ColumnID) bool {
+		_, isWindow := closes[id]
+		return !isWindow
+	})
+}
+
+// givesAtClose records that node gives its input's windows as they close.
+func (p *Planner) givesAtClose(node, input plan.Node) {
+	node.Props().TimeColumns = p.windowTimes(input)
+	p.facts[node] = facts{closes: p.factsOf(input).closes, atClose: true, punctual: true, untimed: afterWindow}
+}
+
+func (p *Planner) aggregate(aggregate *plan.Aggregate) (plan.Node, error) {
+	if aggregate.Input.Props().Updating {
+		for _, call := range aggregate.Calls {
+			if call.Func == plan.FirstValue || call.Func == plan.LastValue || call.Func == plan.ListAgg {
+				return nil, diag.Errorf(aggregate.Pos, "%s goes by arrival, so it needs an append-only input, but %s updates its rows", call.Func, p.factsOf(aggregate.Input).updater).
+					WithHint("use MIN or MAX, pick a row with ROW_NUMBER, or SET 'execution.runtime-mode' = 'batch'")
+			}
+		}
+	} else if windowed := p.windowAggregate(aggregate); windowed != nil {
+		return windowed, nil
+	}
+	switch {
+	case len(aggregate.Groups) == 0:
+		p.updates(aggregate, "the Aggregate over all rows")
+	case len(aggregate.Calls) > 0:
+		p.updates(aggregate, "the Aggregate (GROUP BY without a window)")
+	default: // DISTINCT gives a row as it first comes, and takes back only what its input does
+	}
+	return aggregate, nil
+}
+
+// windowAggregate returns an aggregate that waits for each window to close, or nil if the groups
+// name no window.
+func (p *Planner) windowAggregate(aggregate *plan.Aggregate) plan.Node {
+	windowed := &plan.WindowAggregate{Unary: aggregate.Unary, Groups: aggregate.Groups, Calls: aggregate.Calls}
+	if assignWindows(windowed) {
+		windowed.TimeColumns = []expr.ColumnID{windowed.Windowing.LastInstant.ID}
+		p.facts[windowed] = facts{closes: closingTimes(windowed.Windowing), atClose: true, punctual: true, untimed: afterWindow}
+		return windowed
+	}
+	if windowed.End = p.windowEnd(&windowed.Input, windowed.Groups); windowed.End == nil {
+		return nil
+	}
+	if !slices.Contains(windowed.Groups, windowed.End) {
+		windowed.Groups = append(slices.Clip(windowed.Groups), windowed.End)
+	}
+	p.givesAtClose(windowed, windowed.Input)
+	return windowed
+}
+
+// assignWindows lets the aggregate take over from the Window below it, so that a row is not copied
+// for each of its windows. It reports whether that was possible.
+func assignWindows(aggregate *plan.WindowAggregate) bool {
+	project, isProject := aggregate.Input.(*plan.Project)
+	if !isProject {
+		columns := aggregate.Input.Columns()
+		project = &plan.Project{Unary: tree.Over(aggregate.Input), Exprs: tree.Exprs(columns), Output: columns}
+	}
+	window, ok := project.Input.(*plan.Window)
+	if !ok {
+		return false
+	}
+	windowing, below, ok := hoistWindow(project, window)
+	if !ok {
+		return false
+	}
+	bounds := tree.SetOf(windowing.Bounds())
+	groups := slices.DeleteFunc(slices.Clone(aggregate.Groups), func(c *expr.Column) bool { return bounds[c.ID] })
+	if !groupsByWindow(windowing, aggregate.Groups, groups) || slices.ContainsFunc(aggregate.Calls, func(call plan.AggregateCall) bool {
+		return call.Arg != nil && bounds[call.Arg.ID]
+	}) {
+		return false
+	}
+	aggregate.Input, aggregate.Windowing, aggregate.Groups = below, windowing, groups
+	return true
+}
+
+// groupsByWindow reports whether all, of which others are not window columns, keeps windows apart.
+func groupsByWindow(w *plan.Windowing, all, others []*expr.Column) bool {
+	has := tree.SetOf(all)
+	if w.Kind == plan.Session && !(has.HasAll(tree.IDs(w.Partition)) && tree.SetOf(w.Partition).HasAll(tree.IDs(others))) {
+		return false
+	}
+	return has[w.End.ID] || has[w.LastInstant.ID] || has[w.Start.ID] && w.Kind != plan.Cumulate
+}
+
+// hoistWindow returns a windowing, and a projection to put below it, that together give what
+// project gives over window. It fails if the projection computes with the window's columns.
+func hoistWindow(project *plan.Project, window *plan.Window) (*plan.Windowing, *plan.Project, bool) {
+	w, bounds, renames := window.Windowing, tree.SetOf(window.Bounds()), tree.Renames(project)
+	below := &plan.Project{Unary: tree.Over(window.Input)}
+	below.UniqueKeys = nil
+	for i, e := range project.Exprs {
+		if !bounds.Touches(e) {
+			below.Exprs, below.Output = append(below.Exprs, e), append(below.Output, project.Output[i])
+		} else if column, ok := e.(*expr.Column); !ok || len(renames[column.ID]) > 1 {
+			return nil, nil, false
+		}
+	}
+	renamed := func(column *expr.Column) *expr.Column {
+		if names := renames[column.ID]; len(names) > 0 {
+			return names[0]
+		}
+		if !bounds[column.ID] {
+			below.Exprs, below.Output = append(below.Exprs, column), append(below.Output, column)
+		}
+		return column
+	}
+	w.Time, w.Start, w.End, w.LastInstant = renamed(w.Time), renamed(w.Start), renamed(w.End), renamed(w.LastInstant)
+	w.Partition = slices.Clone(w.Partition)
+	for i, column := range w.Partition {
+		w.Partition[i] = renamed(column)
+	}
+	below.TimeColumns = []expr.ColumnID{w.Time.ID}
+	return &w, below, true
+}
