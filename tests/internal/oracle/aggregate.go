@@ -1,0 +1,119 @@
+package oracle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// call is an aggregate: its SQL, and its value over a group.
+type call struct {
+	sql  string
+	eval func([]Row) Value
+}
+
+func (g *Generator) call(scope []scalar) call {
+	function, argument := oneOf(g, "COUNT", "COUNT", "SUM", "SUM", "AVG", "MIN", "MAX"), g.column(scope, Number)
+	unique, filter := g.IntN(4) == 0, constant(Number, 1)
+	sql := fmt.Sprintf("%s(%s)", function, argument.sql)
+	switch {
+	case unique:
+		sql = fmt.Sprintf("%s(DISTINCT %s)", function, argument.sql)
+	case function == "COUNT" && g.IntN(2) == 0:
+		sql, argument = "COUNT(*)", constant(Number, 1)
+	}
+	if g.IntN(5) == 0 {
+		filter = g.condition(scope)
+		sql += " FILTER (WHERE " + filter.sql + ")"
+	}
+	return call{sql, func(rows []Row) Value {
+		rows = where(rows, and(filter, not(isNull(argument))).eval)
+		values := mapped(len(rows), func(i int) Value { return argument.eval(rows[i]) })
+		if slices.Sort(values); unique {
+			values = slices.Compact(values)
+		}
+		return summarize(function, values)
+	}}
+}
+
+func summarize(function string, sorted []Value) Value {
+	count, sum := Value(len(sorted)), Value(0)
+	for _, v := range sorted {
+		sum += v
+	}
+	switch {
+	case function == "COUNT":
+		return count
+	case count == 0:
+		return Null
+	default:
+		return map[string]Value{"SUM": sum, "AVG": sum / count, "MIN": sorted[0], "MAX": sorted[count-1]}[function]
+	}
+}
+
+func (g *Generator) aggregate(q Query) Query {
+	item, columns := g.from(q, 0)
+	return g.grouped(item, q.Answer, columns, g.Perm(len(columns))[:g.IntN(3)])
+}
+
+func (g *Generator) grouped(item string, input func() []Row, columns []scalar, groups []int) Query {
+	calls := mapped(1+g.IntN(3), func(int) call { return g.call(columns) })
+	list := mapped(len(groups), func(i int) scalar { return columns[groups[i]] })
+	if len(groups) > 0 {
+		item += " GROUP BY " + strings.Join(mapped(len(list), func(i int) string { return list[i].sql }), ", ")
+	}
+	for _, c := range calls {
+		list = append(list, scalar{sql: c.sql, of: Number})
+	}
+	for c := range list {
+		list[c].eval = func(row Row) Value { return row[c] }
+	}
+	return selecting(list, item, func() []Row {
+		all := input()
+		split := groupBy(all, groups)
+		if len(groups) == 0 {
+			return []Row{mapped(len(calls), func(c int) Value { return calls[c].eval(all) })}
+		}
+		return mapped(len(split), func(i int) Row {
+			return append(split[i][0].pick(groups), mapped(len(calls), func(c int) Value { return calls[c].eval(split[i]) })...)
+		})
+	})
+}
+
+// windowed aggregates by TUMBLE, HOP or CUMULATE windows, if the query has an event time.
+func (g *Generator) windowed(q Query) Query {
+	if !q.timed {
+		return q
+	}
+	function, slide := oneOf(g, "TUMBLE", "HOP", "CUMULATE"), Value(2+g.IntN(3))
+	size, intervals := slide, fmt.Sprintf("INTERVAL '%d' SECOND", slide)
+	if function != "TUMBLE" {
+		size *= 3
+		intervals += fmt.Sprintf(", INTERVAL '%d' SECOND", size)
+	}
+	width := len(q.Columns)
+	g.aliases++
+	alias := fmt.Sprintf("q%d", g.aliases)
+	columns := append(columnsOf(q, alias, 0),
+		scalar{alias + ".window_start", Time, func(row Row) Value { return row[width] }},
+		scalar{alias + ".window_end", Time, func(row Row) Value { return row[width+1] }})
+	item := fmt.Sprintf("TABLE(%s((%s), DESCRIPTOR(c%d), %s)) AS %s", function, q.SQL, width-1, intervals, alias)
+	return g.grouped(item, func() (rows []Row) {
+		for _, row := range q.Answer() {
+			t := row[width-1]
+			for end := floor(t, slide) + slide; end <= t+size; end += slide {
+				start := end - size
+				if function == "CUMULATE" {
+					start = floor(t, size)
+				}
+				if end <= start+size {
+					rows = append(rows, append(slices.Clone(row), start, end))
+				}
+			}
+		}
+		return rows
+	}, columns, append(g.Perm(width - 1)[:g.IntN(2)], width, width+1))
+}
+
+// floor rounds down to a multiple. Second 0 is midnight, which every window size divides.
+func floor(t, multiple Value) Value { return t - (t%multiple+multiple)%multiple }

@@ -1,0 +1,101 @@
+package oracle
+
+import (
+	"fmt"
+	"slices"
+)
+
+// sides is two queries whose rows are laid end to end.
+type sides struct {
+	leftItem, rightItem string
+	left, right         []scalar
+	link                scalar
+	// interval is set if link bounds both sides' event times by each other.
+	interval bool
+}
+
+func (g *Generator) sides(a, b Query) (s sides) {
+	s.leftItem, s.left = g.from(a, 0)
+	s.rightItem, s.right = g.from(b, len(a.Columns))
+	s.link = g.link(s.left, s.right)
+	if a.timed && b.timed && g.IntN(4) > 0 {
+		bound, twoSided := g.timeBound(*eventTimeOf(a, s.left), *eventTimeOf(b, s.right))
+		s.link, s.interval = and(s.link, bound), twoSided
+	}
+	return s
+}
+
+// partners returns row joined to each of others that the condition accepts.
+func partners(row Row, others []Row, condition scalar) []Row {
+	return where(mapped(len(others), func(i int) Row { return slices.Concat(row, others[i]) }), condition.eval)
+}
+
+func (g *Generator) join(a, b Query) Query {
+	s, kind := g.sides(a, b), oneOf(g, "INNER", "INNER", "LEFT", "LEFT", "RIGHT", "FULL", "CROSS")
+	rest := fmt.Sprintf("%s %s JOIN %s ON %s", s.leftItem, kind, s.rightItem, s.link.sql)
+	if kind == "CROSS" {
+		rest = fmt.Sprintf("%s CROSS JOIN %s WHERE %s", s.leftItem, s.rightItem, s.link.sql)
+	}
+	rows := func() (rows []Row) {
+		left, right := a.Answer(), b.Answer()
+		for _, l := range left {
+			pairs := partners(l, right, s.link)
+			if len(pairs) == 0 && (kind == "LEFT" || kind == "FULL") {
+				pairs = []Row{slices.Concat(l, nulls(len(b.Columns)))}
+			}
+			rows = append(rows, pairs...)
+		}
+		for _, r := range right {
+			matches := func(l Row) bool { return s.link.eval(slices.Concat(l, r)) == 1 }
+			if (kind == "RIGHT" || kind == "FULL") && !slices.ContainsFunc(left, matches) {
+				rows = append(rows, slices.Concat(nulls(len(a.Columns)), r))
+			}
+		}
+		return rows
+	}
+	var eventTime *scalar
+	switch {
+	case !s.interval || kind == "FULL":
+	case kind == "RIGHT" || kind == "INNER" && g.IntN(2) == 0:
+		eventTime = eventTimeOf(b, s.right)
+	default:
+		eventTime = eventTimeOf(a, s.left)
+	}
+	return g.project(rest, rows, eventTime, s.left, s.right)
+}
+
+// subquery filters a by EXISTS, IN or a scalar subquery over b.
+func (g *Generator) subquery(a, b Query) Query {
+	s, form := g.sides(a, b), g.IntN(3)
+	rest := "FROM " + s.rightItem + " WHERE " + s.link.sql
+	if form > 0 && g.IntN(2) == 0 {
+		rest, s.link = "FROM "+s.rightItem, constant(Number, 1)
+	}
+	var right []Row // b's answer, during one evaluation
+	outer, inner := g.column(s.left, Number), g.column(s.right, Number)
+	var condition scalar
+	switch form {
+	case 0:
+		condition = scalar{"EXISTS (SELECT 1 " + rest + ")", Number, func(row Row) Value { return truth(len(partners(row, right, s.link)) > 0) }}
+	case 1:
+		condition = scalar{fmt.Sprintf("%s IN (SELECT %s %s)", outer.sql, inner.sql, rest), Number, func(row Row) Value {
+			pairs := partners(row, right, s.link)
+			return decide(mapped(len(pairs), func(i int) Value { return compare(outer, "=", inner).eval(pairs[i]) }), 1)
+		}}
+	default:
+		call := g.call(s.right)
+		condition = compare(outer, oneOf(g, "<", "=", ">="), scalar{fmt.Sprintf("(SELECT %s %s)", call.sql, rest), Number, func(row Row) Value {
+			return call.eval(partners(row, right, s.link))
+		}})
+	}
+	if g.IntN(2) == 0 {
+		condition = not(condition)
+	}
+	if g.IntN(8) == 0 {
+		condition = or(condition, g.condition(s.left))
+	}
+	return g.project(s.leftItem+" WHERE "+condition.sql, func() []Row {
+		right = b.Answer()
+		return where(a.Answer(), condition.eval)
+	}, nil, s.left)
+}

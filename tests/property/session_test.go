@@ -1,0 +1,153 @@
+// Package property checks the engine's promises on seeded random queries, against the oracle.
+//
+// STREAMSQL_SEEDS=N runs so many seeds of each test. -run 'TestName/^17$' repeats one.
+package property
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+func eachSeed(t *testing.T, byDefault int, test func(t *testing.T, seed uint64)) {
+	seeds := byDefault
+	if given := os.Getenv("STREAMSQL_SEEDS"); given != "" {
+		var err error
+		if seeds, err = strconv.Atoi(given); err != nil {
+			t.Fatalf("STREAMSQL_SEEDS: %v", err)
+		}
+	}
+	t.Parallel()
+	for seed := range uint64(seeds) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { test(t, seed) })
+	}
+}
+
+// session is a temporary database that remembers its statements, to show them when a test fails.
+type session struct {
+	t       *testing.T
+	engine  *engine.Session
+	history []string
+}
+
+func newSession(t *testing.T, configure func(*settings.Settings)) *session {
+	chosen := settings.Default()
+	configure(&chosen)
+	db, err := engine.Open(engine.Options{Settings: chosen})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := db.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return &session{t: t, engine: db.NewSession()}
+}
+
+func (s *session) fail(format string, args ...any) {
+	s.t.Helper()
+	s.t.Fatalf("%s\nafter:\n%s;", fmt.Sprintf(format, args...), strings.Join(s.history, ";\n"))
+}
+
+// change is a row of a result, as CSV without quoting.
+type change struct {
+	Kind vector.Kind
+	Row  string
+}
+
+func (s *session) run(sql string) []change {
+	s.t.Helper()
+	s.history = append(s.history, sql)
+	var result collector
+	if _, err := s.engine.Exec(s.t.Context(), engine.Script{Text: sql, Output: &result}); err != nil {
+		s.fail("%v", err)
+	}
+	return result.changes
+}
+
+type collector struct {
+	header  engine.Header
+	changes []change
+}
+
+func (c *collector) Begin(header engine.Header) error {
+	c.header = header
+	return nil
+}
+
+func (c *collector) Write(batch *vector.Batch) error {
+	var line []byte
+	for row := range batch.Len {
+		line = line[:0]
+		for i, column := range batch.Columns {
+			if line = append(line, ','); !column.IsNull(row) {
+				line = text.Append(line, c.header.Fields[i].Type, column, row, c.header.TimeZone)
+			}
+		}
+		c.changes = append(c.changes, change{batch.Kind(row), string(line[1:])})
+	}
+	return nil
+}
+
+func (*collector) Flush() error { return nil }
+func (*collector) End() error   { return nil }
+
+// table counts the copies of each row.
+type table map[string]int
+
+// apply fails the test at the retraction of a row that is not there.
+func (s *session) apply(to table, changes []change) table {
+	s.t.Helper()
+	for _, c := range changes {
+		switch {
+		case !c.Kind.Retracts():
+			to[c.Row]++
+		case to[c.Row] == 0:
+			s.fail("%s of a row that is not there: %s", c.Kind, c.Row)
+		case to[c.Row] == 1:
+			delete(to, c.Row)
+		default:
+			to[c.Row]--
+		}
+	}
+	return to
+}
+
+func tableOf(lines []string) table {
+	result := table{}
+	for _, line := range lines {
+		result[line]++
+	}
+	return result
+}
+
+func (s *session) expect(what string, want, got table) {
+	s.t.Helper()
+	if !maps.Equal(want, got) {
+		s.fail("%s (-want +got):\n%.2000s", what, cmp.Diff(want, got))
+	}
+}
+
+func (s *session) expectSame(want, got []change) {
+	s.t.Helper()
+	if slices.Equal(want, got) {
+		return
+	}
+	at := 0
+	for at < min(len(want), len(got)) && want[at] == got[at] {
+		at++
+	}
+	s.fail("the changelog depends on the settings, from change %d on:\n%v\n%v", at, want[at:min(at+6, len(want))], got[at:min(at+6, len(got))])
+}

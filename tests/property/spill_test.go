@@ -1,0 +1,103 @@
+package property
+
+import (
+	"bufio"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// tinyMemory is far below what the command line accepts, so that small inputs spill.
+func tinyMemory(s *settings.Settings) { s.MemoryLimit = 1 << 20 }
+
+// declareLarge writes two streams, a and b, of several times tinyMemory each. Most keys occur once
+// or twice, some are NULL, and one row in a thousand has the key 0.
+func declareLarge(t *testing.T) string {
+	const rows = 20_000
+	var declarations strings.Builder
+	for seed, name := range []string{"a", "b"} {
+		path := filepath.Join(t.TempDir(), name+".csv")
+		file, err := os.Create(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		random, out := rand.New(rand.NewPCG(uint64(seed), 0)), bufio.NewWriter(file)
+		for id := range rows {
+			key := fmt.Sprint(random.IntN(rows) * min(random.IntN(1000), 1))
+			if random.IntN(50) == 0 {
+				key = ""
+			}
+			at := time.UnixMilli(int64(10*id + random.IntN(900))).UTC().Format("2006-01-02 15:04:05.000")
+			fmt.Fprintf(out, "%d,%s,%d,x%060d,%s\n", id, key, random.IntN(100), random.Uint64(), at)
+		}
+		if err := out.Flush(); err != nil || file.Close() != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprintf(&declarations, `CREATE STREAM %s (id BIGINT, k BIGINT, v INT, s STRING, ts TIMESTAMP(3),
+			WATERMARK FOR ts AS ts - INTERVAL '1' SECOND) WITH ('path' = %s);`, name, types.QuoteText(path))
+	}
+	return declarations.String()
+}
+
+var largeJoins = map[string]string{
+	"inner":   "SELECT a.s, b.s FROM a JOIN b ON a.k = b.k",
+	"full":    "SELECT a.s, b.s FROM a FULL JOIN b ON a.k = b.k AND a.v < b.v",
+	"semi":    "SELECT s FROM a WHERE EXISTS (SELECT 1 FROM b WHERE a.k = b.k AND a.s < b.s)",
+	"anti":    "SELECT s FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE a.k = b.k AND a.s < b.s)",
+	"timed":   "SELECT a.s, b.s FROM a LEFT JOIN b WITHIN INTERVAL '100' SECOND ON a.k = b.k",
+	"one key": "SELECT x.s, b.s FROM (SELECT * FROM a WHERE id < 3) x FULL JOIN b ON x.v / 100 = b.v / 100 AND x.s < b.s",
+}
+
+var largeQueries = map[string]string{
+	"grouped":  "SELECT k, COUNT(*), MAX(s), COUNT(DISTINCT v) FROM a GROUP BY k",
+	"updating": "SELECT x.*, b.s FROM (SELECT k, MIN(s) AS s FROM a GROUP BY k) x LEFT JOIN b ON x.k = b.k",
+	"top": `SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY n ORDER BY s DESC) AS place
+		FROM (SELECT k, MAX(s) AS s, COUNT(*) AS n FROM a GROUP BY k)) WHERE place <= 3`,
+	"latest":   "SELECT k, s FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY s) = 1",
+	"windowed": "SELECT window_end, k, MAX(s) FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '2' MINUTE) GROUP BY window_start, window_end, k",
+	"sorted":   "SELECT s, id FROM a ORDER BY v DESC, s",
+}
+
+// A changelog is the same whether or not state spills, and leaves what batch mode gives.
+func TestSpillingCannotBeSeen(t *testing.T) {
+	t.Parallel()
+	declarations := declareLarge(t)
+	for _, queries := range []map[string]string{largeJoins, largeQueries} {
+		for name, query := range queries {
+			t.Run(name, func(t *testing.T) {
+				roomy, cramped := newSession(t, oneWorker), newSession(t, tinyMemory)
+				changes := roomy.run(declarations + query)
+				cramped.expectSame(changes, cramped.run(declarations+query))
+				bounded := cramped.run("SET 'execution.runtime-mode' = 'batch';" + query)
+				cramped.expect("the bounded result", roomy.apply(table{}, changes), cramped.apply(table{}, bounded))
+			})
+		}
+	}
+}
+
+func TestSpilledBoundedJoinsAgree(t *testing.T) {
+	t.Parallel()
+	declarations := declareLarge(t) + "SET 'execution.runtime-mode' = 'batch';"
+	for name, query := range largeJoins {
+		roomy := newSession(t, oneWorker)
+		want := roomy.apply(table{}, roomy.run(declarations+query))
+		for _, algorithm := range plan.BoundedAlgorithms {
+			if quadratic := strings.Contains(string(algorithm), "NestedLoop"); quadratic && name != "one key" {
+				continue
+			}
+			t.Run(name+"/"+string(algorithm), func(t *testing.T) {
+				cramped := newSession(t, tinyMemory)
+				got := cramped.run(fmt.Sprintf("%s SET 'join.algorithm' = '%s'; %s", declarations, algorithm, query))
+				cramped.expect("the result", want, cramped.apply(table{}, got))
+			})
+		}
+	}
+}
