@@ -1,0 +1,152 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+const (
+	outputFolder = "output"
+	// Flink's answers are checked on this share of the data, since asking doubles its time.
+	flinkCheckShare = 0.02
+	batchMode       = "--set=execution.runtime-mode=batch"
+	figures         = " (s / CPU s / MiB)"
+)
+
+// compare times a folder's queries on all three engines, after checking that they agree.
+func (l *lab) compare(folder string) error {
+	if err := l.checkWithFlink(folder); err != nil {
+		return err
+	}
+	queries, err := l.queries(folder, l.scale)
+	if err != nil {
+		return err
+	}
+	printHeader("Query", "streamsql"+figures, "Flink", "DuckDB", "Speed ÷ Flink's", "Time ÷ DuckDB's", "Memory ÷ Flink's")
+	var logSum, joins float64
+	for _, q := range queries {
+		ours, duckDB, err := l.besideDuckDB(q)
+		if err != nil {
+			return err
+		}
+		var settings []string
+		if strings.Contains(q.sql, "GROUP BY") {
+			settings = flinkMiniBatch
+		}
+		l.clearOutput()
+		flink, err := l.timeFlink(q.job(l), settings...)
+		if err != nil {
+			return fmt.Errorf("%s: %w", q.name, err)
+		}
+		printRow(q.name, ours.String(), flink.String(), duckDB.String(),
+			ratio(flink.wall, ours.wall), ratio(ours.wall, duckDB.wall), ratio(ours.resident, flink.resident))
+		if strings.Contains(q.sql, "JOIN") {
+			logSum, joins = logSum+math.Log(float64(flink.wall)/float64(ours.wall)), joins+1
+		}
+	}
+	if l.withFlink {
+		fmt.Printf("\nGeometric mean of speed ÷ Flink's, over the queries with joins: %.1f\n", math.Exp(logSum/joins))
+	}
+	return nil
+}
+
+// besideDuckDB times a query on streamsql and on DuckDB, and checks that their answers agree.
+func (l *lab) besideDuckDB(q *query, flags ...string) (ours, duckDB measurement, err error) {
+	fresh := func(command *exec.Cmd) *exec.Cmd {
+		l.clearOutput()
+		return command
+	}
+	if ours, err = median(l.repeats, func() *exec.Cmd { return fresh(l.streamsql(q.job(l), flags...)) }); err != nil {
+		return ours, duckDB, fmt.Errorf("%s: %w", q.name, err)
+	}
+	if duckDB, err = median(l.repeats, func() *exec.Cmd { return fresh(l.duckDB(q.duckDBJob(l))) }); err != nil {
+		return ours, duckDB, fmt.Errorf("%s: %w", q.name, err)
+	}
+	return ours, duckDB, l.checkWithDuckDB(q, flags...)
+}
+
+func (l *lab) clearOutput() { _ = os.RemoveAll(l.path(outputFolder)) } // what is left fails the next run
+
+func (l *lab) checkWithDuckDB(q *query, flags ...string) error {
+	theirs, err := measure(l.duckDB(q.duckDBDigest()))
+	if err != nil {
+		return err
+	}
+	return l.check(q, "DuckDB", theirs.output, flags...)
+}
+
+func (l *lab) check(q *query, peer, digest string, flags ...string) error {
+	ours, err := measure(l.streamsql(q.declarations()+q.digest(q.sql), append(slices.Clone(flags), "--emit=table")...))
+	if err == nil && ours.lastLine() != digest {
+		err = fmt.Errorf("%s: the results differ: streamsql has %s and %s has %s", q.name, ours.lastLine(), peer, digest)
+	}
+	return err
+}
+
+func (l *lab) checkWithFlink(folder string) error {
+	if !l.withFlink {
+		return nil
+	}
+	queries, err := l.queries(folder, l.scale*flinkCheckShare)
+	if err != nil {
+		return err
+	}
+	var script string
+	for _, q := range queries {
+		script += q.declarations() + q.digest(q.sql)
+	}
+	theirs, err := l.flink(script, flinkMiniBatch...)
+	if err != nil {
+		return err
+	}
+	for i, digest := range strings.Split(theirs.output, "\n") {
+		if err := l.check(queries[i], "Flink", digest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lab) printBesideDuckDB(queries []*query, flags ...string) error {
+	printHeader("Query", "streamsql"+figures, "DuckDB", "Time ÷ DuckDB's")
+	for _, q := range queries {
+		ours, duckDB, err := l.besideDuckDB(q, flags...)
+		if err != nil {
+			return err
+		}
+		printRow(q.name, ours.String(), duckDB.String(), ratio(ours.wall, duckDB.wall))
+	}
+	return nil
+}
+
+// batch runs the joins as bounded queries.
+func (l *lab) batch() error {
+	queries, err := l.queries("joins", l.scale)
+	if err != nil {
+		return err
+	}
+	return l.printBesideDuckDB(queries, batchMode)
+}
+
+// formats runs the interval join on the same rows in other formats.
+func (l *lab) formats() error {
+	var queries []*query
+	for _, format := range []string{"json", "parquet"} {
+		q, err := l.query("joins", "interval", l.scale)
+		if err != nil {
+			return err
+		}
+		q.name += " from " + format
+		for i := range q.inputs {
+			if q.inputs[i], err = l.convert(q.inputs[i], format); err != nil {
+				return err
+			}
+		}
+		queries = append(queries, q)
+	}
+	return l.printBesideDuckDB(queries)
+}

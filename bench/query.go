@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"embed"
+	"encoding/csv"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A query's file holds one SELECT, which streamsql and Flink run unchanged. Where DuckDB spells it
+// differently, its version follows the line duckDBMark. A comment may name a sink other than blackhole.
+//
+//go:embed queries
+var queryFiles embed.FS
+
+const (
+	duckDBMark  = "-- DuckDB:\n"
+	csvSinkMark = "-- Sink: CSV\n"
+)
+
+var commentLine = regexp.MustCompile(`(?m)^--.*\n`)
+
+// query is one benchmark, over its tables at one scale.
+type query struct {
+	name, sql, duckDBSQL string
+	toCSV                bool
+	inputs               []input
+	// columns are the result's, each a name and a type.
+	columns [][]string
+}
+
+// queries returns a folder's chosen queries, shorter names first so that q2 precedes q11.
+func (l *lab) queries(folder string, scale float64) (queries []*query, err error) {
+	files, _ := fs.Glob(queryFiles, path.Join("queries", folder, "*.sql")) // the pattern is well formed
+	slices.SortStableFunc(files, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	for _, file := range files {
+		if name := strings.TrimSuffix(path.Base(file), ".sql"); l.only.MatchString(name) {
+			q, err := l.query(folder, name, scale)
+			if err != nil {
+				return nil, err
+			}
+			queries = append(queries, q)
+		}
+	}
+	return queries, nil
+}
+
+func (l *lab) query(folder, name string, scale float64) (*query, error) {
+	content, err := queryFiles.ReadFile(path.Join("queries", folder, name+".sql"))
+	if err != nil {
+		return nil, err
+	}
+	bare := func(sql string) string { return strings.TrimSpace(commentLine.ReplaceAllString(sql, "")) }
+	sql, duckDBSQL, _ := strings.Cut(string(content), duckDBMark)
+	q := &query{name: name, sql: bare(sql), duckDBSQL: bare(cmp.Or(duckDBSQL, sql)), toCSV: strings.Contains(sql, csvSinkMark)}
+	if q.inputs, err = l.inputsOf(q.sql, scale); err != nil {
+		return nil, err
+	}
+	described, err := measure(l.streamsql(q.declarations() + "CREATE VIEW outcome AS " + q.sql + "; DESCRIBE outcome"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	rows, err := csv.NewReader(strings.NewReader(described.output)).ReadAll()
+	if err != nil {
+		return nil, err
+	}
+	q.columns = rows[1:]
+	return q, nil
+}
+
+func (q *query) declarations() (script string) {
+	for _, in := range q.inputs {
+		script += in.declaration()
+	}
+	return script
+}
+
+// job is the script that is timed on streamsql and on Flink.
+func (q *query) job(l *lab) string {
+	var columns []string
+	for _, column := range q.columns {
+		columns = append(columns, fmt.Sprintf("`%s` %s", column[0], column[1]))
+	}
+	sink := "'connector' = 'blackhole'"
+	if q.toCSV {
+		sink = fmt.Sprintf("'connector' = 'filesystem', 'path' = '%s', 'format' = 'csv'", l.path(outputFolder))
+	}
+	return fmt.Sprintf("%sCREATE TABLE sink (%s) WITH (%s);\nINSERT INTO sink %s;\n", q.declarations(), strings.Join(columns, ", "), sink, q.sql)
+}
+
+// digest is a query for one row that depends on every value of a result, and that all three engines can run.
+func (q *query) digest(sql string) string {
+	terms := []string{"COUNT(*)"}
+	for _, column := range q.columns {
+		number := "MOD(CAST(FLOOR(%[1]s) AS BIGINT), 1000003)"
+		switch {
+		case column[1] == "STRING":
+			number = "CHAR_LENGTH(%[1]s) + ASCII(%[1]s)"
+		case strings.HasPrefix(column[1], "TIMESTAMP"):
+			number = "60 * EXTRACT(MINUTE FROM %[1]s) + EXTRACT(SECOND FROM %[1]s)"
+		}
+		terms = append(terms, fmt.Sprintf("SUM(CAST("+number+" AS BIGINT))", column[0]))
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s) AS outcome;\n", strings.Join(terms, ", "), sql)
+}
+
+// duckDBDigest is also what is timed on DuckDB, which has no blackhole.
+func (q *query) duckDBDigest() string { return q.duckDBViews() + q.digest(q.duckDBSQL) }
+
+func (q *query) duckDBJob(l *lab) string {
+	if q.toCSV {
+		return fmt.Sprintf("%sCOPY (%s) TO '%s' (FORMAT csv)", q.duckDBViews(), q.duckDBSQL, l.path(outputFolder))
+	}
+	return q.duckDBDigest()
+}
+
+func (q *query) duckDBViews() (script string) {
+	for _, in := range q.inputs {
+		script += in.duckDBView()
+	}
+	return script
+}
