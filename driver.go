@@ -1,0 +1,173 @@
+package streamsql
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+func init() { sql.Register("streamsql", sqlDriver{}) }
+
+// sqlDriver takes a database folder as its data source name, or nothing for a temporary database.
+type sqlDriver struct{}
+
+// Open is for callers that bypass database/sql. The connection has the database to itself.
+func (sqlDriver) Open(dir string) (driver.Conn, error) {
+	db, err := Open(dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &sqlConn{db: db, ownsDB: true}, nil
+}
+
+func (sqlDriver) OpenConnector(dir string) (driver.Connector, error) {
+	db, err := Open(dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	return sqlConnector{db}, nil
+}
+
+// sqlConnector gives every connection of a pool the same session, so that a SET, a temporary table
+// or a cursor does not depend on which connection a statement happens to get.
+type sqlConnector struct{ db *DB }
+
+func (c sqlConnector) Connect(context.Context) (driver.Conn, error) { return &sqlConn{db: c.db}, nil }
+func (c sqlConnector) Driver() driver.Driver                        { return sqlDriver{} }
+func (c sqlConnector) Close() error                                 { return c.db.Close() }
+
+type sqlConn struct {
+	db     *DB
+	ownsDB bool
+}
+
+func (c *sqlConn) Prepare(query string) (driver.Stmt, error) { return sqlStmt{c.db, query}, nil }
+
+func (c *sqlConn) Begin() (driver.Tx, error) {
+	return nil, errors.New("transactions are not supported: each statement commits by itself")
+}
+
+func (c *sqlConn) Close() error {
+	if c.ownsDB {
+		return c.db.Close()
+	}
+	return nil
+}
+
+// CheckNamedValue leaves arguments as they are, for literalOf to convert.
+func (c *sqlConn) CheckNamedValue(arg *driver.NamedValue) error {
+	if arg.Name != "" {
+		return fmt.Errorf("argument %s has a name; only ? is supported", arg.Name)
+	}
+	return nil
+}
+
+// sqlStmt is planned anew each time, because a plan depends on its arguments.
+type sqlStmt struct {
+	db    *DB
+	query string
+}
+
+func (sqlStmt) Close() error  { return nil }
+func (sqlStmt) NumInput() int { return -1 }
+
+func (s sqlStmt) Exec(args []driver.Value) (driver.Result, error) {
+	return s.ExecContext(context.Background(), numbered(args))
+}
+
+func (s sqlStmt) Query(args []driver.Value) (driver.Rows, error) {
+	return s.QueryContext(context.Background(), numbered(args))
+}
+
+func (s sqlStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	changed, err := s.db.Exec(ctx, s.query, plain(args)...)
+	return driver.RowsAffected(changed), err
+}
+
+func (s sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
+	rows, err := s.db.Query(ctx, s.query, plain(args)...)
+	if err != nil {
+		return nil, err
+	}
+	result := sqlRows{rows: rows, fields: rows.header.Fields}
+	if rows.header.Changelog {
+		result.fields = append([]types.Field{{Name: "op", Type: types.String}}, result.fields...)
+	}
+	return result, nil
+}
+
+func numbered(values []driver.Value) []driver.NamedValue {
+	args := make([]driver.NamedValue, len(values))
+	for i, value := range values {
+		args[i] = driver.NamedValue{Ordinal: i + 1, Value: value}
+	}
+	return args
+}
+
+func plain(args []driver.NamedValue) []any {
+	values := make([]any, len(args))
+	for i, arg := range args {
+		values[i] = arg.Value
+	}
+	return values
+}
+
+// sqlRows shows a streaming result with a first column, op.
+type sqlRows struct {
+	rows   *Rows
+	fields []types.Field
+}
+
+func (r sqlRows) Close() error { return r.rows.Close() }
+
+func (r sqlRows) Columns() []string {
+	names := make([]string, len(r.fields))
+	for i, field := range r.fields {
+		names[i] = field.Name
+	}
+	return names
+}
+
+func (r sqlRows) ColumnTypeDatabaseTypeName(column int) string {
+	spelled := r.fields[column].Type.String()
+	if end := strings.IndexAny(spelled, "(<"); end >= 0 {
+		return spelled[:end]
+	}
+	return spelled
+}
+
+func (r sqlRows) Next(dest []driver.Value) error {
+	if !r.rows.Next() {
+		if err := r.rows.Err(); err != nil {
+			return err
+		}
+		return io.EOF
+	}
+	header, batch, row := r.rows.header, r.rows.batch, r.rows.row
+	if header.Changelog {
+		dest[0], dest = batch.Kind(row).String(), dest[1:]
+	}
+	for i, field := range header.Fields {
+		dest[i] = driverValue(field.Type, batch.Columns[i].Value(row), header.TimeZone)
+	}
+	return nil
+}
+
+// driverValue spells as text the values that database/sql has no type for.
+func driverValue(t types.Type, value types.Value, zone *time.Location) driver.Value {
+	if value.Null {
+		return nil
+	}
+	if converted := goValue(t, value, zone); driver.IsValue(converted) {
+		return converted
+	}
+	return text.Format(t, value, zone)
+}

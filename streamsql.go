@@ -1,0 +1,125 @@
+// Package streamsql embeds a SQL stream-processing engine in a Go program.
+//
+// Open a database, change it with Exec and Append, and read results with Query and Watch. Importing
+// the package also registers the database/sql driver "streamsql".
+//
+// The package never prints, exits or handles signals.
+package streamsql
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// Options adjust a database. A nil *Options is the defaults.
+type Options struct {
+	// Settings are applied as SET 'key' = 'value' would.
+	Settings map[string]string
+	// Notify receives notices and warnings, such as of late rows, one call at a time. It must not use
+	// the database.
+	Notify func(message string)
+	// Rejects receives late and unreadable rows as JSON Lines.
+	Rejects io.Writer
+	// Stdin and Stdout serve the stdin and print connectors.
+	Stdin  io.Reader
+	Stdout io.Writer
+}
+
+// DB is an open database. It is safe for concurrent use; all its users share one set of settings,
+// temporary tables and cursors.
+type DB struct {
+	engine  *engine.DB
+	session *engine.Session
+
+	mu      sync.Mutex
+	closing context.Context // ends the goroutines of open Rows
+	close   context.CancelCauseFunc
+	readers sync.WaitGroup
+}
+
+// ErrClosed is returned by whatever was running when its database was closed, or is started later.
+var ErrClosed = engine.ErrClosed
+
+// Open opens the database in a folder, making it if need be. One process owns a folder at a time.
+// With an empty dir the database is temporary.
+func Open(dir string, options *Options) (*DB, error) {
+	if options == nil {
+		options = &Options{}
+	}
+	config := engine.Options{
+		Dir: dir, Settings: settings.Default(), Rejects: options.Rejects, Stdin: options.Stdin, Stdout: options.Stdout,
+		Notify: func(engine.Message) {},
+	}
+	if notify := options.Notify; notify != nil {
+		config.Notify = func(message engine.Message) { notify(message.String()) }
+	}
+	for _, key := range slices.Sorted(maps.Keys(options.Settings)) {
+		if err := config.Settings.Set(key, options.Settings[key]); errors.Is(err, settings.ErrNoEffect) {
+			config.Notify(engine.Message{Text: err.Error()})
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	opened, err := engine.Open(config)
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{engine: opened, session: opened.NewSession()}
+	db.closing, db.close = context.WithCancelCause(context.Background())
+	return db, nil
+}
+
+// Close stops what is running, a job with a checkpoint, and releases the database.
+func (db *DB) Close() error {
+	db.mu.Lock()
+	db.close(ErrClosed)
+	db.mu.Unlock()
+	db.readers.Wait()
+	return db.engine.Close()
+}
+
+// Exec runs one or more statements, up to the first that fails, and returns how many rows they
+// inserted, updated or deleted. The args are the values of the `?` in the text.
+//
+// A job runs until its input ends. Cancelling ctx stops it with a checkpoint.
+func (db *DB) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
+	literals, err := literalsOf(args)
+	if err != nil {
+		return 0, err
+	}
+	return db.session.Exec(ctx, engine.Script{Text: sql, Args: literals})
+}
+
+// Query starts a statement that has a result. It ends when its inputs do, which for a stored table
+// or stream is at its present content.
+func (db *DB) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
+	return db.startRows(ctx, sql, args, func(ctx context.Context, script engine.Script) error {
+		_, err := db.session.Exec(ctx, script)
+		return err
+	})
+}
+
+// Watch starts a query that does not end: it gives the changes that the present content of its
+// inputs causes, then those of every later statement. Writers never wait for its reader; unread
+// changes go to disk.
+func (db *DB) Watch(ctx context.Context, query string, args ...any) (*Rows, error) {
+	return db.startRows(ctx, query, args, db.session.Watch)
+}
+
+// Append inserts rows into a stored table or stream as one atomic, durable statement, without going
+// through SQL text. Each row has a value for every column that is not computed.
+func (db *DB) Append(ctx context.Context, table string, rows ...[]any) error {
+	zone := db.session.Settings().TimeZone
+	return db.session.Append(ctx, table, func(fields []types.Field, emit vector.Emit) error {
+		return emitRows(fields, rows, zone, emit)
+	})
+}
