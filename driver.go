@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/streamsql/streamsql/internal/text"
@@ -137,11 +136,7 @@ func (r sqlRows) Columns() []string {
 }
 
 func (r sqlRows) ColumnTypeDatabaseTypeName(column int) string {
-	spelled := r.fields[column].Type.String()
-	if end := strings.IndexAny(spelled, "(<"); end >= 0 {
-		return spelled[:end]
-	}
-	return spelled
+	return r.fields[column].Type.Kind.String()
 }
 
 func (r sqlRows) Next(dest []driver.Value) error {

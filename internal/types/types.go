@@ -153,6 +153,9 @@ var kindNames = [...]string{
 	KindInterval: "INTERVAL DAY TO SECOND", KindMonthInterval: "INTERVAL YEAR TO MONTH", KindRow: "ROW",
 }
 
+// String is the name of a type of this kind, without parameters.
+func (k Kind) String() string { return kindNames[k] }
+
 // String spells the type as SQL, in a form that both this engine and Flink read.
 func (t Type) String() string {
 	name := kindNames[t.Kind]

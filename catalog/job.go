@@ -1,0 +1,72 @@
+package catalog
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamsql/streamsql/state"
+)
+
+const jobPrefix = "job/"
+
+// Stage is how far a job has come.
+type Stage string
+
+// The stages of a job, in order.
+const (
+	// Unfinished jobs go on from their last checkpoint.
+	Unfinished Stage = "unfinished"
+	// Publishing jobs have written every row, and have only their sinks' last commit left.
+	Publishing Stage = "publishing"
+	Finished   Stage = "finished"
+)
+
+// Job is the record of a job, as of its last checkpoint.
+type Job struct {
+	Name      string    `json:"name"`
+	Stage     Stage     `json:"stage"`
+	Signature Signature `json:"signature"`
+	// Basis is what its saved state depends on besides its Signature: the plan, and stored inputs.
+	Basis Signature `json:"basis"`
+	// Sinks has each sink's position.
+	Sinks [][]byte `json:"sinks"`
+	// Advanced is set once a checkpoint has been taken after the job began to read.
+	Advanced     bool      `json:"advanced,omitempty"`
+	RowsWritten  int64     `json:"rows_written"`
+	Watermark    time.Time `json:"watermark,omitzero"`
+	Checkpointed time.Time `json:"checkpointed"`
+}
+
+// Jobs returns the committed records of a store's jobs, in order of name.
+func Jobs(store *state.DB) ([]*Job, error) { return load[Job](store, jobPrefix) }
+
+// FindJob returns the committed record of a job, whose name ignores case, or nil.
+func FindJob(store *state.DB, name string) (*Job, error) {
+	key := (&Job{Name: name}).ScopeName()
+	jobs, err := load[Job](store, key)
+	if at := slices.IndexFunc(jobs, func(job *Job) bool { return job.ScopeName() == key }); at >= 0 {
+		return jobs[at], nil
+	}
+	return nil, err
+}
+
+// ScopeName names the scope of the job's state. It is also the key of its record.
+func (j *Job) ScopeName() string { return jobPrefix + strings.ToLower(j.Name) }
+
+// Saving returns the change that records the job with the state in scope, or, if that is nil, with none.
+func (j *Job) Saving(scope *state.Scope) (state.Change, error) {
+	change := j.Dropping()
+	if scope != nil {
+		change.Scopes, change.Drop = []*state.Scope{scope}, nil
+	}
+	encoded, err := json.Marshal(j)
+	change.Meta[j.ScopeName()] = encoded
+	return change, err
+}
+
+// Dropping returns the change that forgets the job and its state.
+func (j *Job) Dropping() state.Change {
+	return state.Change{Meta: map[string][]byte{j.ScopeName(): nil}, Drop: []string{j.ScopeName()}}
+}

@@ -1,0 +1,202 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/sql"
+)
+
+// ID identifies an object for as long as its database lasts. Later objects have greater IDs.
+type ID int64
+
+// Object is a table, stream or view. One that is in a catalog is never changed, only replaced.
+type Object struct {
+	ID    ID             `json:"id"`
+	Owner Owner          `json:"owner,omitempty"`
+	Name  string         `json:"name"`
+	Kind  ast.ObjectKind `json:"kind"`
+	// External is set for a connector's table or stream.
+	External bool `json:"external,omitempty"`
+
+	// SQL declared the object. If it had secrets they are blanked, and Redacted is set: only the
+	// process that was given them knows them.
+	SQL       string    `json:"sql"`
+	Redacted  bool      `json:"redacted,omitempty"`
+	Signature Signature `json:"signature"`
+	// Fields are the columns that SQL does not spell out: those of a query, or those Inferred from a file.
+	Fields   []Field `json:"fields,omitempty"`
+	Inferred bool    `json:"inferred,omitempty"`
+
+	Indexes    []Index     `json:"indexes,omitempty"`
+	Statistics *Statistics `json:"statistics,omitempty"`
+	// Reads has the objects that a view named when it was made, and those that its plain views named.
+	Reads []ID `json:"reads,omitempty"`
+	// Upkeep is set for a materialized view.
+	Upkeep *Upkeep `json:"upkeep,omitempty"`
+}
+
+// Upkeep is what a materialized view needs to go on from its saved state.
+type Upkeep struct {
+	Settings map[string]string `json:"settings"`
+	// Operators is the shape of the plan that the state belongs to.
+	Operators string `json:"operators"`
+	Key       []int  `json:"key,omitempty"`
+	// Endless is set if an input changes without any statement.
+	Endless bool `json:"endless,omitempty"`
+	// Failure, once set, is why the view has stopped.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Index is a secondary index. Columns are ordinals of its table.
+type Index struct {
+	Name    string `json:"name"`
+	Columns []int  `json:"columns"`
+	Unique  bool   `json:"unique,omitempty"`
+}
+
+// NewTable describes the table that a statement declares.
+func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
+	object := declared(statement.Source, table.Name, ast.TableObject)
+	if table.Stream {
+		object.Kind = ast.StreamObject
+	}
+	object.External, object.Inferred = table.Kind == schema.External, table.Inferred
+	object.Signature = tableSignature(table)
+	if table.Inferred || statement.As != nil && len(statement.Columns) == 0 {
+		object.Fields = fieldsOf(table.Layout().Fields)
+	}
+	for _, index := range table.Indexes {
+		object.Indexes = append(object.Indexes, Index(index))
+	}
+	return object
+}
+
+// NewView describes the view that a statement declares. Reads and Upkeep are left to the caller.
+func NewView(statement *ast.CreateView, view *schema.Table) (*Object, error) {
+	object := declared(statement.Source, view.Name, ast.ViewObject)
+	if statement.Materialized {
+		object.Kind = ast.MaterializedViewObject
+		object.Fields = fieldsOf(view.Layout().Fields)
+	}
+	query, err := sql.NewScript(statement.QueryText).Next()
+	if err != nil {
+		return nil, err
+	}
+	object.Signature = Signature{strings.ToLower(string(object.Kind)) + " as " + sql.Redact(query.Origin().Normal)}
+	for _, column := range statement.Columns {
+		object.Signature = append(object.Signature, "column "+strings.ToLower(column.Name))
+	}
+	return object, nil
+}
+
+func declared(source ast.Source, name string, kind ast.ObjectKind) *Object {
+	shown := sql.Redact(source.Text)
+	return &Object{Name: name, Kind: kind, SQL: shown, Redacted: shown != source.Text}
+}
+
+// Stored reports whether the database holds the object's rows.
+func (o *Object) Stored() bool { return !o.External && o.Kind != ast.ViewObject }
+
+// ScopeName names the scope of a stored object's rows.
+func (o *Object) ScopeName() string { return o.key() }
+
+func (o *Object) key() string { return objectPrefix + strconv.FormatInt(int64(o.ID), 10) }
+
+// String gives the kind and the name, for a message.
+func (o *Object) String() string { return strings.ToLower(string(o.Kind)) + " " + o.Name }
+
+// Declaration parses the statement that declared the object.
+func (o *Object) Declaration() (ast.Statement, error) {
+	if o.Redacted {
+		return nil, fmt.Errorf("%s was declared with a secret, and secrets are not stored; "+
+			"declare it again as before (SHOW CREATE TABLE %s shows how)", o, o.Name)
+	}
+	return sql.NewScript(o.SQL).Next()
+}
+
+// Spelled returns a table's declaration with the recorded Fields in place of whatever they came
+// from, so that binding it reads no file and runs no query.
+func (o *Object) Spelled(declaration *ast.CreateTable) *ast.CreateTable {
+	spelled := *declaration
+	spelled.As, spelled.Columns = nil, nil
+	for _, field := range typesOf(o.Fields) {
+		spelled.Columns = append(spelled.Columns, ast.ColumnDef{Name: ast.Ident{Name: field.Name}, Type: field.Type})
+	}
+	spelled.Columns = append(spelled.Columns, declaration.Columns...)
+	return &spelled
+}
+
+// Complete adds to a table, just bound from Spelled, what its declaration does not say.
+func (o *Object) Complete(table *schema.Table) {
+	table.Inferred, table.Indexes = o.Inferred, nil
+	for _, index := range o.Indexes {
+		table.Indexes = append(table.Indexes, schema.Index(index))
+	}
+}
+
+// Result returns the table of a materialized view's rows.
+func (o *Object) Result() *schema.Table {
+	table := &schema.Table{Name: o.Name, Kind: schema.MaterializedView, Key: o.Upkeep.Key}
+	for _, field := range typesOf(o.Fields) {
+		table.Columns = append(table.Columns, schema.Column{Name: field.Name, Type: field.Type})
+	}
+	o.Complete(table)
+	return table
+}
+
+// Clone returns a copy whose own fields, Indexes and Upkeep may be changed.
+func (o *Object) Clone() *Object {
+	clone := *o
+	clone.Indexes = slices.Clone(o.Indexes)
+	if o.Upkeep != nil {
+		upkeep := *o.Upkeep
+		clone.Upkeep = &upkeep
+	}
+	return &clone
+}
+
+// Field is a column as it is stored.
+type Field struct {
+	Name      string   `json:"name"`
+	Kind      kindName `json:"type"`
+	Precision int      `json:"precision,omitempty"`
+	Scale     int      `json:"scale,omitempty"`
+	Fields    []Field  `json:"fields,omitempty"`
+}
+
+func fieldsOf(fields []types.Field) (stored []Field) {
+	for _, field := range fields {
+		t := field.Type
+		stored = append(stored, Field{field.Name, kindName(t.Kind), t.Precision, t.Scale, fieldsOf(t.Fields)})
+	}
+	return stored
+}
+
+func typesOf(stored []Field) (fields []types.Field) {
+	for _, f := range stored {
+		t := types.Type{Kind: types.Kind(f.Kind), Precision: f.Precision, Scale: f.Scale, Fields: typesOf(f.Fields)}
+		fields = append(fields, types.Field{Name: f.Name, Type: t})
+	}
+	return fields
+}
+
+// kindName stores a kind by its name, since its number may change.
+type kindName types.Kind
+
+func (k kindName) MarshalText() ([]byte, error) { return []byte(types.Kind(k).String()), nil }
+
+func (k *kindName) UnmarshalText(name []byte) error {
+	for kind := types.KindNull; kind <= types.KindRow; kind++ {
+		if kind.String() == string(name) {
+			*k = kindName(kind)
+			return nil
+		}
+	}
+	return fmt.Errorf("unknown type %s", name)
+}
