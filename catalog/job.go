@@ -55,11 +55,12 @@ func FindJob(store *state.DB, name string) (*Job, error) {
 // ScopeName names the scope of the job's state. It is also the key of its record.
 func (j *Job) ScopeName() string { return jobPrefix + strings.ToLower(j.Name) }
 
-// Saving returns the change that records the job with the state in scope, or, if that is nil, with none.
-func (j *Job) Saving(scope *state.Scope) (state.Change, error) {
+// Saving returns the change that records the job with the state in scopes. A job that has read all its
+// input keeps no state.
+func (j *Job) Saving(scopes ...*state.Scope) (state.Change, error) {
 	change := j.Dropping()
-	if scope != nil {
-		change.Scopes, change.Drop = []*state.Scope{scope}, nil
+	if j.Stage == Unfinished {
+		change.Scopes, change.Drop = scopes, nil
 	}
 	encoded, err := json.Marshal(j)
 	change.Meta[j.ScopeName()] = encoded

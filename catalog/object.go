@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -111,11 +112,13 @@ func (o *Object) key() string { return objectPrefix + strconv.FormatInt(int64(o.
 // String gives the kind and the name, for a message.
 func (o *Object) String() string { return strings.ToLower(string(o.Kind)) + " " + o.Name }
 
+// ErrSecretNotStored is why a Redacted object cannot be used until it has been declared again.
+var ErrSecretNotStored = errors.New("it was declared with a secret, and secrets are not stored")
+
 // Declaration parses the statement that declared the object.
 func (o *Object) Declaration() (ast.Statement, error) {
 	if o.Redacted {
-		return nil, fmt.Errorf("%s was declared with a secret, and secrets are not stored; "+
-			"declare it again as before (SHOW CREATE TABLE %s shows how)", o, o.Name)
+		return nil, fmt.Errorf("%w; declare it again as before (SHOW CREATE TABLE %s shows how)", ErrSecretNotStored, o.Name)
 	}
 	return sql.NewScript(o.SQL).Next()
 }

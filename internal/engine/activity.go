@@ -27,3 +27,30 @@ type SourceActivity struct {
 	// Total is 0 when unknown.
 	Done, Total int64
 }
+
+// Activities returns what is running now, oldest first. It does not wait for any statement.
+func (db *DB) Activities() []Activity {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	activities := make([]Activity, len(db.runs))
+	for i, r := range db.runs {
+		activities[i] = r.activity()
+	}
+	return activities
+}
+
+func (r *run) activity() Activity {
+	activity := Activity{
+		Name: r.name, Standing: r.standing, Started: r.started, RowsOut: r.rowsOut.Load(), StateBytes: r.scope.Stats().Bytes,
+	}
+	if at := r.checkpointed.Load(); at != nil {
+		activity.Checkpointed = *at
+	}
+	for _, source := range r.pipeline.Report() {
+		activity.Sources = append(activity.Sources, SourceActivity{
+			Table: source.Table.Name, Rows: source.Rows, Late: source.Late, Unreadable: source.Unreadable,
+			Watermark: source.Watermark, Endless: source.Endless, Done: source.Done, Total: source.Total,
+		})
+	}
+	return activity
+}

@@ -1,15 +1,25 @@
 // Package engine runs statements. It ties the parser, the planner, the pipelines and the state store
 // together into a database with sessions, for the command line and for the Go API.
+//
+// One lock orders everything that touches the catalog or stored rows. A write holds it until its views
+// and cursors have seen it. A query or job holds it only while it is planned and takes its snapshots.
 package engine
 
 import (
 	"context"
 	"errors"
 	"io"
-	"iter"
+	"strings"
+	"sync"
 
+	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/state"
 )
+
+// ErrClosed is the error of a statement that met a closed database.
+var ErrClosed = errors.New("the database is closed")
 
 // Options say where a database lives and what the process lends it.
 type Options struct {
@@ -28,50 +38,103 @@ type Options struct {
 }
 
 // DB is an open database. It is safe for concurrent use.
-type DB struct{ options Options }
+type DB struct {
+	notifier
+	options Options
+	memory  *memory.Account
+	store   *state.DB
+	rejects rejectLog
 
-// Open opens a database, or makes a new one.
-func Open(options Options) (*DB, error) { return &DB{options: options}, nil }
+	// ctx ends when the database closes, which then waits for users.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	users  sync.WaitGroup
+	closed func() error
 
-// Close stops what is running and releases the database.
-func (db *DB) Close() error { return nil }
+	// lock, a channel so that waiting for it can be cancelled, guards the fields of this paragraph and
+	// each session's cursors and job names.
+	lock      chan struct{}
+	catalog   *catalog.Catalog
+	relations map[catalog.ID]*relation
+	cursors   []*cursor
+	polling   bool
 
-// Activities returns what is running now, oldest first. It does not wait for any statement.
-func (db *DB) Activities() []Activity { return nil }
-
-// Session has its own settings, temporary objects and cursors. It is safe for concurrent use.
-type Session struct{ db *DB }
-
-// NewSession starts a session.
-func (db *DB) NewSession() *Session { return &Session{db: db} }
-
-// Close drops the session's cursors and temporary objects.
-func (s *Session) Close() error { return nil }
-
-// Settings returns a copy of the session's settings.
-func (s *Session) Settings() settings.Settings { return s.db.options.Settings }
-
-// Set does what SET 'key' = 'value' does.
-func (s *Session) Set(key, value string) error { return errors.ErrUnsupported }
-
-// Objects returns the tables, streams and views that the session can name, sorted by name.
-func (s *Session) Objects() []Object { return nil }
-
-// Run runs a script's statements one by one, each when the loop asks for its outcome. Leave the loop
-// to stop at a failure.
-//
-// Cancelling ctx stops the statement under way, whose outcome is the last and has ctx.Err() in its
-// error. A job takes a checkpoint first; any other statement changes nothing.
-func (s *Session) Run(ctx context.Context, script Script) iter.Seq[Outcome] {
-	return func(yield func(Outcome) bool) { yield(Outcome{Err: errors.ErrUnsupported}) }
+	// mu guards the rest, and is never held for long.
+	mu          sync.Mutex
+	runs        []*run
+	runningJobs map[string]bool // by scope name
+	sessions    catalog.Owner
 }
 
-// Exec runs a script up to its first failure, and returns the sum of its statements' Changed.
-func (s *Session) Exec(ctx context.Context, script Script) (changed int64, err error) {
-	for outcome := range s.Run(ctx, script) {
-		if changed += outcome.Changed; outcome.Err != nil {
-			return changed, outcome.Err
-		}
+// Open opens a database, or makes a new one.
+func Open(options Options) (*DB, error) {
+	if options.Stdin == nil {
+		options.Stdin = strings.NewReader("")
 	}
-	return changed, nil
+	if options.Stdout == nil {
+		options.Stdout = io.Discard
+	}
+	db := &DB{
+		notifier: notifier{deliver: options.Notify}, options: options, rejects: rejectLog{out: options.Rejects},
+		memory: memory.NewAccount(options.Settings.MemoryLimit), lock: make(chan struct{}, 1),
+		relations: map[catalog.ID]*relation{}, runningJobs: map[string]bool{},
+	}
+	var err error
+	if db.store, err = state.Open(options.Dir, db.memory); err != nil {
+		return nil, err
+	}
+	if db.catalog, err = catalog.Open(db.store); err != nil {
+		return nil, errors.Join(err, db.store.Close())
+	}
+	db.ctx, db.cancel = context.WithCancelCause(context.Background())
+	db.closed = sync.OnceValue(db.close)
+	db.startPolling()
+	return db, nil
+}
+
+// Close stops what is running and releases the database.
+func (db *DB) Close() error { return db.closed() }
+
+func (db *DB) close() error {
+	db.mu.Lock()
+	db.cancel(ErrClosed)
+	db.mu.Unlock()
+	db.users.Wait()
+	var errs []error
+	for len(db.cursors) > 0 {
+		errs = append(errs, db.closeCursor(db.cursors[0]))
+	}
+	for _, r := range db.relations {
+		errs = append(errs, r.stopUpkeep())
+	}
+	return errors.Join(append(errs, db.store.Close())...)
+}
+
+// durable reports whether anything outlives the process.
+func (db *DB) durable() bool { return db.options.Dir != "" }
+
+// enter keeps the database open until leave is called. Its context also ends when Close is.
+func (db *DB) enter(parent context.Context) (ctx context.Context, leave func(), err error) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.ctx.Err() != nil {
+		return nil, nil, ErrClosed
+	}
+	db.users.Add(1)
+	ctx, cancel := context.WithCancel(parent)
+	unwatch := context.AfterFunc(db.ctx, cancel)
+	return ctx, func() { unwatch(); cancel(); db.users.Done() }, nil
+}
+
+// acquire takes the lock. Calls to release after the first do nothing.
+func (db *DB) acquire(ctx context.Context) (release func(), err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	select {
+	case db.lock <- struct{}{}:
+		return sync.OnceFunc(func() { <-db.lock }), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

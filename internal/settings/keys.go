@@ -63,11 +63,12 @@ func duration(name string, at func(*Settings) *time.Duration) key {
 	return field(name, at, parse, FormatDuration)
 }
 
-// The keys that the command line has flags for.
+// The keys that have a flag, or that do more than set a field.
 const (
-	EmitKey    = "result.emit"
-	MemoryKey  = "memory.limit"
-	WorkersKey = "parallelism.default"
+	EmitKey         = "result.emit"
+	MemoryKey       = "memory.limit"
+	PipelineNameKey = "pipeline.name"
+	WorkersKey      = "parallelism.default"
 )
 
 var keys = []key{
@@ -78,7 +79,7 @@ var keys = []key{
 	choice("late-rows", func(s *Settings) *Policy { return &s.LateRows }, "warn", "fail", "allow"),
 	field(MemoryKey, func(s *Settings) *int64 { return &s.MemoryLimit }, parseMemory, formatMemory),
 	count(WorkersKey, func(s *Settings) *int { return &s.Workers }, 1, 1024),
-	field("pipeline.name", func(s *Settings) *string { return &s.PipelineName }, parseText, strings.Clone),
+	field(PipelineNameKey, func(s *Settings) *string { return &s.PipelineName }, parseText, strings.Clone),
 	choice(EmitKey, func(s *Settings) *Emit { return &s.Emit }, "changelog", "upsert", "table"),
 	count("state.key-buckets", func(s *Settings) *int { return &s.KeyBuckets }, 1, 4096),
 	duration("state.time-bucket", func(s *Settings) *time.Duration { return &s.TimeBucket }),
@@ -152,13 +153,22 @@ func (s *Settings) Values() map[string]string {
 	return values
 }
 
+// QueryValues returns those of Values that belong to a query, and not to the process that runs it.
+func (s *Settings) QueryValues() map[string]string {
+	values := s.Values()
+	for _, name := range []string{EmitKey, MemoryKey, PipelineNameKey, WorkersKey} {
+		delete(values, name)
+	}
+	return values
+}
+
 // resultKeys are the settings that a streaming query's result, or the layout of its state, depends on.
 var resultKeys = []string{
 	"execution.runtime-mode", "state.key-buckets", "state.time-bucket", "table.exec.mini-batch.enabled",
 	"table.exec.mini-batch.size", "table.exec.state.ttl", "table.local-time-zone",
 }
 
-// ResultValues returns those of Values that may not change while a view or job keeps its state.
+// ResultValues returns those of Values that may not change while a job keeps its state.
 func (s *Settings) ResultValues() map[string]string {
 	all, values := s.Values(), make(map[string]string, len(resultKeys))
 	for _, name := range resultKeys {

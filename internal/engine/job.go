@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/exec"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/state"
+)
+
+const (
+	// stopGrace is how long an interrupted job may take to reach a checkpoint. After that it is cut
+	// short, and will resume from the one before.
+	stopGrace = 10 * time.Second
+	// flushGap is the longest that an endless job that is never quiet keeps rows from its sinks' readers.
+	flushGap = time.Second
+)
+
+// job runs inserts into connector tables.
+//
+// A checkpoint is two phases. The sinks make their rows durable and give positions; one commit stores
+// those with the pipeline's state; then the sinks publish. After a crash a sink is handed its stored
+// position, finishes publishing up to it and discards the rest, so each row is published once.
+type job struct {
+	db      *DB
+	inserts []insertion
+	record  catalog.Job
+	run     *run
+	sinks   sinks
+	// scope is nil in a temporary database, where nothing is checkpointed.
+	scope *state.Scope
+	// pending gives the outcome of the checkpoint that is being written, if there is one.
+	pending <-chan error
+	// rowsBefore were written by earlier runs.
+	rowsBefore int64
+}
+
+// execute runs the job until it ends, or until stop does.
+func (j *job) execute(stop context.Context) (err error) {
+	ctx, abort := context.WithCancel(context.WithoutCancel(stop))
+	defer abort()
+	grace := time.Duration(0) // a bounded job has no moment at which to checkpoint
+	if slices.ContainsFunc(j.run.roots, func(root plan.Node) bool { return root.Props().Streaming }) {
+		grace = stopGrace
+	}
+	defer context.AfterFunc(stop, func() { time.AfterFunc(grace, abort) })()
+
+	defer func() { err = errors.Join(err, j.close(ctx)) }()
+	if err := j.open(ctx); err != nil {
+		return err
+	}
+	if j.record.Stage == catalog.Unfinished {
+		if err := j.drive(ctx, stop); err != nil {
+			return err
+		}
+	}
+	j.record.Stage = catalog.Finished
+	return j.save()
+}
+
+// open opens the sources before the sinks, so that a missing input leaves no output behind.
+func (j *job) open(ctx context.Context) (err error) {
+	j.rowsBefore = j.record.RowsWritten
+	if j.record.Stage == catalog.Unfinished {
+		if j.db.durable() {
+			if j.scope, err = j.db.store.Scope(j.record.ScopeName()); err != nil {
+				return j.resumeFault(err)
+			}
+		}
+		j.run.scope = j.scope
+		if err := j.run.open(ctx); err != nil {
+			return j.resumeFault(err)
+		}
+	}
+	if err := j.sinks.open(ctx, j.inserts, j.run.host(), j.record.Sinks, !j.db.durable()); err != nil {
+		return j.resumeFault(err)
+	}
+	if j.record.Sinks != nil {
+		j.db.noticef("job %s resumes from its checkpoint of %s", j.record.Name, j.record.Checkpointed.Format(time.DateTime+" MST"))
+		j.run.checkpointed.Store(new(j.record.Checkpointed))
+		return nil
+	}
+	if j.db.durable() {
+		return j.publish(ctx, false)
+	}
+	return j.save()
+}
+
+func (j *job) resumeFault(err error) error {
+	if j.record.Sinks == nil {
+		return err
+	}
+	return fmt.Errorf("job %s cannot resume: %w", j.record.Name, err)
+}
+
+func (j *job) drive(ctx, stop context.Context) error {
+	emits, interval := j.sinks.emits(ctx), j.run.settings.CheckpointInterval
+	checkpointed, flushed := time.Now(), time.Now()
+	for {
+		status, err := j.run.step(emits...)
+		switch {
+		case err != nil:
+			return err
+		case status == exec.Done:
+			return j.publish(ctx, true)
+		case stop.Err() != nil:
+			return j.pause(ctx, stop.Err())
+		case status == exec.Quiet || j.run.endless() && time.Since(flushed) > flushGap:
+			err, flushed = j.sinks.flush(ctx), time.Now()
+		}
+		if err == nil && len(j.pending) > 0 {
+			err = j.settle(ctx)
+		}
+		if err == nil && j.scope != nil && j.pending == nil && interval > 0 && time.Since(checkpointed) >= interval {
+			err, checkpointed = j.checkpoint(ctx), time.Now()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// prepare is the first phase of a checkpoint.
+func (j *job) prepare(ctx context.Context, last bool) error {
+	if err := j.settle(ctx); err != nil {
+		return err
+	}
+	positions, err := j.sinks.prepare(ctx, last)
+	if err != nil {
+		return err
+	}
+	j.record.Sinks, j.record.Checkpointed = positions, time.Now().UTC()
+	j.record.RowsWritten = j.rowsBefore + j.run.rowsOut.Load()
+	j.record.Watermark = watermarkOf(j.run.pipeline.Report())
+	return nil
+}
+
+// checkpoint starts one, which is written while the job goes on.
+func (j *job) checkpoint(ctx context.Context) error {
+	if err := j.prepare(ctx, false); err != nil {
+		return err
+	}
+	j.record.Advanced = true
+	change, err := j.record.Saving(j.scope)
+	if err == nil {
+		j.pending = j.db.store.Checkpoint(change)
+	}
+	return err
+}
+
+// settle waits for the pending checkpoint, if there is one, and publishes it.
+func (j *job) settle(ctx context.Context) error {
+	pending := j.pending
+	if j.pending = nil; pending == nil {
+		return nil
+	}
+	if err := <-pending; err != nil {
+		return fmt.Errorf("job %s could not checkpoint: %w", j.record.Name, err)
+	}
+	j.run.checkpointed.Store(new(j.record.Checkpointed))
+	return j.sinks.commit(ctx)
+}
+
+// publish is a checkpoint of the sinks alone, for when there is no state to go with it.
+func (j *job) publish(ctx context.Context, last bool) error {
+	if err := j.prepare(ctx, last); err != nil {
+		return err
+	}
+	if last {
+		j.record.Stage = catalog.Publishing
+		if err := j.run.close(); err != nil { // saving drops its scope
+			return err
+		}
+	}
+	if err := j.save(); err != nil {
+		return err
+	}
+	return j.sinks.commit(ctx)
+}
+
+// pause keeps what an interrupted job has done, and returns cause if that works.
+func (j *job) pause(ctx context.Context, cause error) error {
+	if j.scope == nil {
+		return cmp.Or(j.publish(ctx, false), cause)
+	}
+	if err := j.checkpoint(ctx); err != nil {
+		return err
+	}
+	if err := j.settle(ctx); err != nil {
+		return err
+	}
+	j.db.noticef("job %s stopped with a checkpoint; run the same script again to resume it", j.record.Name)
+	return cause
+}
+
+func (j *job) save() error {
+	change, err := j.record.Saving()
+	if err != nil {
+		return err
+	}
+	return j.db.store.Commit(change)
+}
+
+// close leaves no trace of a job that failed before it had anything to resume from, so that its query
+// can be corrected and run again.
+func (j *job) close(ctx context.Context) error {
+	errs := []error{j.settle(ctx), j.run.close()}
+	if j.scope != nil {
+		errs = append(errs, j.scope.Close())
+	}
+	forget := j.record.Stage == catalog.Unfinished && !j.record.Advanced && j.sinks.ready
+	errs = append(errs, j.sinks.close(j.db.durable() && !forget && j.record.Sinks != nil))
+	if err := errors.Join(errs...); err != nil || !forget {
+		return err
+	}
+	return j.db.store.Commit(j.record.Dropping())
+}
