@@ -28,8 +28,8 @@ type Job struct {
 	Name      string    `json:"name"`
 	Stage     Stage     `json:"stage"`
 	Signature Signature `json:"signature"`
-	// Basis is what its saved state depends on besides its Signature: the plan, and stored inputs.
-	Basis Signature `json:"basis"`
+	// Operators is the shape of the plan that the state belongs to.
+	Operators string `json:"operators"`
 	// Sinks has each sink's position.
 	Sinks [][]byte `json:"sinks"`
 	// Advanced is set once a checkpoint has been taken after the job began to read.

@@ -40,7 +40,7 @@ func (st *statement) runJob(inserts []insertion) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, j.run.close()) }()
-	j.record.Basis = st.jobBasis(j.run)
+	j.record.Operators = operatorsOf(j.run.roots...)
 	st.release()
 	if err := j.recall(inserts[0].source.Pos); err != nil {
 		return err
@@ -96,17 +96,6 @@ func (st *statement) jobSignature(inserts []insertion) (lines catalog.Signature)
 	return lines
 }
 
-// jobBasis describes what a checkpoint takes for granted. Connectors check their own input.
-func (st *statement) jobBasis(r *run) catalog.Signature {
-	lines := catalog.Signature{"operators: " + operatorsOf(r.roots...)}
-	for table := range r.snapshots {
-		input := st.names.relations[table]
-		lines = append(lines, fmt.Sprintf("%s (object %d) at revision %d", input.object, input.object.ID, input.revision()))
-	}
-	slices.Sort(lines)
-	return lines
-}
-
 // recall takes up the job's record, if it has one that fits.
 func (j *job) recall(pos diag.Pos) error {
 	if !j.db.durable() {
@@ -121,11 +110,11 @@ func (j *job) recall(pos diag.Pos) error {
 		return diag.Errorf(pos, "job %s was started with another query:%s", saved.Name, difference).
 			WithHint("undo the change to resume it, or SET 'pipeline.name' to run this as another job, or "+startOver, saved.Name)
 	}
-	if difference := saved.Basis.Difference(j.record.Basis); difference != "" && saved.Advanced && saved.Stage == catalog.Unfinished {
-		return diag.Errorf(pos, "job %s cannot resume, because its plan or its stored input has changed:%s", saved.Name, difference).
+	if saved.Operators != j.record.Operators && saved.Advanced && saved.Stage == catalog.Unfinished {
+		return diag.Errorf(pos, "job %s cannot resume: it is now planned differently, so its checkpoint does not fit", saved.Name).
 			WithHint(startOver, saved.Name)
 	}
-	saved.Basis = j.record.Basis
+	saved.Operators = j.record.Operators
 	j.record = *saved
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"iter"
 	"slices"
 	"sync"
@@ -124,26 +123,20 @@ func (s *Session) Exec(ctx context.Context, script Script) (changed int64, err e
 
 func (s *Session) runWith(ctx context.Context, script Script, execute func(*statement, ast.Statement) error) iter.Seq[Outcome] {
 	return func(yield func(Outcome) bool) {
-		parser, args := sql.NewScript(script.Text), script.Args
-		redacted := sync.OnceValue(func() string { return sql.Redact(script.Text) })
-		// The parser is one statement ahead, because a job must know whether it comes last.
-		for next, fault := parser.Next(); !errors.Is(fault, io.EOF); {
-			outcome := Outcome{Statement: next, Err: fault}
-			next, fault = parser.Next()
-			if outcome.Err == nil {
-				one, last := script, errors.Is(fault, io.EOF)
-				one.Args, args = cut(args, outcome.Statement.Origin().Params, last)
-				one.Continued = script.Continued || !last
-				outcome.Err = s.do(ctx, one, func(st *statement) error {
-					if err := st.checkArgs(outcome.Statement.Origin()); err != nil {
+		for parser, args := sql.NewScript(script.Text), script.Args; parser.More(); {
+			node, err := parser.Next()
+			outcome := Outcome{Statement: node, Err: err}
+			if err == nil {
+				one := script
+				one.Args, args = cut(args, node.Origin().Params, !parser.More())
+				one.Continued = script.Continued || parser.More()
+				outcome.Err = parser.Locate(s.do(ctx, one, func(st *statement) error {
+					if err := st.checkArgs(node.Origin()); err != nil {
 						return err
 					}
 					defer func() { outcome.Changed = st.changed }()
-					return execute(st, outcome.Statement)
-				})
-			}
-			if placed, ok := errors.AsType[*diag.Error](outcome.Err); ok {
-				placed.Locate(redacted())
+					return execute(st, node)
+				}))
 			}
 			if !yield(outcome) || errors.Is(outcome.Err, ErrClosed) || outcome.Err != nil && ctx.Err() != nil {
 				return

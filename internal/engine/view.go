@@ -91,7 +91,6 @@ func (tx *transaction) updateView(r *relation) error {
 	before, inputs := r.upkeep.progress(), tx.changes
 	passOn := tx.changesOf(r)
 	err := r.upkeep.advance(tx.ctx, inputs, func(changes *vector.Batch) error {
-		r.countRevision()
 		if err := r.rows.Apply(changes); err != nil || passOn == nil {
 			return err
 		}

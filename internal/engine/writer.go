@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/streamsql/streamsql/internal/diag"
@@ -44,7 +43,6 @@ func (w *writer) insert(rows *vector.Batch) error {
 	w.tx.changed += int64(rows.Len)
 	rows = &vector.Batch{Len: rows.Len, Columns: rows.Columns}
 	if replacesByKey(w.table) {
-		w.stored.countRevision()
 		return w.explained(w.stored.rows.Upsert(rows, w.changes))
 	}
 	if err := w.stored.rows.Insert(rows); err != nil || w.changes == nil {
@@ -60,7 +58,6 @@ func (w *writer) update(rows *vector.Batch) error {
 		return err
 	}
 	w.tx.changed += int64(rows.Len)
-	w.stored.countRevision()
 	return w.explained(w.stored.rows.Update(rows.Columns[0].Ints, records, w.changes))
 }
 
@@ -69,7 +66,6 @@ func (w *writer) checkKeys() error { return w.explained(w.stored.rows.CheckUniqu
 // delete takes each row's ID.
 func (w *writer) delete(rows *vector.Batch) error {
 	w.tx.changed += int64(rows.Len)
-	w.stored.countRevision()
 	return w.stored.rows.Delete(rows.Columns[0].Ints, w.changes)
 }
 
@@ -118,19 +114,6 @@ func (st *statement) explainDuplicate(table *schema.Table, err error) error {
 		return fault.WithHint("with PRIMARY KEY (..) NOT ENFORCED an insert replaces the row that is there")
 	}
 	return fault
-}
-
-// revisionName names a value in a stored relation's scope: how often it has been changed other than by
-// appending. A job can resume its reading only while that stays the same.
-const revisionName = "revision"
-
-func (r *relation) revision() int64 {
-	revision, _ := strconv.ParseInt(string(r.scope.Value(revisionName)), 10, 64) // none is 0
-	return revision
-}
-
-func (r *relation) countRevision() {
-	r.scope.SetValue(revisionName, strconv.AppendInt(nil, r.revision()+1, 10))
 }
 
 // requiredColumns has, for each field of a table's records, why it may not be NULL, or nil.

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // zone names work on a machine that has no zone files
 
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/text"
 )
 
 func indexOf(text string, names []string) (int, error) {
@@ -57,21 +56,11 @@ func formatMemory(bytes int64) string {
 	return strconv.FormatInt(bytes, 10) + units[0]
 }
 
-var zoneOffset = regexp.MustCompile(`^(?i:GMT|UTC)?([+-])(0?\d|1[0-8])(?::([0-5]\d))?$`)
-
-func parseZone(text string) (*time.Location, error) {
-	if parts := zoneOffset.FindStringSubmatch(text); parts != nil {
-		offset, err := time.ParseDuration(parts[1] + parts[2] + "h" + cmp.Or(parts[3], "0") + "m")
-		return time.FixedZone(text, int(offset.Seconds())), err
-	}
-	if strings.EqualFold(text, "default") || strings.EqualFold(text, "UTC") {
+func parseZone(name string) (*time.Location, error) {
+	if strings.EqualFold(name, "default") {
 		return time.UTC, nil
 	}
-	zone, err := time.LoadLocation(text)
-	if err != nil || text == "" {
-		return nil, fmt.Errorf("'%s' is not a time zone such as 'UTC', 'Europe/Paris' or 'GMT+08:00'", text)
-	}
-	return zone, nil
+	return text.Zone(name)
 }
 
 var boundedJoins = []string{
