@@ -86,8 +86,6 @@ const (
 	Avg
 	Min
 	Max
-	// SingleValue is the value in a group's only row. A second row, NULL or not, is an error.
-	SingleValue
 	// FirstValue, LastValue and ListAgg go by arrival, so their input may not retract.
 	FirstValue
 	LastValue
@@ -100,7 +98,7 @@ const (
 
 func (f AggregateFunc) String() string {
 	return [...]string{
-		"COUNT", "SUM", "AVG", "MIN", "MAX", "SINGLE_VALUE", "FIRST_VALUE", "LAST_VALUE", "LISTAGG",
+		"COUNT", "SUM", "AVG", "MIN", "MAX", "FIRST_VALUE", "LAST_VALUE", "LISTAGG",
 		"STDDEV_POP", "STDDEV_SAMP", "VAR_POP", "VAR_SAMP",
 	}[f]
 }
