@@ -40,13 +40,10 @@ func (s *scope) window(written *ast.WindowTable) (*relation, error) {
 	if err := s.windowLengths(written, &window.Windowing); err != nil {
 		return nil, err
 	}
-	const precision = 3
-	lastInstant := window.Time.Of
-	lastInstant.Precision = precision
-	window.Start = s.ids.Column("window_start", types.Timestamp(precision))
-	window.End = s.ids.Column("window_end", types.Timestamp(precision))
-	window.LastInstant = s.columnFor("window_time", window.Time)
-	window.LastInstant.Of = lastInstant
+	milliseconds := types.Type{Kind: window.Time.Of.Kind, Precision: 3}
+	window.Start, window.End = s.ids.Column("window_start", milliseconds), s.ids.Column("window_end", milliseconds)
+	window.LastInstant = s.ids.Column("window_time", milliseconds)
+	s.times[window.LastInstant.ID] = s.times[window.Time.ID]
 
 	var fields []field
 	for _, f := range input.fields {
