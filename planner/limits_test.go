@@ -39,7 +39,7 @@ func TestLimits(t *testing.T) {
 		{"most columns", columns(10_000), ""},
 		{"too many columns", columns(10_001), "the limit is 10000"},
 		{"most tables", tables(256), ""},
-		{"too many tables", tables(257), "the limit is 256"},
+		{"too many tables", tables(257), "256 tables"},
 		{"long chain of CTEs", chain(900, "SELECT k FROM c%[2]d"), ""},
 		{"too long a chain of CTEs", chain(1100, "SELECT k FROM c%[2]d"), "the limit is 1000"},
 		{"CTEs that double", chain(60, "SELECT a.k FROM c%[2]d a, c%[2]d b"), "too large"},

@@ -22,12 +22,13 @@ import (
 
 // Limits of a statement.
 const (
-	maxNesting      = 1000
-	maxJoinedTables = 256
-	maxColumns      = 10_000
+	maxNesting = 1000
+	maxColumns = 10_000
 	// maxExpansion bounds the columns and expression parts made by repeating what was written once.
 	// Views, CTEs and subqueries can double a plan at each level.
 	maxExpansion = 2_000_000
+	// nodeSize is how much of that a node takes, besides its columns.
+	nodeSize = 20
 )
 
 // Catalog is planner.Catalog.

@@ -52,7 +52,7 @@ func (c cloner) keys(keys []plan.SortKey) []plan.SortKey {
 func (c cloner) unary(u plan.Unary) plan.Unary { return above(c.node(u.Input), u.Pos) }
 
 func (c cloner) node(node plan.Node) plan.Node {
-	if c.expansion++; c.expansion > maxExpansion {
+	if c.expansion += nodeSize; c.expansion > maxExpansion {
 		return node
 	}
 	switch n := node.(type) {

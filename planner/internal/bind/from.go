@@ -185,7 +185,7 @@ func (b *Binder) read(table *schema.Table, name ast.Ident, alias ast.Alias, hint
 			WithHint("select from the tables that are inserted into it")
 	}
 	scan := b.scan(table, cmp.Or(alias.Name, name))
-	if err := b.expand(name.Pos, len(scan.Output)); err != nil {
+	if err := b.expand(name.Pos, nodeSize+len(scan.Output)); err != nil {
 		return nil, err
 	}
 	return aliased(scan, fieldsOf(scan), name, alias)

@@ -38,7 +38,7 @@ func (s *scope) join(written *ast.Join, joins *[]joinedSources) (*relation, erro
 	if err != nil {
 		return nil, err
 	}
-	both, err := combine(written, left, right)
+	both, err := combine(left, right)
 	if err != nil {
 		return nil, err
 	}
@@ -54,10 +54,7 @@ func isLateral(written ast.Relation) bool {
 	return ok && derived.Lateral
 }
 
-func combine(written *ast.Join, left, right *relation) (*relation, error) {
-	if len(left.sources)+len(right.sources) > maxJoinedTables {
-		return nil, diag.Errorf(written.Pos, "too many tables are joined: the limit is %d", maxJoinedTables)
-	}
+func combine(left, right *relation) (*relation, error) {
 	for _, table := range right.sources {
 		if table.name != "" && left.source(table.name) != nil {
 			return nil, diag.Errorf(table.pos, "FROM has two tables called %q", table.name).

@@ -213,7 +213,7 @@ func (s *scope) output(rows plan.Node, block *ast.Select, items []item, query *a
 	if len(columns) > len(items) {
 		rows = selected(rows, columns[:len(items)])
 	}
-	return rows, s.expand(block.Pos, len(columns))
+	return rows, s.expand(block.Pos, nodeSize+len(columns))
 }
 
 // selectList is the fields that a block shows, and those that it only sorts by.
