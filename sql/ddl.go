@@ -117,7 +117,7 @@ func (c *cursor) tableDefinition(table *ast.CreateTable) *ast.CreateTable {
 
 func (c *cursor) expectElementEnd() {
 	if !c.accept(",") {
-		fail(c.expected(`"," or ")"`).WithHint("is a comma missing before it?"))
+		fail(c.expected("a comma or a closing parenthesis").WithHint("is a comma missing before it?"))
 	}
 }
 

@@ -82,7 +82,7 @@ func (c *cursor) values(pos diag.Pos) *ast.Values {
 			row = append(row, c.expression(c.find(",", "UNION", "INTERSECT", "EXCEPT", "ORDER", "LIMIT")))
 		}
 		if width > 0 && len(row) != width {
-			fail(diag.Errorf(rowPos, "this row has %d values, but the first has %d", len(row), width))
+			fail(diag.Errorf(rowPos, "the rows differ in length: this one has %d and the first has %d", len(row), width))
 		}
 		values.Rows, width = append(values.Rows, row), len(row)
 	})

@@ -49,6 +49,20 @@ func Redact(text string) string {
 	return string(redacted)
 }
 
+// OneLine replaces the comments and line breaks between the tokens of text by single spaces.
+func OneLine(text string) string {
+	var line strings.Builder
+	previous := 0
+	for kind, start, end := scan(text, 0); kind != endToken; kind, start, end = scan(text, end) {
+		if start > previous && line.Len() > 0 {
+			line.WriteByte(' ')
+		}
+		line.WriteString(text[start:end])
+		previous = end
+	}
+	return line.String()
+}
+
 // Keywords lists the words of the language, in upper case and sorted.
 func Keywords() []string { return slices.Clone(keywords) }
 

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/sql"
+)
+
+// completer finishes the word before the cursor.
+type completer struct{ session *engine.Session }
+
+// Do implements readline.AutoCompleter: it returns the possible endings and the word's length.
+func (c completer) Do(line []rune, cursor int) (endings [][]rune, length int) {
+	before, word := splitLastWord(string(line[:cursor]))
+	names, words := c.candidates(before, word)
+	if word == strings.ToLower(word) { // keywords and functions follow the case of what was typed
+		for i := range words {
+			words[i] = strings.ToLower(words[i])
+		}
+	}
+	length = len([]rune(word))
+	for _, candidate := range slices.Compact(slices.Sorted(slices.Values(append(names, words...)))) {
+		if runes := []rune(candidate); len(runes) >= length && strings.EqualFold(string(runes[:length]), word) {
+			endings = append(endings, runes[length:])
+		}
+	}
+	return endings, length
+}
+
+// splitLastWord counts dots and dashes as part of a dot command or of a quoted key, but not of a name.
+func splitLastWord(text string) (before, word string) {
+	isLetter := func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+	before = strings.TrimRightFunc(text, func(r rune) bool { return isLetter(r) || r == '.' || r == '-' })
+	if before != "" && !strings.HasSuffix(before, "'") {
+		before = strings.TrimRightFunc(text, isLetter)
+	}
+	return before, text[len(before):]
+}
+
+// candidates returns what may follow before: names, whose case is fixed, and other words.
+func (c completer) candidates(before, word string) (names, words []string) {
+	var previous string
+	if fields := strings.Fields(before); len(fields) > 0 {
+		previous = strings.ToUpper(fields[len(fields)-1])
+	}
+	var tables, columns []string
+	for _, object := range c.session.Objects() {
+		tables, columns = append(tables, object.Name), append(columns, object.Columns...)
+	}
+	switch {
+	case before == "" && strings.HasPrefix(word, "."):
+		return commandNames(), nil
+	case previous == ".FORMAT":
+		return outputFormats, nil
+	case previous == ".EMIT":
+		return emitModes, nil
+	case strings.HasSuffix(before, "'"):
+		return settings.Keys(), nil
+	case strings.HasSuffix(before, "."):
+		return columns, nil
+	case slices.Contains([]string{"FROM", "JOIN", "INTO", "UPDATE", "TABLE", "DESCRIBE", ".SCHEMA"}, previous):
+		return tables, nil
+	case word == "": // a tab that indents pasted text
+		return nil, nil
+	}
+	return append(tables, columns...), append(sql.Keywords(), expr.Functions()...)
+}
+
+type keywordPainter struct{}
+
+// Paint implements readline.Painter.
+func (keywordPainter) Paint(line []rune, _ int) []rune {
+	text := string(line)
+	var painted strings.Builder
+	done := 0
+	for start, end := range sql.KeywordSpans(text) {
+		painted.WriteString(text[done:start] + blue + text[start:end] + plain)
+		done = end
+	}
+	return []rune(painted.String() + text[done:])
+}

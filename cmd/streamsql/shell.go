@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/chzyer/readline"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/sql"
+)
+
+const (
+	prompt             = "streamsql> "
+	continuationPrompt = "       ... "
+)
+
+var errQuit = errors.New("the user left the shell")
+
+// shell reads statements and dot commands from a terminal.
+type shell struct {
+	*runner
+	signals *signals
+	editor  *readline.Instance
+	timer   bool
+	watches []watch
+	watched int // how many watches there have been, to number them
+}
+
+func runShell(signals *signals, r *runner) (err error) {
+	s := &shell{runner: r, signals: signals}
+	r.afterStatement, r.keepGoing = s.afterStatement, false
+	config := &readline.Config{
+		HistoryFile: historyPath(), HistoryLimit: 2000, HistorySearchFold: true, DisableAutoSaveHistory: true,
+		AutoComplete: completer{r.session}, InterruptPrompt: "^C", EOFPrompt: "\n",
+		Stdin: readline.NewCancelableStdin(os.Stdin), FuncIsTerminal: func() bool { return r.screen.isTerminal || r.screen.errIsTerminal },
+	}
+	if !r.screen.isTerminal {
+		config.Stdout = os.Stderr // only results go to a file or a pipe
+	}
+	if r.screen.colour {
+		config.Painter = keywordPainter{}
+	}
+	if s.editor, err = readline.NewEx(config); err != nil {
+		return err
+	}
+	defer closeInto(&err, s.editor)
+	defer context.AfterFunc(signals.ctx, func() { _ = config.Stdin.Close() })() // ends a wait for input
+
+	r.screen.note("streamsql " + version() + "\nEnd a statement with a semicolon. Type .help for help, or .demo for a tour.")
+	for signals.ctx.Err() == nil {
+		entry, err := s.readEntry()
+		if err == nil {
+			err = s.execute(entry)
+		}
+		switch {
+		case errors.Is(err, io.EOF), errors.Is(err, errQuit):
+			return nil
+		case isClosedPipe(err):
+			return err
+		case errors.Is(err, context.Canceled):
+			r.screen.note("cancelled")
+		case err != nil && !errors.Is(err, errReported) && !errors.Is(err, readline.ErrInterrupt):
+			r.screen.report(err)
+		}
+	}
+	return nil
+}
+
+// historyPath returns a file that only the user can read, or nothing if there can be none.
+func historyPath() string {
+	path, ok := os.LookupEnv("STREAMSQL_HISTORY")
+	if home, err := os.UserHomeDir(); !ok && err == nil {
+		path = filepath.Join(home, ".streamsql_history")
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil || file.Close() != nil {
+		return ""
+	}
+	return path
+}
+
+// readEntry reads a dot command, or lines up to the end of a statement.
+func (s *shell) readEntry() (string, error) {
+	var entry string
+	for s.editor.SetPrompt(prompt); ; s.editor.SetPrompt(continuationPrompt) {
+		line, err := s.editor.Readline()
+		if errors.Is(err, io.EOF) && entry != "" && s.signals.ctx.Err() == nil {
+			return entry, nil
+		} else if err != nil {
+			return "", err
+		}
+		if entry += line + "\n"; isCommand(entry) || sql.Complete(entry) {
+			s.remember(entry)
+			return entry, nil
+		}
+	}
+}
+
+// remember adds an entry to the history, as one line and without its secrets.
+func (s *shell) remember(entry string) {
+	if line := sql.OneLine(sql.Redact(entry)); line != "" && !strings.Contains(line, "\n") {
+		_ = s.editor.SaveHistory(line) // a history that cannot be written is no reason to stop
+	}
+}
+
+// execute runs an entry, which Ctrl-C cancels.
+func (s *shell) execute(entry string) error {
+	ctx, cancel := s.signals.interruptible()
+	defer cancel()
+	defer s.screen.showStatus("")
+	return s.dispatch(ctx, entry)
+}
+
+func (s *shell) dispatch(ctx context.Context, entry string) error {
+	if isCommand(entry) {
+		return s.command(ctx, entry)
+	}
+	return s.run(ctx, script{text: entry})
+}
+
+func (s *shell) afterStatement(ctx context.Context, outcome engine.Outcome, took time.Duration) {
+	switch outcome.Statement.(type) {
+	case *ast.Insert, *ast.StatementSet, *ast.Update, *ast.Delete:
+		s.screen.note(english.Plural(int(outcome.Changed), "row", "") + " changed")
+	}
+	if s.timer {
+		s.screen.note(fmt.Sprintf("time: %.3f s", took.Seconds()))
+	}
+	s.showWatches(ctx)
+}
