@@ -83,8 +83,8 @@ func NewView(statement *ast.CreateView, view *schema.Table) (*Object, error) {
 	object := declared(statement.Source, view.Name, ast.ViewObject)
 	if statement.Materialized {
 		object.Kind = ast.MaterializedViewObject
-		object.Fields = fieldsOf(view.Layout().Fields)
 	}
+	object.Fields = fieldsOf(view.Layout().Fields)
 	query, err := sql.NewScript(statement.QueryText).Next()
 	if err != nil {
 		return nil, err
@@ -143,9 +143,12 @@ func (o *Object) Complete(table *schema.Table) {
 	}
 }
 
-// Result returns the table of a materialized view's rows.
-func (o *Object) Result() *schema.Table {
-	table := &schema.Table{Name: o.Name, Kind: schema.MaterializedView, Key: o.Upkeep.Key}
+// View returns a view as a table.
+func (o *Object) View() *schema.Table {
+	table := &schema.Table{Name: o.Name, Kind: schema.View}
+	if o.Upkeep != nil {
+		table.Kind, table.Key = schema.MaterializedView, o.Upkeep.Key
+	}
 	for _, field := range typesOf(o.Fields) {
 		table.Columns = append(table.Columns, schema.Column{Name: field.Name, Type: field.Type})
 	}

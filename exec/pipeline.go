@@ -31,7 +31,7 @@ type Config struct {
 	Memory *memory.Account
 	Host   connector.Host
 	// Snapshot returns the rows of a stored table or materialized view. A Continuous pipeline has no
-	// use for them once it has first been Quiet.
+	// use for them once it has first been Quiet, and is given nil when it resumes.
 	Snapshot func(*schema.Table) *state.Snapshot
 	// Continuous keeps stored inputs open after their present content, for Push.
 	Continuous bool

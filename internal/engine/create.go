@@ -64,9 +64,6 @@ func (st *statement) add(c creation, object *catalog.Object, populate func(*tran
 	object.ID, object.Owner = st.db.catalog.NewID(), c.owner
 	return st.write(func(tx *transaction) error {
 		if c.old != nil {
-			if slices.Contains(object.Reads, c.old.ID) {
-				return diag.Errorf(c.name.Pos, "%s cannot read what it replaces", object)
-			}
 			if err := tx.remove(c.old, c.name.Pos, false); err != nil {
 				return err
 			}

@@ -22,16 +22,10 @@ type names struct {
 	settings *settings.Settings
 	// relations leads back from every table that has been handed out.
 	relations map[*schema.Table]*relation
-	// views are bound anew for each statement, because what their names mean may have changed. An
-	// entry is nil while it is being bound.
-	views map[catalog.ID]*schema.Table
 }
 
 func (db *DB) newNames(ctx context.Context, owner catalog.Owner, s *settings.Settings) *names {
-	return &names{
-		ctx: ctx, db: db, owner: owner, settings: s,
-		relations: map[*schema.Table]*relation{}, views: map[catalog.ID]*schema.Table{},
-	}
+	return &names{ctx: ctx, db: db, owner: owner, settings: s, relations: map[*schema.Table]*relation{}}
 }
 
 func (n *names) planner() *planner.Planner {
@@ -79,25 +73,18 @@ func (n *names) lookUp(name ast.Ident) (*schema.Table, error) {
 }
 
 // bind returns the table that an object declares.
-func (n *names) bind(object *catalog.Object) (table *schema.Table, err error) {
+func (n *names) bind(object *catalog.Object) (*schema.Table, error) {
 	r := n.db.relation(object)
-	switch {
-	case r.table != nil:
-		table = r.table
-	case object.Kind == ast.ViewObject:
-		table, err = n.bindView(r)
-	case object.Kind == ast.MaterializedViewObject:
-		table = object.Result()
-		r.table = table
-	default:
-		table, err = n.bindTable(r)
-		r.table = table
+	if r.table == nil && isView(object.Kind) {
+		r.table = object.View()
+	} else if r.table == nil {
+		var err error
+		if r.table, err = n.bindTable(r); err != nil {
+			return nil, unplaced(object.String(), err)
+		}
 	}
-	if err != nil {
-		return nil, unplaced(object.String(), err)
-	}
-	n.relations[table] = r
-	return table, nil
+	n.relations[r.table] = r
+	return r.table, nil
 }
 
 func (n *names) bindTable(r *relation) (*schema.Table, error) {
@@ -111,24 +98,6 @@ func (n *names) bindTable(r *relation) (*schema.Table, error) {
 	}
 	r.object.Complete(table)
 	return table, nil
-}
-
-func (n *names) bindView(r *relation) (*schema.Table, error) {
-	if view, begun := n.views[r.object.ID]; view != nil {
-		return view, nil
-	} else if begun {
-		return nil, errors.New("it reads itself")
-	}
-	declaration, err := declarationOf[*ast.CreateView](r)
-	if err != nil {
-		return nil, err
-	}
-	n.views[r.object.ID] = nil
-	view, _, err := n.planner().View(n.ctx, declaration)
-	if n.views[r.object.ID] = view; err != nil {
-		delete(n.views, r.object.ID)
-	}
-	return view, err
 }
 
 // unplaced says what a fault is about, and drops its place, which is not in the script at hand.

@@ -43,7 +43,9 @@ func (n *names) newStanding(name string, planned *planner.Plan, scope *state.Sco
 	if err != nil {
 		return nil, err
 	}
-	r.standing, r.scope = true, scope
+	if r.standing, r.scope = true, scope; resumed {
+		r.dropSnapshots() // they hold changes that are about to be pushed
+	}
 	s := &standing{run: r, inputs: map[catalog.ID]*schema.Table{}, hasEndless: len(endlessSources(planned.Root)) > 0}
 	var ctx context.Context
 	ctx, s.abort = context.WithCancel(n.db.ctx)
@@ -51,11 +53,12 @@ func (n *names) newStanding(name string, planned *planner.Plan, scope *state.Sco
 		return nil, errors.Join(err, s.close())
 	}
 	for _, source := range r.pipeline.Report() {
-		if snapshot := r.snapshots[source.Table]; snapshot != nil {
+		if source.Table.Kind != schema.External {
 			s.inputs[n.relations[source.Table].object.ID] = source.Table
-			if s.owed += source.Rows; !resumed {
-				s.owed += snapshot.Rows()
-			}
+			s.owed += source.Rows
+		}
+		if snapshot := r.snapshots[source.Table]; snapshot != nil {
+			s.owed += snapshot.Rows()
 		}
 	}
 	return s, nil

@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/planner"
 )
@@ -19,7 +20,7 @@ const upkeepScope = "upkeep"
 
 // populateView computes a new materialized view from the present rows of its inputs.
 func (tx *transaction) populateView(r *relation, planned *planner.Plan) (err error) {
-	if err := tx.createRows(r, r.object.Result()); err != nil {
+	if err := tx.createRows(r, r.object.View()); err != nil {
 		return err
 	}
 	if r.upkeep, err = tx.names.newStanding(r.object.Name, planned, r.scope.Child(upkeepScope), false); err != nil {
@@ -28,7 +29,7 @@ func (tx *transaction) populateView(r *relation, planned *planner.Plan) (err err
 	return r.upkeep.advance(tx.ctx, nil, r.rows.Apply)
 }
 
-// resumeView opens a view's query on its saved state, unless it is open.
+// resumeView opens a touched view's query on its saved state, unless it is open.
 func (tx *transaction) resumeView(r *relation) error {
 	if r.upkeep != nil {
 		return nil
@@ -48,11 +49,9 @@ func (tx *transaction) resumeView(r *relation) error {
 	if err != nil {
 		return err
 	}
-	if operatorsOf(planned.Root) != r.object.Upkeep.Operators {
+	sameTypes := slices.EqualFunc(types.Of(planned.Columns), types.Of(r.object.View().Layout().Fields), types.Type.Equal)
+	if !sameTypes || operatorsOf(planned.Root) != r.object.Upkeep.Operators {
 		return errors.New("its query is now planned differently, so its saved state does not fit")
-	}
-	if err := r.open(tx.db.store, r.object.Result()); err != nil {
-		return err
 	}
 	r.upkeep, err = n.newStanding(r.object.Name, planned, r.scope.Child(upkeepScope), true)
 	return err
@@ -79,7 +78,7 @@ func (tx *transaction) updateViews() error {
 
 // updateView returns only errors of the transaction. The view's own make it fail.
 func (tx *transaction) updateView(r *relation) error {
-	if err := tx.touch(r, r.object.Result()); err != nil {
+	if err := tx.touch(r, r.object.View()); err != nil {
 		return err
 	}
 	// A secret that has not been given again is no fault of the view's, and failing would be for good.
@@ -167,7 +166,7 @@ func (st *statement) pollViews() (err error) {
 		}
 		err = errors.Join(err, st.write(func(tx *transaction) error {
 			r := st.db.relation(view)
-			if err := tx.touch(r, view.Result()); err != nil {
+			if err := tx.touch(r, view.View()); err != nil {
 				return err
 			}
 			if err := tx.resumeView(r); err != nil {

@@ -45,7 +45,9 @@ func newStoredInput(r *reading, offset []byte, continuous bool) *storedInput {
 	if r.shaper.withRowID {
 		columns = append(slices.Clone(columns), state.RowID)
 	}
-	s.content = r.sources.Snapshot(r.table).Scan(columns)
+	if snapshot := r.sources.Snapshot(r.table); snapshot != nil {
+		s.content = snapshot.Scan(columns)
+	}
 	return s
 }
 
