@@ -100,12 +100,21 @@ func Nearest(name string, candidates []string) (string, bool) {
 		if len(name) > longestCompared || len(candidate) > longestCompared {
 			continue
 		}
-		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
-		if distance < bestDistance {
+		if distance := typos(strings.ToLower(name), strings.ToLower(candidate)); distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
 	}
 	return best, best != ""
+}
+
+// typos is the edit distance, except that two swapped neighbours are one mistake and not two.
+func typos(a, b string) int {
+	for i := 1; i < len(a) && len(a) == len(b); i++ {
+		if a[i-1] != b[i-1] && a[:i-1]+a[i:i+1]+a[i-1:i]+a[i+1:] == b {
+			return 1
+		}
+	}
+	return levenshtein.ComputeDistance(a, b)
 }
 
 // Recover, deferred, turns a panic into an error, so that a bug fails one statement and not the
