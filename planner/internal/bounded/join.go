@@ -168,9 +168,6 @@ func (p *Planner) loopJoins(join *plan.Join, side plan.Side) []candidate {
 	}
 	return []candidate{
 		{algorithm: plan.BlockNestedLoopJoin, build: side, work: cost.BlockLoop(build, probe), reason: reason, lastResort: keyed},
-		{
-			algorithm: plan.NestedLoopJoin, build: side, work: cost.Loop(build, probe), lastResort: keyed || build > 1,
-			reason: tree.Label(join.Sides[side]) + " has one row",
-		},
+		{algorithm: plan.NestedLoopJoin, build: side, work: cost.Loop(build, probe), lastResort: true},
 	}
 }

@@ -40,5 +40,5 @@ func BlockLoop(build, probe float64) float64 {
 
 // Loop is the work of testing every pair, a row at a time.
 func Loop(build, probe float64) float64 {
-	return build*perBuiltRow + build*probe*(1+perLoopPair)
+	return BlockLoop(build, probe) + build*probe
 }

@@ -127,7 +127,8 @@ func (g *graph) newCondition(e expr.Expr, first int) condition {
 		comparison, ok := tree.AsComparison(e)
 		return ok && comparison.IsEquality() && !tree.IsLiteral(comparison.Right)
 	})
-	if tree.NeedsGuard(e) || c.needs == (set{}) && e != nil {
+	links := c.needs.size() > 1
+	if e != nil && (tree.NeedsGuard(e) || !links && expr.CanFail(e) || c.needs.size() == 0) {
 		c.needs = span(first, len(g.relations)) // it meets no row that it would not have met as written
 	}
 	return c

@@ -1,5 +1,7 @@
 package reorder
 
+import "math/bits"
+
 // maxRelations is how many relations one graph can hold.
 const maxRelations = 256
 
@@ -26,3 +28,7 @@ func (s set) with(other set) set {
 func (s set) within(other set) bool { return s.with(other) == other }
 
 func (s set) has(relation int) bool { return s[relation/64]>>(relation%64)&1 != 0 }
+
+func (s set) size() int {
+	return bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) + bits.OnesCount64(s[2]) + bits.OnesCount64(s[3])
+}

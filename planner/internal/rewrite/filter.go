@@ -41,11 +41,11 @@ func pushFilters(node plan.Node, conditions []expr.Expr) plan.Node {
 // movable reports whether a condition may be tested on more rows, or other copies of them, than the
 // query says.
 func movable(condition expr.Expr) bool {
-	return expr.Deterministic(condition) && !tree.NeedsGuard(condition)
+	return expr.Deterministic(condition) && !expr.CanFail(condition)
 }
 
 // split parts the conditions into those that go below a node which keeps its rows, and those that
-// stay. One that needs a guard goes only if all before it do.
+// stay. One that can fail goes only if all before it do.
 func split(conditions []expr.Expr, canGo func(expr.Expr) bool) (below, above []expr.Expr) {
 	for _, condition := range conditions {
 		if canGo(condition) && (len(above) == 0 || movable(condition)) {

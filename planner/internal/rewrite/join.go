@@ -46,12 +46,12 @@ func pushThroughJoin(join *plan.Join, where []expr.Expr) plan.Node {
 	return tree.Filter(join, where...)
 }
 
-// linksInputs reports whether the condition equates two inputs of a join in node. Such a condition
-// moves there even if it can fail, since the join would otherwise pair every row with every other.
+// linksInputs reports whether the condition belongs to a join in node although it can fail. It does
+// if it compares that join's inputs, and either can only overflow, as a time bound can, or is the
+// equality without which the join would pair every row with every other.
 func linksInputs(node plan.Node, condition expr.Expr) bool {
-	join, isJoin := node.(*plan.Join)
-	c, ok := tree.AsComparison(condition)
-	if !isJoin || !ok || !c.IsEquality() || !expr.Deterministic(condition) {
+	join, ok := node.(*plan.Join)
+	if !ok || !expr.Deterministic(condition) {
 		return false
 	}
 	sides := tree.SideColumns(join)
@@ -60,8 +60,8 @@ func linksInputs(node plan.Node, condition expr.Expr) bool {
 			return linksInputs(join.Sides[side], condition)
 		}
 	}
-	_, ok = c.Across(sides[plan.LeftSide], sides[plan.RightSide])
-	return ok && join.Kind == plan.Inner && join.Condition == nil
+	c, ok := tree.AsComparison(condition)
+	return !tree.NeedsGuard(condition) || ok && c.IsEquality() && join.Kind == plan.Inner && join.Condition == nil
 }
 
 // narrowKind stops an outer join from making the padded rows that the conditions would reject.

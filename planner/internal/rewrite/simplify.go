@@ -50,7 +50,7 @@ func factor(condition expr.Expr) expr.Expr {
 		return condition
 	}
 	common := expr.Conjuncts(or.Args[0])
-	common = slices.DeleteFunc(common[:min(len(common), mostCompared)], func(e expr.Expr) bool { return !movable(e) })
+	common = slices.DeleteFunc(common[:min(len(common), mostCompared)], func(e expr.Expr) bool { return !expr.Deterministic(e) || tree.NeedsGuard(e) })
 	for _, branch := range or.Args[1:] {
 		conjuncts := expr.Conjuncts(branch)
 		common = slices.DeleteFunc(common, func(e expr.Expr) bool { return !contains(conjuncts, e) })

@@ -29,6 +29,7 @@ func (p *Planner) window(window *plan.Window) error {
 		f.atClose, f.punctual, f.untimed, f.spread = true, true, afterWindow, 0
 	}
 	window.TimeColumns = append(slices.Clip(window.TimeColumns), window.LastInstant.ID)
+	window.Clock = window.OutputClock(window.Clock)
 	p.facts[window] = f
 	return nil
 }

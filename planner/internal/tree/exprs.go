@@ -84,9 +84,9 @@ func Substitute(e expr.Expr, definitions map[expr.ColumnID]expr.Expr) expr.Expr 
 	})
 }
 
-// NeedsGuard reports whether e can fail on ordinary values, as a division or a cast of text can, so
-// that it must not meet rows which an earlier condition or a join keeps from it. Overflow does not
-// count: if it did, no condition with a sum in it could be a join key or a time bound.
+// NeedsGuard reports whether e can fail on ordinary values, as a division or a cast of text can.
+// Unlike expr.CanFail it does not count overflow: if it did, no condition with a sum in it could be
+// a join key, a band or a time bound.
 func NeedsGuard(e expr.Expr) bool {
 	found := false
 	expr.Walk(e, func(part expr.Expr) bool {
