@@ -75,6 +75,9 @@ func arithmeticCanFail(c *Call) bool {
 		length, isConstant := known(c.Args[1])
 		return !isTemporal(c.Args[1].Type()) && (!isConstant || math.Abs(float64(length.Int)) > float64(types.MaxTimestamp))
 	}
+	if divisor, isConstant := known(c.Args[1]); isConstant && c.Of.IsInteger() && (c.Name == Divide || c.Name == Modulo) {
+		return divisor.Int == 0 || divisor.Int == -1
+	}
 	return c.Of.Storage() != types.StoreFloat
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func pushThroughJoin(join *plan.Join, where []expr.Expr) plan.Node {
-	sides := tree.SideColumns(join)
+	sides, inputs := tree.SideColumns(join), origins{}.add(join)
 	join.Kind = narrowKind(join.Kind, sides, where)
 	on := expr.Conjuncts(join.Condition)
 	if join.Kind == plan.Inner {
@@ -22,7 +22,7 @@ func pushThroughJoin(join *plan.Join, where []expr.Expr) plan.Node {
 			return conditions // filtering versions would let an outdated one win
 		}
 		return slices.DeleteFunc(slices.Clone(conditions), func(e expr.Expr) bool {
-			goes := sides[side].Covers(e) && (movable(e) || linksInputs(join.Sides[side], e))
+			goes := sides[side].Covers(e) && (movable(e) || inputs.links(e))
 			if goes {
 				below[side] = append(below[side], e)
 			}
@@ -46,22 +46,36 @@ func pushThroughJoin(join *plan.Join, where []expr.Expr) plan.Node {
 	return tree.Filter(join, where...)
 }
 
-// linksInputs reports whether the condition belongs to a join in node although it can fail. It does
-// if it compares that join's inputs, and either can only overflow, as a time bound can, or is the
-// equality without which the join would pair every row with every other.
-func linksInputs(node plan.Node, condition expr.Expr) bool {
-	join, ok := node.(*plan.Join)
-	if !ok || !expr.Deterministic(condition) {
+// origins maps each column of a tree of joins to the input that it comes from.
+type origins map[expr.ColumnID]plan.Node
+
+func (o origins) add(node plan.Node) origins {
+	if join, ok := node.(*plan.Join); ok {
+		return o.add(join.Sides[plan.LeftSide]).add(join.Sides[plan.RightSide])
+	}
+	for _, column := range node.Columns() {
+		o[column.ID] = node
+	}
+	return o
+}
+
+func (o origins) count(e expr.Expr) int {
+	inputs := map[plan.Node]bool{}
+	for _, column := range expr.Columns(e) {
+		inputs[o[column.ID]] = true
+	}
+	return len(inputs)
+}
+
+// links reports whether the condition moves to a lower join although it can fail. It does if it
+// compares several inputs, and either can only overflow, as a time bound can, or equates two of them,
+// which would otherwise pair every row with every other.
+func (o origins) links(condition expr.Expr) bool {
+	if !expr.Deterministic(condition) || o.count(condition) < 2 {
 		return false
 	}
-	sides := tree.SideColumns(join)
-	for _, side := range tree.BothSides {
-		if sides[side].Covers(condition) {
-			return linksInputs(join.Sides[side], condition)
-		}
-	}
 	c, ok := tree.AsComparison(condition)
-	return !tree.NeedsGuard(condition) || ok && c.IsEquality() && join.Kind == plan.Inner && join.Condition == nil
+	return !tree.NeedsGuard(condition) || ok && c.IsEquality() && o.count(c.Left) == 1 && o.count(c.Right) == 1
 }
 
 // narrowKind stops an outer join from making the padded rows that the conditions would reject.

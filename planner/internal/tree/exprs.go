@@ -101,10 +101,6 @@ func failsByItself(call *expr.Call) bool {
 	switch call.Name {
 	case expr.Add, expr.Subtract, expr.Multiply, expr.Negate, "ABS", "TIMESTAMPDIFF", "TIMESTAMPADD":
 		return false
-	case expr.Divide, expr.Modulo:
-		if divisor, ok := IntValue(call.Args[1]); ok && divisor != 0 {
-			return false
-		}
 	}
 	alone := &expr.Call{Name: call.Name, Of: call.Of, Args: make([]expr.Expr, len(call.Args))}
 	for i, arg := range call.Args {
