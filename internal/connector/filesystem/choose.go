@@ -12,6 +12,7 @@ import (
 	"github.com/streamsql/streamsql/internal/connector/textio"
 	"github.com/streamsql/streamsql/internal/format/csv"
 	"github.com/streamsql/streamsql/internal/format/formats"
+	"github.com/streamsql/streamsql/internal/format/parquet"
 )
 
 const parquetName = "parquet"
@@ -44,6 +45,9 @@ func (t *table) chooseFormat(options *connector.Options) fileFormat {
 	if name == "" {
 		options.Fail("path", "the path does not tell the table's format").WithHint("add a 'format' option, such as 'csv' or 'json'")
 		options.WithPrefix("") // the other options cannot be judged without it
+	}
+	if name == parquetName {
+		return parquetFormat{parquet.ReadStyle(options)}
 	}
 	f := &textFormat{charset: textio.ReadEncoding(options)}
 	if name == "csv" && ending == ".tsv" {

@@ -2,7 +2,6 @@
 package filesystem
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -97,51 +96,4 @@ func (t *table) Infer(ctx context.Context) ([]types.Field, error) {
 	default:
 		return fields, nil
 	}
-}
-
-func (t *table) Estimate(ctx context.Context, layout connector.Layout) connector.Statistics {
-	files, err := list(t.path)
-	if err != nil || len(files) == 0 || t.pipe {
-		return connector.Statistics{}
-	}
-	largest := slices.MaxFunc(files, func(a, b file) int { return cmp.Compare(a.size, b.size) })
-	sample, rows, err := t.format.sample(ctx, largest, layout)
-	if err != nil || sample.Len == 0 {
-		return connector.Statistics{}
-	}
-	rows *= float64(totalSize(files)) / float64(largest.size)
-	statistics := connector.Statistics{Rows: rows, RowBytes: float64(rowBytes(sample))}
-	for _, column := range sample.Columns {
-		statistics.Distinct = append(statistics.Distinct, distinct(column, rows))
-	}
-	return statistics
-}
-
-func rowBytes(sample *vector.Batch) int {
-	size := 0
-	for _, column := range sample.Columns {
-		size += 8 + len(column.Data)/sample.Len
-	}
-	return size
-}
-
-// distinct estimates the different values among so many rows from a sample of them, by Chao's
-// estimator: the more values are seen once and the fewer twice, the more have not been seen.
-func distinct(sample *vector.Vector, rows float64) float64 {
-	counts := map[uint64]int{}
-	for _, hash := range vector.Hash(nil, []*vector.Vector{sample}, sample.Len()) {
-		counts[hash]++
-	}
-	var seenTimes [3]float64
-	for _, count := range counts {
-		if count < len(seenTimes) {
-			seenTimes[count]++
-		}
-	}
-	seen, once, twice := float64(len(counts)), seenTimes[1], seenTimes[2]
-	proportional := seen * rows / float64(sample.Len())
-	if len(counts) == sample.Len() {
-		return proportional
-	}
-	return min(seen+once*(once-1)/(2*(twice+1)), proportional)
 }

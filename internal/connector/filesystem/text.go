@@ -105,26 +105,14 @@ func (t *textFormat) survey(ctx context.Context, path string, limit int64, surve
 }
 
 func (t *textFormat) sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error) {
-	request := connector.ReadRequest{Host: planningHost(), Layout: layout, Wanted: format.Every(len(layout.Fields))}
-	reader, err := t.open(ctx, f, request, nil, false)
+	reader, err := t.open(ctx, f, everything(layout), nil, false)
 	if err != nil {
 		return nil, 0, err
 	}
 	defer reader.Close()
-	rows := vector.NewBatch(types.Of(layout.Fields), 0)
-	for range 2 {
-		piece, err := reader.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return rows, float64(rows.Len), nil
-		} else if err != nil {
-			return nil, 0, err
-		}
-		chunk, err := piece()
-		if err != nil {
-			return nil, 0, err
-		}
-		rows.AppendRange(chunk.Rows, 0, chunk.Rows.Len)
-		chunk.Origin.Release()
+	rows, whole, err := firstRows(ctx, reader, layout)
+	if err != nil || whole {
+		return rows, float64(rows.Len), err
 	}
 	size := f.size
 	if _, compression := endings(f.path); compression != "" {

@@ -72,19 +72,27 @@ func (e *encoder) appendValue(dst []byte, field int, v *vector.Vector, row int) 
 	switch t := &e.fields[field].Type; {
 	case v.IsNull(row):
 		return append(dst, "null"...)
-	case t.Kind == types.KindString:
-		return text.AppendJSONString(dst, v.Bytes(row))
 	case t.Kind == types.KindRow:
 		return e.nested[field].appendMembers(append(dst, '{'), v.Fields, row)
-	case t.Kind <= types.KindDecimal && (v.Storage != types.StoreFloat || isFinite(v.Floats[row])):
-		return e.Append(dst, t, v, row)
 	default:
-		start := len(dst) + 1
-		dst = e.Append(append(dst, '"'), t, v, row)
+		start := len(dst)
+		dst = AppendScalar(dst, e.Spelling, t, v, row)
 		if e.isoTimes && t.IsTimestamp() {
-			dst[start+len(time.DateOnly)] = 'T'
+			dst[start+len(`"`+time.DateOnly)] = 'T'
 		}
-		return append(dst, '"')
+		return dst
+	}
+}
+
+// AppendScalar spells a value that is neither NULL nor a ROW.
+func AppendScalar(dst []byte, spelling format.Spelling, t *types.Type, v *vector.Vector, row int) []byte {
+	switch {
+	case t.Kind == types.KindString:
+		return text.AppendJSONString(dst, v.Bytes(row))
+	case t.Kind <= types.KindDecimal && (v.Storage != types.StoreFloat || isFinite(v.Floats[row])):
+		return spelling.Append(dst, t, v, row)
+	default:
+		return append(spelling.Append(append(dst, '"'), t, v, row), '"')
 	}
 }
 

@@ -1,0 +1,187 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"io"
+	"maps"
+	"slices"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
+
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/parallel"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+const (
+	writerName = "streamsql"
+	// A row group is held in memory until it has a groupShare of the limit, or mostGroupBytes.
+	groupShare     = 16
+	mostGroupBytes = 64 << 20
+	// sliceRows is how many rows go to the columns at once. Pages and row groups end only between
+	// slices, so a file's bytes do not depend on how its rows were batched.
+	sliceRows = 2048
+)
+
+var codecs = map[string]compress.Codec{
+	"snappy": &pq.Snappy, "gzip": &pq.Gzip, "zstd": &pq.Zstd, "lz4": &pq.Lz4Raw, "uncompressed": &pq.Uncompressed,
+}
+
+// Style holds the options of writing.
+type Style struct{ codec compress.Codec }
+
+// ReadStyle reads the 'parquet.' options.
+func ReadStyle(options *connector.Options) Style {
+	options.Accept("parquet.utc-timezone", "parquet.timestamp.time.unit", "parquet.write.int64.timestamp", "parquet.batch-size")
+	return Style{codecs[options.Choice("parquet.compression", "snappy", slices.Sorted(maps.Keys(codecs))...)]}
+}
+
+// Writer writes one file.
+type Writer struct {
+	writer  *pq.Writer
+	leaves  []*leafWriter
+	workers int
+	// slice has the rows that have not yet gone to the columns.
+	slice                  *vector.Batch
+	sliceBytes             int
+	groupBytes, groupLimit int
+}
+
+// leafWriter writes one physical column.
+type leafWriter struct {
+	*pq.ColumnWriter
+	index int
+	t     types.Type
+	// path indexes the table's columns, and then the fields of each ROW on the way.
+	path   []int
+	values []pq.Value
+}
+
+// NewWriter begins a file with the requested fields.
+func (s Style) NewWriter(w io.Writer, request connector.WriteRequest) (*Writer, error) {
+	root, err := groupOf(request.Fields)
+	if err != nil {
+		return nil, err
+	}
+	writer := &Writer{
+		writer:     pq.NewWriter(w, pq.NewSchema("row", root), pq.Compression(s.codec), pq.CreatedBy(writerName, "", ""), pq.DataPageVersion(1)),
+		workers:    max(request.Workers, 1),
+		slice:      vector.NewBatch(types.Of(request.Fields), 0),
+		groupLimit: int(min(max(request.MemoryLimit/groupShare, vector.BatchBytes), mostGroupBytes)),
+	}
+	writer.addLeaves(request.Fields, nil)
+	return writer, nil
+}
+
+func (w *Writer) addLeaves(fields []types.Field, above []int) {
+	for i, field := range fields {
+		if path, index := append(slices.Clone(above), i), len(w.leaves); field.Type.Kind == types.KindRow {
+			w.addLeaves(field.Type.Fields, path)
+		} else {
+			w.leaves = append(w.leaves, &leafWriter{ColumnWriter: w.writer.ColumnWriters()[index], index: index, t: field.Type, path: path})
+		}
+	}
+}
+
+// Write adds rows.
+func (w *Writer) Write(rows *vector.Batch) error {
+	from := 0
+	for row := range rows.Len {
+		w.sliceBytes += rowBytes(rows.Columns, row)
+		if w.slice.Len+row+1-from < sliceRows && w.sliceBytes < vector.BatchBytes {
+			continue
+		}
+		w.slice.AppendRange(rows, from, row+1)
+		if err := w.writeSlice(); err != nil {
+			return err
+		}
+		from = row + 1
+	}
+	w.slice.AppendRange(rows, from, rows.Len)
+	return nil
+}
+
+func rowBytes(columns []*vector.Vector, row int) (size int) {
+	for _, v := range columns {
+		switch size += 8; v.Storage {
+		case types.StoreBytes:
+			size += len(v.Bytes(row))
+		case types.StoreRow:
+			size += rowBytes(v.Fields, row)
+		}
+	}
+	return size
+}
+
+func (w *Writer) writeSlice() error {
+	err := parallel.Each(w.workers, len(w.leaves), func(i int) error { return w.leaves[i].write(w.slice) })
+	w.slice, w.groupBytes, w.sliceBytes = w.slice.Empty(w.slice.Len), w.groupBytes+w.sliceBytes, 0
+	if err != nil || w.groupBytes < w.groupLimit {
+		return err
+	}
+	w.groupBytes = 0
+	return w.writer.Flush()
+}
+
+// Close writes the footer.
+func (w *Writer) Close() error {
+	if w.slice.Len > 0 {
+		if err := w.writeSlice(); err != nil {
+			return err
+		}
+	}
+	return w.writer.Close()
+}
+
+func (l *leafWriter) write(rows *vector.Batch) error {
+	chain, columns := make([]*vector.Vector, len(l.path)), rows.Columns
+	for depth, i := range l.path {
+		chain[depth], columns = columns[i], columns[i].Fields
+	}
+	l.values = l.values[:0]
+	for row := range rows.Len {
+		defined := 0
+		for defined < len(chain) && !chain[defined].IsNull(row) {
+			defined++
+		}
+		value := pq.NullValue()
+		if defined == len(chain) {
+			value = l.value(chain[defined-1], row)
+		}
+		l.values = append(l.values, value.Level(0, defined, l.index))
+	}
+	_, err := l.WriteRowValues(l.values)
+	return err
+}
+
+// value is stored as nodeOf says.
+func (l *leafWriter) value(v *vector.Vector, row int) pq.Value {
+	inMillis := l.t.Precision <= 3
+	switch kind := l.t.Kind; {
+	case v.Storage == types.StoreBytes:
+		return pq.ByteArrayValue(v.Bytes(row))
+	case kind == types.KindBoolean:
+		return pq.BooleanValue(v.Ints[row] != 0)
+	case kind <= types.KindInt:
+		return pq.Int32Value(int32(v.Ints[row]))
+	case kind == types.KindFloat:
+		return pq.FloatValue(float32(v.Floats[row]))
+	case kind == types.KindDouble:
+		return pq.DoubleValue(v.Floats[row])
+	case kind == types.KindDecimal && l.t.Precision <= shortDecimalDigits:
+		return pq.Int64Value(int64(v.Decimals[row].Lo))
+	case kind == types.KindDecimal:
+		high := binary.BigEndian.AppendUint64(make([]byte, 0, longDecimalBytes), uint64(v.Decimals[row].Hi))
+		return pq.FixedLenByteArrayValue(binary.BigEndian.AppendUint64(high, v.Decimals[row].Lo))
+	case kind == types.KindDate:
+		return pq.Int32Value(int32(v.Ints[row] / types.Day))
+	case kind == types.KindTime && inMillis:
+		return pq.Int32Value(int32(v.Ints[row] / types.Millisecond))
+	case l.t.IsTimestamp() && inMillis:
+		return pq.Int64Value(v.Ints[row] / types.Millisecond)
+	default:
+		return pq.Int64Value(v.Ints[row])
+	}
+}
