@@ -23,7 +23,7 @@ func foldCall(c *Call, env Env) Expr {
 			return literal
 		}
 		return c
-	case f.isStrict() && slices.ContainsFunc(c.Args, isNullLiteral):
+	case f.isStrict() && slices.ContainsFunc(c.Args, isNullLiteral), c.Name == "NULLIF" && isNullLiteral(c.Args[0]):
 		return Null(c.Of)
 	case c.Name == And, c.Name == Or:
 		return foldConnective(c)

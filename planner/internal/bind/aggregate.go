@@ -50,8 +50,9 @@ func (s *scope) group(rows plan.Node, block *ast.Select, items []item, late []as
 		ungrouped: setOf(rows.Columns()), uses: map[expr.ColumnID]diag.Pos{},
 	}
 	g.input.computed = nil
-	for _, key := range block.GroupBy {
-		written, column, err := g.addKey(key, block, items)
+	named := g.input.withAliases(block.Items)
+	for _, key := range groupKeys(block.GroupBy) {
+		written, column, err := g.addKey(named, key, items)
 		if err != nil {
 			return nil, err
 		}
@@ -70,15 +71,31 @@ func (s *scope) group(rows plan.Node, block *ast.Select, items []item, late []as
 	return g.node, nil
 }
 
+// groupKeys reads GROUP BY (a, b) as GROUP BY a, b.
+func groupKeys(written []ast.Expr) []ast.Expr {
+	var keys []ast.Expr
+	for _, key := range written {
+		if row, ok := key.(*ast.Call); ok && row.Name == ast.Row {
+			keys = append(keys, row.Args...)
+		} else {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 // addKey groups by an expression, an alias or a position. It returns what the key stands for, as written.
-func (g *grouping) addKey(key ast.Expr, block *ast.Select, items []item) (ast.Expr, *expr.Column, error) {
+func (g *grouping) addKey(s *scope, key ast.Expr, items []item) (ast.Expr, *expr.Column, error) {
 	meant := item{written: key}
 	if place, ok, err := position("GROUP BY", key, len(items)); err != nil {
 		return nil, nil, err
 	} else if ok {
 		meant = items[place]
 	}
-	value, err := g.input.withAliases(block.Items).item(meant)
+	if name, ok := key.(*ast.Name); ok && s.aliasOf(name) != nil {
+		meant.written = s.aliasOf(name)
+	}
+	value, err := s.item(meant)
 	if err != nil {
 		return nil, nil, err
 	}

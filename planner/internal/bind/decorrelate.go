@@ -87,7 +87,17 @@ func (c *correlation) pullUp(node plan.Node) (_ plan.Node, conditions []expr.Exp
 	case *plan.Join:
 		return c.pullThroughJoin(node)
 	case *plan.Aggregate:
-		return c.pullThroughAggregate(node)
+		input, keys, conditions, ok := c.pullKeys(node.Input)
+		grouped := &plan.Aggregate{Unary: above(input, node.Pos), Groups: merged(node.Groups, keys), Calls: node.Calls}
+		return grouped, conditions, ok && (len(node.Groups) > 0 || node == c.sparse)
+	case *plan.Rank:
+		input, keys, conditions, ok := c.pullKeys(node.Input)
+		rank := *node
+		rank.Input, rank.Partition = input, merged(node.Partition, keys)
+		return &rank, conditions, ok
+	case *plan.Limit:
+		input, keys, conditions, ok := c.pullKeys(node.Input)
+		return limitEach(node, input, keys), conditions, ok
 	default:
 		return nil, nil, false
 	}
@@ -140,33 +150,36 @@ func passesThrough(kind plan.JoinKind, side plan.Side) bool {
 	return !kind.Preserves(side.Other()) && (side == plan.LeftSide || kind != plan.Semi)
 }
 
-// pullThroughAggregate groups also by what each condition equates with the outer row, so that an outer
-// row picks whole groups.
-func (c *correlation) pullThroughAggregate(node *plan.Aggregate) (plan.Node, []expr.Expr, bool) {
-	input, conditions, ok := c.pullUp(node.Input)
-	if !ok || len(node.Groups) == 0 && node != c.sparse {
-		return nil, nil, false
+// pullKeys is pullUp for the input of a node that works on groups of rows. Each condition must equate a
+// key of the rows with the outer row. If the node groups by those keys too, an outer row picks whole groups.
+func (c *correlation) pullKeys(node plan.Node) (_ plan.Node, keys []*expr.Column, conditions []expr.Expr, ok bool) {
+	input, conditions, ok := c.pullUp(node)
+	if !ok {
+		return nil, nil, nil, false
 	}
-	inner, below, groups := setOf(input.Columns()), c.newHost(input), slices.Clone(node.Groups)
+	inner, below := setOf(input.Columns()), c.newHost(input)
 	for i, condition := range conditions {
 		if !inner.isReadBy(condition) {
 			continue
 		}
 		call, ok := condition.(*expr.Call)
 		if !ok || !isEquality(call) {
-			return nil, nil, false
+			return nil, nil, nil, false
 		}
 		key, wanted := call.Args[0], call.Args[1]
 		if c.outer.isReadBy(key) {
 			key, wanted = wanted, key
 		}
 		if c.outer.isReadBy(key) || inner.isReadBy(wanted) {
-			return nil, nil, false
+			return nil, nil, nil, false
 		}
 		column := below.compute(key)
-		if conditions[i] = test(call.Name, wanted, column); plan.IndexOf(groups, column.ID) < 0 {
-			groups = append(groups, column)
-		}
+		keys, conditions[i] = merged(keys, []*expr.Column{column}), test(call.Name, wanted, column)
 	}
-	return &plan.Aggregate{Unary: above(below.node, node.Pos), Groups: groups, Calls: node.Calls}, conditions, true
+	return below.node, keys, conditions, true
+}
+
+// merged returns the columns of both lists, each once.
+func merged(first, second []*expr.Column) []*expr.Column {
+	return expr.Columns(reads(slices.Concat(first, second))...)
 }

@@ -52,7 +52,7 @@ func (c *correlation) forEachValue(node plan.Node) (plan.Node, []*expr.Column) {
 	case *plan.Aggregate:
 		return c.aggregateForEachValue(node, input, domain)
 	case *plan.Limit:
-		return limitForEachValue(node, input, domain), domain
+		return limitEach(node, input, domain), domain
 	case *plan.Rank:
 		rank := *node
 		rank.Input, rank.Partition = input, slices.Concat(domain, node.Partition)
@@ -68,8 +68,9 @@ func (c *correlation) forEachValue(node plan.Node) (plan.Node, []*expr.Column) {
 	}
 }
 
-func limitForEachValue(limit *plan.Limit, input plan.Node, domain []*expr.Column) plan.Node {
-	rank := &plan.Rank{Unary: above(input, limit.Pos), Partition: domain, Skip: limit.Offset, Keep: plan.NoLimit}
+// limitEach applies a limit, in the order of the sort below it, to each partition of input.
+func limitEach(limit *plan.Limit, input plan.Node, partition []*expr.Column) plan.Node {
+	rank := &plan.Rank{Unary: above(input, limit.Pos), Partition: partition, Skip: limit.Offset, Keep: plan.NoLimit}
 	switch limit.Count {
 	case 0:
 		return filtered(input, limit.Pos, expr.Bool(false))

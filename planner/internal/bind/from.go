@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -74,18 +75,16 @@ func rename(fields []field, owner ast.Ident, names []ast.Ident) error {
 // named binds a CTE, a view or a table.
 func (s *scope) named(written *ast.Table) (*relation, error) {
 	name := written.Name
-	for outer := s; outer != nil; outer = outer.parent {
-		if entry := outer.cte; entry != nil && strings.EqualFold(entry.Name.Name, name.Name) {
-			node, err := entry.scope.query(entry.Query)
-			if err != nil {
-				return nil, err
-			}
-			fields := fieldsOf(node)
-			if err := rename(fields, entry.Name, entry.Columns); err != nil {
-				return nil, err
-			}
-			return aliased(node, fields, name, written.Alias)
+	if entry := s.findCTE(name.Name); entry != nil {
+		node, err := entry.scope.query(entry.Query)
+		if err != nil {
+			return nil, err
 		}
+		fields := fieldsOf(node)
+		if err := rename(fields, entry.Name, entry.Columns); err != nil {
+			return nil, err
+		}
+		return aliased(node, fields, name, written.Alias)
 	}
 	table, err := s.table(name)
 	if err != nil {
@@ -105,13 +104,13 @@ func (s *scope) table(name ast.Ident) (*schema.Table, error) {
 	if table != nil || err != nil {
 		return table, at(name.Pos, err)
 	}
-	names := s.catalog.Names()
+	names, unknown := s.catalog.Names(), diag.Errorf(name.Pos, "unknown table %q", name.Name)
 	for outer := s; outer != nil; outer = outer.parent {
-		if outer.cte != nil {
-			names = append(slices.Clip(names), outer.cte.Name.Name)
+		if outer.ctes[strings.ToLower(name.Name)] != nil {
+			return nil, unknown.WithHint("a CTE can read only those before it, and not itself")
 		}
+		names = slices.Concat(names, slices.Sorted(maps.Keys(outer.ctes)))
 	}
-	unknown := diag.Errorf(name.Pos, "unknown table %q", name.Name)
 	if len(names) == 0 || strings.ContainsAny(name.Name, "./") {
 		return nil, unknown.WithHint("declare it with CREATE TABLE or CREATE STREAM, or name a file in single quotes: FROM 'data.csv'")
 	}

@@ -64,17 +64,43 @@ func (q *search) keep(h *host, negated bool) {
 	switch {
 	case !negated:
 		h.join(plan.Semi, q.rows, q.comparison)
-	case len(q.left) > 1 || h.isReadBy(q.rows):
+	case h.isReadBy(q.rows):
 		h.join(plan.Anti, q.rows, test(expr.IsNotFalse, q.comparison))
 	default:
-		// The first join can hash. The second drops the rows for which the answer is unknown, and has
-		// two rows at most to compare them with.
-		again, _ := h.clone(q.rows)
-		isNull := test(expr.IsNull, again.Columns()[0])
-		kinds := distinct(h.project(again, again.Props().Pos, []field{{name: nameOf(isNull), value: isNull}}))
+		doubtful, unknown := q.doubts(h.Binder)
 		h.join(plan.Anti, q.rows, q.comparison)
-		h.join(plan.Anti, kinds, test(expr.Or, kinds.Columns()[0], test(expr.IsNull, q.left[0])))
+		h.join(plan.Anti, doubtful, unknown)
 	}
+}
+
+// doubts returns rows, and a condition that one of them meets if some comparison is NULL. Finding that
+// out does not take a comparison of every row with every other.
+func (q *search) doubts(b *Binder) (plan.Node, expr.Expr) {
+	rows, renamed := b.clone(q.rows)
+	pos, hasNull := rows.Props().Pos, anyNull(reads(rows.Columns()))
+	if len(q.left) == 1 {
+		kinds := distinct(b.project(rows, pos, []field{{name: nameOf(hasNull), value: hasNull}}))
+		return kinds, test(expr.Or, kinds.Columns()[0], anyNull(q.left))
+	}
+	// Left values with a NULL meet every row, and the others only the rows with a NULL.
+	forNulls := b.ids.Column("for nulls", types.Boolean)
+	both := &plan.Values{
+		Leaf: plan.Leaf{Properties: plan.Properties{Pos: pos}, Output: []*expr.Column{forNulls}},
+		Rows: [][]expr.Expr{{expr.Bool(false)}, {expr.Bool(true)}},
+	}
+	return joined(plan.Inner, rows, both, test(expr.Or, forNulls, hasNull)),
+		test(expr.And, test(expr.Equal, anyNull(q.left), forNulls), test(expr.IsNull, renamed.apply(q.comparison)))
+}
+
+func anyNull(values []expr.Expr) expr.Expr {
+	if len(values) == 1 {
+		return test(expr.IsNull, values[0])
+	}
+	tests := make([]expr.Expr, len(values))
+	for i, value := range values {
+		tests[i] = test(expr.IsNull, value)
+	}
+	return test(expr.Or, tests...)
 }
 
 // quantified binds IN, ANY or ALL where its value is needed: TRUE if some comparison is, else NULL if some is.
@@ -85,9 +111,8 @@ func (s *scope) quantified(e *ast.Quantified) (expr.Expr, error) {
 	}
 	var found, unknown expr.Expr
 	if len(q.left) > 1 {
-		again, renamed := s.clone(q.rows)
-		found = s.hasRows(filtered(q.rows, e.Pos, q.comparison))
-		unknown = s.hasRows(filtered(again, e.Pos, test(expr.IsNull, renamed.apply(q.comparison))))
+		doubtful, condition := q.doubts(s.Binder)
+		found, unknown = s.hasRows(filtered(q.rows, e.Pos, q.comparison)), s.hasRows(filtered(doubtful, e.Pos, condition))
 	} else {
 		found, unknown = s.searchOneColumn(q)
 	}

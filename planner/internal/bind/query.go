@@ -45,18 +45,30 @@ func (s *scope) query(query *ast.Query) (plan.Node, error) {
 
 // with returns a scope that has the entries. Each sees those before it, and not itself.
 func (s *scope) with(entries []ast.CTE) (*scope, error) {
-	seen := map[string]bool{}
+	if len(entries) == 0 {
+		return s, nil
+	}
+	clause := s.enter(&relation{})
+	clause.ctes = map[string]*cte{}
 	for _, entry := range entries {
 		name := strings.ToLower(entry.Name.Name)
-		if seen[name] {
+		if clause.ctes[name] != nil {
 			return nil, diag.Errorf(entry.Name.Pos, "WITH defines %q twice", entry.Name.Name).WithHint("rename one of them")
 		}
-		seen[name] = true
-		definition := &cte{CTE: entry, scope: s}
-		s = s.enter(&relation{})
-		s.cte = definition
+		before := *clause
+		clause.ctes[name] = &cte{CTE: entry, scope: &before}
+		clause.visibleCTEs++
 	}
-	return s, nil
+	return clause, nil
+}
+
+func (s *scope) findCTE(name string) *cte {
+	for outer := s; outer != nil; outer = outer.parent {
+		if entry := outer.ctes[strings.ToLower(name)]; entry != nil && entry.scope.visibleCTEs < outer.visibleCTEs {
+			return entry
+		}
+	}
+	return nil
 }
 
 func (s *scope) body(body ast.Body) (plan.Node, error) {

@@ -83,7 +83,9 @@ type scope struct {
 	*Binder
 	parent *scope // the place where the enclosing query has this one
 	from   *relation
-	cte    *cte
+	// ctes holds the entries of a WITH clause, of which the first visibleCTEs can be named here.
+	ctes        map[string]*cte
+	visibleCTEs int
 	// clause names the place, for errors.
 	clause string
 	// hosts take the joins that subqueries become. Without one, a subquery is not allowed.
@@ -146,12 +148,12 @@ func (s *scope) owner(name *ast.Name) (*scope, match, error) {
 
 // name binds a column of this query, else an alias of its select list, else a column of an enclosing query.
 func (s *scope) name(name *ast.Name) (expr.Expr, error) {
+	if aliased := s.aliasOf(name); aliased != nil {
+		return s.alias(name.Position(), aliased)
+	}
 	owner, found, err := s.owner(name)
 	if err != nil {
 		return nil, err
-	}
-	if aliased := s.aliases[strings.ToLower(name.Parts[0].Name)]; aliased != nil && owner != s && len(name.Parts) == 1 {
-		return s.alias(name.Position(), aliased)
 	}
 	if owner == nil {
 		return nil, s.unknownName(name.Parts)
@@ -167,6 +169,14 @@ func (s *scope) name(name *ast.Name) (expr.Expr, error) {
 		return owner.grouping.lift(value)
 	}
 	return value, nil
+}
+
+// aliasOf returns the select item that a name means, or nil.
+func (s *scope) aliasOf(name *ast.Name) ast.Expr {
+	if len(s.aliases) == 0 || len(name.Parts) > 1 || s.from.find(name.Parts[0].Name) != nil {
+		return nil
+	}
+	return s.aliases[strings.ToLower(name.Parts[0].Name)]
 }
 
 func (s *scope) alias(pos diag.Pos, aliased ast.Expr) (expr.Expr, error) {
