@@ -14,6 +14,8 @@ type ReadRequest struct {
 	Layout
 	Wanted   []int    // ascending indexes into Fields; may be empty
 	Metadata []string // keys of Traits.Metadata, read with the types given there
+	// Resumed is set when the query goes on from a checkpoint.
+	Resumed bool
 }
 
 // Source is one reading of a table. It starts no work of its own: the engine calls each open

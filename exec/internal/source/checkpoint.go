@@ -32,6 +32,16 @@ type savedStream struct {
 	Partitions  map[string]savedPartition `json:"partitions"`
 }
 
+// hasOffsets is false for a checkpoint that was taken before every partition had been opened.
+func (s savedStream) hasOffsets() bool {
+	for _, p := range s.Partitions {
+		if p.Offset == nil {
+			return false
+		}
+	}
+	return len(s.Partitions) > 0
+}
+
 type savedPartition struct {
 	Offset        []byte `json:"offset"`
 	Greatest      int64  `json:"greatest"`
@@ -74,7 +84,7 @@ func (m *Merge) restore() error {
 	m.next, m.finished = saved.Next, saved.Finished
 	for i, s := range m.streams {
 		from := saved.Streams[i]
-		s.watermark.Start, s.unclaimed = from.Watermark, from.Partitions
+		s.watermark.Start, s.unclaimed, s.resumed = from.Watermark, from.Partitions, from.hasOffsets()
 		s.counts.Rows, s.counts.Late, s.counts.Unreadable = from.Rows, from.Late, from.Unreadable
 		s.counts.NeededDelay, s.counts.Watermark = from.NeededDelay, from.Shown
 		s.publish()

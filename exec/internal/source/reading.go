@@ -22,6 +22,7 @@ type reading struct {
 	ordinals []int
 	shaper   *shaper
 	counts   report.Source
+	resumed  bool
 
 	opened    connector.Source
 	published report.Source
@@ -85,7 +86,7 @@ func (r *reading) open(continuous bool) (shards []shard, err error) {
 		return []shard{{name: r.table.Name, open: open}}, nil
 	}
 	opened, err := r.table.Connector.OpenSource(r.sources.ctx, connector.ReadRequest{
-		Host: r.sources.Host, Layout: r.table.Layout(), Wanted: r.shaper.fields, Metadata: r.shaper.metadata,
+		Host: r.sources.Host, Layout: r.table.Layout(), Wanted: r.shaper.fields, Metadata: r.shaper.metadata, Resumed: r.resumed,
 	})
 	if err != nil {
 		return nil, r.named(err)

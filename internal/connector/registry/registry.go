@@ -7,15 +7,20 @@ import (
 
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/connector/console"
+	"github.com/streamsql/streamsql/internal/connector/datagen"
 	"github.com/streamsql/streamsql/internal/connector/filesystem"
+	"github.com/streamsql/streamsql/internal/connector/kafka"
 )
 
 // connectors has the constructor of each connector. One reports faults through its options.
 var connectors = map[string]func(*connector.Options) connector.Connector{
-	"blackhole":  console.NewBlackhole,
-	"filesystem": filesystem.New,
-	"stdin":      console.NewStdin,
-	"print":      console.NewPrint,
+	"blackhole":    console.NewBlackhole,
+	"datagen":      datagen.New,
+	"filesystem":   filesystem.New,
+	"kafka":        kafka.New,
+	"upsert-kafka": kafka.NewUpsert,
+	"stdin":        console.NewStdin,
+	"print":        console.NewPrint,
 }
 
 // Connect checks a WITH clause and returns its connector. With a 'path', 'connector' may be left

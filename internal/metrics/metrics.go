@@ -1,0 +1,92 @@
+// Package metrics serves what a database is running, in Prometheus's format.
+package metrics
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/streamsql/streamsql/internal/engine"
+)
+
+// Server answers at /metrics until it is closed.
+type Server struct {
+	*http.Server
+	// Address is where it listens.
+	Address net.Addr
+}
+
+// Serve listens at HOST:PORT, :PORT or PORT. Without a host it binds to loopback.
+func Serve(address string, activities func() []engine.Activity) (*Server, error) {
+	if !strings.Contains(address, ":") {
+		address = ":" + address
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve metrics: %w", err)
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve metrics: %w", err)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector(activities), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	server := &Server{Server: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}, Address: listener.Addr()}
+	go func() { _ = server.Serve(listener) }() // it ends at Close
+	return server, nil
+}
+
+// The label is "query" because Prometheus gives "job" a meaning of its own.
+func ofQuery(name, help string, more ...string) *prometheus.Desc {
+	return prometheus.NewDesc("streamsql_"+name, help, append([]string{"query"}, more...), nil)
+}
+
+var (
+	rowsOut       = ofQuery("output_rows_total", "Changes that the query has emitted.")
+	stateBytes    = ofQuery("state_bytes", "Size of the query's state, in memory and on disk.")
+	checkpointAge = ofQuery("checkpoint_age_seconds", "Time since the query's last checkpoint.")
+	rowsIn        = ofQuery("source_rows_total", "Rows read from the source.", "source")
+	lateRows      = ofQuery("late_rows_total", "Rows of the source that were left out as late.", "source")
+	rejectedRows  = ofQuery("rejected_rows_total", "Records of the source that were skipped as unreadable.", "source")
+	lag           = ofQuery("source_lag", "Input not read yet: bytes of files, or records of Kafka.", "source")
+	watermark     = ofQuery("watermark_seconds", "The source's watermark, since 1970.", "source")
+)
+
+type collector func() []engine.Activity
+
+// Describe declares nothing, since the series come and go with the queries.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	for _, activity := range c() {
+		report := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
+			// A name that is not UTF-8 cannot be a label.
+			if metric, err := prometheus.NewConstMetric(desc, kind, value, append([]string{activity.Name}, labels...)...); err == nil {
+				out <- metric
+			}
+		}
+		report(rowsOut, prometheus.CounterValue, float64(activity.RowsOut))
+		report(stateBytes, prometheus.GaugeValue, float64(activity.StateBytes))
+		if !activity.Checkpointed.IsZero() {
+			report(checkpointAge, prometheus.GaugeValue, time.Since(activity.Checkpointed).Seconds())
+		}
+		for _, source := range activity.Sources {
+			report(rowsIn, prometheus.CounterValue, float64(source.Rows), source.Table)
+			report(lateRows, prometheus.CounterValue, float64(source.Late), source.Table)
+			report(rejectedRows, prometheus.CounterValue, float64(source.Unreadable), source.Table)
+			report(lag, prometheus.GaugeValue, float64(max(source.Total-source.Done, 0)), source.Table)
+			if !source.Watermark.IsZero() {
+				report(watermark, prometheus.GaugeValue, float64(source.Watermark.UnixMilli())/1000, source.Table)
+			}
+		}
+	}
+}
