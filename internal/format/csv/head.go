@@ -38,8 +38,7 @@ type line struct {
 // samples splits the head at each delimiter that the file may use.
 func (f *csvFormat) samples(head []byte, whole bool) []*sample {
 	d := f.dialect
-	if feeds := bytes.Count(head, []byte("\n")); bytes.Count(head[:max(len(head)-1, 0)], []byte("\r")) > 2*feeds ||
-		feeds == 0 && whole && bytes.HasSuffix(head, []byte("\r")) {
+	if endsLinesWithReturns(head, whole) {
 		d.newline = '\r'
 	}
 	var samples []*sample
@@ -49,6 +48,14 @@ func (f *csvFormat) samples(head []byte, whole bool) []*sample {
 		}
 	}
 	return samples
+}
+
+// endsLinesWithReturns tells the files of old Macs from those with one or two returns before each feed.
+func endsLinesWithReturns(head []byte, whole bool) bool {
+	if !whole {
+		head = bytes.TrimRight(head, "\r") // a feed may follow
+	}
+	return bytes.Count(head, []byte("\r")) > 2*bytes.Count(head, []byte("\n"))
 }
 
 func newSample(d dialect, head []byte, whole bool) *sample {

@@ -27,8 +27,9 @@ func frame(head []byte, whole bool) (framing, error) {
 	}
 	end := skipValue(head, start, 0)
 	after := skipSpace(head, max(end, 0))
+	unfinished := end == ^len(head) || after == len(head) && bytes.IndexByte(head[end:], '\n') < 0
 	switch first := skipSpace(head, start+1); {
-	case !whole && (first == len(head) || head[start] == '{' && end == ^len(head)):
+	case !whole && (first == len(head) || head[start] == '{' && unfinished):
 		return framing{}, format.ErrShortHead
 	case head[start] == '[' && (first == len(head) || head[first] == '{' || head[first] == ']'):
 		byValue.stream.Skip, byValue.stream.End = start+1, checkArrayEnd
