@@ -43,8 +43,10 @@ func (r *Reader) Resume(ctx context.Context, offset []byte, trusted bool) error 
 	if _, err := binary.Decode(offset, binary.LittleEndian, &target); err != nil {
 		return fmt.Errorf("%s: the saved offset is unreadable: %w", r.Name, err)
 	}
-	if _, err := r.Stream(ctx); err != nil {
-		return err
+	for r.stream == nil {
+		if _, err := r.Stream(ctx); err != nil && !errors.Is(err, connector.ErrCaughtUp) {
+			return err
+		}
 	}
 	if seeker, ok := r.input.(io.Seeker); ok && trusted && target.Bytes > r.position.Bytes+int64(len(r.pending)) {
 		_, err := seeker.Seek(target.Bytes-r.position.Bytes-int64(len(r.pending)), io.SeekCurrent)
