@@ -1,0 +1,241 @@
+// Package runs is the part of a Map or SortedMap that is in blocks: sorted runs, of which a newer
+// one overrides an older, merged so that their number is logarithmic in their size.
+package runs
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/streamsql/streamsql/state/internal/block"
+	"github.com/streamsql/streamsql/state/internal/wire"
+)
+
+// Set is the runs of one map. Runs never change, so a copy of a Set goes on showing the same
+// entries for as long as the owner of its blocks is pinned.
+type Set struct {
+	owner *block.Owner
+	runs  []*run // oldest first; replaced, never changed
+}
+
+// Source gives entries in key order, and then nil. An entry lasts until the next call.
+type Source func() (*Entry, error)
+
+// Writing says how new runs are written.
+type Writing struct {
+	// Soon is set if a commit is about to take them.
+	Soon bool
+	// FilterRoom is the memory that all the set's filters may take.
+	FilterRoom int64
+}
+
+// Load returns the set that Save described, which is empty if saved is.
+func Load(owner *block.Owner, saved []byte, filterRoom int64) (Set, error) {
+	s := Set{owner: owner}
+	in := wire.NewReader(saved)
+	for in.More() {
+		r, err := loadRun(owner, in.Uint(), filterRoom)
+		if err != nil {
+			return Set{}, err
+		}
+		s.runs = append(s.runs, r)
+		s.limitFilters(filterRoom)
+	}
+	return s, in.Err()
+}
+
+// Save returns a few bytes from which Load finds the set.
+func (s *Set) Save() (saved []byte, err error) {
+	s.runs = slices.Clone(s.runs)
+	for i, r := range s.runs {
+		if r.description == 0 {
+			described := *r
+			if described.description, err = s.owner.Write(r.describe(), true); err != nil {
+				return nil, err
+			}
+			s.runs[i] = &described
+		}
+		saved = wire.AppendInt(saved, s.runs[i].description)
+	}
+	return saved, nil
+}
+
+// Clear frees every run.
+func (s *Set) Clear() {
+	for _, r := range s.runs {
+		r.free(s.owner)
+	}
+	s.runs = nil
+}
+
+// Empty reports whether there are no runs.
+func (s *Set) Empty() bool { return len(s.runs) == 0 }
+
+// Size measures some runs. Entries counts deletions, and a key once for each run that has it.
+type Size struct{ Entries, Deleted, Bytes, Memory int64 }
+
+// Size measures the set.
+func (s *Set) Size() Size { return sizeOf(s.runs) }
+
+func sizeOf(runs []*run) (size Size) {
+	for _, r := range runs {
+		size.Entries, size.Deleted, size.Bytes = size.Entries+r.entries, size.Deleted+r.deleted, size.Bytes+r.bytes
+		size.Memory += r.indexBytes + int64(len(r.filter))
+	}
+	return size
+}
+
+// Add writes about count entries as the newest run, and merges runs if that is due.
+func (s *Set) Add(entries Source, count int, how Writing) error {
+	if err := s.replace(len(s.runs), entries, int64(count), how); err != nil {
+		return err
+	}
+	from := s.mergeFrom()
+	if from == len(s.runs) {
+		return nil
+	}
+	merged := Set{owner: s.owner, runs: s.runs[from:]}
+	size := merged.Size()
+	// A large merge would only crowd the cache.
+	how.Soon = how.Soon && size.Bytes <= how.FilterRoom
+	return s.replace(from, merged.All(), size.Entries, how)
+}
+
+// mergeFrom returns the first of the runs to merge. About four runs of a size make one of the next
+// size; and when deletions are a third of everything, all are merged, which is what removes them.
+func (s *Set) mergeFrom() int {
+	all := s.Size()
+	if len(s.runs) > 1 && 3*all.Deleted >= all.Entries {
+		return 0
+	}
+	newer := all.Bytes
+	for i, r := range s.runs[:max(0, len(s.runs)-2)] {
+		if newer -= r.bytes; 2*newer >= 5*r.bytes {
+			return i
+		}
+	}
+	return len(s.runs)
+}
+
+// replace writes entries in place of the runs from the given one on.
+func (s *Set) replace(from int, entries Source, count int64, how Writing) error {
+	b := &builder{owner: s.owner, soon: how.Soon, run: &run{}}
+	if size := filterBytes(count); 2*size <= how.FilterRoom {
+		b.run.filter = make(filter, size)
+	}
+	e, err := entries()
+	for ; e != nil && err == nil; e, err = entries() {
+		// The oldest run has nothing to delete from.
+		if e.Deleted && from == 0 {
+			continue
+		}
+		if err = b.add(e); err != nil {
+			break
+		}
+	}
+	if err == nil {
+		err = b.endBlock()
+	}
+	if err != nil {
+		b.run.free(s.owner)
+		return err
+	}
+	for _, r := range s.runs[from:] {
+		r.free(s.owner)
+	}
+	if s.runs = slices.Clone(s.runs[:from]); b.run.entries > 0 {
+		s.runs = append(s.runs, b.run)
+	}
+	s.limitFilters(how.FilterRoom)
+	return nil
+}
+
+// limitFilters drops filters, oldest first: those are the largest, and save the fewest reads.
+func (s *Set) limitFilters(room int64) {
+	for i, r := range slices.Backward(s.runs) {
+		if room -= int64(len(r.filter)); room < 0 && r.filter != nil {
+			unfiltered := *r
+			unfiltered.filter, s.runs[i] = nil, &unfiltered
+		}
+	}
+}
+
+// Get appends the value of key to dst.
+func (s *Set) Get(dst, key []byte) (value []byte, found bool, err error) {
+	hash := hashOf(key)
+	for _, r := range slices.Backward(s.runs) {
+		if !r.mayHold(key, hash) {
+			continue
+		}
+		var e Entry
+		err := s.owner.View(r.blocks[r.find(key)], func(view block.View) error {
+			d, err := readDirectory(view)
+			if err != nil {
+				return err
+			}
+			group, err := d.group(d.find(key))
+			if found = findInGroup(group, key, &e); found {
+				dst = append(dst, e.Value...)
+			}
+			return err
+		})
+		if found || err != nil {
+			return dst, found && !e.Deleted, err
+		}
+	}
+	return dst, false, nil
+}
+
+// GetAll looks up keys 0 to n-1, which ascend, reading each block at most once. It calls found, in
+// no order, for those that have a value, and returns the others.
+func (s *Set) GetAll(n int, key func(int32) []byte, found func(i int32, value []byte)) (absent []int32, err error) {
+	sought := make([]int32, n)
+	for i := range sought {
+		sought[i] = int32(i)
+	}
+	for _, r := range slices.Backward(s.runs) {
+		sought, err = s.searchRun(r, sought, key, func(i int32, e *Entry) {
+			if e.Deleted {
+				absent = append(absent, i)
+			} else {
+				found(i, e.Value)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return append(absent, sought...), nil
+}
+
+// searchRun reports the sought keys that a run has, and returns the rest, in sought's memory.
+func (s *Set) searchRun(r *run, sought []int32, key func(int32) []byte, found func(int32, *Entry)) (rest []int32, err error) {
+	rest = sought[:0]
+	// skip passes over keys that the run cannot have, and reports whether any is left.
+	skip := func() bool {
+		for len(sought) > 0 && !r.mayHold(key(sought[0]), hashOf(key(sought[0]))) {
+			rest, sought = append(rest, sought[0]), sought[1:]
+		}
+		return len(sought) > 0
+	}
+	var e Entry
+	for err == nil && skip() {
+		at := r.find(key(sought[0]))
+		err = s.owner.View(r.blocks[at], func(view block.View) error {
+			d, err := readDirectory(view)
+			for ; err == nil && skip(); sought = sought[1:] {
+				wanted := key(sought[0])
+				if at+1 < len(r.blocks) && bytes.Compare(wanted, r.separators[at+1]) >= 0 {
+					break
+				}
+				var group []byte
+				if group, err = d.group(d.find(wanted)); findInGroup(group, wanted, &e) {
+					found(sought[0], &e)
+				} else {
+					rest = append(rest, sought[0])
+				}
+			}
+			return err
+		})
+	}
+	return rest, err
+}
