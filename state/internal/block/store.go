@@ -200,6 +200,3 @@ func (s *Store) Names(prefix string) (names []string) {
 	}
 	return names
 }
-
-// Temporary reports whether the store ends with the process.
-func (s *Store) Temporary() bool { return s.manifest == nil }

@@ -84,20 +84,22 @@ func sizeOf(runs []*run) (size Size) {
 	return size
 }
 
-// Add writes about count entries as the newest run, and merges runs if that is due.
-func (s *Set) Add(entries Source, count int, how Writing) error {
-	if err := s.replace(len(s.runs), entries, int64(count), how); err != nil {
-		return err
+// Add writes count entries as the newest run, whose size it returns, and merges runs if that is due.
+func (s *Set) Add(entries Source, count int, how Writing) (bytes int64, err error) {
+	older := len(s.runs)
+	if err := s.replace(older, entries, int64(count), how); err != nil {
+		return 0, err
 	}
+	bytes = sizeOf(s.runs[older:]).Bytes
 	from := s.mergeFrom()
 	if from == len(s.runs) {
-		return nil
+		return bytes, nil
 	}
 	merged := Set{owner: s.owner, runs: s.runs[from:]}
 	size := merged.Size()
 	// A large merge would only crowd the cache.
 	how.Soon = how.Soon && size.Bytes <= how.FilterRoom
-	return s.replace(from, merged.All(), size.Entries, how)
+	return bytes, s.replace(from, merged.All(), size.Entries, how)
 }
 
 // mergeFrom returns the first of the runs to merge. About four runs of a size make one of the next

@@ -1,0 +1,155 @@
+package state
+
+import (
+	"github.com/streamsql/streamsql/internal/memory"
+	"github.com/streamsql/streamsql/state/internal/block"
+	"github.com/streamsql/streamsql/state/internal/runs"
+)
+
+// BlockID names a block within its scope. It is never 0.
+type BlockID = block.ID
+
+// BlockView is a block that is being read in place. Its Slice verifies only the pages that it
+// touches, and is valid only while the block is in view.
+type BlockView = block.View
+
+// Blocks is what a store is built on: its immutable, checksummed blocks, and its part of the memory
+// account and of its scope's commits. Several goroutines may read and write blocks at once.
+type Blocks struct {
+	scope  *Scope
+	owner  *block.Owner
+	memory *memory.Reservation
+	// key names the store's record, if it is checkpointed, and save returns that record.
+	key  string
+	save func() ([]byte, error)
+	// clear, unless nil, frees the store's blocks and lets go of its memory.
+	clear func()
+
+	// What was last reported, guarded by family.mu.
+	bytes, rows int64
+	spilled     bool
+}
+
+// Blocks makes room for a store that is built outside this package. Each commit calls save, which
+// writes what has changed and returns a small record of the store's blocks. saved is the record of
+// the last commit, or nil.
+func (s *Scope) Blocks(name string, save func() ([]byte, error)) (b *Blocks, saved []byte) {
+	return s.attach(blocksRecord, name, save)
+}
+
+// attach adds a store to the scope. One with no name is never checkpointed.
+func (s *Scope) attach(kind, name string, save func() ([]byte, error)) (b *Blocks, saved []byte) {
+	f := s.family
+	b = &Blocks{scope: s, owner: f.scratch, memory: f.db.account.Reserve(), save: save}
+	if name != "" {
+		b.owner, b.key = f.owner, s.recordKey(kind, name)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s.stores == nil {
+		s.stores = map[*Blocks]struct{}{}
+	}
+	s.stores[b] = struct{}{}
+	return b, f.records[b.key]
+}
+
+// part returns the Blocks of a store inside b's, which b saves.
+func (b *Blocks) part() *Blocks {
+	part, _ := b.scope.attach("", "", nil)
+	part.owner = b.owner
+	return part
+}
+
+// Write stores a copy of data for the commit that is under way.
+func (b *Blocks) Write(data []byte) (BlockID, error) { return b.owner.Write(data, true) }
+
+// Spill stores a copy of data in order to free memory.
+func (b *Blocks) Spill(data []byte) (BlockID, error) {
+	b.countSpilled(len(data))
+	return b.owner.Write(data, false)
+}
+
+// Read returns a copy of a block.
+func (b *Blocks) Read(id BlockID) ([]byte, error) { return b.owner.Read(nil, id) }
+
+// View calls use with a block, without copying it.
+func (b *Blocks) View(id BlockID, use func(*BlockView) error) error {
+	return b.owner.View(id, func(view block.View) error { return use(&view) })
+}
+
+// Free gives a block up. If a commit has it, its space returns after the next one.
+func (b *Blocks) Free(id BlockID) { b.owner.Free(id) }
+
+// Memory is the store's reservation, which is released when the scope closes.
+func (b *Blocks) Memory() *memory.Reservation { return b.memory }
+
+// Report records the store's whole size for Stats, and whether part of it is not in memory.
+func (b *Blocks) Report(bytes, rows int64, spilled bool) {
+	b.scope.family.mu.Lock()
+	defer b.scope.family.mu.Unlock()
+	for s := b.scope; s != nil; s = s.parent {
+		stats := &s.stats
+		stats.Bytes, stats.Rows = stats.Bytes+bytes-b.bytes, stats.Rows+rows-b.rows
+		stats.PeakBytes, stats.PeakRows = max(stats.PeakBytes, stats.Bytes), max(stats.PeakRows, stats.Rows)
+		if spilled && !b.spilled {
+			s.spilledStores++
+		} else if b.spilled && !spilled {
+			s.spilledStores--
+		}
+	}
+	b.bytes, b.rows, b.spilled = bytes, rows, spilled
+}
+
+func (b *Blocks) countSpilled(bytes int) {
+	b.scope.family.mu.Lock()
+	defer b.scope.family.mu.Unlock()
+	for s := b.scope; s != nil; s = s.parent {
+		s.stats.SpilledBytes += int64(bytes)
+	}
+}
+
+// filterRoom is the part of a map's memory that the filters of its runs may take.
+func (b *Blocks) filterRoom() int64 { return b.memory.Allowance() / 4 }
+
+// addRun writes a map's changes, for a commit or else to free memory.
+func (b *Blocks) addRun(set *runs.Set, changes runs.Source, count int, spilling bool) error {
+	if count == 0 {
+		return nil
+	}
+	written, err := set.Add(changes, count, runs.Writing{Soon: !spilling, FilterRoom: b.filterRoom()})
+	if spilling {
+		b.countSpilled(int(written))
+	}
+	return err
+}
+
+// fitsInMemory reports whether a map could load all its runs, and leave room for other stores.
+func (b *Blocks) fitsInMemory(size runs.Size) bool {
+	const entryOverhead = 32
+	return 2*(size.Bytes+entryOverhead*size.Entries) <= b.memory.Allowance()
+}
+
+// detach takes the store out of its scope, leaving its blocks and its record as they are.
+func (b *Blocks) detach() {
+	b.Report(0, 0, false)
+	b.memory.Release()
+	b.scope.family.mu.Lock()
+	defer b.scope.family.mu.Unlock()
+	delete(b.scope.stores, b)
+}
+
+// close deletes the store, unless it has ended already.
+func (b *Blocks) close() {
+	f := b.scope.family
+	f.mu.Lock()
+	_, attached := b.scope.stores[b]
+	f.mu.Unlock()
+	if !attached {
+		return
+	}
+	if b.clear != nil {
+		b.clear()
+	}
+	f.setRecord(b.key, nil)
+	b.detach()
+}

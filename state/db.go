@@ -1,0 +1,164 @@
+// Package state keeps what outlives a batch: operator state, stored tables, spills and checkpoints.
+//
+// A DB holds scopes, and a Scope holds stores: maps, sorted maps, spools and a table. Stores keep
+// what they can in memory, and write immutable blocks when the memory account or a commit asks.
+// A commit writes only what has changed. docs/storage-format.md describes the files.
+package state
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/memory"
+	"github.com/streamsql/streamsql/state/internal/block"
+)
+
+// Each named scope, and each key of metadata, is an owner of blocks.
+const (
+	scopePrefix = "scope/"
+	metaPrefix  = "meta/"
+)
+
+// DB is a folder of scopes and metadata. It is safe for concurrent use.
+type DB struct {
+	store       *block.Store
+	account     *memory.Account
+	checkpoints sync.WaitGroup
+
+	mu   sync.Mutex
+	open map[string]*Scope
+}
+
+// Open opens or creates the database in dir, which one process may have open at a time. An empty
+// dir means a temporary database, which makes a folder only if it spills, and removes it at Close.
+func Open(dir string, account *memory.Account) (*DB, error) {
+	store, err := block.Open(dir, account)
+	if err != nil {
+		return nil, err
+	}
+	return &DB{store: store, account: account, open: map[string]*Scope{}}, nil
+}
+
+// Close waits for checkpoints under way. What was not committed is lost.
+func (db *DB) Close() error {
+	db.checkpoints.Wait()
+	return db.store.Close()
+}
+
+// Meta returns the committed metadata whose keys start with prefix.
+func (db *DB) Meta(prefix string) (map[string][]byte, error) {
+	meta := map[string][]byte{}
+	for _, name := range db.store.Names(metaPrefix + prefix) {
+		value, found, err := db.store.Owner(name).Root()
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			meta[strings.TrimPrefix(name, metaPrefix)] = value
+		}
+	}
+	return meta, nil
+}
+
+// Scope opens the named scope at its last commit, or empty. If it is open, it returns the same one.
+func (db *DB) Scope(name string) (*Scope, error) {
+	owner := db.store.Owner(scopePrefix + name)
+	records, err := readRecords(owner)
+	if err != nil {
+		return nil, err
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.open[name] == nil {
+		db.open[name] = &Scope{family: &family{db: db, name: name, owner: owner, scratch: db.store.NewOwner(), records: records}}
+	}
+	return db.open[name], nil
+}
+
+// NewScope returns a transient scope, which cannot be committed.
+func (db *DB) NewScope() *Scope {
+	owner := db.store.NewOwner()
+	return &Scope{family: &family{db: db, owner: owner, scratch: owner, records: map[string][]byte{}}}
+}
+
+// StoredBytes returns the size of a named scope's last commit, open or not.
+func (db *DB) StoredBytes(name string) int64 {
+	return db.store.Owner(scopePrefix + name).CommittedBytes()
+}
+
+// opened returns the named scope if it is open.
+func (db *DB) opened(name string) *Scope {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.open[name]
+}
+
+// Change is what one commit does, all or nothing.
+type Change struct {
+	// Meta sets metadata. A nil value deletes its key.
+	Meta map[string][]byte
+	// Scopes are named scopes to save. Nothing else may use them during the call.
+	Scopes []*Scope
+	// Drop names scopes to delete. Open ones are closed.
+	Drop []string
+}
+
+// Commit makes a change durable. After an error, roll its scopes back or close them.
+func (db *DB) Commit(change Change) error {
+	finish, err := db.prepare(change)
+	if err != nil {
+		return err
+	}
+	return finish()
+}
+
+// Checkpoint is Commit with the waiting left out: the scopes may be used again when it returns,
+// and the channel gives the outcome once, when the change is durable.
+func (db *DB) Checkpoint(change Change) <-chan error {
+	done := make(chan error, 1)
+	if finish, err := db.prepare(change); err != nil {
+		done <- err
+	} else {
+		db.checkpoints.Go(func() { done <- finish() })
+	}
+	return done
+}
+
+// prepare captures a change, and returns the function that writes it.
+func (db *DB) prepare(change Change) (finish func() error, err error) {
+	roots := map[string][]byte{}
+	for key, value := range change.Meta {
+		roots[metaPrefix+key] = value
+	}
+	for _, scope := range change.Scopes {
+		if db.opened(scope.family.name) != scope {
+			return nil, errors.New("only a named scope that is open can be committed")
+		}
+		if roots[scopePrefix+scope.family.name], err = scope.capture(); err != nil {
+			return nil, fmt.Errorf("cannot save %s: %w", scope.family.name, err)
+		}
+	}
+	for _, name := range change.Drop {
+		roots[scopePrefix+name] = nil
+	}
+	var edits []block.Edit
+	for name, root := range roots {
+		edits = append(edits, block.Edit{Owner: db.store.Owner(name), Root: root})
+	}
+	commit := db.store.Prepare(edits)
+	return func() (err error) {
+		defer diag.Recover(&err)
+		if err := commit.Finish(); err != nil {
+			return err
+		}
+		for _, name := range change.Drop {
+			if dropped := db.opened(name); dropped != nil {
+				err = errors.Join(err, dropped.Close())
+			}
+		}
+		return err
+	}, nil
+}

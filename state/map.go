@@ -1,0 +1,316 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/streamsql/streamsql/state/internal/hashtable"
+	"github.com/streamsql/streamsql/state/internal/runs"
+)
+
+// hashBytes is the length of the hash that goes before each key in a Map's runs.
+const hashBytes = 4
+
+// Map is an unordered map of bytes. Keys and values are copied in. A slice that it returns stays
+// valid until that key is next changed, or until Trim, Prefetch or a commit.
+type Map struct {
+	blocks *Blocks
+	// table overrides runs. Until the map spills, it has every entry.
+	table   hashtable.Table
+	runs    runs.Set
+	spilled bool
+	// usualSize is the room kept for the value of a key that was looked for and not found.
+	usualSize      int
+	runKey, loaded []byte
+}
+
+// Map opens the named map, with its checkpointed content. With no name it is never checkpointed.
+func (s *Scope) Map(name string) (m *Map, err error) {
+	m = &Map{}
+	blocks, saved := s.attach(mapRecord, name, m.save)
+	m.blocks, blocks.clear = blocks, m.clear
+	if m.runs, err = runs.Load(blocks.owner, saved, blocks.filterRoom()); err == nil {
+		if m.spilled = !blocks.fitsInMemory(m.runs.Size()); !m.spilled {
+			err = m.eachStored(func(key []byte, hash uint32, value []byte) error {
+				m.cache(key, hash, value, true)
+				return nil
+			})
+		}
+	}
+	if err != nil {
+		blocks.detach()
+		return nil, err
+	}
+	m.account()
+	return m, nil
+}
+
+func appendRunKey(dst, key []byte, hash uint32) []byte {
+	return append(binary.BigEndian.AppendUint32(dst, hash), key...)
+}
+
+// cache notes in the table what the runs have for a key.
+func (m *Map) cache(key []byte, hash uint32, value []byte, found bool) (hashtable.Entry, hashtable.Ref) {
+	if !found {
+		return m.table.Add(key, hash, m.usualSize, hashtable.Absent)
+	}
+	entry, ref := m.table.Add(key, hash, len(value), hashtable.Stored)
+	copy(entry.Value(), value)
+	return entry, ref
+}
+
+// find returns the entry of key, which is nil or Absent if the key has no value.
+func (m *Map) find(key []byte, hash uint32) (entry hashtable.Entry, ref hashtable.Ref, err error) {
+	if entry, ref = m.table.Find(key, hash); entry != nil || !m.spilled {
+		return entry, ref, nil
+	}
+	m.runKey = appendRunKey(m.runKey[:0], key, hash)
+	var found bool
+	if m.loaded, found, err = m.runs.Get(m.loaded[:0], m.runKey); err != nil {
+		return nil, 0, err
+	}
+	entry, ref = m.cache(key, hash, m.loaded, found)
+	return entry, ref, nil
+}
+
+// Get returns the value of key, which must not be written to.
+func (m *Map) Get(key []byte) (value []byte, found bool, err error) {
+	entry, _, err := m.find(key, hashtable.Hash(key))
+	if entry == nil || entry.Is(hashtable.Absent) {
+		return nil, false, err
+	}
+	return entry.Value(), true, nil
+}
+
+// Update returns the value of key, to be changed in place. A new key gets size zero bytes.
+func (m *Map) Update(key []byte, size int) (value []byte, found bool, err error) {
+	hash := hashtable.Hash(key)
+	entry, ref, err := m.find(key, hash)
+	switch {
+	case err != nil:
+		return nil, false, err
+	case entry == nil || entry.Is(hashtable.Absent):
+		value = m.reserve(entry, ref, key, hash, size)
+		clear(value)
+		return value, false, nil
+	case !entry.Is(hashtable.Dirty):
+		m.table.SetFlags(entry, ref, entry.Flags()|hashtable.Dirty)
+	}
+	return entry.Value(), true, nil
+}
+
+// reserve gives a key, whose entry may be nil, a value of size bytes for the caller to fill.
+func (m *Map) reserve(entry hashtable.Entry, ref hashtable.Ref, key []byte, hash uint32, size int) []byte {
+	const maxUsualSize = 256
+	m.usualSize = min(size, maxUsualSize)
+	if entry != nil {
+		return m.table.Resize(entry, ref, hash, size, entry.Flags()&hashtable.Stored|hashtable.Dirty).Value()
+	}
+	flags := hashtable.Dirty
+	if m.spilled {
+		flags |= hashtable.Stored
+	}
+	entry, _ = m.table.Add(key, hash, size, flags)
+	return entry.Value()
+}
+
+// Put sets the value of key.
+func (m *Map) Put(key, value []byte) {
+	hash := hashtable.Hash(key)
+	entry, ref := m.table.Find(key, hash)
+	copy(m.reserve(entry, ref, key, hash, len(value)), value)
+}
+
+// Delete removes key, if it is there.
+func (m *Map) Delete(key []byte) {
+	hash := hashtable.Hash(key)
+	switch entry, ref := m.table.Find(key, hash); {
+	case entry == nil && m.spilled:
+		m.table.Add(key, hash, 0, hashtable.Absent|hashtable.Dirty|hashtable.Stored)
+	case entry == nil:
+	case entry.Is(hashtable.Stored):
+		m.table.SetFlags(entry, ref, hashtable.Absent|hashtable.Dirty|hashtable.Stored)
+	default:
+		m.table.SetFlags(entry, ref, hashtable.Absent)
+	}
+}
+
+// Spilled reports whether a Get may have to read the disk.
+func (m *Map) Spilled() bool { return m.spilled }
+
+// Prefetch loads n keys in one pass, far faster than Get would one by one; the more the better.
+// key appends the i-th to dst. It does nothing unless the map has spilled, and it leaves out the
+// last keys if they would not all fit.
+func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
+	if !m.spilled || n == 0 {
+		return nil
+	}
+	const entryOverhead = 64 // in the table, and in the lists below
+	size := m.runs.Size()
+	perKey := size.Bytes/max(size.Entries, 1) + int64(2*len(key(nil, 0))) + entryOverhead
+	room := (m.blocks.memory.Allowance() - size.Memory) * 3 / 4
+	n = int(min(int64(n), max(room/perKey, 1)))
+	// Were the table to overflow while the keys are in use, it would lose those not yet used.
+	if m.account(); !m.blocks.memory.Fits(int64(n) * perKey) {
+		if err := m.evict(); err != nil {
+			return err
+		}
+	}
+	count, runKey := m.missing(n, key)
+	remember := func(i int32, value []byte, found bool) {
+		m.cache(runKey(i)[hashBytes:], binary.BigEndian.Uint32(runKey(i)), value, found)
+	}
+	absent, err := m.runs.GetAll(count, runKey, func(i int32, value []byte) {
+		if m.table.Bytes() < m.blocks.memory.Allowance() {
+			remember(i, value, true)
+		}
+	})
+	for _, i := range absent {
+		remember(i, nil, false)
+	}
+	m.account()
+	return err
+}
+
+// missing returns those of n keys that the table lacks, distinct and in the runs' form and order.
+func (m *Map) missing(n int, key func(dst []byte, i int) []byte) (count int, runKey func(int32) []byte) {
+	var keys, one []byte
+	ends, order := make([]int, 1, n+1), make([]uint64, 0, n)
+	for i := range n {
+		one = key(one[:0], i)
+		hash := hashtable.Hash(one)
+		if entry, _ := m.table.Find(one, hash); entry == nil {
+			order = append(order, uint64(hash)<<32|uint64(len(order)))
+			keys = appendRunKey(keys, one, hash)
+			ends = append(ends, len(keys))
+		}
+	}
+	keyOf := func(item uint64) []byte { return keys[ends[uint32(item)]:ends[uint32(item)+1]] }
+	sortByHash(order, keyOf)
+	order = slices.CompactFunc(order, func(a, b uint64) bool { return a>>32 == b>>32 && bytes.Equal(keyOf(a), keyOf(b)) })
+	// Each run goes through the keys again, so they are laid out in their order.
+	sorted, sortedEnds := make([]byte, 0, len(keys)), make([]int, 1, len(order)+1)
+	for _, item := range order {
+		sorted = append(sorted, keyOf(item)...)
+		sortedEnds = append(sortedEnds, len(sorted))
+	}
+	return len(order), func(i int32) []byte { return sorted[sortedEnds[i]:sortedEnds[i+1]] }
+}
+
+// sortByHash sorts items, each a hash above a number that finds its key, by hash and then key.
+func sortByHash(items []uint64, key func(item uint64) []byte) {
+	slices.Sort(items)
+	for from, to := 0, 1; from < len(items); from, to = to, to+1 {
+		for to < len(items) && items[to]>>32 == items[from]>>32 {
+			to++
+		}
+		if to-from > 1 {
+			slices.SortFunc(items[from:to], func(a, b uint64) int { return bytes.Compare(key(a), key(b)) })
+		}
+	}
+}
+
+// Trim accounts for the map's memory, and spills if it holds too much. Call it after each batch.
+func (m *Map) Trim() error {
+	if !m.spilled && m.table.Wasteful() {
+		m.table.Compact()
+	}
+	if m.account(); m.blocks.memory.Fits(0) && !m.table.NearlyFull() || m.table.Bytes() < minEviction {
+		return nil
+	}
+	return m.evict()
+}
+
+// minEviction keeps a map whose runs' index fills its allowance from writing a run for each batch.
+const minEviction = 128 << 10
+
+func (m *Map) account() {
+	const sortingBytes = 8 // for each entry, while the table is written
+	stored := m.runs.Size()
+	held, rows := m.table.Bytes(), m.table.Len()
+	m.blocks.memory.Set(held + sortingBytes*rows + stored.Memory)
+	if m.spilled {
+		held, rows = held+stored.Bytes, rows+stored.Entries-stored.Deleted
+	}
+	m.blocks.Report(held, rows, m.spilled)
+}
+
+func (m *Map) evict() error {
+	if err := m.flush(true); err != nil {
+		return err
+	}
+	m.table, m.spilled = hashtable.Table{}, !m.runs.Empty()
+	m.account()
+	return nil
+}
+
+// flush writes the changes as a run.
+func (m *Map) flush(spilling bool) error {
+	var order []uint64
+	if spilling {
+		order = make([]uint64, 0, m.table.Len())
+	}
+	m.table.EachDirty(func(entry hashtable.Entry, ref hashtable.Ref) {
+		order = append(order, uint64(hashtable.Hash(entry.Key()))<<32|uint64(ref))
+	})
+	sortByHash(order, func(item uint64) []byte { return m.table.At(hashtable.Ref(item)).Key() })
+	var change runs.Entry
+	return m.blocks.addRun(&m.runs, func() (*runs.Entry, error) {
+		if len(order) == 0 {
+			return nil, nil
+		}
+		entry := m.table.At(hashtable.Ref(order[0]))
+		change.Key = appendRunKey(change.Key[:0], entry.Key(), uint32(order[0]>>32))
+		change.Value, change.Deleted, order = entry.Value(), entry.Is(hashtable.Absent), order[1:]
+		return &change, nil
+	}, len(order), spilling)
+}
+
+func (m *Map) save() ([]byte, error) {
+	if err := m.flush(false); err != nil {
+		return nil, err
+	}
+	m.table.MarkWritten()
+	m.account()
+	return m.runs.Save()
+}
+
+// Each visits the entries in an order that depends on spilling. visit must not use the map, and
+// its slices are valid only during the call.
+func (m *Map) Each(visit func(key, value []byte) error) error {
+	if m.spilled {
+		if err := m.evict(); err != nil {
+			return err
+		}
+		return m.eachStored(func(key []byte, _ uint32, value []byte) error { return visit(key, value) })
+	}
+	for entry := range m.table.All() {
+		if !entry.Is(hashtable.Absent) {
+			if err := visit(entry.Key(), entry.Value()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Map) eachStored(visit func(key []byte, hash uint32, value []byte) error) error {
+	for next := m.runs.All(); ; {
+		entry, err := next()
+		if entry != nil && !entry.Deleted {
+			err = visit(entry.Key[hashBytes:], binary.BigEndian.Uint32(entry.Key), entry.Value)
+		}
+		if entry == nil || err != nil {
+			return err
+		}
+	}
+}
+
+func (m *Map) clear() {
+	m.runs.Clear()
+	m.table, m.spilled = hashtable.Table{}, false
+}
+
+// Close deletes the map.
+func (m *Map) Close() { m.blocks.close() }

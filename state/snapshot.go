@@ -1,0 +1,90 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state/internal/runs"
+)
+
+// Snapshot is a table as it was at one moment. It is safe for concurrent use.
+type Snapshot struct {
+	view    *tableView
+	rows    int64
+	patches runs.Set
+	indexes map[string]runs.Set
+	unpin   func()
+}
+
+// Snapshot returns the table as it is now, uncommitted changes included. Close it when done.
+// Several goroutines may take snapshots at once of a table that has not changed since its commit.
+func (t *Table) Snapshot() (*Snapshot, error) {
+	if err := t.settle(); err != nil {
+		return nil, err
+	}
+	s := &Snapshot{view: t.view(), rows: t.rows, patches: t.patches.runs, indexes: map[string]runs.Set{}, unpin: t.blocks.owner.Pin()}
+	if s.view.tail = nil; s.view.patch != nil {
+		s.view.patch = func(key []byte) ([]byte, bool, error) { return s.patches.Get(nil, key) }
+	}
+	for _, index := range t.indexes {
+		s.indexes[index.Name] = index.entries.runs
+	}
+	return s, nil
+}
+
+// Rows returns the number of rows.
+func (s *Snapshot) Rows() int64 { return s.rows }
+
+// Scan reads the given columns, RowID among them if wanted, in insertion order.
+func (s *Snapshot) Scan(columns []int) *Reader {
+	return s.view.scan(s.view.chunks, s.patches.Cursor(false), columns)
+}
+
+// Lookup finds, for each of n rows of keys, the rows whose first len(keys) index columns equal it
+// (NULL equals NULL). Keys have the index columns' types. It emits the chosen columns, in order of
+// probe, index key and insertion; probes[i] is the row of keys that found row i.
+func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []int, emit func(probes []int32, rows *vector.Batch) error) error {
+	entries, found := s.indexes[index]
+	if !found {
+		return fmt.Errorf("the table has no index named %q", index)
+	}
+	var probes []int32
+	var ids []int64
+	flush := func() error {
+		for len(ids) > 0 {
+			rows, err := s.view.fetch(ids, columns)
+			if err != nil {
+				return err
+			}
+			if err := emit(probes[:rows.Len:rows.Len], rows); err != nil {
+				return err
+			}
+			probes, ids = probes[rows.Len:], ids[rows.Len:]
+		}
+		return nil
+	}
+	cursor := entries.Cursor(false)
+	var prefix []byte
+	for probe := range n {
+		prefix = vector.AppendKey(prefix[:0], keys, probe)
+		entry, err := cursor.Seek(prefix)
+		for ; entry != nil && bytes.HasPrefix(entry.Key, prefix); entry, err = cursor.Next() {
+			if entry.Deleted {
+				continue
+			}
+			if probes, ids = append(probes, int32(probe)), append(ids, indexedID(entry.Value)); len(ids) == vector.BatchRows {
+				if err := flush(); err != nil {
+					return err
+				}
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return flush()
+}
+
+// Close lets the space of rows that have since been changed be reused.
+func (s *Snapshot) Close() { s.unpin() }

@@ -1,0 +1,248 @@
+package state
+
+import (
+	"bytes"
+
+	"github.com/streamsql/streamsql/state/internal/runs"
+	"github.com/streamsql/streamsql/state/internal/tree"
+)
+
+// SortedMap is a map of bytes in key order. Keys and values are copied in. A slice that it returns
+// stays valid until the map is next changed or trimmed.
+type SortedMap struct {
+	blocks *Blocks
+	// live overrides deleted, which overrides runs. Until the map spills, live has every entry.
+	// Deletions are kept apart so that a scan of live need not step over them.
+	live, deleted tree.Tree
+	runs          runs.Set
+	spilled       bool
+	// gaps maps the start of a range to its end, where deleted and runs together hold nothing but
+	// deletions. A scan notes the gaps that it has crossed, and the next one jumps them.
+	gaps tree.Tree
+	// idle are cursors on runs, ascending and descending, kept for the parts that they have loaded.
+	idle [2]*runs.Cursor
+}
+
+// SortedMap opens the named map, with its checkpointed content. With no name it is never checkpointed.
+func (s *Scope) SortedMap(name string) (m *SortedMap, err error) {
+	m = &SortedMap{}
+	blocks, saved := s.attach(sortedRecord, name, m.save)
+	if err = m.open(blocks, saved); err == nil && blocks.fitsInMemory(m.runs.Size()) {
+		err = m.loadAll()
+	}
+	if err != nil {
+		blocks.detach()
+		return nil, err
+	}
+	m.account()
+	return m, nil
+}
+
+func (m *SortedMap) open(blocks *Blocks, saved []byte) (err error) {
+	m.blocks, blocks.clear = blocks, m.clear
+	m.runs, err = runs.Load(blocks.owner, saved, blocks.filterRoom())
+	m.spilled = !m.runs.Empty()
+	m.account()
+	return err
+}
+
+func (m *SortedMap) loadAll() error {
+	m.spilled = false
+	for next := m.runs.All(); ; {
+		entry, err := next()
+		if entry == nil {
+			return err
+		}
+		if !entry.Deleted {
+			m.live.Put(entry.Key, entry.Value, tree.Stored)
+		}
+	}
+}
+
+// Get returns the value of key, which must not be written to.
+func (m *SortedMap) Get(key []byte) (value []byte, found bool, err error) {
+	if value, found = m.live.Get(key); found || !m.spilled {
+		return value, found, nil
+	}
+	if _, deleted := m.deleted.Get(key); deleted {
+		return nil, false, nil
+	}
+	return m.runs.Get(nil, key)
+}
+
+// Put sets the value of key.
+func (m *SortedMap) Put(key, value []byte) {
+	flags := tree.Dirty
+	if _, wasDeleted := m.deleted.Delete(key); wasDeleted || m.spilled {
+		flags |= tree.Stored
+	}
+	m.live.Put(key, value, flags)
+}
+
+// Delete removes key, if it is there.
+func (m *SortedMap) Delete(key []byte) {
+	if flags, _ := m.live.Delete(key); flags&tree.Stored != 0 || m.spilled {
+		m.deleted.Put(key, nil, 0)
+	}
+}
+
+// Spilled reports whether reading may involve the disk.
+func (m *SortedMap) Spilled() bool { return m.spilled }
+
+// Range is the keys that start with Prefix, are at least From and are below To. Nil sets no bound.
+// From and To are whole keys.
+type Range struct{ Prefix, From, To []byte }
+
+func (r Range) lowest() []byte {
+	if bytes.Compare(r.From, r.Prefix) > 0 {
+		return r.From
+	}
+	return r.Prefix
+}
+
+// end returns the least key above the range, built in buffer, or nil if there is none.
+func (r Range) end(buffer []byte) []byte {
+	length := len(r.Prefix)
+	for length > 0 && r.Prefix[length-1] == 0xff {
+		length--
+	}
+	if length == 0 {
+		return r.To
+	}
+	end := append(buffer, r.Prefix[:length]...)
+	if end[length-1]++; r.To != nil && bytes.Compare(r.To, end) < 0 {
+		return r.To
+	}
+	return end
+}
+
+func (r Range) contains(key []byte) bool {
+	return bytes.HasPrefix(key, r.Prefix) &&
+		(r.From == nil || bytes.Compare(key, r.From) >= 0) && (r.To == nil || bytes.Compare(key, r.To) < 0)
+}
+
+// Ascend visits a range in key order until visit returns false. visit must not change the map, and
+// its slices are valid only during the call.
+func (m *SortedMap) Ascend(r Range, visit func(key, value []byte) bool) error {
+	return m.scan(r, false, visit)
+}
+
+// Descend is Ascend from the greatest key down.
+func (m *SortedMap) Descend(r Range, visit func(key, value []byte) bool) error {
+	return m.scan(r, true, visit)
+}
+
+// First returns the least entry of a range. key is nil if there is none.
+func (m *SortedMap) First(r Range) (key, value []byte, err error) { return m.extreme(r, false) }
+
+// Last returns the greatest entry of a range. key is nil if there is none.
+func (m *SortedMap) Last(r Range) (key, value []byte, err error) { return m.extreme(r, true) }
+
+func (m *SortedMap) extreme(r Range, descending bool) (key, value []byte, err error) {
+	err = m.scan(r, descending, func(k, v []byte) bool {
+		if key, value = k, v; m.spilled {
+			both := append(append(make([]byte, 0, len(k)+len(v)), k...), v...)
+			key, value = both[:len(k):len(k)], both[len(k):]
+		}
+		return false
+	})
+	return key, value, err
+}
+
+func (m *SortedMap) scan(r Range, descending bool, visit func(key, value []byte) bool) error {
+	var buffer [64]byte
+	var origin []byte
+	var live tree.Cursor
+	if descending {
+		origin = r.end(buffer[:0])
+		live = m.live.Descend(origin)
+	} else {
+		origin = r.lowest()
+		live = m.live.Ascend(origin)
+	}
+	if m.spilled {
+		return m.scanSpilled(r, live, m.newStoredScan(bytes.Clone(origin), descending), visit)
+	}
+	for ; live.Valid(); live.Next() {
+		if key, value := live.Entry(); !r.contains(key) || !visit(key, value) {
+			break
+		}
+	}
+	return nil
+}
+
+// Trim accounts for the map's memory, and spills if it holds too much. Call it after each batch.
+func (m *SortedMap) Trim() error {
+	if m.account(); m.blocks.memory.Fits(0) || m.held() < minEviction {
+		return nil
+	}
+	return m.evict(true)
+}
+
+func (m *SortedMap) held() int64 { return m.live.Bytes() + m.deleted.Bytes() + m.gaps.Bytes() }
+
+func (m *SortedMap) account() {
+	stored := m.runs.Size()
+	held, rows := m.held(), m.live.Len()
+	m.blocks.memory.Set(held + stored.Memory)
+	if m.spilled {
+		held, rows = held+stored.Bytes, rows+stored.Entries-stored.Deleted
+	}
+	m.blocks.Report(held, rows, m.spilled)
+}
+
+// evict leaves everything to the runs.
+func (m *SortedMap) evict(spilling bool) error {
+	if err := m.flush(spilling); err != nil {
+		return err
+	}
+	m.live, m.gaps, m.spilled = tree.Tree{}, tree.Tree{}, !m.runs.Empty()
+	m.account()
+	return nil
+}
+
+// flush writes the changes as a run. A key is never both live and deleted.
+func (m *SortedMap) flush(spilling bool) error {
+	count, nextPut := m.live.Changes()
+	key, value, more := nextPut()
+	deletions := m.deleted.Ascend(nil)
+	var change runs.Entry
+	err := m.blocks.addRun(&m.runs, func() (*runs.Entry, error) {
+		if deletions.Valid() {
+			if deleted, _ := deletions.Entry(); !more || bytes.Compare(deleted, key) < 0 {
+				change = runs.Entry{Key: deleted, Deleted: true}
+				deletions.Next()
+				return &change, nil
+			}
+		}
+		if !more {
+			return nil, nil
+		}
+		change = runs.Entry{Key: key, Value: value}
+		key, value, more = nextPut()
+		return &change, nil
+	}, count+int(m.deleted.Len()), spilling)
+	if m.idle = [2]*runs.Cursor{}; err == nil {
+		m.deleted = tree.Tree{}
+	}
+	return err
+}
+
+func (m *SortedMap) save() ([]byte, error) {
+	if err := m.flush(false); err != nil {
+		return nil, err
+	}
+	m.live.MarkWritten()
+	// A map that has shrunk to nothing, as one of timers may, is whole in memory again.
+	m.spilled = m.spilled && !m.runs.Empty()
+	m.account()
+	return m.runs.Save()
+}
+
+func (m *SortedMap) clear() {
+	m.runs.Clear()
+	*m = SortedMap{blocks: m.blocks, runs: m.runs}
+}
+
+// Close deletes the map.
+func (m *SortedMap) Close() { m.blocks.close() }
