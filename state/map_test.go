@@ -1,0 +1,208 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+func (h *harness) key() []byte {
+	if h.IntN(500) == 0 {
+		return [][]byte{{}, {0}, {0xff}, {0xff, 0xff}, bytes.Repeat([]byte("long"), 100)}[h.IntN(5)]
+	}
+	return fmt.Appendf(nil, "%02d/%d", h.IntN(20), h.IntN(400))
+}
+
+func (h *harness) value() []byte {
+	if h.IntN(4000) == 0 {
+		return h.bytes(70_000)
+	}
+	return h.bytes([]int{0, 8, 8, 9, 150, 300}[h.IntN(6)])
+}
+
+func (h *harness) expectValue(model map[string]string, key, value []byte, found bool, err error) {
+	if want, present := model[string(key)]; err != nil || found != present || found && string(value) != want {
+		h.Fatalf("key %q: got %x, %v, %v; want %x, %v", key, value, found, err, want, present)
+	}
+}
+
+// runModel alternates rounds of changes with commits and returns to the last commit.
+func (h *harness) runModel(open func(), round func(model map[string]string)) {
+	model, committed := map[string]string{}, map[string]string{}
+	spilled := false
+	open()
+	for range 60 {
+		round(model)
+		spilled = spilled || h.scope.Spilled()
+		switch h.IntN(10) {
+		case 0, 1, 2, 3, 4:
+			h.commit()
+			committed = maps.Clone(model)
+		case 5:
+			h.revert()
+			model = maps.Clone(committed)
+			open()
+		}
+	}
+	h.requireSpill(spilled)
+}
+
+func TestMapAgreesWithModel(t *testing.T) {
+	inEachSetting(t, func(h *harness) {
+		var m *Map
+		h.runModel(func() { m = must(h.scope.Child("a/b").Map("m")) }, func(model map[string]string) {
+			keys := make([][]byte, h.IntN(1500))
+			for i := range keys {
+				keys[i] = h.key()
+			}
+			if h.IntN(2) == 0 {
+				check(h, m.Prefetch(len(keys), func(dst []byte, i int) []byte { return append(dst, keys[i]...) }))
+			}
+			deletions := []int{1, 1, 1, 12}[h.IntN(4)]
+			for _, key := range keys {
+				h.changeMap(m, model, key, deletions)
+			}
+			check(h, m.Trim())
+			if h.IntN(8) == 0 {
+				got, visits := map[string]string{}, 0
+				check(h, m.Each(func(key, value []byte) error { got[string(key)], visits = string(value), visits+1; return nil }))
+				if !maps.Equal(got, model) || visits != len(model) {
+					h.Fatalf("Each gave %d entries, want %d", visits, len(model))
+				}
+			}
+		})
+	})
+}
+
+func (h *harness) changeMap(m *Map, model map[string]string, key []byte, deletions int) {
+	switch h.IntN(4 + deletions) {
+	case 0:
+		value, found, err := m.Get(key)
+		h.expectValue(model, key, value, found, err)
+	case 1, 2:
+		value := h.value()
+		m.Put(key, value)
+		model[string(key)] = string(value)
+	case 3:
+		value, found, err := m.Update(key, 8)
+		h.expectValue(model, key, value, found, err)
+		if !found && !bytes.Equal(value, make([]byte, 8)) {
+			h.Fatalf("a new value is %x", value)
+		}
+		copy(value, h.bytes(4))
+		model[string(key)] = string(value)
+	default:
+		m.Delete(key)
+		delete(model, string(key))
+	}
+}
+
+func TestMapOfShortLivedKeysStaysSmall(t *testing.T) {
+	h := newHarness(t, "", ampleMemory)
+	m := must(h.scope.Map("m"))
+	for i := range int64(200_000) {
+		m.Put(vector.AppendIntKey(nil, i), make([]byte, 20))
+		if m.Delete(vector.AppendIntKey(nil, i-100)); i%1000 == 0 {
+			check(t, m.Trim())
+		}
+	}
+	if stats := h.scope.Stats(); stats.PeakBytes > 512<<10 || stats.PeakRows != 100 {
+		t.Errorf("stats = %+v", stats)
+	}
+}
+
+func TestSortedMapAgreesWithModel(t *testing.T) {
+	inEachSetting(t, func(h *harness) {
+		var m *SortedMap
+		h.runModel(func() { m = must(h.scope.SortedMap("m")) }, func(model map[string]string) {
+			for range h.IntN(1500) {
+				switch key := h.key(); h.IntN(5) {
+				case 0:
+					value, found, err := m.Get(key)
+					h.expectValue(model, key, value, found, err)
+				case 1:
+					m.Delete(key)
+					delete(model, string(key))
+				default:
+					value := h.value()
+					m.Put(key, value)
+					model[string(key)] = string(value)
+				}
+			}
+			keys := slices.Sorted(maps.Keys(model))
+			for range 8 {
+				keys = h.scanAndThin(m, model, keys)
+			}
+			check(h, m.Trim())
+		})
+	})
+}
+
+// scanAndThin checks a range both ways, sometimes after deleting a stretch at one of its ends.
+func (h *harness) scanAndThin(m *SortedMap, model map[string]string, keys []string) []string {
+	r := []Range{
+		{}, {From: h.key()}, {To: h.key()}, {From: h.key(), To: h.key()}, {Prefix: []byte{0xff}},
+		{Prefix: fmt.Appendf(nil, "%02d/", h.IntN(20))}, {Prefix: []byte("1"), From: h.key(), To: h.key()},
+	}[h.IntN(7)]
+	want := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		return !strings.HasPrefix(key, string(r.Prefix)) || key < string(r.From) || r.To != nil && key >= string(r.To)
+	})
+	for _, way := range []struct {
+		scan    func(Range, func(key, value []byte) bool) error
+		extreme func(Range) (key, value []byte, err error)
+	}{{m.Ascend, m.First}, {m.Descend, m.Last}} {
+		for range h.IntN(2) * h.IntN(60) {
+			key, value, err := way.extreme(r)
+			if check(h, err); (key == nil) != (len(want) == 0) || key != nil && (string(key) != want[0] || string(value) != model[want[0]]) {
+				h.Fatalf("the extreme of %q is %q, want the first of %d", r, key, len(want))
+			}
+			if key != nil {
+				delete(model, want[0])
+				m.Delete(key)
+				want = want[1:]
+			}
+		}
+		var got []string
+		check(h, way.scan(r, func(key, value []byte) bool {
+			h.expectValue(model, key, value, true, nil)
+			got = append(got, string(key))
+			return true
+		}))
+		if !slices.Equal(got, want) {
+			h.Fatalf("%q has %d keys, want %d", r, len(got), len(want))
+		}
+		slices.Reverse(want)
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { _, present := model[key]; return !present })
+}
+
+func TestSpilledQueueJumpsItsDeletions(t *testing.T) {
+	h := newHarness(t, "", 8<<20)
+	m := must(h.scope.SortedMap("m"))
+	const count = 20_000
+	for i := range int64(count) {
+		m.Put(vector.AppendIntKey(nil, i), nil)
+	}
+	check(t, m.evict(true))
+	for i := range int64(count / 4) {
+		for _, end := range []struct {
+			find func(Range) (key, value []byte, err error)
+			want int64
+		}{{m.First, i}, {m.Last, count - 1 - i}} {
+			key, _, err := end.find(Range{})
+			if check(t, err); vector.IntKey(key) != end.want {
+				t.Fatalf("got %d, want %d", vector.IntKey(key), end.want)
+			}
+			m.Delete(key)
+		}
+	}
+	gap := m.gaps.Ascend(nil)
+	if _, to := gap.Entry(); m.gaps.Len() != 2 || vector.IntKey(to) < count/4-2*minGap {
+		t.Errorf("%d gaps, the first ending at %d", m.gaps.Len(), vector.IntKey(to))
+	}
+}

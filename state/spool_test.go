@@ -1,0 +1,100 @@
+package state
+
+import (
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/streamsql/streamsql/internal/decimal"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+var everyStorage = []types.Type{
+	types.BigInt, types.Double, types.Decimal(38, 2), types.Bytes,
+	{Kind: types.KindRow, Fields: []types.Field{{Name: "a", Type: types.Bytes}, {Name: "b", Type: types.BigInt}}},
+}
+
+// mixedBatch returns a slice of a larger batch, so that its offsets do not start at zero.
+func (h *harness) mixedBatch(rows int) *vector.Batch {
+	batch, nulls, changing := vector.NewBatch(everyStorage, rows), h.IntN(3), h.IntN(2)
+	for range rows + 1 {
+		text, number := types.Value{Bytes: string(h.bytes(h.IntN(3) * 9))}, types.Value{Int: h.Int64()}
+		row := []types.Value{
+			number, {Float: h.Float64()}, {Decimal: decimal.Int128{Hi: h.Int64(), Lo: h.Uint64()}}, text,
+			{Fields: []types.Value{text, number}},
+		}
+		for range nulls {
+			row[h.IntN(len(row))] = types.Value{Null: true}
+		}
+		if batch.AppendValues(vector.Kind(changing*h.IntN(4)), row); changing == 1 {
+			batch.Positions = append(batch.Positions, vector.Position(h.Int64()))
+		}
+	}
+	return batch.Slice(1, rows+1)
+}
+
+func sameBatch(a, b *vector.Batch) bool {
+	return slices.Equal(formatRows(a), formatRows(b)) && slices.Equal(a.Positions, b.Positions)
+}
+
+func TestSpoolAgreesWithModel(t *testing.T) {
+	inEachSetting(t, func(h *harness) {
+		var model, committed []*vector.Batch
+		var start, committedStart int
+		spool := must(h.scope.Spool("s"))
+		for range 40 {
+			for range h.IntN(60) {
+				model = append(model, h.mixedBatch(1+h.IntN(80)))
+				check(h, spool.Append(model[len(model)-1]))
+			}
+			if h.IntN(3) == 0 {
+				start = min(len(model), start+h.IntN(150))
+				spool.DropBefore(start)
+			}
+			if choice := h.IntN(4); choice < 2 {
+				h.commit()
+				committed, committedStart = slices.Clip(model), start
+			} else if choice == 2 {
+				h.revert()
+				spool, model, start = must(h.scope.Spool("s")), committed, committedStart
+			}
+			reader, rows := spool.Reader(), int64(0)
+			for i, want := range model[start:] {
+				if rows += int64(want.Len); !sameBatch(must(reader.Next()), want) {
+					h.Fatalf("batch %d differs", start+i)
+				}
+			}
+			if must(reader.Next()) != nil || spool.Start() != start || spool.End() != len(model) || spool.Rows() != rows {
+				h.Fatalf("batches %d to %d, %d rows; want %d to %d, %d", spool.Start(), spool.End(), spool.Rows(), start, len(model), rows)
+			}
+		}
+		spool.Close()
+		if h.commit(); h.db.StoredBytes("test") != 0 {
+			h.Errorf("a closed spool left %d bytes", h.db.StoredBytes("test"))
+		}
+	})
+}
+
+func TestSpoolsSpillFromSeveralGoroutines(t *testing.T) {
+	h := newHarness(t, "", ampleMemory)
+	scope := h.db.NewScope()
+	defer scope.Close()
+	var group sync.WaitGroup
+	for range 4 {
+		batch := h.mixedBatch(2000)
+		group.Go(func() {
+			spool := scope.NewSpool(SpoolOptions{OnDisk: true})
+			defer spool.Close()
+			for i := range 40 {
+				if err := spool.Append(batch); err != nil || !sameBatch(must(spool.Batch(i/2)), batch) {
+					t.Errorf("batch %d differs, or: %v", i/2, err)
+				}
+			}
+		})
+	}
+	group.Wait()
+	if stats := scope.Stats(); stats.SpilledBytes < 4*40*2000*50 || stats.Bytes != 0 {
+		t.Errorf("stats = %+v", stats)
+	}
+}
