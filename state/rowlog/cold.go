@@ -1,0 +1,128 @@
+package rowlog
+
+import (
+	"slices"
+
+	"github.com/streamsql/streamsql/state"
+)
+
+// body reads the rows block of a cold chunk. After an error it gives zeros, so a caller looks once,
+// at the end. What it gives is valid only while the block is in view.
+type body struct {
+	view                    *state.BlockView
+	rows                    int
+	expiries, ends, records int
+	err                     error
+}
+
+func (l *Log) readBody(c *chunk, read func(*body)) error {
+	return l.blocks.View(c.stored.body, func(view *state.BlockView) error {
+		b := &body{view: view, rows: c.rows}
+		b.expiries, b.ends, b.records = l.options.columns(c.rows)
+		read(b)
+		return b.err
+	})
+}
+
+func (b *body) slice(from, length int) []byte {
+	if b.err == nil {
+		var bytes []byte
+		if bytes, b.err = b.view.Slice(from, from+length); b.err == nil {
+			return bytes
+		}
+	}
+	return make([]byte, length)
+}
+
+// hashes returns a whole column of hashes.
+func (b *body) hashes(by chain) []byte { return b.slice(4*b.rows*int(by), 4*b.rows) }
+
+func (b *body) key(at uint16) Hash { return Hash(le.Uint32(b.slice(4*int(at), 4))) }
+
+func (b *body) expiry(at uint16) int64 {
+	if b.expiries == b.ends {
+		return never
+	}
+	return int64(le.Uint64(b.slice(b.expiries+8*int(at), 8)))
+}
+
+func (b *body) record(at uint16) []byte {
+	if at == 0 {
+		return b.slice(b.records, int(le.Uint32(b.slice(b.ends, 4))))
+	}
+	bounds := b.slice(b.ends+4*int(at-1), 8)
+	start, end := int(le.Uint32(bounds)), int(le.Uint32(bounds[4:]))
+	return b.slice(b.records+start, end-start)
+}
+
+func allRows(c *chunk) []uint16 {
+	rows := make([]uint16, c.rows)
+	for at := range rows {
+		rows[at] = uint16(at)
+	}
+	return rows
+}
+
+// excerpt copies to memory those of the given rows of a cold chunk that are not gone. It takes
+// over the list, which ascends.
+func (l *Log) excerpt(c *chunk, rows []uint16, floor int64) (*chunk, error) {
+	var marks []uint32
+	var err error
+	if c.stored.marked {
+		if marks, err = l.readMarks(c); err != nil {
+			return nil, err
+		}
+		rows = slices.DeleteFunc(rows, func(at uint16) bool { return marks[at]&deadMark != 0 })
+	}
+	if c.earliest < floor {
+		err := l.readBody(c, func(b *body) {
+			rows = slices.DeleteFunc(rows, func(at uint16) bool { return b.expiry(at) < floor })
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return l.copyRows(c, rows, marks)
+}
+
+// copyRows makes an excerpt of the given rows. marks has those of all the chunk's rows, or is nil if none is set.
+func (l *Log) copyRows(c *chunk, rows []uint16, marks []uint32) (*chunk, error) {
+	e := newChunk()
+	e.origin, e.originRows = c, rows
+	if len(rows) == 0 {
+		return e, nil
+	}
+	err := l.readBody(c, func(b *body) {
+		records, bytes := make([][]byte, len(rows)), 0
+		for i, at := range rows {
+			records[i] = b.record(at)
+			bytes += len(records[i])
+		}
+		e.reserve(l.options, len(rows), bytes)
+		for i, at := range rows {
+			var mark uint32
+			if marks != nil {
+				mark = marks[at]
+			}
+			e.addCopy(l.options, records[i], b.key(at), b.expiry(at), mark)
+		}
+	})
+	e.marksChanged = false
+	return e, err
+}
+
+// writeBack puts the marks that have changed in an excerpt into the chunk that it came from.
+func (l *Log) writeBack(e *chunk) error {
+	if !e.marksChanged {
+		return nil
+	}
+	marks, err := l.readMarks(e.origin)
+	if err != nil {
+		return err
+	}
+	for i, at := range e.originRows {
+		marks[at] = e.entries[i].mark
+	}
+	e.origin.live -= e.rows - e.live
+	return l.storeMarks(e.origin, marks, l.blocks.Spill)
+}

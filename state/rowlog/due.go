@@ -1,0 +1,184 @@
+package rowlog
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Due gives the live rows without partners whose expiry is in a range, by expiry and then arrival.
+//
+// It keeps no queue between rounds. It selects the earliest rows that fit in its memory from the
+// chunks that may have some, and selects again when those have been taken. Chunks of rows that
+// came roughly in order of time are read about once.
+//
+// A row may gain a partner after it was selected, so look at its Matches when its time comes. None
+// may lose its last partner. A Due is valid until the log's next Append, Recall or Release.
+type Due struct {
+	log *Log
+	// Rows after taken and below end are yet to be selected.
+	taken    turn
+	end      int64
+	limit    int
+	selected []dueRow
+	more     bool
+}
+
+// turn is a row's place in the order of a Due.
+type turn struct {
+	expiry int64
+	// arrival is the chunk's place in the log, then the row's in the chunk.
+	arrival int64
+}
+
+func (t turn) compare(other turn) int {
+	if t.expiry != other.expiry {
+		return cmp.Compare(t.expiry, other.expiry)
+	}
+	return cmp.Compare(t.arrival, other.arrival)
+}
+
+type dueRow struct {
+	turn
+	row Row
+}
+
+// bytes returns the memory that selecting the row takes.
+func (d dueRow) bytes() int {
+	const selecting, copying = 32, 32
+	if d.row.chunk.origin == nil {
+		return selecting
+	}
+	return selecting + copying + len(d.row.Record())
+}
+
+// Due selects from the rows with from <= expiry < to, about limit bytes at a time.
+func (l *Log) Due(from, to int64, limit int) *Due {
+	return &Due{log: l, taken: turn{from, -1}, end: to, limit: limit, more: from < to}
+}
+
+// Peek returns the next row and its expiry. If there is none, the expiry is the greatest time.
+func (d *Due) Peek() (row Row, expiry int64, err error) {
+	if len(d.selected) == 0 && d.more {
+		err = d.selectEarliest()
+	}
+	if len(d.selected) == 0 {
+		return Row{}, never, err
+	}
+	return d.selected[0].row, d.selected[0].expiry, err
+}
+
+// Take moves past the row that Peek returned.
+func (d *Due) Take() { d.taken, d.selected = d.selected[0].turn, d.selected[1:] }
+
+// dueChunk is a chunk, and a turn that is at or before all of its rows'.
+type dueChunk struct {
+	turn
+	chunk *chunk
+}
+
+func (d *Due) selectEarliest() error {
+	var chunks []dueChunk
+	var place int64
+	for c := range d.log.each {
+		if c.nextDue < d.end && !c.spent(d.taken.expiry) {
+			chunks = append(chunks, dueChunk{turn{c.nextDue, place << rowBits}, c})
+		}
+		place++
+	}
+	slices.SortFunc(chunks, func(a, b dueChunk) int { return a.compare(b.turn) })
+	d.selected, d.more = nil, false
+	last, bytes := turn{d.end - 1, math.MaxInt64}, 0
+	for _, c := range chunks {
+		if c.compare(last) > 0 {
+			break
+		}
+		before := len(d.selected)
+		if err := d.selectFrom(c, last); err != nil {
+			return err
+		}
+		for _, due := range d.selected[before:] {
+			bytes += due.bytes()
+		}
+		if bytes > d.limit {
+			bytes = d.keepEarliest(d.limit / 2)
+			last, d.more = d.selected[len(d.selected)-1].turn, true
+		}
+	}
+	d.keepEarliest(math.MaxInt)
+	return nil
+}
+
+// keepEarliest sorts the selected rows and keeps at least one, and as many as fit. It returns their size.
+func (d *Due) keepEarliest(limit int) (bytes int) {
+	slices.SortFunc(d.selected, func(a, b dueRow) int { return a.compare(b.turn) })
+	for i, due := range d.selected {
+		if bytes += due.bytes(); bytes > limit {
+			d.selected = slices.Delete(d.selected, i+1, len(d.selected))
+			break
+		}
+	}
+	return bytes
+}
+
+// admits reports whether a row without partners is to be selected now, and notes it if it is still to come.
+func (d *Due) admits(c *chunk, row, last turn) bool {
+	if row.compare(d.taken) <= 0 {
+		return false
+	}
+	c.nextDue = min(c.nextDue, row.expiry)
+	return row.compare(last) <= 0
+}
+
+func (d *Due) selectFrom(from dueChunk, last turn) error {
+	c := from.chunk
+	c.nextDue = never
+	if c.entries == nil {
+		return d.selectCold(from, last)
+	}
+	for at, e := range c.entries {
+		if t := (turn{c.expiries[at], from.arrival + int64(at)}); e.mark == 0 && d.admits(c, t, last) {
+			d.selected = append(d.selected, dueRow{t, Row{c, uint32(at)}})
+		}
+	}
+	return nil
+}
+
+// selectCold gives a row that was recalled as that copy, since there its mark is up to date.
+func (d *Due) selectCold(from dueChunk, last turn) error {
+	l, c := d.log, from.chunk
+	marks, err := l.readMarks(c)
+	if err != nil {
+		return err
+	}
+	recalled := &chunk{}
+	if i := slices.IndexFunc(l.recalled.chunks, func(e *chunk) bool { return e.origin == c }); i >= 0 {
+		recalled = l.recalled.chunks[i]
+	}
+	var others []uint16
+	err = l.readBody(c, func(b *body) {
+		for at := range uint16(c.rows) {
+			if marks[at] != 0 {
+				continue
+			}
+			if t := (turn{b.expiry(at), from.arrival + int64(at)}); d.admits(c, t, last) {
+				if i, found := slices.BinarySearch(recalled.originRows, at); found {
+					d.selected = append(d.selected, dueRow{t, Row{recalled, uint32(i)}})
+				} else {
+					others = append(others, at)
+				}
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	e, err := l.copyRows(c, others, nil)
+	if err != nil {
+		return err
+	}
+	for i, at := range others {
+		d.selected = append(d.selected, dueRow{turn{e.expiries[i], from.arrival + int64(at)}, Row{e, uint32(i)}})
+	}
+	return nil
+}

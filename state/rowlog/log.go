@@ -1,0 +1,186 @@
+// Package rowlog keeps one side of a streaming join: rows in order of arrival, found by the hash of
+// their key.
+//
+// The log is a list of chunks. A row never changes once appended, except for its mark: whether it
+// is dead, and how many partners it has. So a chunk is written once, when a checkpoint or the
+// memory budget asks, and after that only its marks are written again.
+//
+// The newest chunks are hot: in memory, under a hash index. The rest are cold, and have no index,
+// since one would outgrow memory. Instead the join works in rounds:
+//
+//  1. Append the round's rows.
+//  2. Say which rows the round will look for, and Recall them: one scan of the cold chunks' hashes
+//     copies them to memory, where they are found just as hot rows are.
+//  3. Take the round's rows in order: Link each, find its Partners, and change marks.
+//  4. Release the copies, which writes their marks back.
+//  5. Settle, which frees what has expired and spills what does not fit.
+//
+// Whether a row was hot or cold cannot be seen in any answer, nor in the order of any answer.
+package rowlog
+
+import (
+	"math"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/streamsql/streamsql/internal/record"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// Options describe a log. Only KeyBuckets and TimeBucket may differ when it is opened again.
+type Options struct {
+	Layout *record.Layout
+	// Timed rows have an expiry. Methods that take a floor pass over rows whose expiry is below it.
+	// Floors never fall.
+	Timed bool
+	// IndexRecords adds an index by the whole row, so that Twin need not walk a key's other rows.
+	IndexRecords bool
+	// KeyBuckets is the number of tables in an index. Each grows by itself.
+	KeyBuckets int
+	// TimeBucket is the span of expiries at which a chunk takes no more batches.
+	TimeBucket int64
+}
+
+// Log is a row log. One goroutine uses it at a time.
+type Log struct {
+	options Options
+	blocks  *state.Blocks
+	// cold, then hot, are the chunks in order of arrival.
+	cold []*chunk
+	hot  table
+	// recalled has excerpts of cold chunks, from Recall to Release.
+	recalled table
+	wanted   wanted
+	// fullBytes is the size of the records of the last chunk that filled up.
+	fullBytes int
+	// compacted is the fewest rows that the log has had since it was last compacted.
+	compacted int
+
+	// Scratch space.
+	bounds   []uint32
+	partners []Ref
+	touched  uint32
+}
+
+// Open opens the named log of a scope, with its checkpointed rows.
+func Open(scope *state.Scope, name string, options Options) (*Log, error) {
+	l := &Log{options: options, hot: newTable(options), recalled: newTable(options)}
+	var saved []byte
+	l.blocks, saved = scope.Blocks(name, l.save)
+	return l, l.restore(saved)
+}
+
+// Hash is the hash of a key or a record. Hashes are stored.
+type Hash uint32
+
+// NoKey is the hash of a row that is never looked for.
+const NoKey Hash = 0
+
+// HashOf shortens a well-mixed hash. It never gives NoKey.
+func HashOf(hash uint64) Hash { return max(Hash(hash>>32), 1) }
+
+func hashRecord(record []byte) Hash { return HashOf(xxh3.Hash(record)) }
+
+// Append adds a live row to the log, and to dst, for each row of batch. expiries is nil unless the
+// log is Timed. No row can be found until it is linked, and each must be linked or killed before Settle.
+func (l *Log) Append(dst []Row, batch *vector.Batch, hashes []Hash, expiries []int64) []Row {
+	for from := 0; from < batch.Len; {
+		tail := l.tail(batch.Len - from)
+		first := len(tail.entries)
+		to := min(batch.Len, from+chunkRows-first)
+		l.bounds = slices.Grow(l.bounds[:0], to-from+1)[:to-from+1]
+		tail.data = l.options.Layout.Pack(tail.data, l.bounds, batch.Slice(from, to).Columns)
+		tail.addEntries(l.bounds[1:])
+		tail.hashes[byKey] = append(tail.hashes[byKey], hashes[from:to]...)
+		if l.options.Timed {
+			tail.addExpiries(expiries[from:to]...)
+		}
+		for at := first; at < len(tail.entries); at++ {
+			dst = append(dst, Row{tail, uint32(at)})
+		}
+		if l.options.IndexRecords {
+			for _, row := range dst[len(dst)-(to-from):] {
+				tail.addRecordHash(hashRecord(row.Record()))
+			}
+		}
+		from = to
+	}
+	return dst
+}
+
+// tail returns the chunk that takes new rows, of which so many are at hand.
+func (l *Log) tail(coming int) *chunk {
+	if n := len(l.hot.chunks); n > 0 {
+		switch last := l.hot.chunks[n-1]; {
+		case last.full():
+			l.fullBytes = len(last.data)
+		case !l.options.Timed || uint64(last.latest-last.earliest) <= uint64(l.options.TimeBucket):
+			return last
+		}
+	}
+	c := newChunk()
+	if coming >= vector.BatchRows/8 && l.fullBytes > 0 && l.fullBytes < 2*chunkBytes {
+		c.reserve(l.options, chunkRows, l.fullBytes+l.fullBytes/32)
+	}
+	l.hot.add(c)
+	return c
+}
+
+// Link lets an appended row be found. Rows are linked in order of arrival.
+func (l *Log) Link(row Row) { l.hot.link(row) }
+
+// Warm brings into the processor's cache what looking for keys will read. Its loads do not depend
+// on each other, so their misses overlap, where a lookup's would come one after another.
+func (l *Log) Warm(keys []Hash, rowsToo bool) { l.touched += l.hot.warm(keys, rowsToo) }
+
+// Partners returns the live rows whose key has a hash, oldest first. The slice is valid until the next call.
+func (l *Log) Partners(key Hash, floor int64) []Ref {
+	refs := l.hot.appendChain(l.partners[:0], key, floor, 0)
+	if len(l.recalled.chunks) > 0 {
+		refs = l.recalled.appendChain(refs, key, floor, recalledRef)
+	}
+	slices.Reverse(refs)
+	l.partners = refs
+	return refs
+}
+
+// Row returns the row that Partners referred to.
+func (l *Log) Row(ref Ref) Row {
+	if ref&recalledRef != 0 {
+		return l.recalled.row(ref &^ recalledRef)
+	}
+	return l.hot.row(ref)
+}
+
+// Twin returns the newest live row that equals the given one.
+func (l *Log) Twin(row Row, floor int64) (Row, bool) {
+	by, record := byKey, string(row.Record())
+	if l.options.IndexRecords {
+		by = byRecord
+	}
+	return l.newest(by, row, floor, func(other Row) bool { return string(other.Record()) == record })
+}
+
+// SameKey returns the newest live row that agrees with the given one on its first so many columns.
+func (l *Log) SameKey(row Row, columns int, floor int64) (Row, bool) {
+	layout := l.options.Layout
+	return l.newest(byKey, row, floor, func(other Row) bool {
+		return layout.Agree(row.Record(), layout, other.Record(), columns)
+	})
+}
+
+func (l *Log) newest(by chain, like Row, floor int64, accept func(Row) bool) (Row, bool) {
+	hash := like.chunk.hashes[by][like.at]
+	if row, ok := l.hot.newest(by, hash, floor, accept); ok || len(l.recalled.chunks) == 0 {
+		return row, ok
+	}
+	return l.recalled.newest(by, hash, floor, accept)
+}
+
+// Spilled reports whether some rows are cold.
+func (l *Log) Spilled() bool { return len(l.cold) > 0 }
+
+// never is the expiry of a row in a log that is not Timed.
+const never = math.MaxInt64

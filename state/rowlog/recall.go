@@ -1,0 +1,201 @@
+package rowlog
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// wanted is what the next Recall looks for.
+type wanted struct {
+	hashes [chains][]Hash
+	// twins counts the retractions of each record. Each takes one row, however many are equal.
+	twins map[string]int
+}
+
+// WantKey has the next Recall bring every row whose key has a hash, for Partners and SameKey.
+func (l *Log) WantKey(key Hash) {
+	if l.Spilled() {
+		l.wanted.hashes[byKey] = append(l.wanted.hashes[byKey], key)
+	}
+}
+
+// WantTwin has the next Recall bring what one call of Twin needs.
+func (l *Log) WantTwin(row Row) {
+	switch w := &l.wanted; {
+	case !l.options.IndexRecords:
+		l.WantKey(row.Key())
+	case l.Spilled():
+		if w.twins == nil {
+			w.twins = map[string]int{}
+		}
+		w.twins[string(row.Record())]++
+		w.hashes[byRecord] = append(w.hashes[byRecord], row.chunk.hashes[byRecord][row.at])
+	}
+}
+
+// Recall copies the wanted cold rows to memory, and returns how much they take. As soon as that is
+// more than limit it gives up, and the caller must want fewer. Either way nothing is wanted after it.
+func (l *Log) Recall(floor, limit int64) (bytes int64, err error) {
+	w := l.wanted
+	l.wanted = wanted{}
+	if len(w.hashes[byKey])+len(w.hashes[byRecord]) == 0 {
+		return 0, nil
+	}
+	keys, records := newHashSet(w.hashes[byKey]), newHashSet(w.hashes[byRecord])
+	var excerpts []*chunk
+	for _, c := range slices.Backward(l.cold) {
+		rows, err := l.findWanted(c, keys, records, w.twins, floor)
+		if err != nil {
+			return 0, err
+		}
+		if len(rows) == 0 {
+			continue
+		}
+		e, err := l.excerpt(c, rows, floor)
+		if err != nil {
+			return 0, err
+		}
+		if bytes += l.options.hotBytes(e.rows, e.bytes); bytes > limit {
+			return bytes, nil
+		}
+		excerpts = append(excerpts, e)
+	}
+	for _, e := range slices.Backward(excerpts) {
+		l.recalled.addLinked(e)
+	}
+	return bytes, nil
+}
+
+// findWanted returns, ascending, the rows of a cold chunk that have one of keys or are the newest twins.
+func (l *Log) findWanted(c *chunk, keys, records *hashSet, twins map[string]int, floor int64) (rows []uint16, err error) {
+	if c.spent(floor) || keys == nil && len(twins) == 0 {
+		return nil, nil
+	}
+	err = l.readBody(c, func(b *body) {
+		if keys != nil {
+			rows = keys.appendMembers(rows, b.hashes(byKey))
+		}
+		if len(twins) > 0 {
+			if alike := records.appendMembers(nil, b.hashes(byRecord)); len(alike) > 0 {
+				rows = append(rows, l.takeTwins(c, b, alike, twins, floor)...)
+				slices.Sort(rows)
+			}
+		}
+	})
+	return slices.Compact(rows), err
+}
+
+// takeTwins returns the rows, of those given, that a retraction is waiting for, and counts them off.
+func (l *Log) takeTwins(c *chunk, b *body, rows []uint16, twins map[string]int, floor int64) (taken []uint16) {
+	marks, err := l.readMarks(c)
+	if err != nil {
+		b.err = err
+		return nil
+	}
+	for _, at := range slices.Backward(rows) {
+		record := b.record(at)
+		waiting := twins[string(record)]
+		if waiting == 0 || marks[at]&deadMark != 0 || b.expiry(at) < floor {
+			continue
+		}
+		if taken = append(taken, at); waiting == 1 {
+			delete(twins, string(record))
+		} else {
+			twins[string(record)] = waiting - 1
+		}
+	}
+	return taken
+}
+
+// Release lets go of the recalled rows.
+func (l *Log) Release() error {
+	if len(l.recalled.chunks) == 0 {
+		return nil
+	}
+	for _, e := range l.recalled.chunks {
+		if err := l.writeBack(e); err != nil {
+			return err
+		}
+	}
+	l.recalled = newTable(l.options)
+	return nil
+}
+
+// EachCold visits the live cold rows whose key has a hash, oldest first and a few at a time, so
+// that a key need not fit in memory. The rows are valid only during their visit, and nothing may be
+// recalled meanwhile.
+func (l *Log) EachCold(key Hash, floor int64, visit func([]Row) error) error {
+	keys := newHashSet([]Hash{key})
+	var found []Row
+	for _, c := range l.cold {
+		rows, err := l.findWanted(c, keys, nil, nil, floor)
+		if err != nil {
+			return err
+		}
+		if len(rows) == 0 {
+			continue
+		}
+		e, err := l.excerpt(c, rows, floor)
+		if err != nil {
+			return err
+		}
+		found = found[:0]
+		for at := range uint32(e.rows) {
+			found = append(found, Row{e, at})
+		}
+		if err := visit(found); err != nil {
+			return err
+		}
+		if err := l.writeBack(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hashSet is a set of hashes behind a filter. Nearly every hash that a scan tests is absent, and the
+// filter says so from one word of a table that is small enough to stay in the cache.
+type hashSet struct {
+	filter  []uint64
+	members index
+}
+
+// newHashSet returns nil for no hashes.
+func newHashSet(hashes []Hash) *hashSet {
+	if len(hashes) == 0 {
+		return nil
+	}
+	const hashesPerWord = 4
+	s := &hashSet{filter: make([]uint64, 1<<bits.Len(uint(len(hashes)/hashesPerWord)))}
+	s.members = index{buckets: []bucket{{slots: make([]slot, 2*len(hashes))}}}
+	for _, hash := range hashes {
+		word, mask := filterBits(hash, len(s.filter))
+		s.filter[word] |= mask
+		_, member := s.members.find(hash)
+		member.hash = hash
+	}
+	return s
+}
+
+func filterBits(hash Hash, words int) (word int, mask uint64) {
+	return int(hash) & (words - 1), 1<<(hash>>26) | 1<<(hash>>20&63)
+}
+
+// appendMembers appends the places at which a stored column of hashes has a member.
+func (s *hashSet) appendMembers(rows []uint16, column []byte) []uint16 {
+	var passed [chunkRows]uint16
+	n, filter := 0, s.filter
+	for at := range len(column) / 4 {
+		word, mask := filterBits(Hash(le.Uint32(column[4*at:])), len(filter))
+		passed[n%chunkRows] = uint16(at)
+		if filter[word]&mask == mask {
+			n++
+		}
+	}
+	for _, at := range passed[:n] {
+		if _, member := s.members.find(Hash(le.Uint32(column[4*int(at):]))); member.hash != NoKey {
+			rows = append(rows, at)
+		}
+	}
+	return rows
+}

@@ -1,0 +1,226 @@
+package rowlog
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/streamsql/streamsql/state"
+)
+
+var le = binary.LittleEndian
+
+// stored names a chunk's blocks. Changing what they hold changes the storage format.
+//
+// The rows block has these columns, in little-endian: the key hashes (4 bytes a row); the record
+// hashes (4), if records are indexed; the expiries (8), if rows are timed; where each record ends
+// (4); and the records. The marks block has runs of equal marks, each as two uvarints: the mark
+// rotated left by one bit, and the length.
+type stored struct {
+	// rows is how many rows the blocks have. Until there are some, there are no blocks.
+	rows        int
+	body, marks state.BlockID
+	// marked is false, and there is no marks block, until some mark is set.
+	marked bool
+}
+
+// rowOverhead returns the bytes that a stored row takes besides its record.
+func (o Options) rowOverhead() int {
+	_, _, records := o.columns(1)
+	return records
+}
+
+// columns returns where the columns after the hashes begin, in the block of so many rows.
+func (o Options) columns(rows int) (expiries, ends, records int) {
+	expiries = 4 * rows
+	if o.IndexRecords {
+		expiries += 4 * rows
+	}
+	ends = expiries
+	if o.Timed {
+		ends += 8 * rows
+	}
+	return expiries, ends, ends + 4*rows
+}
+
+type writeBlock func([]byte) (state.BlockID, error)
+
+// store brings a hot chunk's blocks up to date.
+func (l *Log) store(c *chunk, write writeBlock) error {
+	if c.stored.rows != c.rows {
+		body, err := write(l.encodeRows(c))
+		if err != nil {
+			return err
+		}
+		l.free(c)
+		c.stored, c.marksChanged = stored{rows: c.rows, body: body}, c.marksChanged || c.stored.marked
+	}
+	if !c.marksChanged {
+		return nil
+	}
+	marks := make([]uint32, c.rows)
+	for at, e := range c.entries {
+		marks[at] = e.mark
+	}
+	return l.storeMarks(c, marks, write)
+}
+
+func (l *Log) encodeRows(c *chunk) []byte {
+	block := make([]byte, 0, c.rows*l.options.rowOverhead()+c.bytes)
+	for _, hashes := range c.hashes {
+		for _, hash := range hashes {
+			block = le.AppendUint32(block, uint32(hash))
+		}
+	}
+	for _, expiry := range c.expiries {
+		block = le.AppendUint64(block, uint64(expiry))
+	}
+	for _, e := range c.entries {
+		block = le.AppendUint32(block, e.end)
+	}
+	return append(block, c.data...)
+}
+
+func (l *Log) storeMarks(c *chunk, marks []uint32, write writeBlock) error {
+	var block []byte
+	for at := 0; at < len(marks); {
+		from, mark := at, min(marks[at], deadMark)
+		for at < len(marks) && min(marks[at], deadMark) == mark {
+			at++
+		}
+		block = binary.AppendUvarint(binary.AppendUvarint(block, uint64(mark<<1|mark>>31)), uint64(at-from))
+	}
+	id, err := write(block)
+	if err != nil {
+		return err
+	}
+	if c.stored.marked {
+		l.blocks.Free(c.stored.marks)
+	}
+	c.stored.marks, c.stored.marked, c.marksChanged = id, true, false
+	return nil
+}
+
+func (l *Log) readMarks(c *chunk) ([]uint32, error) {
+	marks := make([]uint32, c.rows)
+	if !c.stored.marked {
+		return marks, nil
+	}
+	block, err := l.blocks.Read(c.stored.marks)
+	for runs, rest := (numbers{bytes: block}), marks; len(runs.bytes) > 0; {
+		rotated, length := uint32(runs.next()), runs.next()
+		if rotated != 0 {
+			for at := range rest[:length] {
+				rest[at] = rotated>>1 | rotated<<31
+			}
+		}
+		rest = rest[length:]
+	}
+	return marks, err
+}
+
+// free deletes a chunk's blocks.
+func (l *Log) free(c *chunk) {
+	if c.stored.rows > 0 {
+		l.blocks.Free(c.stored.body)
+	}
+	if c.stored.marked {
+		l.blocks.Free(c.stored.marks)
+	}
+}
+
+// save writes what has changed since the last checkpoint, and returns the list of chunks: for each,
+// as uvarints, its summary and then its blocks.
+func (l *Log) save() ([]byte, error) {
+	var list []byte
+	for c := range l.each {
+		if c.entries != nil {
+			if err := l.store(c, l.blocks.Write); err != nil {
+				return nil, err
+			}
+		}
+		marks := uint64(0)
+		if c.stored.marked {
+			marks = uint64(c.stored.marks) + 1
+		}
+		for _, n := range [...]uint64{
+			uint64(c.rows), uint64(c.live), uint64(c.bytes), uint64(c.earliest), uint64(c.latest - c.earliest),
+			uint64(c.stored.body), marks,
+		} {
+			list = binary.AppendUvarint(list, n)
+		}
+	}
+	return list, nil
+}
+
+// restore opens the chunks that save listed. It loads only the newest, as many as will stay hot.
+func (l *Log) restore(list []byte) error {
+	n := numbers{bytes: list}
+	for len(n.bytes) > 0 {
+		c := &chunk{summary: summary{rows: int(n.next()), live: int(n.next()), bytes: int(n.next()), earliest: int64(n.next())}}
+		c.latest, c.nextDue = c.earliest+int64(n.next()), c.earliest
+		c.stored = stored{rows: c.rows, body: state.BlockID(n.next())}
+		if marks := n.next(); marks > 0 {
+			c.stored.marks, c.stored.marked = state.BlockID(marks-1), true
+		}
+		l.cold = append(l.cold, c)
+		l.compacted += c.rows
+	}
+	if n.damaged {
+		return errors.New("the checkpoint's list of a join's rows is damaged")
+	}
+	var hot []*chunk
+	for room := l.blocks.Memory().Allowance() / 2; len(l.cold) > 0 && len(hot) < maxChunks/2; {
+		c := l.cold[len(l.cold)-1]
+		if room -= l.options.hotBytes(c.rows, c.bytes); room < 0 {
+			break
+		}
+		if err := l.load(c); err != nil {
+			return err
+		}
+		hot, l.cold = append(hot, c), l.cold[:len(l.cold)-1]
+	}
+	slices.Reverse(hot)
+	l.reindex(hot)
+	return l.Settle(math.MinInt64)
+}
+
+// hotBytes returns about how much memory rows take once indexed, given the size of their records.
+func (o Options) hotBytes(rows, bytes int) int64 {
+	indexed := 8 + 3*slotBytes
+	if o.IndexRecords {
+		indexed *= 2
+	}
+	return int64(chunkOverhead + bytes + rows*(o.rowOverhead()+indexed))
+}
+
+// load reads the whole of a cold chunk into it.
+func (l *Log) load(c *chunk) error {
+	marks, err := l.readMarks(c)
+	if err != nil {
+		return err
+	}
+	whole, err := l.copyRows(c, allRows(c), marks)
+	if err != nil {
+		return err
+	}
+	c.entries, c.data, c.hashes, c.expiries, c.olderTwins = whole.entries, whole.data, whole.hashes, whole.expiries, whole.olderTwins
+	return nil
+}
+
+// numbers reads uvarints.
+type numbers struct {
+	bytes   []byte
+	damaged bool
+}
+
+func (n *numbers) next() uint64 {
+	value, width := binary.Uvarint(n.bytes)
+	if width <= 0 {
+		n.bytes, n.damaged = nil, true
+		return 0
+	}
+	n.bytes = n.bytes[width:]
+	return value
+}
