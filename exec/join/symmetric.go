@@ -1,0 +1,188 @@
+package join
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state/rowlog"
+)
+
+// symmetricJoin is the symmetric hash join. Both sides run the same code: store the row, or remove
+// the one that it retracts; probe the other side; test the candidates; count matches; emit.
+//
+// Interval, window and unbounded joins differ only in a side's expiry. In a broadcast or lookup join
+// one side stores nothing, so the other has nothing to probe.
+//
+// Rows are taken in rounds (see package rowlog). Within one, a row goes through two stages. The first
+// (symmetric_probe.go) changes and reads the logs. The second (symmetric_match.go) follows up to a batch
+// behind, so that the condition is evaluated over vectors, and it alone reads and changes match
+// counts. Each stage takes the rows in order, so the result is that of taking one at a time.
+type symmetricJoin struct {
+	env   *flow.Env
+	node  *plan.Join
+	sides [2]*symmetricSide
+	round streamRound
+	// pieceRows is the most rows that are expected to find their cold partners in one recall.
+	pieceRows int
+
+	findings   []finding
+	candidates *streamCandidates
+	output     streamOutput
+
+	// These are for the step under way.
+	step      *flow.Step
+	watermark flow.Watermark
+	// clock is at the last row taken. The rows due below its time have been given.
+	clock streamClock
+}
+
+func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) (*symmetricJoin, error) {
+	j := &symmetricJoin{env: env, node: node, pieceRows: math.MaxInt32}
+	j.round = streamRound{env: env, memory: env.Reserve()}
+	var shapes [2]*streamShape
+	for side, input := range [...]flow.Operator{left, right} {
+		s, err := newSymmetricSide(env, node, plan.Side(side), input)
+		if err != nil {
+			return nil, err
+		}
+		j.sides[side], j.round.logs[side], shapes[side] = s, s.log, s.shape
+	}
+	j.output.pairs = newStreamPairs(shapes, node.Columns())
+	var err error
+	j.candidates, err = newStreamCandidates(env, node, shapes)
+	return j, err
+}
+
+// Run joins the step's rows, and gives the padded rows that the watermark makes due.
+func (j *symmetricJoin) Run(step *flow.Step, emit vector.Emit) error {
+	j.step, j.output.emit = step, emit
+	clock, read := j.node.InputClock(), j.readBoth
+	if j.node.Algorithm == plan.BroadcastHashJoin {
+		clock, read = nil, j.readTableFirst
+	}
+	j.watermark = step.Watermark(clock)
+	j.clock = streamClock{now: j.watermark.Start, rises: j.watermark.Rises}
+	if err := read(); err != nil {
+		return err
+	}
+	return j.runRound(true)
+}
+
+func (j *symmetricJoin) readBoth() error {
+	return flow.Zip(j.step, j.sides[plan.LeftSide].input, j.sides[plan.RightSide].input, j.receive)
+}
+
+// readTableFirst has the table whole before any row of the stream, even one at position 0.
+func (j *symmetricJoin) readTableFirst() error {
+	for _, side := range [...]plan.Side{j.node.Build, j.node.Build.Other()} {
+		if !j.step.First && !j.node.Sides[side].Props().Streaming {
+			continue
+		}
+		err := j.sides[side].input.Run(j.step, func(batch *vector.Batch) error {
+			var batches [2]*vector.Batch
+			if batches[side] = batch; batch.Positions == nil {
+				batches[side] = &vector.Batch{Len: batch.Len, Columns: batch.Columns, Positions: make([]vector.Position, batch.Len)}
+			}
+			return j.receive(batches[plan.LeftSide], batches[plan.RightSide])
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *symmetricJoin) receive(left, right *vector.Batch) error {
+	for side, batch := range [...]*vector.Batch{left, right} {
+		if batch != nil {
+			if err := j.admit(j.sides[side], batch); err != nil {
+				return err
+			}
+		}
+	}
+	if j.round.merge(); !j.round.full() {
+		return nil
+	}
+	return j.runRound(false)
+}
+
+// runRound takes the round's rows, in pieces if the cold rows that they need do not fit in memory
+// together. The step's last round goes on to the step's end.
+func (j *symmetricJoin) runRound(last bool) error {
+	var most int64
+	limit := j.round.room() - min(j.round.bytes, j.round.room()/2)
+	for rest := j.round.arrivals; len(rest) > 0; {
+		piece := rest[:min(j.pieceRows, len(rest))]
+		recalled, err := j.recall(piece, limit)
+		if err != nil {
+			return err
+		}
+		if recalled > limit && len(piece) > 1 {
+			j.pieceRows = len(piece) / 2
+			continue
+		}
+		if err := j.runPiece(piece, j.watermark.Before(piece[len(piece)-1].at)); err != nil {
+			return err
+		}
+		if recalled <= limit/2 && len(piece) == j.pieceRows {
+			j.pieceRows *= 2
+		}
+		rest, most = rest[len(piece):], max(most, recalled)
+	}
+	if last {
+		if err := j.runPiece(nil, j.watermark.End()); err != nil {
+			return err
+		}
+	}
+	return j.round.settle([2]int64{j.floor(plan.LeftSide), j.floor(plan.RightSide)}, most)
+}
+
+// recall brings to memory the cold rows that a piece will look for, unless they take more than
+// limit. A piece of one row needs no room for its partners, which are read a few at a time.
+func (j *symmetricJoin) recall(piece []arrival, limit int64) (bytes int64, err error) {
+	if !j.round.spilled() {
+		return 0, nil
+	}
+	if len(piece) == 1 {
+		limit = math.MaxInt64
+	}
+	for side, s := range j.sides {
+		for i := range piece {
+			switch a := &piece[i]; {
+			case a.key == rowlog.NoKey:
+			case a.side != s.side:
+				if len(piece) > 1 {
+					s.log.WantKey(a.key)
+				}
+			case a.kind.Retracts():
+				s.log.WantTwin(a.row)
+			case s.refusesDuplicates:
+				s.log.WantKey(a.key)
+			}
+		}
+		more, err := s.log.Recall(j.floor(plan.Side(side)), limit-bytes)
+		if bytes += more; err != nil || bytes > limit {
+			return bytes, cmp.Or(err, j.release())
+		}
+	}
+	return bytes, j.env.Context.Err()
+}
+
+func (j *symmetricJoin) release() error {
+	return cmp.Or(j.sides[plan.LeftSide].log.Release(), j.sides[plan.RightSide].log.Release())
+}
+
+// floor returns the time below which a side's rows are gone, at the last row taken.
+func (j *symmetricJoin) floor(side plan.Side) int64 {
+	switch s := j.sides[side]; {
+	case s.timed:
+		return j.clock.now
+	case s.ttl > 0:
+		return j.step.Now.UnixMicro()
+	default:
+		return flow.BeforeTime
+	}
+}

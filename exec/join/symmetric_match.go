@@ -1,0 +1,139 @@
+package join
+
+import (
+	"cmp"
+
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state/rowlog"
+)
+
+// finding is what the first stage of a symmetric join tells the second about a row.
+type finding struct {
+	own, partner rowlog.Row
+	at           vector.Position
+	what         findingKind
+	side         plan.Side
+	kind         vector.Kind
+}
+
+type findingKind uint8
+
+const (
+	// foundCandidate: the partner's key has the same hash.
+	foundCandidate findingKind = iota
+	// foundAll: the row has no more candidates. For a retraction, own is the row that was stored.
+	foundAll
+	// foundExpired: no partner can come any more.
+	foundExpired
+)
+
+func (j *symmetricJoin) found(f finding) error {
+	if j.findings = append(j.findings, f); len(j.findings) < vector.BatchRows {
+		return nil
+	}
+	return j.resolve()
+}
+
+// drain emits all that has been found, after which no row of a log is in use.
+func (j *symmetricJoin) drain() error {
+	if err := j.resolve(); err != nil {
+		return err
+	}
+	return j.output.flush()
+}
+
+// resolve tests the candidates, and acts on the findings in order.
+func (j *symmetricJoin) resolve() error {
+	for rest := j.findings; len(rest) > 0; {
+		n := 0
+		for ; n < len(rest) && !j.candidates.full(); n++ {
+			if f := &rest[n]; f.what == foundCandidate {
+				j.candidates.add(f.side, f.own.Record(), f.partner.Record())
+			}
+		}
+		matched, err := j.candidates.test()
+		if err != nil {
+			return err
+		}
+		j.act(rest[:n], matched)
+		j.candidates.reset()
+		rest = rest[n:]
+	}
+	clear(j.findings)
+	j.findings = j.findings[:0]
+	return cmp.Or(j.output.err, j.env.Context.Err())
+}
+
+func (j *symmetricJoin) act(findings []finding, matched []bool) {
+	records, next := &j.candidates.records, 0
+	for i := range findings {
+		switch f := &findings[i]; {
+		case f.what != foundCandidate:
+			j.finish(f)
+			continue
+		case !matched[next]:
+		case j.node.Kind == plan.Inner:
+			j.output.add(f.kind, f.at, plan.LeftSide, records[plan.LeftSide][next], records[plan.RightSide][next])
+		default:
+			j.match(f, records[f.side][next], records[f.side.Other()][next])
+		}
+		next++
+	}
+}
+
+// match counts a pair of an outer, semi or anti join, and gives what that changes, with Flink's row kinds.
+func (j *symmetricJoin) match(f *finding, own, partner []byte) {
+	s, other := j.sides[f.side], j.sides[f.side.Other()]
+	s.count(f.own, false)
+	retracts := f.kind.Retracts()
+	// changed says that the partner has gained its first match or lost its last.
+	changed := other.count(f.partner, retracts)
+	repads := changed && other.preserved && !other.timed
+	if repads && !retracts {
+		j.output.addAlone(vector.Delete, f.at, other.side, partner)
+	}
+	switch {
+	case j.node.Kind == plan.Anti:
+	case j.node.Kind == plan.Semi:
+		if changed {
+			j.output.addAlone(f.kind, f.at, other.side, partner)
+		}
+	case retracts && !s.preserved:
+		j.output.add(f.kind, f.at, f.side, own, partner)
+	default:
+		j.output.add(streamPadKind(f.kind), f.at, f.side, own, partner)
+	}
+	if repads && retracts {
+		j.output.addAlone(vector.Insert, f.at, other.side, partner)
+	}
+}
+
+// count gives a row one partner more or less, and reports whether that was its first or its last.
+// Where partners stay, it counts to 1 only, which spares rewriting the marks of stored rows.
+func (s *symmetricSide) count(row rowlog.Row, lost bool) bool {
+	if !s.counted {
+		return false
+	}
+	n := row.Matches()
+	switch {
+	case lost:
+		row.SetMatches(max(n-1, 0))
+		return n == 1
+	case n == 0 || s.partnersRetract:
+		row.SetMatches(n + 1)
+	}
+	return n == 0
+}
+
+// finish gives a row by itself, if it should come out now that its partners are known.
+func (j *symmetricJoin) finish(f *finding) {
+	if (f.own.Matches() > 0) != (j.node.Kind == plan.Semi) {
+		return
+	}
+	kind := f.kind
+	if j.node.Kind != plan.Semi && j.node.Kind != plan.Anti {
+		kind = streamPadKind(kind)
+	}
+	j.output.addAlone(kind, f.at, f.side, f.own.Record())
+}

@@ -1,0 +1,282 @@
+package join
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/rowlog"
+)
+
+// temporalJoin pairs each left row with the version of its key that was valid at the row's time.
+//
+// The rows of both sides wait in logs until the watermark passes them, and are then taken in order
+// of time, versions first. So each key needs only its current version, however many it has had. A
+// version that comes after the watermark has passed it takes effect at once, unless a later one has.
+type temporalJoin struct {
+	env    *flow.Env
+	node   *plan.Join
+	inputs [2]flow.Operator
+	// shapes end in a column for the row's kind.
+	shapes [2]*streamShape
+	// times has the place of each input's time column.
+	times [2]int
+	round streamRound
+	// current has each key's version: its time, then its record.
+	current *state.Map
+
+	ripe       []ripeRow
+	ripeBytes  int
+	candidates *streamCandidates
+	output     streamOutput
+
+	// These are for the step under way. The rows below the clock's time have been taken.
+	watermark flow.Watermark
+	clock     streamClock
+}
+
+// ripeRow is a row whose turn has come.
+type ripeRow struct {
+	record []byte
+	time   int64
+	at     vector.Position
+	side   plan.Side
+	// hasVersion is set on a left row that is one of the candidates.
+	hasVersion bool
+}
+
+func newTemporalJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) (j *temporalJoin, err error) {
+	j = &temporalJoin{env: env, node: node, round: streamRound{env: env, memory: env.Reserve()}}
+	for side, time := range [...]*expr.Column{node.AsOf, node.Stores[plan.RightSide].Version} {
+		j.shapes[side] = newStreamShape(node, plan.Side(side), &expr.Column{Of: types.TinyInt})
+		j.times[side] = plan.IndexOf(node.Sides[side].Columns(), time.ID)
+		j.round.logs[side], err = openStreamLog(env, plan.Side(side), j.shapes[side].layout, node.Stores[side].Span, rowlog.Options{Timed: true})
+		if err != nil {
+			return nil, err
+		}
+	}
+	j.inputs = [2]flow.Operator{left, withoutReplacedRows(right, j.shapes[plan.RightSide].places[:len(node.Keys)])}
+	j.output.pairs = newStreamPairs(j.shapes, node.Columns())
+	if j.candidates, err = newStreamCandidates(env, node, j.shapes); err != nil {
+		return nil, err
+	}
+	j.current, err = env.Scope.Map("versions")
+	return j, err
+}
+
+// withoutReplacedRows leaves out each -U whose +U has the same key: the old version stays valid until
+// the new one's time. Any other retraction deletes its version.
+func withoutReplacedRows(input flow.Operator, key []int) flow.Operator {
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		var held *vector.Batch // a -U that ended its batch
+		replaces := func(old *vector.Batch, i int, next *vector.Batch, k int) bool {
+			return next.Kind(k) == vector.UpdateAfter && vector.CompareRows(old.Pick(key), i, next.Pick(key), k) == 0
+		}
+		err := input.Run(step, func(batch *vector.Batch) error {
+			if held != nil && !replaces(held, 0, batch, 0) {
+				if err := emit(held); err != nil {
+					return err
+				}
+			}
+			held = nil
+			kept := make([]int32, 0, batch.Len)
+			for i := range batch.Len {
+				switch before := batch.Kind(i) == vector.UpdateBefore; {
+				case before && i == batch.Len-1:
+					held = batch.Slice(i, i+1)
+				case !before || !replaces(batch, i, batch, i+1):
+					kept = append(kept, int32(i))
+				}
+			}
+			if len(kept) == 0 {
+				return nil
+			}
+			return emit(batch.Take(kept))
+		})
+		if err != nil || held == nil {
+			return err
+		}
+		return emit(held)
+	})
+}
+
+// Run takes in the step's rows, and joins the left rows that the watermark passes.
+func (j *temporalJoin) Run(step *flow.Step, emit vector.Emit) error {
+	j.output.emit, j.watermark = emit, step.Watermark(j.node.InputClock())
+	j.clock = streamClock{now: j.watermark.Start, rises: j.watermark.Rises}
+	err := flow.Zip(step, j.inputs[plan.LeftSide], j.inputs[plan.RightSide], func(left, right *vector.Batch) error {
+		j.admit(plan.LeftSide, left)
+		j.admit(plan.RightSide, right)
+		if j.round.merge(); !j.round.full() {
+			return nil
+		}
+		return j.runRound(j.watermark.Before(j.round.arrivals[len(j.round.arrivals)-1].at))
+	})
+	if err != nil {
+		return err
+	}
+	return j.runRound(j.watermark.End())
+}
+
+// admit adds a batch to the round. A row without a time is older than every version, and does not wait.
+func (j *temporalJoin) admit(side plan.Side, input *vector.Batch) {
+	if input == nil {
+		return
+	}
+	column := input.Columns[j.times[side]]
+	times, kinds, waits := slices.Clone(column.Ints), make([]int64, input.Len), make([]bool, input.Len)
+	clock := streamClock{now: j.clock.now, rises: j.clock.rises}
+	for i, at := range input.Positions {
+		if column.IsNull(i) {
+			times[i] = flow.BeforeTime
+		}
+		kinds[i], waits[i] = int64(input.Kind(i)), times[i] >= clock.before(at) && !column.IsNull(i)
+	}
+	batch := input.WithColumns(append(input.Pick(j.shapes[side].places), vector.FromInts(kinds)))
+	j.round.add(side, batch, make([]rowlog.Hash, input.Len), times, waits)
+}
+
+// runRound takes the round's rows that do not wait, and in their turns those due below until.
+func (j *temporalJoin) runRound(until int64) error {
+	dues := j.round.dues(j.watermark, [2]bool{true, true}, plan.RightSide, j.clock.now, until)
+	for _, a := range j.round.arrivals {
+		if a.kept {
+			continue
+		}
+		if err := dues.until(j.watermark.Before(a.at), j.ripen); err != nil {
+			return err
+		}
+		if err := j.ripen(a.row, a.side, a.at); err != nil {
+			return err
+		}
+	}
+	if err := dues.until(until, j.ripen); err != nil {
+		return err
+	}
+	if n := len(j.round.arrivals); n > 0 {
+		j.clock.before(j.round.arrivals[n-1].at)
+	}
+	j.clock.now = until
+	if err := cmp.Or(j.takeRipe(), j.output.flush()); err != nil {
+		return err
+	}
+	return j.round.settle([2]int64{until, until}, 0)
+}
+
+func (j *temporalJoin) ripen(row rowlog.Row, side plan.Side, at vector.Position) error {
+	j.ripe = append(j.ripe, ripeRow{record: row.Record(), time: row.Expiry(), at: at, side: side})
+	if j.ripeBytes += len(row.Record()); len(j.ripe) < roundRows && j.ripeBytes < vector.BatchBytes {
+		return nil
+	}
+	return j.takeRipe()
+}
+
+// ripeColumns is one side's ripe rows' keys and kinds.
+type ripeColumns struct {
+	keys  []*vector.Vector
+	kinds []int64
+}
+
+func (j *temporalJoin) unpackRipe(side plan.Side) ripeColumns {
+	var records [][]byte
+	for _, row := range j.ripe {
+		if row.side == side {
+			records = append(records, row.record)
+		}
+	}
+	shape := j.shapes[side]
+	columns := ripeColumns{kinds: shape.layout.Column(len(shape.columns), records).Ints}
+	for k := range j.node.Keys {
+		columns.keys = append(columns.keys, shape.layout.Column(k, records))
+	}
+	return columns
+}
+
+// takeRipe applies the ripe versions and joins the ripe left rows, in order.
+func (j *temporalJoin) takeRipe() error {
+	sides := [2]ripeColumns{j.unpackRipe(plan.LeftSide), j.unpackRipe(plan.RightSide)}
+	for _, side := range sides {
+		err := j.current.Prefetch(len(side.kinds), func(dst []byte, i int) []byte { return vector.AppendKey(dst, side.keys, i) })
+		if err != nil {
+			return err
+		}
+	}
+	var key []byte
+	var taken [2]int
+	joined, leftKinds := 0, sides[plan.LeftSide].kinds
+	for i := range j.ripe {
+		row := &j.ripe[i]
+		columns, n := sides[row.side], taken[row.side]
+		taken[row.side]++
+		if !streamKeyIsNull(j.node, columns.keys, n) {
+			key = vector.AppendKey(key[:0], columns.keys, n)
+			if err := j.takeRow(row, key, vector.Kind(columns.kinds[n])); err != nil {
+				return err
+			}
+		}
+		if j.candidates.full() || i == len(j.ripe)-1 {
+			var err error
+			if leftKinds, err = j.give(j.ripe[joined:i+1], leftKinds); err != nil {
+				return err
+			}
+			joined = i + 1
+		}
+	}
+	clear(j.ripe)
+	j.ripe, j.ripeBytes = j.ripe[:0], 0
+	return cmp.Or(j.output.err, j.current.Trim(), j.env.Context.Err())
+}
+
+// takeRow applies a version, or makes a left row and its version a candidate.
+func (j *temporalJoin) takeRow(row *ripeRow, key []byte, kind vector.Kind) error {
+	const timeBytes = 8
+	version, found, err := j.current.Get(key)
+	switch {
+	case err != nil:
+		return err
+	case found && vector.IntKey(version) > row.time:
+	case row.side == plan.LeftSide:
+		if row.hasVersion = found; found {
+			j.candidates.add(plan.LeftSide, row.record, bytes.Clone(version[timeBytes:]))
+		}
+	case !kind.Retracts():
+		j.current.Put(key, append(vector.AppendIntKey(nil, row.time), row.record...))
+	case found:
+		// Another row may have taken the key over, as when an UPDATE shifts keys.
+		if shape := j.shapes[plan.RightSide]; shape.layout.Agree(row.record, shape.layout, version[timeBytes:], len(shape.columns)) {
+			j.current.Delete(key)
+		}
+	}
+	return nil
+}
+
+// give emits what the left ones among rows come to. kinds starts with theirs, and give returns the rest.
+func (j *temporalJoin) give(rows []ripeRow, kinds []int64) ([]int64, error) {
+	matched, err := j.candidates.test()
+	if err != nil {
+		return nil, err
+	}
+	versions := j.candidates.records[plan.RightSide]
+	for _, row := range rows {
+		if row.side != plan.LeftSide {
+			continue
+		}
+		switch kind, paired := vector.Kind(kinds[0]), row.hasVersion && matched[0]; {
+		case paired && j.node.Kind != plan.Anti:
+			j.output.add(kind, row.at, plan.LeftSide, row.record, versions[0])
+		case !paired && j.node.Kind.Preserves(plan.LeftSide):
+			j.output.addAlone(kind, row.at, plan.LeftSide, row.record)
+		}
+		if kinds = kinds[1:]; row.hasVersion {
+			matched, versions = matched[1:], versions[1:]
+		}
+	}
+	j.candidates.reset()
+	return kinds, nil
+}
