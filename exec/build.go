@@ -120,6 +120,9 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 	case *plan.Rank:
 		return rank.New(env, node, inputs[0])
 	case *plan.Join:
+		if node.Streaming {
+			return join.NewStreaming(env, node, inputs[0], inputs[1])
+		}
 		return join.NewBounded(env, node, inputs[0], inputs[1])
 	default:
 		return nil, fmt.Errorf("internal error: no operator for %T", node)

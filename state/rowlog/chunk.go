@@ -54,7 +54,9 @@ type entry struct {
 	end   uint32 // of the record, in data
 }
 
-func newChunk() *chunk { return &chunk{summary: summary{earliest: never, latest: never}, nextDue: never} }
+func newChunk() *chunk {
+	return &chunk{summary: summary{earliest: never, latest: never}, nextDue: never}
+}
 
 func (c *chunk) reserve(options Options, rows, bytes int) {
 	c.entries, c.data, c.hashes[byKey] = make([]entry, 0, rows), make([]byte, 0, bytes), make([]Hash, 0, rows)
