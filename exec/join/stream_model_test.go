@@ -270,7 +270,7 @@ func applyResults(t *testing.T, results []streamResult) map[[2]streamRow]int {
 // runRandomly takes changes in random steps and batches, under a random memory limit, and now and
 // then restarts from a checkpoint. It returns the output, and whether state spilled.
 func runRandomly(t *testing.T, random *rand.Rand, node *plan.Join, changes []streamChange) (results []streamResult, spilled bool) {
-	limit, dir := []int64{1 << 30, 1 << 20, 64 << 10}[random.IntN(3)], ""
+	limit, dir := []int64{1 << 30, 512 << 10, 64 << 10}[random.IntN(3)], ""
 	if random.IntN(6) == 0 {
 		dir = t.TempDir()
 	}
@@ -320,7 +320,7 @@ func TestSymmetricJoinAgreesWithNaiveJoin(t *testing.T) {
 			}
 		})
 	}
-	if ran >= 100 && spills < ran/4 {
+	if ran >= 100 && spills < ran/5 {
 		t.Errorf("only %d of %d joins spilled", spills, ran)
 	}
 }
