@@ -20,15 +20,15 @@ const (
 	// A round may take one part in roundShare of the memory limit.
 	roundShare = 4
 	// arrivalBytes is what a row of a round takes besides its record.
-	arrivalBytes = 32 + 24
+	arrivalBytes = 24 + 24
 	// bucketsPerSpan is the number of time buckets that a row stays for, unless their length is set.
 	bucketsPerSpan = 8
 )
 
 // arrival is a row of a round.
 type arrival struct {
-	row rowlog.Row
 	at  vector.Position
+	ref rowlog.Ref
 	// key is NoKey if the row can have no partner.
 	key  rowlog.Hash
 	side plan.Side
@@ -44,11 +44,17 @@ type streamRound struct {
 	// arrivals are in the order that they are to be taken: by position, left before right.
 	arrivals []arrival
 	bytes    int64
+	// last is at or after each side's rows whose turn has come, and before the others.
+	last [2]rowlog.Ref
 	// memory stays reserved between rounds, so that the logs leave room for the next.
 	memory *memory.Reservation
 	// sides has each side's arrivals, until they are merged.
 	sides [2][]arrival
-	rows  []rowlog.Row
+	refs  []rowlog.Ref
+}
+
+func newStreamRound(env *flow.Env) streamRound {
+	return streamRound{env: env, memory: env.Reserve(), last: [2]rowlog.Ref{rowlog.Newest, rowlog.Newest}}
 }
 
 func openStreamLog(env *flow.Env, side plan.Side, layout *record.Layout, span time.Duration, options rowlog.Options) (*rowlog.Log, error) {
@@ -59,34 +65,37 @@ func openStreamLog(env *flow.Env, side plan.Side, layout *record.Layout, span ti
 
 // add appends one side's rows to its log. kept says which of them stay there.
 func (r *streamRound) add(side plan.Side, batch *vector.Batch, keys []rowlog.Hash, expiries []int64, kept []bool) {
-	r.rows = r.logs[side].Append(r.rows[:0], batch, keys, expiries)
-	arrivals := slices.Grow(r.sides[side], batch.Len)
-	for i, row := range r.rows {
+	log := r.logs[side]
+	refs, bytes := log.Append(r.refs[:0], batch, keys, expiries)
+	r.last[side] = min(r.last[side], refs[0]-1)
+	arrivals := slices.Grow(r.sides[side], batch.Len)[:len(r.sides[side])+batch.Len]
+	added := arrivals[len(r.sides[side]):]
+	for i, ref := range refs {
 		if !kept[i] {
-			row.Kill()
+			log.Row(ref).Kill()
 		}
-		arrivals = append(arrivals, arrival{row, batch.Positions[i], keys[i], side, batch.Kind(i), kept[i]})
-		r.bytes += arrivalBytes + int64(len(row.Record()))
+		a := &added[i]
+		a.at, a.ref, a.key, a.side, a.kind, a.kept = batch.Positions[i], ref, keys[i], side, batch.Kind(i), kept[i]
 	}
-	r.sides[side] = arrivals
+	r.refs, r.sides[side] = refs, arrivals
+	r.bytes += int64(bytes + batch.Len*arrivalBytes)
 }
+
+func (r *streamRound) row(a *arrival) rowlog.Row { return r.logs[a.side&1].Row(a.ref) }
 
 // merge puts the rows that were added in order. They must all come after the round's other rows.
 func (r *streamRound) merge() {
 	left, right := r.sides[plan.LeftSide], r.sides[plan.RightSide]
 	merged := slices.Grow(r.arrivals, len(left)+len(right))
-	for len(left) > 0 && len(right) > 0 {
-		if left[0].at <= right[0].at {
-			merged, left = append(merged, left[0]), left[1:]
-		} else {
-			merged, right = append(merged, right[0]), right[1:]
-		}
+	// Which side is next cannot be predicted, so it is an index rather than a branch.
+	var next [2]int
+	for next[0] < len(left) && next[1] < len(right) {
+		side := uint64(right[next[1]].at-left[next[0]].at) >> 63
+		merged = append(merged, r.sides[side][next[side]])
+		next[side]++
 	}
-	r.arrivals = append(append(merged, left...), right...)
-	for side, added := range r.sides {
-		clear(added)
-		r.sides[side] = added[:0]
-	}
+	r.arrivals = append(append(merged, left[next[0]:]...), right[next[1]:]...)
+	r.sides = [2][]arrival{left[:0], right[:0]}
 }
 
 func (r *streamRound) spilled() bool {
@@ -105,9 +114,7 @@ func (r *streamRound) full() bool {
 // settle ends the round, which needed so many bytes of stored rows. Each log frees the rows below its floor.
 func (r *streamRound) settle(floors [2]int64, recalled int64) error {
 	r.memory.Set(max(r.bytes+recalled, r.memory.Held()*7/8))
-	clear(r.arrivals)
-	clear(r.rows)
-	r.arrivals, r.bytes = r.arrivals[:0], 0
+	r.arrivals, r.bytes, r.last = r.arrivals[:0], 0, [2]rowlog.Ref{rowlog.Newest, rowlog.Newest}
 	for side, log := range r.logs {
 		if err := log.Settle(floors[side]); err != nil {
 			return err

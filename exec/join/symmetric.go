@@ -28,6 +28,7 @@ type symmetricJoin struct {
 	// pieceRows is the most rows that are expected to find their cold partners in one recall.
 	pieceRows int
 
+	group      probeGroup
 	findings   []finding
 	candidates *streamCandidates
 	output     streamOutput
@@ -40,8 +41,8 @@ type symmetricJoin struct {
 }
 
 func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) (*symmetricJoin, error) {
-	j := &symmetricJoin{env: env, node: node, pieceRows: math.MaxInt32}
-	j.round = streamRound{env: env, memory: env.Reserve()}
+	j := &symmetricJoin{env: env, node: node, pieceRows: math.MaxInt32, findings: make([]finding, 0, maxFindings)}
+	j.round = newStreamRound(env)
 	var shapes [2]*streamShape
 	for side, input := range [...]flow.Operator{left, right} {
 		s, err := newSymmetricSide(env, node, plan.Side(side), input)
@@ -158,7 +159,7 @@ func (j *symmetricJoin) recall(piece []arrival, limit int64) (bytes int64, err e
 					s.log.WantKey(a.key)
 				}
 			case a.kind.Retracts():
-				s.log.WantTwin(a.row)
+				s.log.WantTwin(j.round.row(a))
 			case s.refusesDuplicates:
 				s.log.WantKey(a.key)
 			}

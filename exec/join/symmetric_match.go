@@ -17,6 +17,9 @@ type finding struct {
 	kind         vector.Kind
 }
 
+// maxFindings is few enough that the candidates' records stay in the cache until they are emitted.
+const maxFindings = 512
+
 type findingKind uint8
 
 const (
@@ -28,8 +31,12 @@ const (
 	foundExpired
 )
 
-func (j *symmetricJoin) found(f finding) error {
-	if j.findings = append(j.findings, f); len(j.findings) < vector.BatchRows {
+func (j *symmetricJoin) found(what findingKind, a *arrival, own, partner rowlog.Row) error {
+	n := len(j.findings)
+	j.findings = j.findings[:n+1]
+	f := &j.findings[n]
+	f.own, f.partner, f.at, f.what, f.side, f.kind = own, partner, a.at, what, a.side, a.kind
+	if len(j.findings) < cap(j.findings) {
 		return nil
 	}
 	return j.resolve()

@@ -17,17 +17,17 @@ func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
 	waiting := [2]bool{j.sides[plan.LeftSide].waits(), j.sides[plan.RightSide].waits()}
 	dues := j.round.dues(j.watermark, waiting, plan.LeftSide, j.clock.now, until)
 	expire := func(row rowlog.Row, side plan.Side, at vector.Position) error {
-		return j.found(finding{what: foundExpired, own: row, side: side, at: at})
+		return j.found(foundExpired, &arrival{side: side, at: at}, row, rowlog.Row{})
 	}
-	for group := range slices.Chunk(piece, rowlog.WarmKeys) {
-		j.warm(group)
-		for i := range group {
-			if now := j.clock.before(group[i].at); dues.next < now {
+	for arrivals := range slices.Chunk(piece, rowlog.GroupRows) {
+		for _, turn := range j.lookUp(arrivals) {
+			a := &arrivals[turn.place]
+			if now := j.clock.before(a.at); dues.next < now {
 				if err := dues.until(now, expire); err != nil {
 					return err
 				}
 			}
-			if err := j.take(&group[i], len(piece) == 1); err != nil {
+			if err := j.take(a, turn, len(piece) == 1); err != nil {
 				return err
 			}
 		}
@@ -42,59 +42,95 @@ func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
 	return j.release()
 }
 
-func (j *symmetricJoin) warm(group []arrival) {
-	var keys [2][rowlog.WarmKeys]rowlog.Hash
-	var counts [2]int
-	for i := range group {
-		side := group[i].side & 1
-		keys[side][counts[side]] = group[i].key
-		counts[side]++
-	}
-	for side, s := range j.sides {
-		if s.stores {
-			s.log.Warm(keys[side][:counts[side]], false)
-			s.log.Warm(keys[1-side][:counts[1-side]], true)
-		}
-	}
+// probeGroup is scratch space for lookUp.
+type probeGroup struct {
+	keys, keptKeys [2][rowlog.GroupRows]rowlog.Hash
+	heads, kept    [2][rowlog.GroupRows]rowlog.Ref
+	turns          [rowlog.GroupRows]probeTurn
 }
 
-// take stores or retracts a row, and finds its candidates. With readCold, its cold ones were not recalled.
-func (j *symmetricJoin) take(a *arrival, readCold bool) error {
+// probeTurn is a row of a group that has more to do than be stored.
+type probeTurn struct {
+	place int32
+	// head is the other log's head for the row's key, and last is its last row to have come.
+	head, last rowlog.Ref
+}
+
+// lookUp links a group's rows and looks their keys up, a side at a time, so that cache misses
+// overlap. The sides alternate unpredictably, so its loops are written without branches on them.
+func (j *symmetricJoin) lookUp(arrivals []arrival) []probeTurn {
+	g := &j.group
+	var all, kept [2]int
+	for i := range arrivals {
+		a := &arrivals[i]
+		side := a.side & 1
+		g.keys[side][all[side]], g.keptKeys[side][kept[side]], g.kept[side][kept[side]] = a.key, a.key, a.ref
+		all[side]++
+		kept[side] += oneIf(a.kept)
+	}
+	var busy [2]int
+	for side, s := range j.sides {
+		s.log.Link(g.kept[side][:kept[side]], g.keptKeys[side][:kept[side]])
+		if s.stores {
+			s.log.Heads(g.heads[1-side][:], g.keys[1-side][:all[1-side]])
+		}
+		busy[side] = oneIf(s.counted || s.refusesDuplicates || s.onePerKey || j.sides[1-side].log.Spilled())
+	}
+	all = [2]int{}
+	n := 0
+	for i := range arrivals {
+		a := &arrivals[i]
+		side := a.side & 1
+		head := g.heads[side][all[side]]
+		g.turns[n] = probeTurn{place: int32(i), head: head, last: j.round.last[1-side]}
+		j.round.last[side] = a.ref
+		all[side]++
+		n += busy[side] | oneIf(head != 0) | oneIf(a.kind != vector.Insert)
+	}
+	return g.turns[:n]
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// take checks or retracts a row, and finds its candidates. With readCold, its cold ones were not recalled.
+func (j *symmetricJoin) take(a *arrival, turn probeTurn, readCold bool) error {
 	s := j.sides[a.side&1]
-	end := finding{what: foundAll, own: a.row, at: a.at, side: a.side, kind: a.kind}
+	row := s.log.Row(a.ref)
+	stored := row
 	if a.key != rowlog.NoKey {
 		switch {
 		case a.kept && (s.refusesDuplicates || s.onePerKey):
-			other, found := s.log.SameKey(a.row, len(j.node.Keys), j.floor(a.side))
+			other, found := s.log.SameKey(row, len(j.node.Keys), j.floor(a.side))
 			if found && s.refusesDuplicates {
-				return j.duplicateError(s, a.row)
+				return j.duplicateError(s, row)
 			}
-			if found && other.Expiry() >= a.row.Expiry() {
-				a.row.Kill()
+			if found && other.Expiry() >= row.Expiry() {
+				row.Kill()
 				return nil
 			}
-			s.log.Link(a.row)
-		case a.kept:
-			s.log.Link(a.row)
 		case s.stores && a.kind.Retracts():
-			twin, found := s.log.Twin(a.row, j.floor(a.side))
-			if !found {
+			var found bool
+			if stored, found = s.log.Twin(row, j.floor(a.side)); !found {
 				return nil // its time to live ran out
 			}
-			twin.Kill()
-			end.own = twin
+			stored.Kill()
 		}
-		if err := j.probe(a, readCold); err != nil {
+		if err := j.probe(a, row, turn, readCold); err != nil {
 			return err
 		}
 	}
 	if !s.counted || a.kept && s.waits() {
 		return nil
 	}
-	return j.found(end)
+	return j.found(foundAll, a, stored, rowlog.Row{})
 }
 
-func (j *symmetricJoin) probe(a *arrival, readCold bool) error {
+func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, turn probeTurn, readCold bool) error {
 	other := j.sides[^a.side&1]
 	if !other.stores {
 		return nil
@@ -103,7 +139,7 @@ func (j *symmetricJoin) probe(a *arrival, readCold bool) error {
 	if readCold && other.log.Spilled() {
 		err := other.log.EachCold(a.key, floor, func(partners []rowlog.Row) error {
 			for _, partner := range partners {
-				if err := j.found(a.candidate(partner)); err != nil {
+				if err := j.found(foundCandidate, a, row, partner); err != nil {
 					return err
 				}
 			}
@@ -113,16 +149,12 @@ func (j *symmetricJoin) probe(a *arrival, readCold bool) error {
 			return err
 		}
 	}
-	for _, ref := range other.log.Partners(a.key, floor) {
-		if err := j.found(a.candidate(other.log.Row(ref))); err != nil {
+	for _, ref := range other.log.Partners(a.key, turn.head, turn.last, floor) {
+		if err := j.found(foundCandidate, a, row, other.log.Row(ref)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (a *arrival) candidate(partner rowlog.Row) finding {
-	return finding{what: foundCandidate, own: a.row, partner: partner, at: a.at, side: a.side, kind: a.kind}
 }
 
 func (j *symmetricJoin) duplicateError(s *symmetricSide, row rowlog.Row) error {

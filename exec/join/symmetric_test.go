@@ -168,14 +168,17 @@ func TestARowWithoutAnExpiryHasNoPartner(t *testing.T) {
 func BenchmarkSymmetricJoin(b *testing.B) {
 	const n, recent = 4_000_000, 500_000
 	random := rand.New(rand.NewPCG(1, 1))
+	var orders int64
 	changes := inserts(n, func(i int64) (plan.Side, streamRow) {
-		row := streamRow{key: i / 2, value: i, time: i / 20 * 10, width: 12}
-		if i%2 == 1 {
-			if row.key = max(i/2-random.Int64N(recent), random.Int64N(i/2+1)*max(0, 1-i/2/recent)); random.IntN(10) == 0 {
-				row.key = n + i
-			}
+		row := streamRow{key: orders, value: i, time: i / 20 * 10, width: 12}
+		if random.IntN(2) == 0 {
+			orders++
+			return plan.LeftSide, row
 		}
-		return plan.Side(i % 2), row
+		if row.key -= random.Int64N(min(recent, orders+1)); random.IntN(10) == 0 {
+			row.key = n + i
+		}
+		return plan.RightSide, row
 	})
 	for _, bench := range []struct {
 		name     string

@@ -52,7 +52,7 @@ type ripeRow struct {
 }
 
 func newTemporalJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) (j *temporalJoin, err error) {
-	j = &temporalJoin{env: env, node: node, round: streamRound{env: env, memory: env.Reserve()}}
+	j = &temporalJoin{env: env, node: node, round: newStreamRound(env)}
 	for side, time := range [...]*expr.Column{node.AsOf, node.Stores[plan.RightSide].Version} {
 		j.shapes[side] = newStreamShape(node, plan.Side(side), &expr.Column{Of: types.TinyInt})
 		j.times[side] = plan.IndexOf(node.Sides[side].Columns(), time.ID)
@@ -152,7 +152,7 @@ func (j *temporalJoin) runRound(until int64) error {
 		if err := dues.until(j.watermark.Before(a.at), j.ripen); err != nil {
 			return err
 		}
-		if err := j.ripen(a.row, a.side, a.at); err != nil {
+		if err := j.ripen(j.round.row(&a), a.side, a.at); err != nil {
 			return err
 		}
 	}

@@ -105,6 +105,8 @@ func (c *chunk) addCopy(options Options, record []byte, key Hash, expiry int64, 
 
 func (c *chunk) full() bool { return c.rows == chunkRows || c.bytes >= chunkBytes }
 
+func (c *chunk) ref(at int) Ref { return c.number<<rowBits | Ref(at) }
+
 // gone reports whether a row is dead or has expired.
 func (c *chunk) gone(at uint32, floor int64) bool {
 	return c.entries[at].mark&deadMark != 0 || c.earliest < floor && c.expiries[at] < floor

@@ -9,84 +9,129 @@ import "math/bits"
 // left behind when its table is next rebuilt.
 type index struct {
 	buckets []bucket
-	slots   int
+	lines   int
 }
 
 type bucket struct {
-	slots []slot
+	lines []line
 	used  int
 }
 
-// slot is empty when its hash is NoKey.
+// line fills one cache line. Its slots are searched all at once, by a byte of each one's hash,
+// because a loop over them would end at a branch that cannot be predicted. They fill in order, and
+// a full line overflows into the next.
+type line struct {
+	// tags has a byte for each slot, which is 0 only if that is empty, and then the count of slots in use.
+	tags  uint64
+	slots [lineSlots]slot
+}
+
 type slot struct {
 	hash   Hash
 	newest Ref
 }
 
 const (
-	minSlots  = 4
-	slotBytes = 8
+	lineSlots = 7
+	lineBytes = 64
+	// A bucket is rebuilt when its lines average maxLoad slots in use, to half of that.
+	maxLoad = 5
+	// lowBits has the lowest bit of each tag.
+	lowBits = 1 << (8 * lineSlots) / 0xff
 )
 
-func newIndex(buckets int) index {
-	x := index{buckets: make([]bucket, buckets), slots: buckets * minSlots}
-	slots := make([]slot, x.slots)
+func (l *line) used() int { return int(l.tags >> (8 * lineSlots)) }
+
+func tagOf(hash Hash) uint64 { return uint64(hash&0x7f | 0x80) }
+
+func newIndex(buckets, linesEach int) index {
+	x := index{buckets: make([]bucket, buckets), lines: buckets * linesEach}
+	lines := make([]line, x.lines)
 	for i := range x.buckets {
-		x.buckets[i].slots = slots[i*minSlots:][:minSlots]
+		x.buckets[i].lines = lines[i*linesEach:][:linesEach]
 	}
 	return x
 }
 
-// home returns a hash's bucket and the first slot to try. Both rise with the hash, so a rebuild
+// home returns a hash's bucket and the first line to try. Both rise with the hash, so a rebuild
 // reads and writes in order.
 func (x *index) home(hash Hash) (*bucket, int) {
 	number, rest := bits.Mul32(uint32(hash), uint32(len(x.buckets)))
 	b := &x.buckets[number]
-	return b, int(uint64(rest) * uint64(len(b.slots)) >> 32)
+	return b, int(uint64(rest) * uint64(len(b.lines)) >> 32)
 }
 
-// find returns the slot that has a hash, or else the empty one where it belongs.
-func (x *index) find(hash Hash) (*bucket, *slot) {
-	b, at := x.home(hash)
+// find returns the slot that has a hash, or else nil and the line that has room for it.
+func (b *bucket) find(at int, hash Hash) (*slot, *line) {
 	for {
-		if s := &b.slots[at]; s.hash == hash || s.hash == NoKey {
-			return b, s
+		l := &b.lines[at]
+		differences := l.tags ^ tagOf(hash)*lowBits
+		for alike := (differences - lowBits) &^ differences & (lowBits << 7); alike != 0; alike &= alike - 1 {
+			if s := &l.slots[bits.TrailingZeros64(alike)/8]; s.hash == hash {
+				return s, l
+			}
 		}
-		if at++; at == len(b.slots) {
+		if l.used() < lineSlots {
+			return nil, l
+		}
+		if at++; at == len(b.lines) {
 			at = 0
 		}
 	}
 }
 
-// exchange makes ref the newest row with a hash, and returns the one that was. Rows below oldest
-// have left memory.
-func (x *index) exchange(hash Hash, ref, oldest Ref) Ref {
-	b, s := x.find(hash)
-	older := s.newest
-	s.newest = ref
-	if s.hash == NoKey {
-		s.hash = hash
-		if b.used++; 3*b.used > 2*len(b.slots) {
-			x.rebuild(b, oldest)
-		}
-	}
-	return older
+func (l *line) add(s slot) {
+	used := l.used()
+	l.slots[used] = s
+	l.tags += tagOf(s.hash)<<(8*used&63) | 1<<(8*lineSlots)
 }
 
-// rebuild leaves a bucket a third full.
+// newest returns the newest row with a hash, or 0.
+func (x *index) newest(hash Hash) Ref {
+	b, at := x.home(hash)
+	if s, _ := b.find(at, hash); s != nil {
+		return s.newest
+	}
+	return 0
+}
+
+// exchange makes ref the newest row with a hash, and returns the one that was. Rows below oldest
+// have left memory.
+func (x *index) exchange(hash Hash, ref, oldest Ref) (older Ref) {
+	b, at := x.home(hash)
+	s, l := b.find(at, hash)
+	if s != nil {
+		older, s.newest = s.newest, ref
+		return older
+	}
+	l.add(slot{hash, ref})
+	if b.used++; b.used > maxLoad*len(b.lines) {
+		x.rebuild(b, oldest)
+	}
+	return 0
+}
+
 func (x *index) rebuild(b *bucket, oldest Ref) {
-	old, kept := b.slots, 0
-	for _, s := range old {
-		old[kept] = s
-		if s.newest >= oldest {
-			kept++
+	old, kept := b.lines, 0
+	for i := range old {
+		for _, s := range &old[i].slots {
+			if s.newest >= oldest {
+				kept++
+			}
 		}
 	}
-	*b = bucket{slots: make([]slot, max(3*kept, minSlots)), used: kept}
-	x.slots += len(b.slots) - len(old)
-	for _, s := range old[:kept] {
-		_, free := x.find(s.hash)
-		*free = s
+	*b = bucket{lines: make([]line, 1+2*kept/maxLoad), used: kept}
+	x.lines += len(b.lines) - len(old)
+	for i := range old {
+		for _, s := range &old[i].slots {
+			if s.newest >= oldest {
+				_, at := x.home(s.hash)
+				for b.lines[at].used() == lineSlots {
+					at = (at + 1) % len(b.lines)
+				}
+				b.lines[at].add(s)
+			}
+		}
 	}
 }
 
@@ -95,4 +140,19 @@ func (x *index) shrink(oldest Ref) {
 	for i := range x.buckets {
 		x.rebuild(&x.buckets[i], oldest)
 	}
+}
+
+// warm brings the lines of hashes into the processor's cache. Its loads do not depend on each other,
+// so their misses overlap, where those of lookups would come one after another. It returns a sum of
+// what it read, without which the compiler would leave the loads out.
+func (x *index) warm(hashes []Hash) (sum uint32) {
+	var lines [GroupRows]*line
+	for i, hash := range hashes {
+		b, at := x.home(hash)
+		lines[i] = &b.lines[at]
+	}
+	for _, l := range lines[:len(hashes)] {
+		sum += uint32(l.tags)
+	}
+	return sum
 }

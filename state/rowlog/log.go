@@ -11,7 +11,7 @@
 //  1. Append the round's rows.
 //  2. Say which rows the round will look for, and Recall them: one scan of the cold chunks' hashes
 //     copies them to memory, where they are found just as hot rows are.
-//  3. Take the round's rows in order: Link each, find its Partners, and change marks.
+//  3. Take the round's rows in order: Link them, find their Partners, and change marks.
 //  4. Release the copies, which writes their marks back.
 //  5. Settle, which frees what has expired and spills what does not fit.
 //
@@ -61,7 +61,6 @@ type Log struct {
 	// Scratch space.
 	bounds   []uint32
 	partners []Ref
-	touched  uint32
 }
 
 // Open opens the named log of a scope, with its checkpointed rows.
@@ -83,12 +82,12 @@ func HashOf(hash uint64) Hash { return max(Hash(hash>>32), 1) }
 
 func hashRecord(record []byte) Hash { return HashOf(xxh3.Hash(record)) }
 
-// Append adds a live row to the log, and to dst, for each row of batch. expiries is nil unless the
-// log is Timed. No row can be found until it is linked, and each must be linked or killed before Settle.
-func (l *Log) Append(dst []Row, batch *vector.Batch, hashes []Hash, expiries []int64) []Row {
+// Append adds a live row to the log, and to dst, for each row of batch, and returns the size of their
+// records too. expiries is nil unless the log is Timed. Each row must be linked or killed before Settle.
+func (l *Log) Append(dst []Ref, batch *vector.Batch, hashes []Hash, expiries []int64) (refs []Ref, bytes int) {
 	for from := 0; from < batch.Len; {
 		tail := l.tail(batch.Len - from)
-		first := len(tail.entries)
+		first, before := tail.rows, tail.bytes
 		to := min(batch.Len, from+chunkRows-first)
 		l.bounds = slices.Grow(l.bounds[:0], to-from+1)[:to-from+1]
 		tail.data = l.options.Layout.Pack(tail.data, l.bounds, batch.Slice(from, to).Columns)
@@ -97,17 +96,14 @@ func (l *Log) Append(dst []Row, batch *vector.Batch, hashes []Hash, expiries []i
 		if l.options.Timed {
 			tail.addExpiries(expiries[from:to]...)
 		}
-		for at := first; at < len(tail.entries); at++ {
-			dst = append(dst, Row{tail, uint32(at)})
-		}
-		if l.options.IndexRecords {
-			for _, row := range dst[len(dst)-(to-from):] {
-				tail.addRecordHash(hashRecord(row.Record()))
+		for at := first; at < tail.rows; at++ {
+			if dst = append(dst, tail.ref(at)); l.options.IndexRecords {
+				tail.addRecordHash(hashRecord(Row{tail, uint32(at)}.Record()))
 			}
 		}
-		from = to
+		from, bytes = to, bytes+tail.bytes-before
 	}
-	return dst
+	return dst, bytes
 }
 
 // tail returns the chunk that takes new rows, of which so many are at hand.
@@ -128,25 +124,27 @@ func (l *Log) tail(coming int) *chunk {
 	return c
 }
 
-// Link lets an appended row be found. Rows are linked in order of arrival.
-func (l *Log) Link(row Row) { l.hot.link(row) }
+// Link lets up to GroupRows appended rows, which have the given keys, be found. Rows are linked in
+// order of arrival, and may be linked before their turn, since whoever looks says how far to look.
+func (l *Log) Link(rows []Ref, keys []Hash) { l.hot.link(rows, keys) }
 
-// Warm brings into the processor's cache what looking for keys will read. Its loads do not depend
-// on each other, so their misses overlap, where a lookup's would come one after another.
-func (l *Log) Warm(keys []Hash, rowsToo bool) { l.touched += l.hot.warm(keys, rowsToo) }
+// Heads looks up to GroupRows keys up at once, for Partners. A head is valid until the next Link. If
+// it is 0, and the log has not spilled, no row has the key.
+func (l *Log) Heads(heads []Ref, keys []Hash) { l.hot.heads(heads, keys) }
 
-// Partners returns the live rows whose key has a hash, oldest first. The slice is valid until the next call.
-func (l *Log) Partners(key Hash, floor int64) []Ref {
-	refs := l.hot.appendChain(l.partners[:0], key, floor, 0)
+// Partners returns the live rows, up to last, whose key has a hash, oldest first. The slice is valid
+// until the next call.
+func (l *Log) Partners(key Hash, head, last Ref, floor int64) []Ref {
+	refs := l.hot.appendChain(l.partners[:0], head, last, floor, 0)
 	if len(l.recalled.chunks) > 0 {
-		refs = l.recalled.appendChain(refs, key, floor, recalledRef)
+		refs = l.recalled.appendChain(refs, l.recalled.indexes[byKey].newest(key), Newest, floor, recalledRef)
 	}
 	slices.Reverse(refs)
 	l.partners = refs
 	return refs
 }
 
-// Row returns the row that Partners referred to.
+// Row returns the row that Append or Partners referred to.
 func (l *Log) Row(ref Ref) Row {
 	if ref&recalledRef != 0 {
 		return l.recalled.row(ref &^ recalledRef)
@@ -154,7 +152,7 @@ func (l *Log) Row(ref Ref) Row {
 	return l.hot.row(ref)
 }
 
-// Twin returns the newest live row that equals the given one.
+// Twin returns the newest live row before the given one that equals it.
 func (l *Log) Twin(row Row, floor int64) (Row, bool) {
 	by, record := byKey, string(row.Record())
 	if l.options.IndexRecords {
@@ -163,7 +161,7 @@ func (l *Log) Twin(row Row, floor int64) (Row, bool) {
 	return l.newest(by, row, floor, func(other Row) bool { return string(other.Record()) == record })
 }
 
-// SameKey returns the newest live row that agrees with the given one on its first so many columns.
+// SameKey returns the newest live row before the given one that agrees with it on its first so many columns.
 func (l *Log) SameKey(row Row, columns int, floor int64) (Row, bool) {
 	layout := l.options.Layout
 	return l.newest(byKey, row, floor, func(other Row) bool {
@@ -173,10 +171,10 @@ func (l *Log) SameKey(row Row, columns int, floor int64) (Row, bool) {
 
 func (l *Log) newest(by chain, like Row, floor int64, accept func(Row) bool) (Row, bool) {
 	hash := like.chunk.hashes[by][like.at]
-	if row, ok := l.hot.newest(by, hash, floor, accept); ok || len(l.recalled.chunks) == 0 {
+	if row, ok := l.hot.newest(by, hash, like.chunk.ref(int(like.at)), floor, accept); ok || len(l.recalled.chunks) == 0 {
 		return row, ok
 	}
-	return l.recalled.newest(by, hash, floor, accept)
+	return l.recalled.newest(by, hash, Newest, floor, accept)
 }
 
 // Spilled reports whether some rows are cold.

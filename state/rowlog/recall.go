@@ -61,7 +61,8 @@ func (l *Log) Recall(floor, limit int64) (bytes int64, err error) {
 		excerpts = append(excerpts, e)
 	}
 	for _, e := range slices.Backward(excerpts) {
-		l.recalled.addLinked(e)
+		l.recalled.add(e)
+		l.recalled.linkChunk(e, 0)
 	}
 	return bytes, nil
 }
@@ -167,12 +168,11 @@ func newHashSet(hashes []Hash) *hashSet {
 	}
 	const hashesPerWord = 4
 	s := &hashSet{filter: make([]uint64, 1<<bits.Len(uint(len(hashes)/hashesPerWord)))}
-	s.members = index{buckets: []bucket{{slots: make([]slot, 2*len(hashes))}}}
+	s.members = newIndex(1, 1+3*len(hashes)/(2*maxLoad))
 	for _, hash := range hashes {
 		word, mask := filterBits(hash, len(s.filter))
 		s.filter[word] |= mask
-		_, member := s.members.find(hash)
-		member.hash = hash
+		s.members.exchange(hash, 1, 1)
 	}
 	return s
 }
@@ -193,7 +193,7 @@ func (s *hashSet) appendMembers(rows []uint16, column []byte) []uint16 {
 		}
 	}
 	for _, at := range passed[:n] {
-		if _, member := s.members.find(Hash(le.Uint32(column[4*int(at):]))); member.hash != NoKey {
+		if s.members.newest(Hash(le.Uint32(column[4*int(at):]))) != 0 {
 			rows = append(rows, at)
 		}
 	}

@@ -94,13 +94,19 @@ func (l *Log) copyLive(c *chunk, floor int64) (err error) {
 			return err
 		}
 	}
-	for at := range uint32(c.rows) {
-		if !c.gone(at, floor) {
-			row, tail := Row{c, at}, l.tailWithRoom()
-			tail.addCopy(l.options, row.Record(), row.Key(), row.Expiry(), c.entries[at].mark)
-			l.hot.link(Row{tail, uint32(tail.rows - 1)})
-			l.compacted++
+	for at := uint32(0); at < uint32(c.rows); {
+		tail := l.tailWithRoom()
+		first := tail.rows
+		for ; at < uint32(c.rows) && !tail.full(); at++ {
+			if row := (Row{c, at}); !c.gone(at, floor) {
+				tail.addCopy(l.options, row.Record(), row.Key(), row.Expiry(), c.entries[at].mark)
+			}
 		}
+		l.hot.linkChunk(tail, first)
+		l.compacted += tail.rows - first
+	}
+	if n := len(l.hot.chunks); n > 0 && l.hot.chunks[n-1].rows == 0 {
+		l.hot.chunks = l.hot.chunks[:n-1]
 	}
 	return nil
 }
@@ -117,7 +123,8 @@ func (l *Log) tailWithRoom() *chunk {
 func (l *Log) reindex(chunks []*chunk) {
 	l.hot = newTable(l.options)
 	for _, c := range chunks {
-		l.hot.addLinked(c)
+		l.hot.add(c)
+		l.hot.linkChunk(c, 0)
 	}
 }
 

@@ -188,7 +188,7 @@ func (l *Log) restore(list []byte) error {
 
 // hotBytes returns about how much memory rows take once indexed, given the size of their records.
 func (o Options) hotBytes(rows, bytes int) int64 {
-	indexed := 8 + 3*slotBytes
+	indexed := 8 + 3*lineBytes/(2*maxLoad)
 	if o.IndexRecords {
 		indexed *= 2
 	}

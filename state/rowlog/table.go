@@ -5,6 +5,10 @@ package rowlog
 type Ref uint32
 
 const (
+	// GroupRows is the most rows that are linked or looked up at once: as many as stay in the nearest cache.
+	GroupRows = 256
+	// Newest is after every row.
+	Newest = recalledRef - 1
 	// recalledRef is set in what Partners gives for a row of the recalled table.
 	recalledRef Ref = 1 << 31
 	// maxChunks is half of the numbers that a Ref has room for. The rest are for one round's chunks.
@@ -23,20 +27,22 @@ const (
 // table is chunks in memory, and the indexes over them.
 //
 // Chunks leave from the front, which takes no work in the indexes: a chain ends at the first Ref
-// that is below the first chunk. A row that is gone is unlinked by the first walk to meet it, so
-// no row is passed over twice.
+// that is below the first chunk. A row that is gone is unlinked by the first walk to meet it,
+// unless it is the head, so no walk is much longer than its result.
 type table struct {
 	chunks []*chunk
 	// first is the number of chunks[0].
 	first   Ref
 	indexes [chains]index
+	// touched takes the sums of warming.
+	touched uint32
 }
 
 func newTable(options Options) table {
 	t := table{first: 1}
-	t.indexes[byKey] = newIndex(options.KeyBuckets)
+	t.indexes[byKey] = newIndex(options.KeyBuckets, 1)
 	if options.IndexRecords {
-		t.indexes[byRecord] = newIndex(options.KeyBuckets)
+		t.indexes[byRecord] = newIndex(options.KeyBuckets, 1)
 	}
 	return t
 }
@@ -50,12 +56,16 @@ func (t *table) add(c *chunk) {
 	t.chunks = append(t.chunks, c)
 }
 
-// addLinked adds a chunk and links its live rows.
-func (t *table) addLinked(c *chunk) {
-	t.add(c)
-	for at, e := range c.entries {
-		if e.mark&deadMark == 0 {
-			t.link(Row{c, uint32(at)})
+// linkChunk links a chunk's live rows from the given one on.
+func (t *table) linkChunk(c *chunk, from int) {
+	refs, keys := make([]Ref, 0, GroupRows), make([]Hash, 0, GroupRows)
+	for at := from; at < c.rows; at++ {
+		if c.entries[at].mark&deadMark == 0 {
+			refs, keys = append(refs, c.ref(at)), append(keys, c.hashes[byKey][at])
+		}
+		if len(refs) == GroupRows || at == c.rows-1 {
+			t.link(refs, keys)
+			refs, keys = refs[:0], keys[:0]
 		}
 	}
 }
@@ -66,80 +76,81 @@ func (t *table) removeFirst() {
 	t.first++
 }
 
-func (t *table) link(row Row) {
-	c, key := row.chunk, row.Key()
-	if key == NoKey {
-		return
-	}
-	ref := c.number<<rowBits | Ref(row.at)
-	c.entries[row.at].older = t.indexes[byKey].exchange(key, ref, t.oldest())
-	if c.olderTwins != nil {
-		c.olderTwins[row.at] = t.indexes[byRecord].exchange(c.hashes[byRecord][row.at], ref, t.oldest())
+// link puts up to GroupRows rows, which have the given keys, at the heads of their chains.
+func (t *table) link(refs []Ref, keys []Hash) {
+	x, oldest := &t.indexes[byKey], t.oldest()
+	t.touched += x.warm(keys)
+	for i, key := range keys {
+		if key == NoKey {
+			continue
+		}
+		row := t.row(refs[i])
+		row.chunk.entries[row.at].older = x.exchange(key, refs[i], oldest)
+		if c := row.chunk; c.olderTwins != nil {
+			c.olderTwins[row.at] = t.indexes[byRecord].exchange(c.hashes[byRecord][row.at], refs[i], oldest)
+		}
 	}
 }
 
-// appendChain appends the live rows whose key has a hash, newest first, each with the bits of tag.
-func (t *table) appendChain(refs []Ref, key Hash, floor int64, tag Ref) []Ref {
-	_, s := t.indexes[byKey].find(key)
-	for link := &s.newest; *link >= t.oldest(); {
-		row := t.row(*link)
-		if older := &row.chunk.entries[row.at].older; row.chunk.gone(row.at, floor) {
-			*link = *older
-		} else {
-			refs, link = append(refs, *link|tag), older
+// heads sets dst to the newest row of each of up to GroupRows keys, or 0, and warms those rows' entries.
+func (t *table) heads(dst []Ref, keys []Hash) {
+	x, oldest := &t.indexes[byKey], t.oldest()
+	sum := x.warm(keys)
+	var found [GroupRows]*entry
+	n := 0
+	for i, key := range keys {
+		if dst[i] = x.newest(key); dst[i] < oldest {
+			dst[i] = 0
+			continue
 		}
+		row := t.row(dst[i])
+		found[n] = &row.chunk.entries[row.at]
+		n++
+	}
+	for _, e := range found[:n] {
+		sum += e.end
+	}
+	t.touched += sum
+}
+
+// appendChain appends the live rows of a key's chain that are not after last, newest first, each
+// with the bits of tag.
+func (t *table) appendChain(refs []Ref, head, last Ref, floor int64, tag Ref) []Ref {
+	for link, oldest := &head, t.oldest(); *link >= oldest; {
+		ref := *link
+		row := t.row(ref)
+		older := &row.chunk.entries[row.at].older
+		switch gone := row.chunk.gone(row.at, floor); {
+		case gone && link != &head:
+			*link = *older
+			continue
+		case !gone && ref <= last:
+			refs = append(refs, ref|tag)
+		}
+		link = older
 	}
 	return refs
 }
 
-// newest returns the newest live row of a chain that accept is true of.
-func (t *table) newest(by chain, hash Hash, floor int64, accept func(Row) bool) (Row, bool) {
-	_, s := t.indexes[by].find(hash)
-	for link := &s.newest; *link >= t.oldest(); {
-		switch row := t.row(*link); {
-		case row.chunk.gone(row.at, floor):
+// newest returns the newest live row of a chain that is below a Ref and that accept is true of.
+func (t *table) newest(by chain, hash Hash, below Ref, floor int64, accept func(Row) bool) (Row, bool) {
+	head := t.indexes[by].newest(hash)
+	for link := &head; *link >= t.oldest(); {
+		row := t.row(*link)
+		switch gone := row.chunk.gone(row.at, floor); {
+		case gone && link != &head:
 			*link = *row.chunk.link(by, row.at)
-		case accept(row):
+			continue
+		case !gone && *link < below && accept(row):
 			return row, true
-		default:
-			link = row.chunk.link(by, row.at)
 		}
+		link = row.chunk.link(by, row.at)
 	}
 	return Row{}, false
 }
 
-// warm reads the slots of keys, and perhaps their newest rows' entries. It returns a sum of what it
-// read, without which the compiler would leave the reads out.
-func (t *table) warm(keys []Hash, rowsToo bool) (sum uint32) {
-	x := &t.indexes[byKey]
-	for _, key := range keys {
-		b, at := x.home(key)
-		sum += uint32(b.slots[at].hash)
-	}
-	if !rowsToo {
-		return sum
-	}
-	var found [WarmKeys]Ref
-	n := 0
-	for _, key := range keys {
-		_, s := x.find(key)
-		found[n] = s.newest
-		if s.newest >= t.oldest() {
-			n++
-		}
-	}
-	for _, ref := range found[:n] {
-		row := t.row(ref)
-		sum += row.chunk.entries[row.at].end
-	}
-	return sum
-}
-
-// WarmKeys is the most keys that Warm takes: as many as stay in the nearest caches.
-const WarmKeys = 256
-
 func (t *table) memoryBytes() int64 {
-	bytes := int64(slotBytes * (t.indexes[byKey].slots + t.indexes[byRecord].slots))
+	bytes := int64(lineBytes * (t.indexes[byKey].lines + t.indexes[byRecord].lines))
 	for _, c := range t.chunks {
 		bytes += c.memoryBytes()
 	}
