@@ -6,7 +6,7 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// body reads the rows block of a cold chunk. After an error it gives zeros, so a caller looks once,
+// body reads the body of a cold chunk. After an error it gives zeros, so a caller looks once,
 // at the end. What it gives is valid only while the block is in view.
 type body struct {
 	view                    *state.BlockView
@@ -68,7 +68,7 @@ func allRows(c *chunk) []uint16 {
 func (l *Log) excerpt(c *chunk, rows []uint16, floor int64) (*chunk, error) {
 	var marks []uint32
 	var err error
-	if c.stored.marked {
+	if c.stored.marks != 0 {
 		if marks, err = l.readMarks(c); err != nil {
 			return nil, err
 		}

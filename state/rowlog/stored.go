@@ -13,16 +13,15 @@ var le = binary.LittleEndian
 
 // stored names a chunk's blocks. Changing what they hold changes the storage format.
 //
-// The rows block has these columns, in little-endian: the key hashes (4 bytes a row); the record
+// The body has these columns, in little-endian: the key hashes (4 bytes a row); the record
 // hashes (4), if records are indexed; the expiries (8), if rows are timed; where each record ends
 // (4); and the records. The marks block has runs of equal marks, each as two uvarints: the mark
 // rotated left by one bit, and the length.
 type stored struct {
-	// rows is how many rows the blocks have. Until there are some, there are no blocks.
-	rows        int
+	// rows is how many rows the blocks have.
+	rows int
+	// body is 0 until rows are written, and marks until some mark is set.
 	body, marks state.BlockID
-	// marked is false, and there is no marks block, until some mark is set.
-	marked bool
 }
 
 // rowOverhead returns the bytes that a stored row takes besides its record.
@@ -54,7 +53,7 @@ func (l *Log) store(c *chunk, write writeBlock) error {
 			return err
 		}
 		l.free(c)
-		c.stored, c.marksChanged = stored{rows: c.rows, body: body}, c.marksChanged || c.stored.marked
+		c.stored, c.marksChanged = stored{rows: c.rows, body: body}, c.marksChanged || c.stored.marks != 0
 	}
 	if !c.marksChanged {
 		return nil
@@ -95,16 +94,16 @@ func (l *Log) storeMarks(c *chunk, marks []uint32, write writeBlock) error {
 	if err != nil {
 		return err
 	}
-	if c.stored.marked {
+	if c.stored.marks != 0 {
 		l.blocks.Free(c.stored.marks)
 	}
-	c.stored.marks, c.stored.marked, c.marksChanged = id, true, false
+	c.stored.marks, c.marksChanged = id, false
 	return nil
 }
 
 func (l *Log) readMarks(c *chunk) ([]uint32, error) {
 	marks := make([]uint32, c.rows)
-	if !c.stored.marked {
+	if c.stored.marks == 0 {
 		return marks, nil
 	}
 	block, err := l.blocks.Read(c.stored.marks)
@@ -122,10 +121,10 @@ func (l *Log) readMarks(c *chunk) ([]uint32, error) {
 
 // free deletes a chunk's blocks.
 func (l *Log) free(c *chunk) {
-	if c.stored.rows > 0 {
+	if c.stored.body != 0 {
 		l.blocks.Free(c.stored.body)
 	}
-	if c.stored.marked {
+	if c.stored.marks != 0 {
 		l.blocks.Free(c.stored.marks)
 	}
 }
@@ -140,13 +139,9 @@ func (l *Log) save() ([]byte, error) {
 				return nil, err
 			}
 		}
-		marks := uint64(0)
-		if c.stored.marked {
-			marks = uint64(c.stored.marks) + 1
-		}
 		for _, n := range [...]uint64{
 			uint64(c.rows), uint64(c.live), uint64(c.bytes), uint64(c.earliest), uint64(c.latest - c.earliest),
-			uint64(c.stored.body), marks,
+			uint64(c.stored.body), uint64(c.stored.marks),
 		} {
 			list = binary.AppendUvarint(list, n)
 		}
@@ -160,10 +155,7 @@ func (l *Log) restore(list []byte) error {
 	for len(n.bytes) > 0 {
 		c := &chunk{summary: summary{rows: int(n.next()), live: int(n.next()), bytes: int(n.next()), earliest: int64(n.next())}}
 		c.latest, c.nextDue = c.earliest+int64(n.next()), c.earliest
-		c.stored = stored{rows: c.rows, body: state.BlockID(n.next())}
-		if marks := n.next(); marks > 0 {
-			c.stored.marks, c.stored.marked = state.BlockID(marks-1), true
-		}
+		c.stored = stored{rows: c.rows, body: state.BlockID(n.next()), marks: state.BlockID(n.next())}
 		l.cold = append(l.cold, c)
 		l.compacted += c.rows
 	}
