@@ -17,7 +17,7 @@ import (
 func countFlights(t *testing.T, settings map[string]string, flightDelay, join string) (rows int, warnings string) {
 	corpus := os.Getenv("STREAMSQL_CORPUS")
 	if corpus == "" {
-		t.Skip("set STREAMSQL_CORPUS to a folder whose nycflights13/ holds January's flights.csv and the year's weather.csv")
+		t.Skip("set STREAMSQL_CORPUS to a folder whose nycflights13/ holds flights.csv and weather.csv for January")
 	}
 	db, err := streamsql.Open("", &streamsql.Options{Settings: settings, Notify: func(message string) { warnings += message + "\n" }})
 	if err != nil {
