@@ -40,7 +40,9 @@ func drawStreamCase(t *testing.T, random *rand.Rand) *streamCase {
 	case 0, 1, 2:
 		c.timed, c.updating, c.low = true, [2]bool{}, random.Int64N(300)-250
 		c.high = c.low + random.Int64N(400)
-		boundTimes(t, c.node, c.low, c.high)
+		if boundTimes(t, c.node, c.low, c.high); flip() {
+			c.node.Stores[0].Reach, c.node.Stores[1].Reach = nil, nil
+		}
 	case 3:
 		c.node.Algorithm, c.node.Build = plan.BroadcastHashJoin, plan.Side(random.IntN(2))
 		c.updating[c.node.Build] = false

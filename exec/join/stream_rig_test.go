@@ -86,6 +86,7 @@ func boundTimes(t testing.TB, node *plan.Join, low, high int64) {
 	left, right := streamInput(node, 0, timePlace), streamInput(node, 1, timePlace)
 	node.Stores[0].Expiry = streamCall(t, expr.Add, left, expr.BigInt(high))
 	node.Stores[1].Expiry = streamCall(t, expr.Subtract, right, expr.BigInt(low))
+	node.Stores[0].Reach, node.Stores[1].Reach = new(time.Duration(high)*time.Microsecond), new(time.Duration(-low)*time.Microsecond)
 	node.Stores[0].Span = time.Duration(high-low) * time.Microsecond
 	node.Stores[1].Span = node.Stores[0].Span
 	node.Condition = expr.Conjoin(node.Condition,

@@ -150,26 +150,35 @@ func (j *symmetricJoin) recall(piece []arrival, limit int64) (bytes int64, err e
 	if len(piece) == 1 {
 		limit = math.MaxInt64
 	}
-	for side, s := range j.sides {
-		for i := range piece {
-			switch a := &piece[i]; {
-			case a.key == rowlog.NoKey:
-			case a.side != s.side:
-				if len(piece) > 1 {
-					s.log.WantKey(a.key)
-				}
-			case a.kind.Retracts():
-				s.log.WantTwin(j.round.row(a))
-			case s.refusesDuplicates:
-				s.log.WantKey(a.key)
-			}
-		}
-		more, err := s.log.Recall(j.floor(plan.Side(side)), limit-bytes)
+	for _, s := range j.sides {
+		more, err := s.log.Recall(j.want(s, piece), limit-bytes)
 		if bytes += more; err != nil || bytes > limit {
 			return bytes, cmp.Or(err, j.release())
 		}
 	}
 	return bytes, j.env.Context.Err()
+}
+
+// want tells a side's log what a piece will look for there, and returns the earliest expiry of use.
+func (j *symmetricJoin) want(s *symmetricSide, piece []arrival) int64 {
+	earliest := flow.AfterTime
+	for i := range piece {
+		switch a := &piece[i]; {
+		case a.key == rowlog.NoKey || !s.log.Spilled():
+		case a.side != s.side:
+			if len(piece) > 1 {
+				s.log.WantKey(a.key)
+				earliest = min(earliest, j.search(a, j.round.row(a)).Earliest)
+			}
+		case a.kind.Retracts():
+			s.log.WantTwin(j.round.row(a))
+			earliest = flow.BeforeTime
+		case s.refusesDuplicates:
+			s.log.WantKey(a.key)
+			earliest = flow.BeforeTime
+		}
+	}
+	return max(earliest, j.floor(s.side))
 }
 
 func (j *symmetricJoin) release() error {

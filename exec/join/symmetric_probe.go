@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/text"
@@ -130,14 +131,24 @@ func (j *symmetricJoin) take(a *arrival, turn probeTurn, readCold bool) error {
 	return j.found(foundAll, a, stored, rowlog.Row{})
 }
 
+// search says what a row's partners are like.
+func (j *symmetricJoin) search(a *arrival, row rowlog.Row) rowlog.Search {
+	other := ^a.side & 1
+	search := rowlog.Search{Key: a.key, Floor: j.floor(other), Earliest: flow.BeforeTime, Latest: flow.AfterTime}
+	if own, theirs := j.node.Stores[a.side&1].Reach, j.node.Stores[other].Reach; own != nil && theirs != nil {
+		search.Earliest, search.Latest = flow.Shift(row.Expiry(), -own.Microseconds()), flow.Shift(row.Expiry(), theirs.Microseconds())
+	}
+	return search
+}
+
 func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, turn probeTurn, readCold bool) error {
 	other := j.sides[^a.side&1]
 	if !other.stores {
 		return nil
 	}
-	floor := j.floor(other.side)
+	search := j.search(a, row)
 	if readCold && other.log.Spilled() {
-		err := other.log.EachCold(a.key, floor, func(partners []rowlog.Row) error {
+		err := other.log.EachCold(&search, func(partners []rowlog.Row) error {
 			for _, partner := range partners {
 				if err := j.found(foundCandidate, a, row, partner); err != nil {
 					return err
@@ -149,7 +160,7 @@ func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, turn probeTurn, readCo
 			return err
 		}
 	}
-	for _, ref := range other.log.Partners(a.key, turn.head, turn.last, floor) {
+	for _, ref := range other.log.Partners(&search, turn.head, turn.last) {
 		if err := j.found(foundCandidate, a, row, other.log.Row(ref)); err != nil {
 			return err
 		}

@@ -141,6 +141,9 @@ type Store struct {
 	// A preserved or Semi side with an Expiry never retracts: its unmatched row is emitted when it is
 	// freed. Without one, that row is emitted at once and retracted when a partner comes.
 	Expiry expr.Expr
+	// Reach, if set on both sides, is how far Expiry is after the event time that the other side's
+	// Expiry bounds. Rows are then ruled out as partners by their expiries alone.
+	Reach *time.Duration
 	// Span is roughly how long a row stays, in event time, or 0 if unknown. It sizes time buckets.
 	Span time.Duration
 	// TTL frees a row after so much processing time; 0 is never.

@@ -22,6 +22,8 @@ type chunk struct {
 	stored stored
 	// number is the chunk's place in a table, for making a Ref.
 	number Ref
+	// latestBefore is the latest expiry in the chunks before it in its table.
+	latestBefore int64
 	// marksChanged says that the marks differ from the stored ones.
 	marksChanged bool
 	// nextDue is at most the expiry of any row that Due has yet to give.

@@ -132,12 +132,24 @@ func (l *Log) Link(rows []Ref, keys []Hash) { l.hot.link(rows, keys) }
 // it is 0, and the log has not spilled, no row has the key.
 func (l *Log) Heads(heads []Ref, keys []Hash) { l.hot.heads(heads, keys) }
 
-// Partners returns the live rows, up to last, whose key has a hash, oldest first. The slice is valid
-// until the next call.
-func (l *Log) Partners(key Hash, head, last Ref, floor int64) []Ref {
-	refs := l.hot.appendChain(l.partners[:0], head, last, floor, 0)
+// Search asks for the live rows whose key has a hash, and whose expiry is from Earliest to Latest.
+type Search struct {
+	Key                     Hash
+	Floor, Earliest, Latest int64
+}
+
+// admits reads the row's expiry, at the cost of a cache miss, only if its chunk's leave a doubt.
+func (s *Search) admits(row Row) bool {
+	c := row.chunk
+	return c.earliest >= s.Earliest && c.latest <= s.Latest || c.expiries[row.at] >= s.Earliest && c.expiries[row.at] <= s.Latest
+}
+
+// Partners returns what a search finds in memory, oldest first, up to the row last. head is its key's.
+// The slice is valid until the next call.
+func (l *Log) Partners(search *Search, head, last Ref) []Ref {
+	refs := l.hot.appendChain(l.partners[:0], search, head, last, 0)
 	if len(l.recalled.chunks) > 0 {
-		refs = l.recalled.appendChain(refs, l.recalled.indexes[byKey].newest(key), Newest, floor, recalledRef)
+		refs = l.recalled.appendChain(refs, search, l.recalled.indexes[byKey].newest(search.Key), Newest, recalledRef)
 	}
 	slices.Reverse(refs)
 	l.partners = refs

@@ -13,24 +13,20 @@ type wanted struct {
 }
 
 // WantKey has the next Recall bring every row whose key has a hash, for Partners and SameKey.
-func (l *Log) WantKey(key Hash) {
-	if l.Spilled() {
-		l.wanted.hashes[byKey] = append(l.wanted.hashes[byKey], key)
-	}
-}
+func (l *Log) WantKey(key Hash) { l.wanted.hashes[byKey] = append(l.wanted.hashes[byKey], key) }
 
 // WantTwin has the next Recall bring what one call of Twin needs.
 func (l *Log) WantTwin(row Row) {
-	switch w := &l.wanted; {
-	case !l.options.IndexRecords:
+	if !l.options.IndexRecords {
 		l.WantKey(row.Key())
-	case l.Spilled():
-		if w.twins == nil {
-			w.twins = map[string]int{}
-		}
-		w.twins[string(row.Record())]++
-		w.hashes[byRecord] = append(w.hashes[byRecord], row.chunk.hashes[byRecord][row.at])
+		return
 	}
+	w := &l.wanted
+	if w.twins == nil {
+		w.twins = map[string]int{}
+	}
+	w.twins[string(row.Record())]++
+	w.hashes[byRecord] = append(w.hashes[byRecord], row.chunk.hashes[byRecord][row.at])
 }
 
 // Recall copies the wanted cold rows to memory, and returns how much they take. As soon as that is
@@ -122,11 +118,11 @@ func (l *Log) Release() error {
 	return nil
 }
 
-// EachCold visits the live cold rows whose key has a hash, oldest first and a few at a time, so
+// EachCold visits the cold rows that a search finds, oldest first and a few at a time, so
 // that a key need not fit in memory. The rows are valid only during their visit, and nothing may be
 // recalled meanwhile.
-func (l *Log) EachCold(key Hash, floor int64, visit func([]Row) error) error {
-	keys := newHashSet([]Hash{key})
+func (l *Log) EachCold(search *Search, visit func([]Row) error) error {
+	keys, floor := newHashSet([]Hash{search.Key}), max(search.Floor, search.Earliest)
 	var found []Row
 	for _, c := range l.cold {
 		rows, err := l.findWanted(c, keys, nil, nil, floor)
@@ -142,7 +138,9 @@ func (l *Log) EachCold(key Hash, floor int64, visit func([]Row) error) error {
 		}
 		found = found[:0]
 		for at := range uint32(e.rows) {
-			found = append(found, Row{e, at})
+			if search.admits(Row{e, at}) {
+				found = append(found, Row{e, at})
+			}
 		}
 		if err := visit(found); err != nil {
 			return err

@@ -1,5 +1,7 @@
 package rowlog
 
+import "math"
+
 // Ref names a row of a table, by its chunk's number and its place there. Refs rise with arrival.
 // Zero is no row.
 type Ref uint32
@@ -52,7 +54,10 @@ func (t *table) oldest() Ref { return t.first << rowBits }
 func (t *table) row(ref Ref) Row { return Row{t.chunks[ref>>rowBits-t.first], uint32(ref % chunkRows)} }
 
 func (t *table) add(c *chunk) {
-	c.number = t.first + Ref(len(t.chunks))
+	c.number, c.latestBefore = t.first+Ref(len(t.chunks)), math.MinInt64
+	if n := len(t.chunks); n > 0 {
+		c.latestBefore = max(t.chunks[n-1].latestBefore, t.chunks[n-1].latest)
+	}
 	t.chunks = append(t.chunks, c)
 }
 
@@ -113,18 +118,21 @@ func (t *table) heads(dst []Ref, keys []Hash) {
 	t.touched += sum
 }
 
-// appendChain appends the live rows of a key's chain that are not after last, newest first, each
-// with the bits of tag.
-func (t *table) appendChain(refs []Ref, head, last Ref, floor int64, tag Ref) []Ref {
+// appendChain appends what a search finds in the chain from head, newest first, each with the bits of tag.
+func (t *table) appendChain(refs []Ref, search *Search, head, last, tag Ref) []Ref {
 	for link, oldest := &head, t.oldest(); *link >= oldest; {
 		ref := *link
 		row := t.row(ref)
-		older := &row.chunk.entries[row.at].older
-		switch gone := row.chunk.gone(row.at, floor); {
+		c := row.chunk
+		if max(c.latest, c.latestBefore) < search.Earliest {
+			break
+		}
+		older := &c.entries[row.at].older
+		switch gone := c.gone(row.at, search.Floor); {
 		case gone && link != &head:
 			*link = *older
 			continue
-		case !gone && ref <= last:
+		case !gone && ref <= last && search.admits(row):
 			refs = append(refs, ref|tag)
 		}
 		link = older

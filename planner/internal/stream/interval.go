@@ -17,6 +17,10 @@ func (p *Planner) intervalJoin(join *plan.Join) bool {
 	switch {
 	case bounds[plan.LeftSide] != nil && bounds[plan.RightSide] != nil:
 		join.Reason = "the condition bounds each side's event time by the other's"
+		left, right := bounds[plan.LeftSide], bounds[plan.RightSide]
+		if expr.Same(left.Base, right.Time) && expr.Same(right.Base, left.Time) {
+			join.Stores[plan.LeftSide].Reach, join.Stores[plan.RightSide].Reach = &left.Offset, &right.Offset
+		}
 	case bounds[plan.LeftSide] != nil || bounds[plan.RightSide] != nil:
 		join.Reason = "the condition bounds event time in one direction only"
 	default:
