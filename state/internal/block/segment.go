@@ -19,6 +19,9 @@ const (
 	// The keys of a segment fit one memtable, so that Sync covers them all.
 	maxSegmentBlocks = 5000
 	segmentMemtable  = 512 << 10
+	// Values go to the value log, except the few digits that end a transaction: Badger would send
+	// those too, and then fail to replay the transaction after a kill.
+	minLoggedValue = 8
 	// entryOverhead bounds what Badger adds to a value in its log.
 	entryOverhead = 64
 	maxBlockBytes = 1 << 30
@@ -45,7 +48,7 @@ func segmentDir(root string, number uint32) string {
 }
 
 func segmentOptions(dir string) badger.Options {
-	return leanOptions(dir).WithValueThreshold(1).WithMemTableSize(segmentMemtable).
+	return leanOptions(dir).WithValueThreshold(minLoggedValue).WithMemTableSize(segmentMemtable).
 		WithNumCompactors(0).WithNumLevelZeroTablesStall(1000)
 }
 
