@@ -13,6 +13,7 @@ import (
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/internal/metrics"
 	"github.com/streamsql/streamsql/sql"
 )
 
@@ -67,6 +68,14 @@ func runSQL(signals *signals, screen *screen, f *flags, paths []string) (err err
 	}
 	defer closeInto(&err, db)
 	defer showProgress(screen, db)()
+	if f.metrics != "" {
+		server, serveErr := metrics.Serve(f.metrics, db.Activities)
+		if serveErr != nil {
+			return serveErr
+		}
+		defer closeInto(&err, server)
+		screen.note(fmt.Sprintf("notice: metrics are at http://%s/metrics", server.Address))
+	}
 
 	r := &runner{screen: screen, db: db, session: db.NewSession(), format: f.format, keepGoing: f.keepGoing}
 	defer closeInto(&err, r.session)

@@ -114,7 +114,13 @@ func (r *reading) discover() ([]shard, error) {
 	return shards, nil
 }
 
-func (r *reading) named(err error) error { return fmt.Errorf("reading %s: %w", r.table.Name, err) }
+// named keeps a fault that wraps io.EOF, such as a dropped connection, from passing for the end of the input.
+func (r *reading) named(err error) error {
+	if errors.Is(err, io.EOF) && err.Error() != io.EOF.Error() {
+		err = errors.New(err.Error())
+	}
+	return fmt.Errorf("reading %s: %w", r.table.Name, err)
+}
 
 // skip counts an unreadable record, or returns the error that it is.
 func (r *reading) skip(shardName string, record connector.Unreadable) (report.Rejected, error) {

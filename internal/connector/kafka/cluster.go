@@ -96,7 +96,7 @@ func (c cluster) retry(ctx context.Context, patience time.Duration, request func
 			cause = err
 		}
 		if sleep(attempts, retryPause) != nil && ctx.Err() == nil {
-			return fmt.Errorf("%s did not answer within %s; check '%sbootstrap.servers' and '%[3]ssecurity.protocol': %w",
+			return fmt.Errorf("%s did not answer within %s; check '%sbootstrap.servers', '%[3]ssecurity.protocol' and the credentials: %w",
 				c, patience, propertyPrefix, cause)
 		}
 	}

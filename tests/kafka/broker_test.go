@@ -1,0 +1,176 @@
+// Package kafka tests the Kafka connectors: on an in-process fake, and on a real broker when
+// STREAMSQL_KAFKA is set.
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamsql/streamsql"
+)
+
+// giveUpAfter ends a test that would otherwise hang.
+const giveUpAfter = 3 * time.Minute
+
+type broker struct {
+	t       *testing.T
+	ctx     context.Context
+	address string
+	client  *kgo.Client
+	admin   *kadm.Client
+}
+
+func connect(t *testing.T, address string, options ...kgo.Opt) *broker {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(address), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.MetadataMinAge(10*time.Millisecond), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))...)
+	must(t, err)
+	t.Cleanup(client.Close)
+	ctx, cancel := context.WithTimeout(t.Context(), giveUpAfter)
+	t.Cleanup(cancel)
+	return &broker{t: t, ctx: ctx, address: address, client: client, admin: kadm.NewClient(client)}
+}
+
+func fakeCluster(t *testing.T, options ...kfake.Opt) *kfake.Cluster {
+	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(2, "in", "out"))...)
+	must(t, err)
+	t.Cleanup(cluster.Close)
+	return cluster
+}
+
+// fake starts a broker with the topics in and out, of two partitions each.
+func fake(t *testing.T) *broker {
+	t.Parallel()
+	return connect(t, fakeCluster(t).ListenAddrs()[0])
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// send writes messages spelled as "value", or as "key|value" with "key|" for a tombstone.
+func (b *broker) send(topic string, partition int32, messages ...string) {
+	b.t.Helper()
+	var records []*kgo.Record
+	for _, message := range messages {
+		record := &kgo.Record{Topic: topic, Partition: partition, Value: []byte(message)}
+		if key, value, keyed := strings.Cut(message, "|"); keyed {
+			record.Key, record.Value = []byte(key), append([]byte(nil), value...)
+		}
+		records = append(records, record)
+	}
+	must(b.t, b.client.ProduceSync(b.ctx, records...).FirstErr())
+}
+
+// with returns a WITH clause; more holds keys and values in turn.
+func (b *broker) with(connector, topic string, more ...string) string {
+	clause := fmt.Sprintf(" WITH ('connector' = '%s', 'topic' = '%s', 'properties.bootstrap.servers' = '%s'", connector, topic, b.address)
+	for option := range slices.Chunk(more, 2) {
+		clause += fmt.Sprintf(", '%s' = '%s'", option[0], option[1])
+	}
+	return clause + ");"
+}
+
+const (
+	bounded = "scan.bounded.mode"
+	latest  = "latest-offset"
+)
+
+// database keeps its warnings.
+type database struct {
+	*streamsql.DB
+	b        *broker
+	mu       sync.Mutex
+	warnings string
+}
+
+func (b *broker) open(dir, declarations string) *database {
+	b.t.Helper()
+	db := &database{b: b}
+	var err error
+	db.DB, err = streamsql.Open(dir, &streamsql.Options{Notify: func(message string) {
+		db.mu.Lock()
+		defer db.mu.Unlock()
+		db.warnings += message + "\n"
+	}})
+	must(b.t, err)
+	b.t.Cleanup(func() { _ = db.Close() }) // some tests have closed it
+	db.exec(declarations)
+	return db
+}
+
+func (db *database) exec(sql string) {
+	db.b.t.Helper()
+	_, err := db.Exec(db.b.ctx, sql)
+	must(db.b.t, err)
+}
+
+func (db *database) awaitWarning(text string) {
+	db.b.t.Helper()
+	for warned := false; !warned; time.Sleep(10 * time.Millisecond) {
+		must(db.b.t, db.b.ctx.Err())
+		db.mu.Lock()
+		warned = strings.Contains(db.warnings, text)
+		db.mu.Unlock()
+	}
+}
+
+type result struct {
+	*streamsql.Rows
+	t *testing.T
+}
+
+func (db *database) query(sql string) result {
+	db.b.t.Helper()
+	rows, err := db.Query(db.b.ctx, sql)
+	must(db.b.t, err)
+	db.b.t.Cleanup(func() { _ = rows.Close() }) // an endless query ends by being cancelled
+	return result{rows, db.b.t}
+}
+
+// expect reads as many changes as are wanted.
+func (r result) expect(want ...string) result {
+	r.t.Helper()
+	for _, line := range want {
+		if !r.Next() {
+			r.t.Fatalf("the result ended before %s: %v", line, r.Err())
+		}
+		if got := fmt.Sprint(r.Change().Op, r.Change().Values); got != line {
+			r.t.Fatalf("got %s, want %s", got, line)
+		}
+	}
+	return r
+}
+
+func (r result) expectEnd() {
+	r.t.Helper()
+	if r.Next() {
+		r.t.Fatalf("got %v after the last change", r.Change())
+	}
+	must(r.t, r.Err())
+}
+
+func (db *database) expectError(sql, text string) error {
+	db.b.t.Helper()
+	_, err := db.Exec(db.b.ctx, sql)
+	if err == nil || !strings.Contains(err.Error(), text) {
+		db.b.t.Fatalf("got %v, want an error with %q", err, text)
+	}
+	return err
+}
+
+// at spells a second of event time.
+func at(second int) string { return time.Unix(int64(second), 0).UTC().Format(time.DateTime) }
+
+const timedColumns = "(id BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)"
