@@ -50,8 +50,8 @@ func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator
 // assignThenAggregate is for what slices cannot do: it aggregates a copy of each row for each window.
 func assignThenAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator) (flow.Operator, error) {
 	w := node.Windowing
-	assigning := &plan.Window{Unary: plan.Unary{Properties: *node.Input.Props(), Input: node.Input}, Windowing: *w}
-	assigning.Clock = w.OutputClock(assigning.Clock)
+	assigning := &plan.Window{Unary: plan.Unary{Input: node.Input}, Windowing: *w}
+	assigning.Streaming, assigning.Clock = true, w.OutputClock(node.Input.Props().Clock)
 	rows, err := New(env, assigning, input)
 	if err != nil {
 		return nil, err
