@@ -44,7 +44,7 @@ func init() {
 		}),
 		"FROM_BASE64": fallible(types.String, "text", fromBase64),
 
-		"URL_ENCODE": plain(types.String, "text", func(r *row) error { return r.putText(url.QueryEscape(r.text(0))) }),
+		"URL_ENCODE": plain(types.String, "text", func(r *row) error { return r.putText(asFormField.Replace(url.QueryEscape(r.text(0)))) }),
 		"URL_DECODE": plain(types.String, "text", func(r *row) error {
 			decoded, err := url.QueryUnescape(r.text(0))
 			return r.putFound(decoded, err == nil)
@@ -57,6 +57,9 @@ func init() {
 		"TYPEOF": {resolve: matching("value", func(c *Call) (Expr, error) { return Text(c.Args[0].Type().String()), nil })},
 	})
 }
+
+// asFormField covers the two characters that HTML forms, and so Flink, treat otherwise than Go does.
+var asFormField = strings.NewReplacer("%2A", "*", "~", "%7E")
 
 // putFound takes text that may be missing, or may not be valid UTF-8.
 func (r *row) putFound(value string, found bool) error {

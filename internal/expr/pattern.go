@@ -91,13 +91,14 @@ func resolveEscaped(c *Call) (Expr, error) {
 }
 
 // scanPattern passes on each character of a pattern, and whether the call's escape came before it.
+// Without ESCAPE, a backslash escapes a wildcard or a backslash, and is otherwise plain.
 func scanPattern(c *Call, pattern string, visit func(character rune, escaped bool)) error {
-	escape, escaped := rune(-1), false
+	escape, escaped := '\\', false
 	if len(c.Args) == 3 && !isNullLiteral(c.Args[2]) {
 		escape, _ = utf8.DecodeRuneInString(c.Args[2].(*Literal).Value.Bytes)
 	}
-	for _, character := range pattern {
-		if character == escape && !escaped {
+	for at, character := range pattern {
+		if character == escape && !escaped && (len(c.Args) == 3 || strings.IndexAny(pattern[at+1:min(at+2, len(pattern))], `%_\`) == 0) {
 			escaped = true
 			continue
 		}
@@ -139,7 +140,7 @@ func parseSimilar(c *Call, pattern string) (*regexp.Regexp, error) {
 
 // parseLike searches for plain pieces when the only wildcard is %.
 func parseLike(c *Call, pattern string) (func(string) bool, error) {
-	if c.Name == Like && len(c.Args) == 2 && !strings.Contains(pattern, "_") {
+	if c.Name == Like && len(c.Args) == 2 && !strings.ContainsAny(pattern, `_\`) {
 		pieces := strings.Split(pattern, "%")
 		return func(s string) bool { return hasPieces(s, pieces) }, nil
 	}

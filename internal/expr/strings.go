@@ -6,6 +6,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -27,8 +30,8 @@ func init() {
 		"LENGTH":           alias("CHAR_LENGTH"),
 		"OCTET_LENGTH":     plain(types.Int, "bytes", func(r *row) error { return r.putInt(int64(len(r.bytes(0)))) }),
 
-		"UPPER":     changeCase('a', strings.ToUpper),
-		"LOWER":     changeCase('A', strings.ToLower),
+		"UPPER":     changeCase('a', cases.Upper),
+		"LOWER":     changeCase('A', cases.Lower),
 		"INITCAP":   plain(types.String, "text", capitalize),
 		"REVERSE":   plain(types.String, "text", reverse),
 		"TRANSLATE": plain(types.String, "text, text, text", translate),
@@ -92,12 +95,12 @@ func joinTexts(r *row, separator string, first int) error {
 }
 
 // changeCase flips the 26 letters from first on by itself, as long as the text is ASCII.
-func changeCase(first byte, change func(string) string) function {
+func changeCase(first byte, newCaser func(language.Tag, ...cases.Option) cases.Caser) function {
 	return plain(types.String, "text", func(r *row) error {
 		data := r.out.Data
 		for _, c := range r.bytes(0) {
 			if c >= utf8.RuneSelf {
-				return r.putText(change(r.text(0)))
+				return r.putText(newCaser(language.Und).String(r.text(0)))
 			}
 			if c-first < 26 {
 				c ^= 'a' - 'A'

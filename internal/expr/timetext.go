@@ -79,13 +79,17 @@ func putFormatted(r *row, layout text.Layout, micros int64, isInstant bool) erro
 	return r.putData(layout.Append(r.out.Data, t))
 }
 
-// readTime reads the first argument, which is in zone unless it has an offset.
+// readTime reads the first argument by the layout or, failing that, as a timestamp. An instant is in
+// zone unless it has an offset.
 func readTime(r *row, layout text.Layout, zone *time.Location) (int64, bool) {
 	spelling := bytes.TrimSpace(r.bytes(0))
-	if layout == nil {
-		return text.ParseTimestamp(spelling, types.MaxTimePrecision, zone)
+	if parsed, ok := layout.Parse(spelling); ok && layout != nil && len(parsed.Rest) == 0 {
+		if r.call.Of.Kind != types.KindTimestampLTZ {
+			return parsed.WallClock, true
+		}
+		return parsed.Instant(zone), true
 	}
-	return layout.Parse(spelling, zone)
+	return text.ParseTimestamp(spelling, types.MaxTimePrecision, zone)
 }
 
 func (r *row) putTime(micros int64, ok bool, tick int64) error {
@@ -130,7 +134,11 @@ func resolveUnixTimestamp(c *Call) (Expr, error) {
 	return NewCall("EXTRACT", Text("EPOCH"), instant)
 }
 
+// readUnixTimestamp ignores text after the pattern's end.
 func readUnixTimestamp(r *row, layout text.Layout) error {
+	if parsed, ok := layout.Parse(bytes.TrimSpace(r.bytes(0))); ok && layout != nil {
+		return r.putInt(civil(parsed.Instant(r.env.TimeZone)).Unix())
+	}
 	micros, ok := readTime(r, layout, r.env.TimeZone)
 	if !ok {
 		return r.putNull()

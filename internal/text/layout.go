@@ -142,9 +142,24 @@ type reading struct {
 	afternoon, hasOffset                            bool
 }
 
-// Parse reads a time, which is in zone unless it has an offset. Missing fields are those of
-// 1970-01-01 00:00:00.
-func (l Layout) Parse(text []byte, zone *time.Location) (int64, bool) {
+// Parsed is a time as it was written, and the text after it.
+type Parsed struct {
+	WallClock int64
+	Rest      []byte
+	offset    int64
+	hasOffset bool
+}
+
+// Instant returns the time, which is in zone unless it was written with an offset.
+func (p Parsed) Instant(zone *time.Location) int64 {
+	if p.hasOffset {
+		return p.WallClock - p.offset
+	}
+	return types.Instant(p.WallClock, zone)
+}
+
+// Parse reads the time at the start of text. Missing fields are those of 1970-01-01 00:00:00.
+func (l Layout) Parse(text []byte) (Parsed, bool) {
 	r := reading{year: 1970, month: 1, day: 1}
 	for i, part := range l {
 		var ok bool
@@ -158,14 +173,11 @@ func (l Layout) Parse(text []byte, zone *time.Location) (int64, bool) {
 			text, ok = r.cutNumber(part, text, adjoins)
 		}
 		if !ok {
-			return 0, false
+			return Parsed{}, false
 		}
 	}
 	micros, ok := r.wallClock()
-	if r.hasOffset {
-		zone = nil
-	}
-	return types.Instant(micros, zone) - r.offset, ok && len(text) == 0
+	return Parsed{WallClock: micros, Rest: text, offset: r.offset, hasOffset: r.hasOffset}, ok
 }
 
 // cutNumber takes all the digits there are, unless another number adjoins.

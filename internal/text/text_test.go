@@ -123,8 +123,8 @@ func TestLayoutsAgreeWithTime(t *testing.T) {
 				t.Fatalf("%s gives %s, want %s", pattern, got, spelling)
 			}
 			want, err := time.ParseInLocation(reference, spelling, zone)
-			if got, ok := layout.Parse([]byte(spelling), zone); err != nil || !ok || got != want.UnixMicro() {
-				t.Fatalf("%s reads %s as %d, %v; want %v, %v", pattern, spelling, got, ok, want, err)
+			if got, ok := layout.Parse([]byte(spelling)); err != nil || !ok || len(got.Rest) > 0 || got.Instant(zone) != want.UnixMicro() {
+				t.Fatalf("%s reads %s as %v, %v; want %v, %v", pattern, spelling, got, ok, want, err)
 			}
 		}
 	}
@@ -137,8 +137,8 @@ func TestBadLayoutsAndTimesAreRefused(t *testing.T) {
 		}
 	}
 	layout, _ := NewLayout("dd/MM/yyyy HH")
-	for _, spelling := range []string{"", "30/02/2024 01", "01/13/2024 01", "01/01/2024 24", "01/01/2024 01x", "01-01-2024 01"} {
-		if _, ok := layout.Parse([]byte(spelling), nil); ok {
+	for _, spelling := range []string{"", "30/02/2024 01", "01/13/2024 01", "01/01/2024 24", "01-01-2024 01"} {
+		if _, ok := layout.Parse([]byte(spelling)); ok {
 			t.Errorf("%q is accepted", spelling)
 		}
 	}
