@@ -6,6 +6,7 @@ import (
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
@@ -45,16 +46,48 @@ func newProject(env *flow.Env, node *plan.Project, input flow.Operator) (flow.Op
 			return nil, err
 		}
 	}
-	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
-		columns := make([]*vector.Vector, len(programs))
-		for i, program := range programs {
-			var err error
-			if columns[i], err = program.Eval(batch); err != nil {
-				return nil, err
-			}
+	if slices.ContainsFunc(node.Exprs, makesText) {
+		return inPieces(input, programs), nil
+	}
+	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) { return project(batch, programs) }), nil
+}
+
+func project(batch *vector.Batch, programs []*expr.Program) (*vector.Batch, error) {
+	columns := make([]*vector.Vector, len(programs))
+	for i, program := range programs {
+		var err error
+		if columns[i], err = program.Eval(batch); err != nil {
+			return nil, err
 		}
-		return batch.WithColumns(columns), nil
-	}), nil
+	}
+	return batch.WithColumns(columns), nil
+}
+
+func makesText(e expr.Expr) bool {
+	_, isColumn := e.(*expr.Column)
+	return !isColumn && e.Type().Storage() == types.StoreBytes
+}
+
+// inPieces projects as many rows at a time as made a batch last time, starting with one, so that a
+// batch of short rows does not turn into gigabytes of text.
+func inPieces(input flow.Operator, programs []*expr.Program) flow.Operator {
+	rows := 1
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		return input.Run(step, func(batch *vector.Batch) error {
+			for from := 0; from < batch.Len; {
+				piece, err := project(batch.Slice(from, min(from+rows, batch.Len)), programs)
+				if err != nil {
+					return err
+				}
+				from += piece.Len
+				rows = min(8*rows, max(vector.BatchBytes*piece.Len/int(piece.Size()), 1))
+				if err := emit(piece); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
 }
 
 func newDropLate(env *flow.Env, input flow.Operator) flow.Operator {

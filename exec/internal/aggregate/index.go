@@ -8,9 +8,10 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
+const noGroup int32 = -1
+
 const (
-	noGroup  int32 = -1
-	minSlots       = 16
+	minSlots = 16
 	// cachedSlots is about the most that stay in the processor's cache.
 	cachedSlots = 1 << 15
 	tagMask     = 0xffffffff << 32
@@ -85,7 +86,8 @@ func (x *index) find(key []*vector.Vector, n int) []int32 {
 // sameRow is vector.CompareRows for equality alone, with the common types in line.
 func sameRow(a []*vector.Vector, i int, b []*vector.Vector, j int) bool {
 	for c, left := range a {
-		right, same := b[c], false
+		right := b[c]
+		var same bool
 		switch left.Storage {
 		case types.StoreInt:
 			same = left.Ints[i] == right.Ints[j]
