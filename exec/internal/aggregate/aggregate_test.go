@@ -126,7 +126,7 @@ func TestBoundedAgreesWithANaiveAggregate(t *testing.T) {
 		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			t.Errorf("%+v: the %d rows differ from the %d expected", c, len(got), len(want))
 		}
-		if spilled := rig.Stats().SpilledBytes > 0; spilled != (c.memory == flowtest.Scarce) {
+		if spilled := rig.Spilled(); spilled != (c.memory == flowtest.Scarce) {
 			t.Errorf("%+v: spilled is %v", c, spilled)
 		}
 	}
@@ -179,7 +179,7 @@ func TestChangelogAgreesWithRecomputingEachGroup(t *testing.T) {
 			}
 		}
 		flowtest.Compare(t, fmt.Sprint("seed ", seed), got, want)
-		if spilled := rig.Stats().SpilledBytes > 0; memory == flowtest.Scarce && !spilled {
+		if memory == flowtest.Scarce && !rig.Spilled() {
 			t.Error("nothing spilled")
 		}
 	}
@@ -211,7 +211,7 @@ func TestIdleGroupsExpire(t *testing.T) {
 		input.Positions = []vector.Position{2}
 		flowtest.Compare(t, fmt.Sprint("second ", second), rig.Run(&flow.Step{Now: time.Unix(second, 0)}, input), c.want)
 	}
-	if rows := rig.Stats().Rows; rows != 0 {
+	if rows := rig.Entries(); rows != 0 {
 		t.Errorf("%d entries are left after every group has expired", rows)
 	}
 }

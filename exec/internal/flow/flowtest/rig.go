@@ -32,6 +32,7 @@ type Rig struct {
 	account  *memory.Account
 	operator flow.Operator
 	input    *vector.Batch
+	spilled  bool // before the last Resume
 }
 
 // New builds the operator of a node.
@@ -67,13 +68,17 @@ func (r *Rig) start() {
 
 // Resume takes a checkpoint, and goes on from it with a new operator.
 func (r *Rig) Resume() {
+	r.spilled = r.Spilled()
 	r.check(r.db.Commit(state.Change{Scopes: []*state.Scope{r.scope}}))
 	r.check(r.scope.Close())
 	r.start()
 }
 
-// Stats measures the operator's state.
-func (r *Rig) Stats() state.Stats { return r.scope.Stats() }
+// Spilled reports whether the operator has ever spilled.
+func (r *Rig) Spilled() bool { return r.spilled || r.scope.Stats().SpilledBytes > 0 }
+
+// Entries returns how many entries the operator stores. Once it has spilled, that is an estimate.
+func (r *Rig) Entries() int64 { return r.scope.Stats().Rows }
 
 // Emit runs one step over the input.
 func (r *Rig) Emit(step *flow.Step, input *vector.Batch, emit vector.Emit) {
