@@ -6,8 +6,8 @@ import (
 	"unicode"
 
 	"github.com/streamsql/streamsql/internal/engine"
-	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/planner"
 	"github.com/streamsql/streamsql/sql"
 )
 
@@ -66,9 +66,9 @@ func (c completer) candidates(before, word string) (names, words []string) {
 	case slices.Contains([]string{"FROM", "JOIN", "INTO", "UPDATE", "TABLE", "DESCRIBE", ".SCHEMA"}, previous):
 		return tables, nil
 	case word == "": // a tab that indents pasted text
-		return nil, nil
+		return []string{" "}, nil
 	}
-	return append(tables, columns...), append(sql.Keywords(), expr.Functions()...)
+	return append(tables, columns...), append(sql.Keywords(), planner.Functions()...)
 }
 
 type keywordPainter struct{}

@@ -75,7 +75,7 @@ func runShell(signals *signals, r *runner) (err error) {
 	return nil
 }
 
-// historyPath returns a file that only the user can read, or nothing if there can be none.
+// historyPath returns a file that can be written, or nothing.
 func historyPath() string {
 	path, ok := os.LookupEnv("STREAMSQL_HISTORY")
 	if home, err := os.UserHomeDir(); !ok && err == nil {
@@ -93,10 +93,8 @@ func (s *shell) readEntry() (string, error) {
 	var entry string
 	for s.editor.SetPrompt(prompt); ; s.editor.SetPrompt(continuationPrompt) {
 		line, err := s.editor.Readline()
-		if errors.Is(err, io.EOF) && entry != "" && s.signals.ctx.Err() == nil {
-			return entry, nil
-		} else if err != nil {
-			return "", err
+		if err != nil {
+			return "", err // an unfinished statement never runs: it could be a DELETE without its WHERE
 		}
 		if entry += line + "\n"; isCommand(entry) || sql.Complete(entry) {
 			s.remember(entry)
