@@ -38,10 +38,12 @@ type shell struct {
 func runShell(signals *signals, r *runner) (err error) {
 	s := &shell{runner: r, signals: signals}
 	r.afterStatement, r.keepGoing = s.afterStatement, false
+	keys := readline.NewCancelableStdin(os.Stdin)
 	config := &readline.Config{
 		HistoryFile: historyPath(), HistoryLimit: 2000, HistorySearchFold: true, DisableAutoSaveHistory: true,
 		AutoComplete: completer{r.session}, InterruptPrompt: "^C", EOFPrompt: "\n",
-		Stdin: readline.NewCancelableStdin(os.Stdin), FuncIsTerminal: func() bool { return r.screen.isTerminal || r.screen.errIsTerminal },
+		Stdin:          keys,
+		FuncIsTerminal: func() bool { return r.screen.isTerminal || r.screen.errIsTerminal },
 	}
 	if !r.screen.isTerminal {
 		config.Stdout = os.Stderr // only results go to a file or a pipe
@@ -53,7 +55,7 @@ func runShell(signals *signals, r *runner) (err error) {
 		return err
 	}
 	defer closeInto(&err, s.editor)
-	defer context.AfterFunc(signals.ctx, func() { _ = config.Stdin.Close() })() // ends a wait for input
+	defer context.AfterFunc(signals.ctx, func() { _ = keys.Close() })() // ends a wait for input
 
 	r.screen.note("streamsql " + version() + "\nEnd a statement with a semicolon. Type .help for help, or .demo for a tour.")
 	for signals.ctx.Err() == nil {
