@@ -110,7 +110,11 @@ func (c *cursor) word() string { return c.wordAt(c.at) }
 
 // isAt reports whether token i is any of the words.
 func (c *cursor) isAt(i int, words ...string) bool {
-	return i < c.limit && slices.ContainsFunc(words, func(word string) bool { return isWord(c.text(i), word) })
+	if i >= c.limit {
+		return false
+	}
+	text := c.text(i)
+	return slices.ContainsFunc(words, func(word string) bool { return isWord(text, word) })
 }
 
 func (c *cursor) isAny(words ...string) bool { return c.isAt(c.at, words...) }
@@ -340,6 +344,7 @@ func (c *cursor) refuse(phrases ...string) {
 // normal spells the tokens from first to the last one read, in one case and with one spacing.
 func (c *cursor) normal(first int) string {
 	var normal strings.Builder
+	normal.Grow(len(c.since(first)) + c.at - first)
 	for i := first; i < c.at; i++ {
 		if i > first {
 			normal.WriteByte(' ')

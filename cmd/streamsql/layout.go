@@ -64,24 +64,34 @@ func cutTo(text string, width int) string {
 func (l *layout) measure(rows [][]string, leaveRoom bool) {
 	l.widths = make([]int, len(l.names))
 	for i, name := range l.names {
-		l.widths[i] = widthOf(name)
+		l.widths[i] = min(widthOf(name), narrowest)
 		for _, row := range rows {
 			l.widths[i] = max(l.widths[i], min(widthOf(row[i]), max(l.maxWidth, longestPadding)))
 		}
 	}
-	for l.excess() > 0 && slices.Max(l.widths) > narrowest {
-		l.widths[slices.Index(l.widths, slices.Max(l.widths))]--
-		l.hideColumnsBeyond(l.maxWidth / cellFrame)
+	if l.maxWidth > 0 {
+		l.shrink()
 	}
-	for l.excess() > 0 && len(l.widths) > 1 {
-		l.hideColumnsBeyond(len(l.widths) - 1)
+	for i := range l.widths { // long names get only the room that values leave
+		l.widen(i, widthOf(l.names[i]))
 	}
 	for i := 1; leaveRoom && i < len(l.widths); i++ {
 		l.widen(i, narrowest)
 	}
 }
 
-func (l *layout) hideColumnsBeyond(n int) { l.widths = l.widths[:min(max(n, 1), len(l.widths))] }
+// shrink keeps the columns that fit when narrowest, and narrows the widest of those as needed.
+func (l *layout) shrink() {
+	kept, room := 1, l.maxWidth-1-min(l.widths[0], narrowest)-cellFrame
+	for ; kept < len(l.widths); kept++ {
+		if room -= min(l.widths[kept], narrowest) + cellFrame; room < 0 {
+			break
+		}
+	}
+	for l.widths = l.widths[:kept]; l.excess() > 0 && slices.Max(l.widths) > 1; {
+		l.widths[slices.Index(l.widths, slices.Max(l.widths))]--
+	}
+}
 
 // excess returns by how much a line is too wide, or a negative number if there is room to spare.
 func (l *layout) excess() int {

@@ -124,7 +124,11 @@ func (t *tableOutput) End() error {
 		return t.out.Flush()
 	}
 	if t.flowing {
-		if _, err := t.out.WriteString(t.layout.rule("└", "┴", "┘") + t.footer()); err != nil {
+		foot := t.layout.rule("└", "┴", "┘") + t.footer()
+		if t.screen.isTerminal {
+			foot = "\r" + foot // over the echo of a Ctrl-C
+		}
+		if _, err := t.out.WriteString(foot); err != nil {
 			return err
 		}
 		return t.out.Flush()
