@@ -309,6 +309,8 @@ func (c *cursor) unexpected(i int) *diag.Error {
 		return err.WithHint("something is missing after %s", c.describe(previous))
 	case c.tokens[i].kind == stringToken && c.isNameAt(previous):
 		return err.WithHint("single quotes make text; an alias takes double quotes or none")
+	case word == "WITHIN":
+		return err.WithHint("WITHIN belongs to a join: a JOIN b WITHIN INTERVAL '10' SECOND ON ..")
 	case word == "ORDER" || word == "GROUP":
 		return err.WithHint("%s is a keyword; as a name, write %s", word, types.QuoteName(c.text(i)))
 	case c.isNameAt(i) && c.isNameAt(previous):

@@ -104,6 +104,9 @@ func (d *decoder) predicate(node tidb.ExprNode) ast.Expr {
 		}
 		return negateIf(node.Not, like)
 	case *tidb.PatternRegexpExpr:
+		if _, isMarker := node.Pattern.(*tidb.ColumnNameExpr); isMarker {
+			return negateIf(node.Not, call(pos, "IS_JSON", d.expr(node.Expr)))
+		}
 		return negateIf(node.Not, call(d.operatorBefore(node.Pattern), "SIMILAR", d.exprs(node.Expr, node.Pattern)...))
 	case *tidb.PatternInExpr:
 		if node.Sel != nil {

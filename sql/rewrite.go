@@ -33,7 +33,7 @@ type rewriter struct {
 
 	operandDue bool
 	openCases  []int // the piece at which each unfinished CASE starts
-	operators  int   // how many have been met since the last comma
+	operators  int   // how many have been copied
 }
 
 // builder makes an expression from the decoded arguments of its marker.
@@ -105,21 +105,27 @@ func (c *cursor) expression(end int) ast.Expr {
 // rewriteExpression copies operands and operators, up to a token that can be neither or is one of
 // the stops. It leaves their precedence, and whether they fit together, to TiDB.
 func (w *rewriter) rewriteExpression(stops ...string) {
-	outerCases, outerOperators := len(w.openCases), w.operators
-	for w.operandDue = true; ; w.operators++ {
-		if w.operators > maxOperators {
-			fail(diag.Errorf(w.pos(), "the expression has more than the limit of %d operands and operators", maxOperators))
-		}
+	outerCases := len(w.openCases)
+	for w.operandDue = true; ; {
 		inCase := len(w.openCases) > outerCases
-		if w.operandDue {
+		switch {
+		case w.operandDue:
 			w.operand()
-		} else if !(inCase && w.caseWord()) && (w.isAny(stops...) || !w.operator()) {
-			if inCase {
-				fail(w.expected("WHEN, THEN, ELSE or END"))
-			}
-			w.operators = outerOperators
+		case inCase && w.caseWord():
+		case (inCase || !w.isAny(stops...)) && w.operator():
+			w.countOperator()
+		case inCase:
+			fail(w.expected("WHEN, THEN, ELSE or END"))
+		default:
 			return
 		}
+	}
+}
+
+func (w *rewriter) countOperator() {
+	if w.operators++; w.operators > maxOperators {
+		fail(diag.Errorf(w.pos(), "the query has more than the limit of %d operators", maxOperators).
+			WithHint("put many values in an IN list or a table"))
 	}
 }
 
@@ -179,14 +185,19 @@ func (w *rewriter) operator() bool {
 	return true
 }
 
+// jsonMarker, as the pattern of a REGEXP, stands for IS JSON. Any other REGEXP is SIMILAR TO.
+const jsonMarker = "is_json"
+
 func (w *rewriter) isOperator() {
 	switch {
 	case w.replace("<=>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"): // the decoder tells them apart by their tokens
 		w.operandDue = true
 	case w.replace("IS NULL", "IS NULL", "IS UNKNOWN"), w.replace("IS NOT NULL", "IS NOT NULL", "IS NOT UNKNOWN"):
 	case w.pass("IS TRUE", "IS FALSE", "IS NOT TRUE", "IS NOT FALSE"):
+	case w.replace("REGEXP "+jsonMarker, "IS JSON"), w.replace("NOT REGEXP "+jsonMarker, "IS NOT JSON"):
+		w.refuse("OBJECT", "ARRAY", "SCALAR")
+		w.accept("VALUE")
 	default:
-		w.refuse("IS JSON", "IS NOT JSON")
 		w.accept("IS NOT", "IS")
 		fail(w.expected("NULL, TRUE, FALSE or DISTINCT FROM").WithHint("to compare two values, write = or <>"))
 	}
@@ -207,6 +218,7 @@ func (w *rewriter) operand() {
 	if constant := w.constant(); constant != nil {
 		w.atom(constant, first)
 	} else if w.prefix() {
+		w.countOperator()
 		return
 	} else {
 		w.primary()

@@ -113,6 +113,7 @@ const (
 //	JSON_VALUE(j, p RETURNING t)  a Cast of JSON_VALUE(j, p)
 //	JSON_OBJECT([KEY] k VALUE v)  JSON_OBJECT(k, v)
 //	a SIMILAR TO b                SIMILAR(a, b)
+//	s IS JSON                     IS_JSON(s)
 type Call struct {
 	Pos  diag.Pos // of the operator or the function's name
 	Name string   // one of the operators, or a function's name in upper case
