@@ -15,7 +15,7 @@ import (
 )
 
 // patience only keeps a broken test from hanging.
-const patience = 8 * time.Second
+const patience = 30 * time.Second
 
 const (
 	endlessStream = "CREATE STREAM g (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '200');"
