@@ -9,50 +9,67 @@ import (
 // body reads the body of a cold chunk. After an error it gives zeros, so a caller looks once,
 // at the end. What it gives is valid only while the block is in view.
 type body struct {
-	view                    *state.BlockView
-	rows                    int
-	expiries, ends, records int
-	err                     error
+	view *state.BlockView
+	rows int
+	size int
+	// The columns. keys is followed by the record hashes, if there are any.
+	keys, expiries, ends, records column
+	err                           error
 }
+
+// column is a part of a body, and the pages of the body that were last read for it. Reading a page
+// verifies it, and rows are read in order, so this verifies each once.
+type column struct {
+	start int
+	at    int
+	pages []byte
+}
+
+const pageBytes = 1 << 10
 
 func (l *Log) readBody(c *chunk, read func(*body)) error {
 	return l.blocks.View(c.stored.body, func(view *state.BlockView) error {
 		b := &body{view: view, rows: c.rows}
-		b.expiries, b.ends, b.records = l.options.columns(c.rows)
+		b.expiries.start, b.ends.start, b.records.start = l.options.columns(c.rows)
+		b.size = b.records.start + c.bytes
 		read(b)
 		return b.err
 	})
 }
 
-func (b *body) slice(from, length int) []byte {
-	if b.err == nil {
-		var bytes []byte
-		if bytes, b.err = b.view.Slice(from, from+length); b.err == nil {
-			return bytes
+func (b *body) slice(c *column, from, length int) []byte {
+	from += c.start
+	if from < c.at || from+length > c.at+len(c.pages) {
+		if b.err == nil {
+			c.at = from &^ (pageBytes - 1)
+			c.pages, b.err = b.view.Slice(c.at, min((from+length+pageBytes-1)&^(pageBytes-1), b.size))
+		}
+		if b.err != nil {
+			return make([]byte, max(length, 0))
 		}
 	}
-	return make([]byte, length)
+	return c.pages[from-c.at:][:length]
 }
 
 // hashes returns a whole column of hashes.
-func (b *body) hashes(by chain) []byte { return b.slice(4*b.rows*int(by), 4*b.rows) }
+func (b *body) hashes(by chain) []byte { return b.slice(&b.keys, 4*b.rows*int(by), 4*b.rows) }
 
-func (b *body) key(at uint16) Hash { return Hash(le.Uint32(b.slice(4*int(at), 4))) }
+func (b *body) key(at uint16) Hash { return Hash(le.Uint32(b.slice(&b.keys, 4*int(at), 4))) }
 
 func (b *body) expiry(at uint16) int64 {
-	if b.expiries == b.ends {
+	if b.expiries.start == b.ends.start {
 		return never
 	}
-	return int64(le.Uint64(b.slice(b.expiries+8*int(at), 8)))
+	return int64(le.Uint64(b.slice(&b.expiries, 8*int(at), 8)))
 }
 
 func (b *body) record(at uint16) []byte {
 	if at == 0 {
-		return b.slice(b.records, int(le.Uint32(b.slice(b.ends, 4))))
+		return b.slice(&b.records, 0, int(le.Uint32(b.slice(&b.ends, 0, 4))))
 	}
-	bounds := b.slice(b.ends+4*int(at-1), 8)
+	bounds := b.slice(&b.ends, 4*int(at-1), 8)
 	start, end := int(le.Uint32(bounds)), int(le.Uint32(bounds[4:]))
-	return b.slice(b.records+start, end-start)
+	return b.slice(&b.records, start, end-start)
 }
 
 func allRows(c *chunk) []uint16 {
