@@ -78,7 +78,9 @@ func parseJoinAlgorithm(text string) (string, error) {
 
 func spellJoinAlgorithm(name string) string { return cmp.Or(name, "auto") }
 
-var operators = append([]string{"BroadcastHashJoin", "ShuffleHashJoin", "HashAgg", "SortAgg"}, boundedJoins...)
+var operators = append([]string{
+	"SymmetricHashJoin", "BroadcastHashJoin", "LookupJoin", "TemporalJoin", "ShuffleHashJoin", "HashAgg", "SortAgg",
+}, boundedJoins...)
 
 func parseOperators(text string) ([]string, error) {
 	var names []string

@@ -40,7 +40,7 @@ func (p *Planner) intervalJoin(join *plan.Join) bool {
 // One that is a fixed distance from the row's own event time is best, since it keeps that time usable.
 func partnerBound(join *plan.Join, side plan.Side) (best *timebound.Bound) {
 	own, columns := join.Sides[side], tree.SetOf(join.Sides[side].Columns())
-	for _, condition := range tree.JoinConditions(join) {
+	for _, condition := range timeConditions(join) {
 		for _, bound := range timebound.Implied(condition) {
 			if !isTime(join.Sides[side.Other()], bound.Time) || !columns.Covers(bound.Base) || tree.NeedsGuard(bound.Base) {
 				continue
@@ -51,6 +51,38 @@ func partnerBound(join *plan.Join, side plan.Side) (best *timebound.Bound) {
 		}
 	}
 	return best
+}
+
+// timeConditions returns the join's conditions, and again each key with any constant offset spelled out.
+func timeConditions(join *plan.Join) []expr.Expr {
+	conditions := tree.JoinConditions(join)
+	for _, key := range join.Keys {
+		if !key.NullsMatch {
+			conditions = append(conditions, tree.Comparison{
+				Operator: expr.Equal,
+				Left:     asShifted(key.Columns[plan.LeftSide], join.Sides[plan.LeftSide]),
+				Right:    asShifted(key.Columns[plan.RightSide], join.Sides[plan.RightSide]),
+			}.Expr())
+		}
+	}
+	return conditions
+}
+
+// asShifted returns the time and offset from which projections at the top of node compute a column,
+// or else the column.
+func asShifted(column *expr.Column, node plan.Node) expr.Expr {
+	project, ok := node.(*plan.Project)
+	if !ok || !column.Of.IsTimestamp() {
+		return column
+	}
+	definition := project.Exprs[plan.IndexOf(project.Output, column.ID)]
+	if expr.Same(definition, column) {
+		return asShifted(column, project.Input)
+	}
+	if base, offset := timebound.Split(definition); offset != 0 {
+		return timebound.Shift(base, offset)
+	}
+	return column
 }
 
 // holdBack delays the join's watermark by the longest that a row stays, so that the time columns of
