@@ -40,11 +40,7 @@ func prune(node plan.Node, needed tree.ColumnSet) plan.Node {
 		places := neededPlaces(node.Output, needed)
 		node.Output, node.Ordinals = pick(node.Output, places), pick(node.Ordinals, places)
 	case *plan.Values:
-		places := neededPlaces(node.Output, needed)
-		node.Output, node.Rows = pick(node.Output, places), slices.Clone(node.Rows)
-		for i, row := range node.Rows {
-			node.Rows[i] = pick(row, places)
-		}
+		pruneValues(node, needed)
 	case *plan.Union:
 		places := neededPlaces(node.Output, needed)
 		node.Output = pick(node.Output, places)
@@ -100,6 +96,17 @@ func prunePassing(node plan.Node, needed tree.ColumnSet) {
 	}
 	input := node.Inputs()[0]
 	*input = pruneInput(*input, reads)
+}
+
+func pruneValues(values *plan.Values, needed tree.ColumnSet) {
+	places := neededPlaces(values.Output, needed)
+	if len(places) == len(values.Output) {
+		return
+	}
+	values.Output, values.Rows = pick(values.Output, places), slices.Clone(values.Rows)
+	for i, row := range values.Rows {
+		values.Rows[i] = pick(row, places)
+	}
 }
 
 func pruneProject(project *plan.Project, needed tree.ColumnSet) plan.Node {
