@@ -146,7 +146,7 @@ func assignWindows(aggregate *plan.WindowAggregate) bool {
 	}
 	bounds := tree.SetOf(windowing.Bounds())
 	groups := slices.DeleteFunc(slices.Clone(aggregate.Groups), func(c *expr.Column) bool { return bounds[c.ID] })
-	if !groupsByWindow(windowing, aggregate.Groups, groups) || slices.ContainsFunc(aggregate.Calls, func(call plan.AggregateCall) bool {
+	if !groupsByWindow(windowing, aggregate.Groups) || slices.ContainsFunc(aggregate.Calls, func(call plan.AggregateCall) bool {
 		return call.Arg != nil && bounds[call.Arg.ID]
 	}) {
 		return false
@@ -155,13 +155,10 @@ func assignWindows(aggregate *plan.WindowAggregate) bool {
 	return true
 }
 
-// groupsByWindow reports whether all, of which others are not window columns, keeps windows apart.
-func groupsByWindow(w *plan.Windowing, all, others []*expr.Column) bool {
-	has := tree.SetOf(all)
-	if w.Kind == plan.Session && !(has.HasAll(tree.IDs(w.Partition)) && tree.SetOf(w.Partition).HasAll(tree.IDs(others))) {
-		return false
-	}
-	return has[w.End.ID] || has[w.LastInstant.ID] || has[w.Start.ID] && w.Kind != plan.Cumulate
+// groupsByWindow reports whether the groups keep windows apart.
+func groupsByWindow(w *plan.Windowing, groups []*expr.Column) bool {
+	has := tree.SetOf(groups)
+	return has.HasAll(tree.IDs(w.Partition)) && (has[w.End.ID] || has[w.LastInstant.ID] || has[w.Start.ID] && w.Kind != plan.Cumulate)
 }
 
 // hoistWindow returns a windowing, and a projection to put below it, that together give what
