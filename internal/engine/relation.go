@@ -86,5 +86,9 @@ func (r *relation) stopUpkeep() error {
 
 // rollBack returns to the last commit, from which a view's upkeep will start again when it is needed.
 func (r *relation) rollBack() error {
-	return errors.Join(r.stopUpkeep(), r.scope.Rollback())
+	err := errors.Join(r.stopUpkeep(), r.scope.Rollback())
+	if err != nil {
+		r.rows = nil // a scope that cannot be rolled back is closed, and has to be opened again
+	}
+	return err
 }

@@ -52,9 +52,13 @@ func (st *statement) write(body func(*transaction) error) (err error) {
 	for _, failure := range tx.failures {
 		st.db.warnf("%s", failure)
 	}
+	for _, object := range tx.edit.Drop {
+		err = errors.Join(err, st.db.relation(object).stopUpkeep())
+		delete(st.db.relations, object.ID)
+	}
 	tx.updateCursors()
 	st.db.startPolling()
-	return nil
+	return err
 }
 
 func (tx *transaction) commit() error {
@@ -67,18 +71,7 @@ func (tx *transaction) commit() error {
 	if len(tx.edit.Scopes)+len(tx.edit.Put)+len(tx.edit.Drop) == 0 {
 		return nil
 	}
-	for _, object := range tx.edit.Drop {
-		if err := tx.db.relation(object).stopUpkeep(); err != nil {
-			return err
-		}
-	}
-	if err := tx.db.catalog.Commit(tx.edit); err != nil {
-		return err
-	}
-	for _, object := range tx.edit.Drop {
-		delete(tx.db.relations, object.ID)
-	}
-	return nil
+	return tx.db.catalog.Commit(tx.edit)
 }
 
 func (tx *transaction) rollBack() (err error) {

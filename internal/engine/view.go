@@ -110,7 +110,7 @@ func (tx *transaction) failView(r *relation, cause error) error {
 		return err
 	}
 	tx.untouch(r)
-	if r.scope != nil {
+	if r.rows != nil {
 		if err := r.rollBack(); err != nil {
 			return err
 		}
