@@ -164,7 +164,7 @@ func TestConcurrentWritersReadersAndAWatcher(t *testing.T) {
 		})
 	}
 	group.Wait()
-	for watched.Next() && watched.Change().Values[0] != int64(writers*each) {
+	for !t.Failed() && watched.Next() && watched.Change().Values[0] != int64(writers*each) {
 	}
 	if err := watched.Err(); err != nil {
 		t.Error(err)
