@@ -62,10 +62,6 @@ func (st *statement) planInserts(p *planner.Planner, nodes []*ast.Insert) (plans
 
 // fill writes a query's rows to a stored table or stream.
 func (tx *transaction) fill(target *relation, one insertion) error {
-	if endless := neverEnds(one.Root); endless != nil {
-		return diag.Errorf(one.source.Pos, "this would never commit, because %s does not end", endless.Name).
-			WithHint("keep the result current with CREATE MATERIALIZED VIEW, or add a LIMIT")
-	}
 	w, err := tx.writerOf(target, one.Target)
 	if err != nil {
 		return err

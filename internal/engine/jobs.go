@@ -174,3 +174,14 @@ func (st *statement) dropJob(node *ast.Drop) error {
 	return diag.Errorf(node.Name.Pos, "there is no job named %q", node.Name.Name).
 		WithHint("SHOW JOBS lists them").Suggest(node.Name.Name, others)
 }
+
+// neverEnds returns a source that keeps a query running until it is interrupted, or nil. A pipe is
+// not one: it ends when its writer is done.
+func neverEnds(root plan.Node) *schema.Table {
+	for _, table := range endlessSources(root) {
+		if root.Props().Endless && !table.Connector.Traits().Volatile {
+			return table
+		}
+	}
+	return nil
+}

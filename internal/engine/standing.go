@@ -144,17 +144,3 @@ func endlessSources(root plan.Node) (tables []*schema.Table) {
 	})
 	return tables
 }
-
-// neverEnds returns a source that keeps a query running until it is interrupted, or nil. A pipe is
-// not one: it ends when its writer is done.
-func neverEnds(root plan.Node) *schema.Table {
-	if !root.Props().Endless {
-		return nil
-	}
-	for _, table := range endlessSources(root) {
-		if traits := table.Connector.Traits(); !traits.Volatile {
-			return table
-		}
-	}
-	return nil
-}
