@@ -58,8 +58,8 @@ func TrimLineEnd(record []byte) []byte { return bytes.TrimRight(record, "\r\n") 
 type Stream struct {
 	// Skip is how many bytes of the head come before the first record.
 	Skip int
-	// Notice, if set, tells of skipped lines that might have been meant as records.
-	Notice string
+	// Notices tell of what may not be read as it was meant, such as skipped lines.
+	Notices []string
 	// Newline is the byte by which lines are counted.
 	Newline byte
 	// Cut returns the length of the whole records at the start of data.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/streamsql/streamsql/internal/text"
 )
@@ -100,13 +101,15 @@ func (n Notation) plainNumber(value []byte, integer bool) ([]byte, error) {
 		text.Excerpt(value), name, option, mark)
 }
 
+const minusSign = "\u2212"
+
 // groupMarks may stand between thousands whatever the decimal mark is.
 var groupMarks = []string{" ", "'", "\u00a0", "\u202f", "\u2019"}
 
 // ungroup reads a number with the given decimal and thousands marks. Groups must be of three digits.
 func ungroup(value []byte, mark, thousands byte) ([]byte, bool) {
 	plain := make([]byte, 0, len(value))
-	for _, minus := range []string{"-", "\u2212"} {
+	for _, minus := range []string{"-", minusSign} {
 		if rest, ok := bytes.CutPrefix(value, []byte(minus)); ok {
 			plain, value = append(plain, '-'), rest
 			break
@@ -146,16 +149,17 @@ func cutGroupMark(value []byte, thousands byte) []byte {
 
 var (
 	localDate = regexp.MustCompile(`^(\d{1,4})([-/.])(\d{1,2})[-/.](\d{1,4})(?:(?:,? +|T)(.+))?$`)
+	namedDate = regexp.MustCompile(`^(?:(\d{1,2})[- ]([A-Za-z]+)[- ]|([A-Za-z]+) (\d{1,2}),? )(\d{4})`)
 	localTime = regexp.MustCompile(`^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:[ \x{202f}]?([AaPp])[Mm])?( ?(?:Z|UTC|[-+][\d:]+))?$`)
 )
 
 // plainTime respells a date, a time of day or both in the ISO way.
 func (n Notation) plainTime(value []byte) ([]byte, error) {
 	const longest = 64
-	if len(value) > longest || countDigits(value) == 0 {
+	if len(value) > longest || !bytes.ContainsAny(value, "0123456789") {
 		return nil, errNotRespelt
 	}
-	parts := localDate.FindStringSubmatch(string(value))
+	parts := localDate.FindStringSubmatch(withMonthNumber(string(value)))
 	if parts == nil {
 		return plainClock(nil, string(value))
 	}
@@ -180,6 +184,20 @@ func (n Notation) plainTime(value []byte) ([]byte, error) {
 		return []byte(date), nil
 	}
 	return plainClock([]byte(date+" "), parts[5])
+}
+
+// withMonthNumber respells a leading 31 Jan 2024, 31-Jan-2024 or January 31, 2024 with the year first.
+func withMonthNumber(value string) string {
+	parts := namedDate.FindStringSubmatch(value)
+	if parts == nil {
+		return value
+	}
+	for _, layout := range []string{"Jan", "January"} {
+		if month, err := time.Parse(layout, parts[2]+parts[3]); err == nil {
+			return fmt.Sprintf("%s-%d-%s%s", parts[5], month.Month(), parts[1]+parts[4], value[len(parts[0]):])
+		}
+	}
+	return value
 }
 
 func plainClock(dst []byte, clock string) ([]byte, error) {

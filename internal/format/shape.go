@@ -2,6 +2,8 @@ package format
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/streamsql/streamsql/internal/text"
@@ -76,14 +78,51 @@ func (s *Shape) seeRespelt(value []byte, notation Notation) bool {
 	if plain, err := notation.plainTime(value); err == nil && s.seeTime(plain) {
 		return true
 	}
-	if notation.Decimal == DecimalUnstated {
-		return false
+	if notation.Decimal == DecimalUnstated && bytes.IndexByte(value, '.') < 0 && !bytes.HasPrefix(value, []byte(minusSign)) {
+		return false // 1,200 and 555 123 456 may be anything
 	}
 	plain, err := notation.plainNumber(value, false)
 	if err != nil {
 		plain = value
 	}
 	return s.SeeNumber(plain)
+}
+
+// WhyText explains why cells, most of which look like numbers or times, do not make such a column.
+// It gives nothing for ordinary text, and for codes such as 007.
+func WhyText(cells []string, notation Notation) string {
+	var cause string
+	filled, plausible := 0, 0
+	for _, cell := range cells {
+		var shape Shape
+		value := []byte(cell)
+		if shape.SeeCell(value, notation); shape.IsEmpty() {
+			continue
+		}
+		filled++
+		if !shape.IsText() || countDigits(value) == len(value) {
+			plausible++
+			continue
+		}
+		_, asTime := notation.plainTime(value)
+		_, asNumber := notation.plainNumber(value, false)
+		if err := cmp.Or(unlessUnknown(asTime), unlessUnknown(asNumber)); err != nil {
+			plausible, cause = plausible+1, cmp.Or(cause, err.Error())
+		} else if cause == "" {
+			cause = text.Excerpt(value) + " is not a number or a time, as most of its values are"
+		}
+	}
+	if 2*plausible <= filled {
+		return ""
+	}
+	return cause
+}
+
+func unlessUnknown(err error) error {
+	if errors.Is(err, errNotRespelt) {
+		return nil
+	}
+	return err
 }
 
 // SeeString notes a value that is text unless it spells a date or a time.

@@ -119,10 +119,13 @@ func (r *Reader) begin() (*format.Stream, error) {
 		return nil, err
 	}
 	stream, err := r.Begin(r.pending, r.ended)
-	if err == nil && stream.Notice != "" {
-		r.warn(stream.Notice)
+	if err != nil {
+		return nil, err
 	}
-	return stream, err
+	for _, notice := range stream.Notices {
+		r.warn(notice)
+	}
+	return stream, nil
 }
 
 func (r *Reader) warn(notice string) {

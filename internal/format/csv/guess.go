@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamsql/streamsql/internal/format"
+	"github.com/streamsql/streamsql/internal/types"
 )
 
 // guessHead finds the delimiter and the header of a file whose columns are not declared.
@@ -62,8 +63,7 @@ func (s *sample) evenLines() (n int) {
 	return n
 }
 
-// guessHeader returns the first line as wide as the rows, if it looks like a header; what is above
-// it is a title. Failing that it is the first line or none.
+// guessHeader returns the line that names the columns, or -1. What is above it is a title.
 func (s *sample) guessHeader(certain bool) int {
 	width, used := s.usualWidth(), 0
 	for _, l := range s.lines {
@@ -71,39 +71,61 @@ func (s *sample) guessHeader(certain bool) int {
 			used = max(used, l.used)
 		}
 	}
-	// Above a header that leaves its last columns unnamed, the first line is no title.
-	first := s.lines[0]
-	if len(first.cells) < width || first.used <= 2 {
-		if wide := slices.IndexFunc(s.lines, func(l line) bool { return l.used >= used }); s.looksLikeHeader(wide) {
-			return wide
+	// Titles and group headings leave gaps; the first line without one is plainly a header or not.
+	if full := slices.IndexFunc(s.lines, func(l line) bool { return l.used >= used && !slices.Contains(l.cells[:used], "") }); full > 0 {
+		allText, aboveValues := s.headerSigns(full)
+		const mostTitleCells = 2
+		if first := s.lines[0]; allText && aboveValues || (allText || aboveValues) && first.used < used && (len(first.cells) < width || first.used <= mostTitleCells) {
+			return full
 		}
 	}
-	if certain || s.looksLikeHeader(0) {
-		return 0
+	wide := slices.IndexFunc(s.lines, func(l line) bool { return l.used >= used })
+	for _, at := range []int{wide, 0} {
+		if allText, aboveValues := s.headerSigns(at); (at == 0 || len(s.lines[0].cells) < width) && (allText || aboveValues || certain) {
+			return at
+		}
 	}
 	return -1
 }
 
-// looksLikeHeader reports whether a line is all text, or has text above a column of other values.
-func (s *sample) looksLikeHeader(at int) bool {
+// headerSigns reports whether a line is all text, and whether it has text above a column of other values.
+func (s *sample) headerSigns(at int) (allText, aboveValues bool) {
 	notation := format.Notation{Decimal: format.DecimalEither, DateOrder: "dmy"}
-	allText := true
+	allText = true
 	for place, cell := range s.lines[at].cells {
 		var own, below format.Shape
 		if own.SeeCell([]byte(cell), notation); !own.IsText() || isCode(cell) {
 			allText = allText && own.IsEmpty()
 			continue
 		}
-		for _, l := range s.lines[at+1:] {
-			if place < len(l.cells) {
-				below.SeeCell([]byte(l.cells[place]), notation)
-			}
+		for _, cell := range s.column(at+1, place) {
+			below.SeeCell([]byte(cell), notation)
 		}
-		if !below.IsText() && !below.IsEmpty() {
-			return true
+		aboveValues = aboveValues || !below.IsText() && !below.IsEmpty()
+	}
+	return allText, aboveValues
+}
+
+// column returns one field of each line from the given one on.
+func (s *sample) column(from, place int) (cells []string) {
+	for _, l := range s.lines[from:] {
+		if place < len(l.cells) {
+			cells = append(cells, l.cells[place])
 		}
 	}
-	return allText
+	return cells
+}
+
+// doubts tells of the wanted columns that were inferred to be text, but look like something else.
+func (h head) doubts(request format.Request, places []int, notation format.Notation) (notices []string) {
+	for _, f := range request.Wanted {
+		if field := request.Fields[f]; field.Type.Kind == types.KindString && places[f] >= 0 {
+			if cause := format.WhyText(h.column(h.header+1, places[f]), notation); cause != "" {
+				notices = append(notices, "column "+field.Name+" is read as STRING: "+cause)
+			}
+		}
+	}
+	return notices
 }
 
 // isCode reports whether text is digits and punctuation, as 007 or 12/31/2024 are, and no name is.

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamsql/streamsql/internal/format"
+	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -131,6 +132,9 @@ func (f *csvFormat) Begin(data []byte, whole bool, request format.Request) (*for
 	stream.Decode = newDecoder(*l, request, places, f.skipUnreadable).decode
 	stream.Appendable = l.delimiter == f.delimiter && l.newline == '\n' && slices.Equal(places, format.Every(l.width)) &&
 		(l.notation.Decimal == format.DecimalComma) == f.decimalComma
+	if request.Inferred {
+		stream.Notices = append(stream.Notices, h.doubts(request, places, l.notation)...)
+	}
 	if h.header < 0 && f.hasHeader == auto {
 		stream.FirstHint = "if this line is a header whose names are not the columns', set '" + f.notation.Prefix + "header' = 'true'"
 	}
@@ -139,11 +143,11 @@ func (f *csvFormat) Begin(data []byte, whole bool, request format.Request) (*for
 
 // textPlaces returns the fields that are declared not to be numbers.
 func textPlaces(request format.Request, places []int) map[int]bool {
-	text := map[int]bool{}
+	found := map[int]bool{}
 	for i, field := range request.Fields {
-		text[places[i]] = !request.Inferred && !field.Type.IsNumeric()
+		found[places[i]] = !request.Inferred && !field.Type.IsNumeric()
 	}
-	return text
+	return found
 }
 
 func (f *csvFormat) stream(h head, notNumbers map[int]bool) (*layout, *format.Stream) {
@@ -156,7 +160,7 @@ func (f *csvFormat) stream(h head, notNumbers map[int]bool) (*layout, *format.St
 		l.header, stream.Skip = bytes.Clone(h.lines[h.header].text), h.lines[h.header].next
 	}
 	if h.header > 0 {
-		stream.Notice = fmt.Sprintf("the text above the header was skipped, starting with %.60q", h.lines[0].text)
+		stream.Notices = []string{"the text above the header was skipped, starting with " + text.Excerpt(h.lines[0].text)}
 	}
 	if l.notation.Decimal == format.DecimalUnstated && l.delimiter != ',' {
 		l.notation.Decimal = decimalMark(h.lines[h.header+1:], l.delimiter, notNumbers)

@@ -31,6 +31,8 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"blank rows":        "\norder_id,item,price\n\n1,tea,2.5\n,,\n \r\n2,milk,1200.25\n\n",
 		"title":             "Orders, by day\n\norder_id,item,price\n1,tea,2.5\n2,milk,1200.25\n",
 		"padded title":      "Orders,,\nSaved,2024-01-31,\n,,\norder_id,item,price\n1,tea,2.5\n2,milk,1200.25\n",
+		"group headings":    "Order,,Money\norder_id,item,price\n1,tea,2.5\n2,milk,1200.25\n",
+		"thousands":         "order_id,item,price\n1,tea,2.5\n2,milk,\"1,200.25\"\n",
 		"spaces":            "order_id, item , price\n 1 , tea ,2.5 \n2,\t\"milk\" , 1200.25\n",
 		"all quoted":        "\"order_id\",\"item\",\"price\"\n\"1\",\"tea\",\"2.5\"\n\"2\",\"milk\",\"1200.25\"\n",
 		"trailing commas":   "order_id,item,price,\n1,tea,2.5,\n2,milk,1200.25,,\n",
@@ -45,7 +47,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		{"no header, semicolons", "1;tea;2,5\n2;milk;1200,25\n", nil, clean},
 		{"other order and case", "PRICE,note,Order ID,Item\n2.5,x,1,tea\n1200.25,y,2,milk\n", nil, clean},
 		{"other names", "a,b,c\n1,tea,2.5\n2,milk,1200.25\n", []string{"csv.header=true"}, clean},
-		{"thousands", "1.0,tea,2.5\n2,milk,\"1,200.25\"\n", nil, clean},
+		{"integer with a point", "1.0,tea,2.5\n2,milk,1200.25\n", nil, clean},
 		{"comments", "# a \"remark\n1,tea,2.5\n#,,\n2,milk,1200.25\n", []string{"csv.allow-comments=true"}, clean},
 		{"long rows", "1,tea,2.5,x\n2,milk,1200.25\n", []string{"csv.ignore-trailing-unmappable=true"}, clean},
 	}...))
@@ -80,6 +82,8 @@ func TestCSVValuesAndFaults(t *testing.T) {
 			[]string{"1|2024-01-31 23:59:01.500", "2|2024-01-31 23:59:01.250", "3|2024-01-31 23:59:01.000", "line 4: column at..."}},
 		{"doubtful date", "1,03/04/2024 10:00\n", nil, []string{"line 1: ...csv.date-order"}},
 		{"day first", "1,03/04/2024 1:00 PM\n", []string{"csv.date-order=dmy"}, []string{"1|2024-04-03 13:00:00.000"}},
+		{"month names", "1,31 Jan 2024 10:00\n2,\"MARCH 4, 2024\"\n3,31-Feb-2024\n", nil,
+			[]string{"1|2024-01-31 10:00:00.000", "2|2024-03-04 00:00:00.000", "line 3: column at..."}},
 		{"epoch", "1,1700000000000\n", nil, []string{"line 1: ...TO_TIMESTAMP_LTZ"}},
 	})
 }
@@ -93,10 +97,31 @@ func TestCSVInference(t *testing.T) {
 			append([]string{"ROW<a BIGINT, b DOUBLE, c STRING>"}, slices.Repeat([]string{"1|2|3"}, 8)...)},
 		{"no header", "1,a\n2,b\n", nil, []string{"ROW<column0 BIGINT, column1 STRING>", "1|a", "2|b"}},
 		{"odd names", ",a,A\n0,x,y\n", nil, []string{"ROW<column0 BIGINT, a STRING, A_1 STRING>", "0|x|y"}},
+		{"index column below a title", "Report\n,a,b\nx,1,2\ny,3,4\n", nil, []string{"ROW<column0 STRING, a BIGINT, b BIGINT>", "x|1|2", "y|3|4"}},
+		{"index column", ",a,b\nx,p,q\ny,r,s\n", nil, []string{"ROW<column0 STRING, a STRING, b STRING>", "x|p|q", "y|r|s"}},
 		{"one column", "note\nplain\na;b\nmore\n", nil, []string{"ROW<note STRING>", "plain", "a;b", "more"}},
 		{"short rows", "a,b,c\nx,y\nz,w\n", []string{"csv.fail-on-missing-columns=false"}, []string{"ROW<a STRING, b STRING, c STRING>", "x|y|NULL", "z|w|NULL"}},
 		{"one long row", "a,b\nx,y\np,q,r\n", nil, []string{"ROW<a STRING, b STRING>", "x|y", "line 3: ...3 fields"}},
 	})
+}
+
+func TestCSVNotices(t *testing.T) {
+	for input, want := range map[string][]string{
+		"id,day\n1,03/04/2024\n":                   {"input: column day is read as STRING: ...csv.date-order"},
+		"id,n\n1,\"1,200\"\n2,5\n":                 {"input: column n is read as STRING: ...csv.decimal-separator"},
+		"id,n\n1,2\n3,4\nTotal,6\n":                {`input: column id is read as STRING: "Total"...`},
+		"Report\nid,n\n1,2\n,\n":                   {`input: the text above the header..."Report"`, "input: ...csv.skip-empty-rows"},
+		"zip,name\n01234,7\n90210,Ann\n10001,Bo\n": nil,
+	} {
+		f := newFormat(t, "csv")
+		inferred, _ := infer(f, input)
+		var got []string
+		request := connectortest.Request(inferred)
+		request.Inferred, request.Warn = true, func(_, message string) { got = append(got, message) }
+		if read(f, request, input); !connectortest.Matches(got, want) {
+			t.Errorf("%q:\ngot  %q\nwant %q", input, got, want)
+		}
+	}
 }
 
 // compareWithStandardCSV checks input that encoding/csv takes as two columns. That reader differs by
