@@ -132,7 +132,7 @@ func (p *Planner) View(ctx context.Context, statement *ast.CreateView) (view *sc
 }
 
 func (p *Planner) binder(ctx context.Context) *bind.Binder {
-	return bind.New(ctx, p.Catalog, p.Args, expr.Env{TimeZone: p.Settings.TimeZone})
+	return bind.New(ctx, p.Catalog, p.Args, p.Settings)
 }
 
 func (p *Planner) inBatchMode() *Planner {

@@ -22,7 +22,7 @@ type Option struct {
 type Connector interface {
 	Traits() Traits
 	// Infer finds the columns of a table that declared none.
-	Infer(ctx context.Context) ([]types.Field, error)
+	Infer(ctx context.Context, memoryLimit int64) ([]types.Field, error)
 	// Estimate sizes the table from a sample. It gives the zero value when it cannot tell.
 	Estimate(ctx context.Context, layout Layout) Statistics
 	OpenSource(ctx context.Context, request ReadRequest) (Source, error)

@@ -12,7 +12,7 @@ import (
 type Unsupported struct{}
 
 // Infer refuses.
-func (Unsupported) Infer(context.Context) ([]types.Field, error) {
+func (Unsupported) Infer(context.Context, int64) ([]types.Field, error) {
 	return nil, errors.New("only the columns of files can be inferred: declare this table's columns")
 }
 

@@ -63,8 +63,9 @@ func distinct(sample *vector.Vector, rows float64) float64 {
 	return min(seen+once*(once-1)/(2*(twice+1)), proportional)
 }
 
+// everything asks for all columns. It has no memory to spare, so a very long record ends a sample.
 func everything(layout connector.Layout) connector.ReadRequest {
-	return connector.ReadRequest{Host: planningHost(), Layout: layout, Wanted: format.Every(len(layout.Fields))}
+	return connector.ReadRequest{Layout: layout, Wanted: format.Every(len(layout.Fields))}
 }
 
 // firstRows returns a sample from a reader of everything, and whether that is all there is.

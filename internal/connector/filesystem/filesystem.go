@@ -19,7 +19,7 @@ type fileFormat interface {
 	Traits() connector.Traits
 	// open reads a whole file from an offset, which need not be checked if it is trusted.
 	open(ctx context.Context, f file, request connector.ReadRequest, offset []byte, trusted bool) (fileReader, error)
-	infer(ctx context.Context, files []file) ([]types.Field, error)
+	infer(ctx context.Context, files []file, memoryLimit int64) ([]types.Field, error)
 	// sample returns a file's first rows, with all fields, and how many rows it is likely to have.
 	sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error)
 
@@ -27,7 +27,7 @@ type fileFormat interface {
 	// join writes the rows of several files as one.
 	join(ctx context.Context, w io.Writer, paths []string, request connector.WriteRequest) error
 	// checkAppend refuses a file that rows cannot be added to, and says if it lacks its last line end.
-	checkAppend(ctx context.Context, path string, layout connector.Layout) (midLine bool, err error)
+	checkAppend(ctx context.Context, path string, request connector.WriteRequest) (midLine bool, err error)
 }
 
 type fileReader interface {
@@ -77,7 +77,7 @@ func (t *table) Traits() connector.Traits {
 	return traits
 }
 
-func (t *table) Infer(ctx context.Context) ([]types.Field, error) {
+func (t *table) Infer(ctx context.Context, memoryLimit int64) ([]types.Field, error) {
 	if t.pipe {
 		return nil, fmt.Errorf("%s is a pipe, which can be read only once: declare its columns", t.path)
 	}
@@ -85,7 +85,7 @@ func (t *table) Infer(ctx context.Context) ([]types.Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields, err := t.format.infer(ctx, files)
+	fields, err := t.format.infer(ctx, files, memoryLimit)
 	switch {
 	case err != nil:
 		return nil, err

@@ -75,7 +75,7 @@ func (o *output) publishesAt(last bool) bool {
 func (o *output) checkContent(ctx context.Context) (err error) {
 	switch {
 	case o.isOneFile && !o.Overwrite && sizeOf(o.file) > 0:
-		o.endsMidLine, err = o.format.checkAppend(ctx, o.file, o.Layout)
+		o.endsMidLine, err = o.format.checkAppend(ctx, o.file, o.WriteRequest)
 		return err
 	case o.isOneFile || !o.Overwrite:
 		return nil

@@ -44,7 +44,7 @@ func parquetFields(path string) ([]types.Field, error) {
 }
 
 // infer gives every column of any file, in a type that holds its values in all of them.
-func (parquetFormat) infer(ctx context.Context, files []file) ([]types.Field, error) {
+func (parquetFormat) infer(ctx context.Context, files []file, _ int64) ([]types.Field, error) {
 	var all []types.Field
 	places := map[string]int{}
 	for _, f := range files {
@@ -106,9 +106,9 @@ func (p parquetFormat) join(ctx context.Context, w io.Writer, paths []string, re
 }
 
 // checkAppend allows only the columns that this table writes, since the file will be written anew.
-func (p parquetFormat) checkAppend(_ context.Context, path string, layout connector.Layout) (bool, error) {
+func (p parquetFormat) checkAppend(_ context.Context, path string, request connector.WriteRequest) (bool, error) {
 	fields, err := parquetFields(path)
-	if err == nil && !types.Row(fields...).Equal(parquet.AsStored(types.Row(layout.Fields...))) {
+	if err == nil && !types.Row(fields...).Equal(parquet.AsStored(types.Row(request.Fields...))) {
 		err = fmt.Errorf("%s has other columns than this table, so rows cannot be added to it; use INSERT OVERWRITE, or another path", path)
 	}
 	return false, err

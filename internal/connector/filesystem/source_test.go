@@ -116,7 +116,7 @@ func TestEncodingsAndDamage(t *testing.T) {
 func TestInferenceSpansFiles(t *testing.T) {
 	inFolder(t, "d/1.csv", "id,v\n1,2\n", "d/2.csv", "V;extra;id\n2,5;x;2\n", "d/3.csv", "id,last\n")
 	c := connect(t, "d")
-	request := connectortest.Request(must(c.Infer(t.Context())))
+	request := connectortest.Request(must(c.Infer(t.Context(), 64<<20)))
 	request.Inferred = true
 	got := []string{types.Row(request.Fields...).String()}
 	for _, p := range partitionsOf(t, c, request) {

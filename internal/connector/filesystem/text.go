@@ -14,7 +14,6 @@ import (
 	"github.com/streamsql/streamsql/internal/connector/textio"
 	"github.com/streamsql/streamsql/internal/format"
 	"github.com/streamsql/streamsql/internal/parallel"
-	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -57,12 +56,7 @@ func (t *textFormat) open(ctx context.Context, f file, request connector.ReadReq
 	return reader, nil
 }
 
-// planningHost is for reading before a query runs.
-func planningHost() connector.Host {
-	return connector.Host{MemoryLimit: settings.Default().MemoryLimit}
-}
-
-func (t *textFormat) infer(ctx context.Context, files []file) ([]types.Field, error) {
+func (t *textFormat) infer(ctx context.Context, files []file, memoryLimit int64) ([]types.Field, error) {
 	var shape format.Shape
 	surveys := parallel.NewOrdered(runtime.GOMAXPROCS(0)+1, func(part *format.Shape) error {
 		shape.Merge(part)
@@ -70,7 +64,8 @@ func (t *textFormat) infer(ctx context.Context, files []file) ([]types.Field, er
 	})
 	defer surveys.Abandon()
 	for i, left := 0, int64(surveyBytes); i < len(files) && left > 0; i++ {
-		done, err := t.survey(ctx, files[i].path, left, surveys)
+		config := textio.Config{Host: connector.Host{MemoryLimit: memoryLimit}, Name: files[i].path, Begin: t.Survey}
+		done, err := t.survey(ctx, config, left, surveys)
 		if err != nil {
 			return nil, err
 		}
@@ -81,8 +76,8 @@ func (t *textFormat) infer(ctx context.Context, files []file) ([]types.Field, er
 }
 
 // survey submits about so many bytes of a file, and returns how many.
-func (t *textFormat) survey(ctx context.Context, path string, limit int64, surveys *parallel.Ordered[*format.Shape]) (int64, error) {
-	reader, err := t.newReader(textio.Config{Host: planningHost(), Name: path, Begin: t.Survey})
+func (t *textFormat) survey(ctx context.Context, config textio.Config, limit int64, surveys *parallel.Ordered[*format.Shape]) (int64, error) {
+	reader, err := t.newReader(config)
 	if err != nil {
 		return 0, err
 	}

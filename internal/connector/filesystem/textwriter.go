@@ -86,8 +86,8 @@ func (t *textFormat) join(_ context.Context, w io.Writer, paths []string, _ conn
 	return copyFiles(w, paths...)
 }
 
-func (t *textFormat) checkAppend(ctx context.Context, path string, layout connector.Layout) (midLine bool, err error) {
-	reader, err := t.newReader(textio.Decoding(path, t.Format, connector.ReadRequest{Host: planningHost(), Layout: layout}))
+func (t *textFormat) checkAppend(ctx context.Context, path string, request connector.WriteRequest) (midLine bool, err error) {
+	reader, err := t.newReader(textio.Decoding(path, t.Format, connector.ReadRequest{Host: connector.Host{MemoryLimit: request.MemoryLimit}, Layout: request.Layout}))
 	if err != nil {
 		return false, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -44,6 +45,8 @@ type Binder struct {
 	catalog Catalog
 	args    []*expr.Literal
 	env     expr.Env
+	// memoryLimit bounds the records that are read to infer columns.
+	memoryLimit int64
 
 	ids   plan.IDs
 	times map[expr.ColumnID]timeKind
@@ -78,9 +81,9 @@ type Statement struct {
 }
 
 // New returns a binder. Its context bounds the reading of files whose columns are inferred.
-func New(ctx context.Context, catalog Catalog, args []*expr.Literal, env expr.Env) *Binder {
+func New(ctx context.Context, catalog Catalog, args []*expr.Literal, session *settings.Settings) *Binder {
 	return &Binder{
-		ctx: ctx, catalog: catalog, args: args, env: env,
+		ctx: ctx, catalog: catalog, args: args, env: expr.Env{TimeZone: session.TimeZone}, memoryLimit: session.MemoryLimit,
 		times: map[expr.ColumnID]timeKind{}, made: map[string]*schema.Table{},
 	}
 }

@@ -70,7 +70,7 @@ func (b *Binder) inferredTable(name ast.Ident, options []connector.Option) (*sch
 }
 
 func (b *Binder) infer(table *schema.Table) error {
-	fields, err := table.Connector.Infer(b.ctx)
+	fields, err := table.Connector.Infer(b.ctx, b.memoryLimit)
 	if err != nil {
 		return err
 	}
