@@ -244,9 +244,9 @@ func (s *scope) unknownColumn(name ast.Ident) error {
 		return err.WithHint("if it is text, write it in single quotes: %s", types.QuoteText(name.Name))
 	}
 	if strings.HasPrefix(strings.ToLower(name.Name), "window_") {
-		err.WithHint("window columns come from a window function, as in FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)")
+		err = err.WithHint("window columns come from a window function, as in FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)")
 	} else {
-		err.WithHint("the columns here are %s; text takes single quotes", list(visible))
+		err = err.WithHint("the columns here are %s; text takes single quotes", list(visible))
 	}
 	return err.Suggest(name.Name, visible)
 }
