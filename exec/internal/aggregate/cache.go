@@ -6,12 +6,16 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// maxCacheBytes is where a cache is written back before its step has ended.
-const maxCacheBytes = 4 << 20
+// A cache is written back when it reaches a share of its allowance, within these limits.
+const (
+	minCacheBytes = 1 << 20
+	maxCacheBytes = 64 << 20
+	cacheShare    = 8
+)
 
-// cache holds the groups that a step has touched, so that a store is read and written once for each
-// group and not for each row. Its owner restores a group before adding to it, and writes all back by
-// the end of the step; so when that happens changes no result, not even the rounding of a float.
+// cache holds the groups that were touched lately, so that a store is not read and written for each
+// row. Its owner restores a group before adding to it; so when the groups are written back, as they
+// must be for a checkpoint, changes no result, not even the rounding of a float.
 type cache struct {
 	groups *index
 	calls  calls
@@ -41,7 +45,7 @@ func (c *cache) find(key []*vector.Vector, n int) (groups []int32, firstNew int3
 // isFull accounts for the cache, and reports whether it should be written back.
 func (c *cache) isFull() bool {
 	c.held.Set(c.groups.size() + c.calls.size() + int64(len(c.stored.Data)))
-	return c.held.Held() > maxCacheBytes
+	return c.held.Held() > min(max(c.held.Allowance()/cacheShare, minCacheBytes), maxCacheBytes)
 }
 
 func (c *cache) reset() {

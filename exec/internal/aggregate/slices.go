@@ -34,6 +34,7 @@ func NewSlices(env *flow.Env, node *plan.WindowAggregate) (*Slices, error) {
 	layout := node.Input.Columns()
 	s := &Slices{key: plan.Indexes(layout, node.Groups), output: plan.Types(node.Columns())[:len(node.Groups)+len(node.Calls)]}
 	s.cache = newCache(append([]types.Type{types.BigInt}, s.output[:len(s.key)]...), newCalls(node.Calls, layout, false), env.Reserve())
+	env.Scope.OnCheckpoint(s.Flush)
 	var err error
 	s.store, err = env.Scope.SortedMap("slices")
 	return s, err

@@ -64,6 +64,7 @@ func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flo
 	if s.store, err = env.Scope.Map("groups"); err != nil {
 		return nil, err
 	}
+	env.Scope.OnCheckpoint(s.writeBack)
 	s.values, err = newValueStore(env.Scope, s.cache, node.Calls, retracts)
 	return s, err
 }
@@ -82,6 +83,10 @@ func (s *streaming) Run(step *flow.Step, emit vector.Emit) error {
 	}
 	if err := s.gather(step); err != nil {
 		return err
+	}
+	// Only the store knows when a group last had a row, and how large the state is.
+	if s.ttl == 0 && !step.Quiet && !step.Last {
+		return nil
 	}
 	if err := s.writeBack(); err != nil {
 		return err

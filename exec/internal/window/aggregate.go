@@ -71,7 +71,10 @@ func (a *aggregator) Run(step *flow.Step, emit vector.Emit) error {
 	if err := a.input.Run(step, func(batch *vector.Batch) error { return a.add(batch, met) }); err != nil {
 		return err
 	}
-	return a.closeBefore(a.grid.cell(a.watermark.End()))
+	if open := a.grid.cell(a.watermark.End()); open > a.next || step.Quiet {
+		return a.closeBefore(open)
+	}
+	return nil
 }
 
 func (a *aggregator) add(batch *vector.Batch, met *follower) error {
