@@ -108,7 +108,7 @@ func (c *cursor) unit() timeUnit {
 		fail(c.expected("a unit of time").WithHint("write, for example, INTERVAL '10' SECOND").Suggest(c.word(), names))
 	}
 	c.at++
-	c.typeParameters(func() { c.integer("a precision", 0, 9) })
+	c.optionalParentheses(func() { c.integer("a precision", 0, 9) })
 	return unit
 }
 

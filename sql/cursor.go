@@ -176,6 +176,12 @@ func (c *cursor) inParentheses(read func()) {
 	c.at++
 }
 
+func (c *cursor) optionalParentheses(read func()) {
+	if c.is("(") {
+		c.inParentheses(read)
+	}
+}
+
 // list reads one or more items, separated by commas.
 func (c *cursor) list(item func()) {
 	for item(); c.accept(","); {

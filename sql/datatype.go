@@ -41,9 +41,9 @@ func (c *cursor) dataType(depth int) types.Type {
 		c.accept("PRECISION")
 	case types.KindString, types.KindBytes:
 		c.accept("VARYING")
-		c.typeParameters(func() { c.integer("a length", 1, math.MaxInt32) }) // not enforced, as in Flink
+		c.optionalParentheses(func() { c.integer("a length", 1, math.MaxInt32) }) // not enforced, as in Flink
 	case types.KindDecimal:
-		c.typeParameters(func() {
+		c.optionalParentheses(func() {
 			if t.Precision = c.integer("a precision", 1, types.MaxDecimalPrecision); c.accept(",") {
 				t.Scale = c.integer("a scale", 0, t.Precision)
 			}
@@ -64,14 +64,8 @@ func (c *cursor) dataType(depth int) types.Type {
 	return t
 }
 
-func (c *cursor) typeParameters(read func()) {
-	if c.is("(") {
-		c.inParentheses(read)
-	}
-}
-
 func (c *cursor) timeType(t types.Type) types.Type {
-	c.typeParameters(func() { t.Precision = c.integer("a precision", 0, types.MaxTimePrecision) })
+	c.optionalParentheses(func() { t.Precision = c.integer("a precision", 0, types.MaxTimePrecision) })
 	if t.Kind == types.KindTimestamp && c.accept("WITH LOCAL TIME ZONE", "WITH TIME ZONE") {
 		return types.TimestampLTZ(t.Precision)
 	}

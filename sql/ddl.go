@@ -106,10 +106,9 @@ func (c *cursor) tableDefinition(table *ast.CreateTable) *ast.CreateTable {
 	if c.accept("WITH") {
 		c.inParentheses(func() { table.Options = c.options() })
 	}
-	if c.is("LIKE") {
-		fail(c.unsupported("CREATE TABLE .. LIKE").WithHint("list the columns; SHOW CREATE TABLE prints them"))
-	}
-	if c.accept("AS") {
+	if c.accept("LIKE") {
+		table.Like = c.like()
+	} else if c.accept("AS") {
 		table.As, _ = c.finalQuery()
 	}
 	return table
@@ -125,7 +124,7 @@ func (c *cursor) tableElement(table *ast.CreateTable) {
 	if c.is("CONSTRAINT") && c.isAt(c.at+2, "PRIMARY", "UNIQUE", "CHECK", "FOREIGN") {
 		c.at += 2
 	}
-	c.refuse("FOREIGN KEY", "CHECK (", "PERIOD FOR", "LIKE")
+	c.refuse("FOREIGN KEY", "CHECK (", "PERIOD FOR")
 	pos := c.pos()
 	switch {
 	case c.accept("PRIMARY KEY"):
@@ -142,10 +141,16 @@ func (c *cursor) tableElement(table *ast.CreateTable) {
 		if !c.accept("AS") {
 			fail(c.expected("AS").WithHint("write WATERMARK FOR ts AS ts - INTERVAL '5' SECOND"))
 		}
-		table.Watermark.Expr = c.expression(c.find(","))
+		table.Watermark.Expr, table.Watermark.Formula = c.formula(c.find(","))
 	default:
 		table.Columns = append(table.Columns, c.column(table))
 	}
+}
+
+// formula reads an expression, and returns its text too.
+func (c *cursor) formula(end int) (ast.Expr, string) {
+	first := c.at
+	return c.expression(end), c.since(first)
 }
 
 func (c *cursor) primaryKey(table *ast.CreateTable, pos diag.Pos, columns []ast.Ident) {
@@ -162,7 +167,8 @@ func (c *cursor) column(table *ast.CreateTable) ast.ColumnDef {
 		if c.isAt(end-2, "COMMENT") && c.kindAt(end-1) == stringToken {
 			end -= 2
 		}
-		column.Computed, column.Comment = c.expression(end), c.comment()
+		column.Computed, column.Formula = c.formula(end)
+		column.Comment = c.comment()
 		return column
 	}
 	column.Type = c.dataType(0)

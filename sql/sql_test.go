@@ -210,3 +210,14 @@ func FuzzScript(f *testing.F) {
 		}
 	})
 }
+
+func TestInheritedTextDeclaresTheSameTable(t *testing.T) {
+	base := mustParse(t, `CREATE TABLE base (id INT NOT NULL PRIMARY KEY NOT ENFORCED COMMENT 'it''s', r ROW<a DECIMAL(5, 2)> UNIQUE,
+		ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp' VIRTUAL, c AS id + 1, WATERMARK FOR ts AS ts) PARTITIONED BY (id) WITH ('a' = 'b', 'c' = 'd')`)
+	for _, text := range []string{"CREATE STREAM t (c AS id + 2, d INT) WITH ('a' = 'x') LIKE base", "CREATE TEMPORARY TABLE t LIKE base (EXCLUDING ALL)"} {
+		merged := Inherit(mustParse(t, text).(*ast.CreateTable), base.(*ast.CreateTable))
+		if got, want := outcome(merged.Text), show(merged); got != want {
+			t.Errorf("%s\nreads as %s\nand not  %s", merged.Text, got, want)
+		}
+	}
+}

@@ -45,8 +45,16 @@ type CreateTable struct {
 	Watermark   *Watermark
 	Comment     string
 	PartitionBy []Ident
-	Options     []Option // empty without WITH; no key occurs twice
+	Options     []Option   // empty without WITH; no key occurs twice
+	Like        *TableLike // to be merged in before the table is bound
 	As          *Query
+}
+
+// TableLike is LIKE Table, with what its EXCLUDING clauses leave out.
+type TableLike struct {
+	Table Ident
+
+	NoConstraints, NoGenerated, NoMetadata, NoOptions, NoPartitions, NoWatermarks bool
 }
 
 // ColumnDef declares a physical column, unless Computed or Metadata is set.
@@ -55,6 +63,7 @@ type ColumnDef struct {
 	Type     types.Type // unset for a computed column
 	NotNull  bool
 	Computed Expr
+	Formula  string // Computed as written
 	Metadata string // the key after FROM, else the column's name
 	Virtual  bool
 	Comment  string
@@ -69,8 +78,9 @@ type PrimaryKey struct {
 
 // Watermark is WATERMARK FOR Column AS Expr.
 type Watermark struct {
-	Column Ident
-	Expr   Expr
+	Column  Ident
+	Expr    Expr
+	Formula string // Expr as written
 }
 
 // CreateView is CREATE VIEW or CREATE MATERIALIZED VIEW.

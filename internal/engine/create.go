@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/planner"
+	"github.com/streamsql/streamsql/sql"
 )
 
 // creation is what CREATE TABLE and CREATE VIEW have in common.
@@ -89,7 +90,27 @@ func (st *statement) checkFree(c creation, object *catalog.Object) error {
 	return diag.Errorf(c.name.Pos, "%s already exists", c.old).WithHint("write IF NOT EXISTS to keep it, or %s first", drop)
 }
 
+// createTableLike declares a table that spells out all it takes from another, and so outlasts that.
+func (st *statement) createTableLike(node *ast.CreateTable) error {
+	name := node.Like.Table
+	object, err := st.names.object(name)
+	if err != nil {
+		return err
+	}
+	if isView(object.Kind) {
+		return diag.Errorf(name.Pos, "LIKE needs a table or a stream, not %s", object).WithHint("write AS SELECT * FROM %s", name.Name)
+	}
+	base, err := declarationOf[*ast.CreateTable](st.db.relation(object))
+	if err != nil {
+		return diag.Errorf(name.Pos, "%s: %v", object, err)
+	}
+	return st.createTable(sql.Inherit(node, object.Spelled(base)))
+}
+
 func (st *statement) createTable(node *ast.CreateTable) error {
+	if node.Like != nil {
+		return st.createTableLike(node)
+	}
 	c := st.newCreation(node, node.Name, node.Temporary, node.OrReplace)
 	if c.old != nil && node.IfNotExists && (!c.old.External || len(node.Options) == 0) {
 		return nil
