@@ -53,7 +53,7 @@ func summarize(function string, sorted []Value) Value {
 
 func (g *Generator) aggregate(q Query) Query {
 	item, columns := g.from(q, 0)
-	return g.grouped(item, q.Answer, columns, g.Perm(len(columns))[:g.IntN(3)])
+	return g.grouped(item, q.Answer, columns, g.Perm(len(columns))[:g.IntN(min(3, len(columns)+1))])
 }
 
 func (g *Generator) grouped(item string, input func() []Row, columns []scalar, groups []int) Query {
