@@ -139,6 +139,7 @@ func unify(c *Call, args []Expr) (types.Type, error) {
 // makeComparable converts a call's arguments until their stored values compare. It adds no cast
 // that leaves the stored value alone, so that the planner sees plain columns.
 func makeComparable(c *Call) error {
+	readAsFloats(c.Args)
 	common, err := commonTypeOf(c, c.Args)
 	if common.Kind == types.KindFloat {
 		common = types.Double // which, unlike FLOAT, holds every INT
@@ -149,6 +150,19 @@ func makeComparable(c *Call) error {
 		}
 	}
 	return err
+}
+
+// readAsFloats rounds the decimal literals that are compared with a FLOAT as its values were rounded,
+// so that a FLOAT which was given 0.1 equals 0.1.
+func readAsFloats(args []Expr) {
+	if !slices.ContainsFunc(args, func(arg Expr) bool { return arg.Type().Kind == types.KindFloat }) {
+		return
+	}
+	for i, arg := range args {
+		if !varies(arg) && arg.Type().Kind == types.KindDecimal {
+			args[i], _ = NewCast(arg, types.Float, false) // every DECIMAL is within a FLOAT's range
+		}
+	}
 }
 
 // storedAlike reports whether equal values of two types that have a common type are stored the same.
