@@ -18,7 +18,7 @@ func (p *Planner) Changelog(root plan.Node) plan.Node {
 
 // Table returns the rows that are left when a stream ends, and false if it never does.
 func (p *Planner) Table(root plan.Node) (plan.Node, bool) {
-	return materialize(root), p.ends(root)
+	return materialize(root), !root.Props().Endless || p.ends(root)
 }
 
 // Appends returns a stream for a sink that takes only inserts.

@@ -1,0 +1,113 @@
+package stream
+
+import (
+	"math"
+	"slices"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/planner/internal/timebound"
+	"github.com/streamsql/streamsql/planner/internal/tree"
+)
+
+const orderedLimit = "ORDER BY with LIMIT (Rank)"
+
+// sort plans an ORDER BY that must be kept while the stream runs.
+func (p *Planner) sort(sort *plan.Sort) (plan.Node, error) {
+	if sort.Keep > 0 {
+		rank := &plan.Rank{Unary: sort.Unary, Order: sort.Keys, Keep: sort.Keep}
+		p.topN(rank, orderedLimit)
+		return rank, nil
+	}
+	by := sort.Keys[0]
+	if len(sort.Keys) > 1 || by.Descending || !isTime(sort.Input, by.Column) {
+		return nil, diag.Errorf(sort.Pos, "ORDER BY cannot sort a result that never ends").
+			WithHint("add a LIMIT to keep the first rows current, order by the event time alone, or leave it out")
+	}
+	// Each row waits in a window of its own instant.
+	input := p.dropLate(sort.Input)
+	end := tree.Compute(&input, timebound.Shift(by.Column, timebound.Tick), p.ids)
+	wait := &plan.AwaitWindow{Unary: tree.Over(input), End: end}
+	wait.TimeColumns = []expr.ColumnID{by.Column.ID}
+	p.facts[wait] = facts{punctual: true}
+	return wait, nil
+}
+
+// limit keeps a Limit only over rows that stay. Over others it becomes, or narrows, a top-N.
+func (p *Planner) limit(limit *plan.Limit) plan.Node {
+	if !limit.Updating || limit.Count == 0 {
+		limit.Endless = limit.Endless && limit.Count == plan.NoLimit
+		return limit
+	}
+	rank, ok := limit.Input.(*plan.Rank)
+	if !ok || p.factsOf(rank).updater != orderedLimit {
+		rank = &plan.Rank{Unary: limit.Unary, Keep: math.MaxInt64}
+		p.topN(rank, p.factsOf(limit.Input).updater)
+	} else if rank.Keep == plan.NoLimit {
+		rank.Keep = math.MaxInt64
+	}
+	if rank.Skip += min(limit.Offset, rank.Keep-rank.Skip); limit.Count != plan.NoLimit {
+		rank.Keep = rank.Skip + min(limit.Count, rank.Keep-rank.Skip)
+	}
+	if rank.Keep == math.MaxInt64 {
+		rank.Keep = plan.NoLimit
+	}
+	return rank
+}
+
+// SettleSorts deals with the sorts of streams that need not be kept up: one whose order nothing can
+// see is dropped, and a final one waits for the end of its input, if there is one. With a limit, it
+// does that only if the result is shown.
+func (p *Planner) SettleSorts(root plan.Node, shown bool) plan.Node {
+	var settle func(node plan.Node, final, limited bool) plan.Node
+	settle = func(node plan.Node, final, limited bool) plan.Node {
+		switch node := node.(type) {
+		case *plan.Project:
+		case *plan.Limit:
+			limited = true
+		case *plan.Sort:
+			node.Input = settle(node.Input, false, false)
+			switch {
+			case !node.Streaming:
+			case !final && !limited:
+				return node.Input
+			case final && (shown || node.Keep == 0) && p.ends(node):
+				node.Input = materialize(node.Input)
+			case limited && node.Keep == 0:
+				node.Keep = math.MaxInt64 // an OFFSET alone
+			}
+			return node
+		default:
+			final, limited = false, false
+		}
+		for _, input := range node.Inputs() {
+			*input = settle(*input, final, limited)
+		}
+		return node
+	}
+	return settle(root, true, false)
+}
+
+// ends reports whether the end of node's rows can be waited for.
+func (p *Planner) ends(node plan.Node) bool {
+	if p.mode == Continuous || neverEnds(node) {
+		return false
+	}
+	if limit, ok := node.(*plan.Limit); ok && limit.Count != plan.NoLimit && !tree.Any(limit.Input, mayRetract) {
+		return true
+	}
+	return !slices.ContainsFunc(node.Inputs(), func(input *plan.Node) bool { return !p.ends(*input) })
+}
+
+// mayRetract reports whether a node that is not yet planned could turn out to update its rows.
+func mayRetract(node plan.Node) bool {
+	switch node := node.(type) {
+	case *plan.Join:
+		return node.Kind != plan.Inner && node.Kind != plan.Semi
+	case *plan.Aggregate, *plan.Rank, *plan.Sort, *plan.Normalize:
+		return true
+	default:
+		return false
+	}
+}
