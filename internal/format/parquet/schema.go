@@ -140,9 +140,10 @@ func groupOf(fields []types.Field) (pq.Node, error) {
 	return group, nil
 }
 
-// The most digits of a DECIMAL that is written in eight bytes, and the bytes of any other.
+// The most digits of a DECIMAL that is written in four and in eight bytes, and the bytes of any other.
 const (
-	shortDecimalDigits = 18
+	int32DecimalDigits = 9
+	int64DecimalDigits = 18
 	longDecimalBytes   = 16
 )
 
@@ -161,7 +162,10 @@ func nodeOf(field types.Field) (pq.Node, error) {
 	case types.KindDouble:
 		return pq.Leaf(pq.DoubleType), nil
 	case types.KindDecimal:
-		if t.Precision <= shortDecimalDigits {
+		if t.Precision <= int32DecimalDigits {
+			return pq.Decimal(t.Scale, t.Precision, pq.Int32Type), nil
+		}
+		if t.Precision <= int64DecimalDigits {
 			return pq.Decimal(t.Scale, t.Precision, pq.Int64Type), nil
 		}
 		return pq.Decimal(t.Scale, t.Precision, pq.FixedLenByteArrayType(longDecimalBytes)), nil

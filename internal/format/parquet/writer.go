@@ -170,7 +170,9 @@ func (l *leafWriter) value(v *vector.Vector, row int) pq.Value {
 		return pq.FloatValue(float32(v.Floats[row]))
 	case kind == types.KindDouble:
 		return pq.DoubleValue(v.Floats[row])
-	case kind == types.KindDecimal && l.t.Precision <= shortDecimalDigits:
+	case kind == types.KindDecimal && l.t.Precision <= int32DecimalDigits:
+		return pq.Int32Value(int32(v.Decimals[row].Lo))
+	case kind == types.KindDecimal && l.t.Precision <= int64DecimalDigits:
 		return pq.Int64Value(int64(v.Decimals[row].Lo))
 	case kind == types.KindDecimal:
 		high := binary.BigEndian.AppendUint64(make([]byte, 0, longDecimalBytes), uint64(v.Decimals[row].Hi))
