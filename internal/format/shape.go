@@ -64,7 +64,7 @@ func (s *Shape) SeeObject() { s.seen |= isObject }
 func (s *Shape) SeeCell(value []byte, notation Notation) {
 	switch {
 	case s.seen&isText != 0 || len(value) == 0:
-	case !notation.changesPlain(value) && s.SeeNumber(value), s.seeTime(value), isNullWord(value):
+	case s.seeTime(value), !notation.changesPlain(value) && s.SeeNumber(value), isNullWord(value):
 	case bytes.EqualFold(value, []byte("true")), bytes.EqualFold(value, []byte("false")):
 		s.SeeBoolean()
 	case !s.seeRespelt(value, notation):
@@ -182,7 +182,7 @@ func countDigits(value []byte) int {
 }
 
 func (s *Shape) seeTime(value []byte) bool {
-	if len(value) < len("00:00:00") {
+	if len(value) < len("00:00:00") || value[4] != '-' && value[2] != ':' {
 		return false
 	}
 	if len(value) == len("2024-01-01") && value[4] == '-' {
@@ -199,7 +199,7 @@ func (s *Shape) seeTime(value []byte) bool {
 	} else {
 		return false
 	}
-	if point := bytes.IndexByte(value, '.'); point >= 0 {
+	if point := bytes.LastIndexByte(value, '.'); point >= 0 {
 		s.scale = max(s.scale, countDigits(value[point+1:]))
 	}
 	return true

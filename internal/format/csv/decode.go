@@ -111,6 +111,9 @@ func (d *decoder) values(g *grid, c *column) *vector.Vector {
 	for row, record := range g.block.Spans {
 		start, end := g.field(row, c.place)
 		field := g.data[start:end]
+		if len(field) > 2 && field[0] == g.quote && field[len(field)-1] == g.quote {
+			start, end = start+1, end-1
+		}
 		if c.inner == nil && string(field) != g.null && c.reader.AppendPlain(v, g.data, start, end) {
 			continue
 		}

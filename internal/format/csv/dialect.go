@@ -118,26 +118,51 @@ func (d *dialect) afterQuotes(data []byte, at int) int {
 	return -1
 }
 
-// plainLines returns the length of the whole lines at the start of data that hold no quote or escape.
-func (d *dialect) plainLines(data []byte) int {
-	switch {
-	case d.escape != none:
-		if n := bytes.IndexAny(data, string([]rune{rune(d.quote), rune(d.escape)})); n >= 0 {
-			data = data[:n]
-		}
-	case d.quote != none:
-		if n := bytes.IndexByte(data, d.quote); n >= 0 {
-			data = data[:n]
-		}
-	}
-	return bytes.LastIndexByte(data, d.newline) + 1
-}
-
 // cut returns the length of the whole records at the start of data.
 func (d *dialect) cut(data []byte) int {
+	// tailBytes is likely to hold a few records.
+	const tailBytes = 4 << 10
+	if d.quote == none || bytes.IndexByte(data, d.quote) < 0 {
+		return d.cutFrom(data, 0)
+	}
+	if known := d.fieldStart(data, max(1, len(data)-tailBytes)); known > 0 {
+		if end := d.cutFrom(data, known); end > known {
+			return end
+		}
+	}
+	return d.cutFrom(data, 0)
+}
+
+// fieldStart returns a place after from that starts a field whatever came before, or 0. A quote
+// between ordinary text and a delimiter either closes a field or is itself text.
+func (d *dialect) fieldStart(data []byte, from int) int {
+	if d.escape != none || d.comments {
+		return 0
+	}
+	for at := from; at+1 < len(data); at++ {
+		if before := data[at-1]; data[at] == d.quote && (data[at+1] == d.delimiter || data[at+1] == d.newline || data[at+1] == '\r') &&
+			before > ' ' && before != d.quote && before != d.delimiter {
+			if n := bytes.IndexAny(data[at:], string([]byte{d.delimiter, d.newline})); n > 0 {
+				return at + n + 1
+			}
+			break
+		}
+	}
+	return 0
+}
+
+// cutFrom returns the end of the last whole record, given a place that starts a field.
+func (d *dialect) cutFrom(data []byte, at int) int {
 	var ends []int32
-	for at := 0; ; {
-		if at += d.plainLines(data[at:]); at == len(data) {
+	for {
+		// Without escapes, the lines before the next quote are whole records.
+		plain := data[at:]
+		if d.escape != none {
+			plain = nil
+		} else if d.quote != none {
+			plain, _, _ = bytes.Cut(plain, []byte{d.quote})
+		}
+		if at += bytes.LastIndexByte(plain, d.newline) + 1; at == len(data) {
 			return at
 		}
 		var r record

@@ -2,10 +2,7 @@ package csv
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
-	"math/bits"
-	"slices"
 	"sync"
 
 	"github.com/streamsql/streamsql/internal/format"
@@ -62,78 +59,35 @@ func (g *grid) field(row, column int) (start, end int) {
 	return min(int(g.ends[at-1])+1, end), end // a field that a short record lacks is empty
 }
 
-// split finds every record. Runs of lines without quotes are split many bytes at a time.
+// split finds every record: many bytes at a time if they are all ordinary, else one by one.
 func (g *grid) split() {
-	for at := 0; at < len(g.data); {
-		end := at + g.plainLines(g.data[at:])
-		if end > at && g.splitPlain(at, end) {
-			at = end
-		}
-		for at <= end && at < len(g.data) {
-			at = g.splitOne(at, len(g.data))
-		}
+	at := bytes.LastIndexByte(g.data, g.newline) + 1
+	if g.escape != none && bytes.IndexByte(g.data, g.escape) >= 0 || !g.splitOrdinary(g.data[:at]) {
+		at, g.ends = 0, g.ends[:0]
+	}
+	for at < len(g.data) {
+		at = g.splitOne(at, len(g.data))
 	}
 }
 
-// splitPlain splits lines that hold no quotes, if all of them are ordinary records.
-func (g *grid) splitPlain(from, to int) bool {
-	data, first, spans := g.data, len(g.ends), g.block.Spans
-	g.ends = appendMarks(g.ends, data[:to], from, g.delimiter, g.newline)
-	ends, start := g.ends[first:], from
-	ordinary := len(ends) == g.width*bytes.Count(data[from:to], []byte{g.newline})
+// splitOrdinary splits lines if each is one record of the right width.
+func (g *grid) splitOrdinary(lines []byte) (ordinary bool) {
+	g.ends, ordinary = g.appendMarks(g.ends, lines)
+	ends, spans, start := g.ends, g.block.Spans, 0
+	ordinary = ordinary && len(ends) == g.width*bytes.Count(lines, []byte{g.newline})
 	for last := g.width - 1; ordinary && last < len(ends); last += g.width {
 		newline := int(ends[last])
-		end := withoutReturns(data, start, newline)
-		// Only a line that starts with punctuation can be blank or a comment.
-		suspect := data[start] <= '#' || data[start] == g.delimiter || end-start == len(g.header)
-		ordinary = data[newline] == g.newline && !(suspect && g.isOmitted(data[start:end]))
+		end := withoutReturns(lines, start, newline)
+		first := lines[start]
+		suspect := first <= ' ' || first == '#' || first == g.delimiter || end-start == len(g.header)
+		ordinary = lines[newline] == g.newline && (!suspect || !g.isOmitted(lines[start:end]))
 		ends[last], spans = int32(end), append(spans, format.Span{Start: int32(start), End: int32(newline + 1)})
 		start = newline + 1
 	}
 	if ordinary {
 		g.block.Spans = spans
-	} else {
-		g.ends = g.ends[:first]
 	}
 	return ordinary
-}
-
-// appendMarks appends the places in data[from:] that hold either of two bytes.
-func appendMarks(marks []int32, data []byte, from int, a, b byte) []int32 {
-	const eachByte = 0x0101010101010101
-	as, bs := uint64(a)*eachByte, uint64(b)*eachByte
-	for ; from+64 <= len(data); from += 64 {
-		run := (*[64]byte)(data[from:])
-		mask := matches(run[0:], as, bs) | matches(run[8:], as, bs)<<8 |
-			matches(run[16:], as, bs)<<16 | matches(run[24:], as, bs)<<24 |
-			matches(run[32:], as, bs)<<32 | matches(run[40:], as, bs)<<40 |
-			matches(run[48:], as, bs)<<48 | matches(run[56:], as, bs)<<56
-		n, count := len(marks), bits.OnesCount64(mask)
-		marks = slices.Grow(marks, 64)
-		// Writing eight at a time, needed or not, keeps the loop's length predictable.
-		for i := n; i < n+count; i += 8 {
-			out := (*[8]int32)(marks[i : i+8])
-			for j := range out {
-				out[j] = int32(from + bits.TrailingZeros64(mask))
-				mask &= mask - 1
-			}
-		}
-		marks = marks[:n+count]
-	}
-	for ; from < len(data); from++ {
-		if data[from] == a || data[from] == b {
-			marks = append(marks, int32(from))
-		}
-	}
-	return marks
-}
-
-// matches returns one bit for each of eight bytes, set if it is the ASCII byte repeated in as or in bs.
-func matches(eight []byte, as, bs uint64) uint64 {
-	const low = 0x7f7f7f7f7f7f7f7f
-	word := binary.LittleEndian.Uint64(eight)
-	differs := ((word&low^as)+low)&((word&low^bs)+low) | word
-	return (^differs &^ low) * 0x0002040810204081 >> 56
 }
 
 // isOmitted reports whether a line is a comment, blank, or the header over again.

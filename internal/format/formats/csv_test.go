@@ -164,6 +164,29 @@ func TestCSVAgainstStandardLibrary(t *testing.T) {
 	}
 }
 
+// Records are split many bytes at a time unless one of them is odd, as a blank first line is.
+func TestCSVFastAndSlowSplitsAgree(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	f := newFormat(t, "csv", "csv.header=false", "csv.field-delimiter=,")
+	request := connectortest.Request(fields("a", types.String, "b", types.String))
+	usual, odd := []string{`"a"`, `"b,""c"""`, `""`, "plain"}, []string{`"`, `x"`, ` "`, `"x`, ",", "\n", "\r", " "}
+	for range 3000 {
+		input := ""
+		for range 12 {
+			input += usual[random.IntN(4)] + "," + usual[random.IntN(4)] + []string{"\n", "\r\n"}[random.IntN(2)]
+		}
+		for range random.IntN(3) {
+			at := len(input)/4 + random.IntN(len(input)/2)
+			input = input[:at] + odd[random.IntN(len(odd))] + input[at:]
+		}
+		cut := random.IntN(len(input))
+		got, want := read(f, request, "x,y\n"+input[:cut], input[cut:]), read(f, request, "\n"+input)
+		if !slices.Equal(got[1:], want) {
+			t.Fatalf("%q with a pause at %d:\ngot  %q\nwant %q", input, cut, got[1:], want)
+		}
+	}
+}
+
 func TestCSVIntegersOfEveryLength(t *testing.T) {
 	var want []string
 	for n := int64(1); n < 1e18; n = n*10 + n%7 {
