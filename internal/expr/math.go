@@ -2,9 +2,7 @@ package expr
 
 import (
 	"cmp"
-	"fmt"
 	"math"
-	"math/rand/v2"
 	"strconv"
 
 	"github.com/streamsql/streamsql/internal/decimal"
@@ -39,8 +37,6 @@ func init() {
 		"CEIL":     orToUnit(rounding("number", decimal.Ceiling), true),
 		"CEILING":  alias("CEIL"),
 
-		"RAND":         {resolve: returns(types.Double, ""), volatile: true, kernel: each(func(r *row) error { return r.putFloat(rand.Float64()) })},
-		"RAND_INTEGER": {resolve: matching("integer", keepsType), volatile: true, canFail: always, kernel: each(randomInteger)},
 		"IS_DECIMAL": {resolve: returns(types.Boolean, "printable"), seesNulls: true, kernel: each(func(r *row) error {
 			_, isNumber := text.ParseFloat(r.bytes(0), 64)
 			return r.putBool(isNumber)
@@ -74,13 +70,6 @@ func logarithm(r *row) error {
 		return r.putFloat(math.Log(r.float(0)))
 	}
 	return r.putFloat(math.Log(r.float(1)) / math.Log(r.float(0)))
-}
-
-func randomInteger(r *row) error {
-	if r.int(0) <= 0 {
-		return fmt.Errorf("%s needs a bound above zero", r.spell())
-	}
-	return r.putInt(rand.Int64N(r.int(0)))
 }
 
 // resolveSign makes room for the 1 in a DECIMAL that has only a fraction.
