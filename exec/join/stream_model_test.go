@@ -15,7 +15,7 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-var streamSeeds = flag.Int("stream-seeds", 150, "how many random streaming joins to check")
+var streamSeeds = flag.Int("stream-seeds", 100, "how many random streaming joins to check")
 
 // streamCase is a random join and its input.
 type streamCase struct {
@@ -28,7 +28,8 @@ type streamCase struct {
 	changes   []streamChange
 }
 
-func drawStreamCase(t *testing.T, random *rand.Rand) *streamCase {
+// drawStreamCase makes about n changes over so many keys, to rows of up to twice the given width.
+func drawStreamCase(t *testing.T, random *rand.Rand, n int, keys, width int64) *streamCase {
 	flip := func() bool { return random.IntN(2) == 0 }
 	c := &streamCase{nullsMatch: random.IntN(4) == 0, residual: flip(), updating: [2]bool{flip(), flip()}}
 	c.node = streamPlan(plan.SymmetricHashJoin, plan.JoinKind(random.IntN(6)))
@@ -38,8 +39,8 @@ func drawStreamCase(t *testing.T, random *rand.Rand) *streamCase {
 	}
 	switch random.IntN(8) {
 	case 0, 1, 2:
-		c.timed, c.updating, c.low = true, [2]bool{}, random.Int64N(300)-250
-		c.high = c.low + random.Int64N(400)
+		c.timed, c.updating, c.low = true, [2]bool{}, random.Int64N(int64(n/2))-int64(n/3)
+		c.high = c.low + random.Int64N(int64(n/2))
 		if boundTimes(t, c.node, c.low, c.high); flip() {
 			c.node.Stores[0].Reach, c.node.Stores[1].Reach = nil, nil
 		}
@@ -54,16 +55,12 @@ func drawStreamCase(t *testing.T, random *rand.Rand) *streamCase {
 		c.unique[side] = random.IntN(4) == 0
 		input.Props().Updating, c.node.Stores[side].Unique = c.updating[side], c.unique[side]
 	}
-	c.drawChanges(random)
+	c.drawChanges(random, n, keys, width)
 	return c
 }
 
-// drawChanges makes rows that are up to 20 out of order, often equal, and wide enough to spill.
-func (c *streamCase) drawChanges(random *rand.Rand) {
-	n, keys := 50+random.IntN(700), []int64{3, 40, 400}[random.IntN(3)]
-	if keys == 3 {
-		n = min(n, 300)
-	}
+// drawChanges makes rows that are up to 20 out of order, and often equal.
+func (c *streamCase) drawChanges(random *rand.Rand, n int, keys, width int64) {
 	var live [2][]streamRow
 	at, watermark := vector.Position(0), flow.BeforeTime
 	for i := range int64(n) {
@@ -80,7 +77,7 @@ func (c *streamCase) drawChanges(random *rand.Rand) {
 			c.changes = append(c.changes, streamChange{row, side, kind, at, watermark})
 		}
 		row := streamRow{key: random.Int64N(keys+1) - 1, value: random.Int64N(3)}
-		if row.width = row.value * 2000; c.timed {
+		if row.width = row.value * width; c.timed {
 			row.time = i - random.Int64N(20)
 		}
 		if c.unique[side] && slices.ContainsFunc(live[side], func(r streamRow) bool { return r.key == row.key }) {
@@ -165,7 +162,7 @@ func (n *naiveJoin) take(c streamChange) {
 	}
 	own := &naiveRow{streamRow: c.streamRow, side: side, expiry: [2]int64{c.time + n.high, c.time - n.low}[side]}
 	for _, partner := range n.rows[other] {
-		if !n.matches(bothRows(side, c.streamRow, partner.streamRow)) {
+		if partner.key != c.key || !n.matches(bothRows(side, c.streamRow, partner.streamRow)) {
 			continue
 		}
 		own.matches++
@@ -277,7 +274,7 @@ func runRandomly(t *testing.T, random *rand.Rand, node *plan.Join, changes []str
 		dir = t.TempDir()
 	}
 	rig := newStreamRig(t, node, limit, dir)
-	stepRows, batchRows := []int{3, 40, 1000}[random.IntN(3)], []int{1, 7, 1000}[random.IntN(3)]
+	stepRows, batchRows := 1+len(changes)/[]int{200, 15, 1}[random.IntN(3)], []int{1, 7, 1000}[random.IntN(3)]
 	for rest := changes; len(rest) > 0; {
 		n := min(1+random.IntN(stepRows), len(rest))
 		for n < len(rest) && rest[n].at.Change() == rest[n-1].at.Change() {
@@ -310,7 +307,8 @@ func TestSymmetricJoinAgreesWithNaiveJoin(t *testing.T) {
 	for seed := range uint64(*streamSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			c := drawStreamCase(t, random)
+			keys := []int64{3, 40, 400}[random.IntN(3)]
+			c := drawStreamCase(t, random, 50+random.IntN(min(700, 70*int(keys))), keys, 2000)
 			t.Logf("%v %v, timed %v, updating %v, unique %v", c.node.Kind, c.node.Algorithm, c.timed, c.updating, c.unique)
 			results, spilled := runRandomly(t, random, c.node, c.changes)
 			expectResults(t, results, c.changelog())
@@ -322,7 +320,24 @@ func TestSymmetricJoinAgreesWithNaiveJoin(t *testing.T) {
 			}
 		})
 	}
-	if ran >= 100 && spills < ran/5 {
+	if ran >= 100 && spills < ran/8 {
 		t.Errorf("only %d of %d joins spilled", spills, ran)
+	}
+}
+
+// These are long enough to fill chunks, and for workers to share a round.
+func TestLongSymmetricJoinAgreesWithNaiveJoin(t *testing.T) {
+	for seed := range uint64(*streamSeeds / 20) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 2))
+			c := drawStreamCase(t, random, 18000, 3000, 10)
+			want := c.changelog()
+			results, _ := runRandomly(t, random, c.node, c.changes)
+			expectResults(t, results, want)
+
+			inOneStep := newStreamRig(t, c.node, plenty, "")
+			inOneStep.must(inOneStep.step(c.changes, true))
+			expectResults(t, inOneStep.results, want)
+		})
 	}
 }

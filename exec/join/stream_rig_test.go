@@ -140,6 +140,7 @@ func (r *streamRig) open() {
 	r.must(err)
 	chosen := settings.Default()
 	chosen.MemoryLimit, chosen.KeyBuckets = r.limit, 1+r.random.IntN(64)
+	chosen.Workers = 2
 	env := &flow.Env{Context: context.Background(), Settings: &chosen, Scope: r.scope, Actuals: &plan.Actuals{}, Reserve: r.account.Reserve}
 	r.join, err = NewStreaming(env, r.node, r.input(0), r.input(1))
 	r.must(err)

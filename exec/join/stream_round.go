@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/memory"
+	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/record"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -16,45 +17,61 @@ import (
 const (
 	// roundRows is the length of a round while nothing has spilled. After that a round costs a pass
 	// over the cold rows, and is as long as memory allows.
-	roundRows = 32 << 10
+	roundRows = 64 << 10
 	// A round may take one part in roundShare of the memory limit.
 	roundShare = 4
 	// arrivalBytes is what a row of a round takes besides its record.
-	arrivalBytes = 24 + 24
+	arrivalBytes = 64
+	// sharedRows is the fewest rows that are worth waking another worker for.
+	sharedRows = 4096
 	// bucketsPerSpan is the number of time buckets that a row stays for, unless their length is set.
 	bucketsPerSpan = 8
 )
 
-// arrival is a row of a round.
-type arrival struct {
-	at  vector.Position
-	ref rowlog.Ref
-	// key is NoKey if the row can have no partner.
-	key  rowlog.Hash
-	side plan.Side
-	kind vector.Kind
-	// kept says that the row stays in its log. The others are there, dead, only for the round.
-	kept bool
-}
-
-// streamRound is rows of both sides that are in their logs and have yet to be joined.
+// streamRound is rows of both sides that are joined together.
 type streamRound struct {
-	env  *flow.Env
-	logs [2]*rowlog.Log
-	// arrivals are in the order that they are to be taken: by position, left before right.
+	env   *flow.Env
+	logs  [2]*rowlog.Log
+	sides [2]*roundSide
+	rows  int
+	bytes int64
+	// last is the position of the last row.
+	last vector.Position
+	// arrivals are the chosen rows of both sides, in the order that they are to be taken.
 	arrivals []arrival
-	bytes    int64
-	// last is at or after each side's rows whose turn has come, and before the others.
-	last [2]rowlog.Ref
 	// memory stays reserved between rounds, so that the logs leave room for the next.
 	memory *memory.Reservation
-	// sides has each side's arrivals, until they are merged.
-	sides [2][]arrival
-	refs  []rowlog.Ref
+}
+
+// roundSide is one side's rows of a round: first as batches, and then, once in their log, as columns.
+type roundSide struct {
+	batches []*vector.Batch
+
+	positions []vector.Position
+	kinds     []vector.Kind
+	refs      []rowlog.Ref
+	// A key is NoKey if its row can have no partner.
+	keys []rowlog.Hash
+	// kept says which rows stay in the log. The others are there, dead, only for the round.
+	kept []bool
+	// heads has, for each row, the head that its key had in the other log when its turn came.
+	heads []rowlog.Ref
+	// chosen lists the rows that have more to do than be stored.
+	chosen []int32
+}
+
+// arrival is a row of a roundSide.
+type arrival struct {
+	at        vector.Position
+	ref, head rowlog.Ref
+	key       rowlog.Hash
+	side      plan.Side
+	kind      vector.Kind
+	kept      bool
 }
 
 func newStreamRound(env *flow.Env) streamRound {
-	return streamRound{env: env, memory: env.Reserve(), last: [2]rowlog.Ref{rowlog.Newest, rowlog.Newest}}
+	return streamRound{env: env, memory: env.Reserve(), sides: [2]*roundSide{{}, {}}}
 }
 
 func openStreamLog(env *flow.Env, side plan.Side, layout *record.Layout, span time.Duration, options rowlog.Options) (*rowlog.Log, error) {
@@ -63,40 +80,85 @@ func openStreamLog(env *flow.Env, side plan.Side, layout *record.Layout, span ti
 	return rowlog.Open(env.Scope, [...]string{"left", "right"}[side], options)
 }
 
+// receive takes batches, either of which may be nil, and reports whether the round is long enough.
+func (r *streamRound) receive(left, right *vector.Batch) (full bool) {
+	for side, batch := range [...]*vector.Batch{left, right} {
+		if batch != nil {
+			r.sides[side].batches = append(r.sides[side].batches, batch)
+			r.rows, r.bytes = r.rows+batch.Len, r.bytes+batch.Size()+int64(batch.Len*arrivalBytes)
+			r.last = max(r.last, batch.Positions[batch.Len-1])
+		}
+	}
+	return r.bytes >= r.room()/2 || r.rows >= roundRows && !r.spilled()
+}
+
+// eachSide runs work for both sides, at once if the round is long. A log has one user at a time.
+func (r *streamRound) eachSide(work func(plan.Side) error) error {
+	workers := 1
+	if r.rows >= sharedRows {
+		workers = r.env.Settings.Workers
+	}
+	return parallel.Each(workers, len(r.sides), func(side int) error { return work(plan.Side(side)) })
+}
+
+// admit passes each batch to a function that calls add.
+func (r *streamRound) admit(admit func(plan.Side, *vector.Batch) error) error {
+	return r.eachSide(func(side plan.Side) error {
+		batches := r.sides[side].batches
+		for i, batch := range batches {
+			if err := admit(side, batch); err != nil {
+				return err
+			}
+			batches[i] = nil
+		}
+		return nil
+	})
+}
+
 // add appends one side's rows to its log. kept says which of them stay there.
 func (r *streamRound) add(side plan.Side, batch *vector.Batch, keys []rowlog.Hash, expiries []int64, kept []bool) {
-	log := r.logs[side]
-	refs, bytes := log.Append(r.refs[:0], batch, keys, expiries)
-	r.last[side] = min(r.last[side], refs[0]-1)
-	arrivals := slices.Grow(r.sides[side], batch.Len)[:len(r.sides[side])+batch.Len]
-	added := arrivals[len(r.sides[side]):]
-	for i, ref := range refs {
+	log, s := r.logs[side], r.sides[side]
+	first := len(s.refs)
+	s.refs = log.Append(s.refs, batch, keys, expiries)
+	for i, ref := range s.refs[first:] {
 		if !kept[i] {
 			log.Row(ref).Kill()
 		}
-		a := &added[i]
-		a.at, a.ref, a.key, a.side, a.kind, a.kept = batch.Positions[i], ref, keys[i], side, batch.Kind(i), kept[i]
 	}
-	r.refs, r.sides[side] = refs, arrivals
-	r.bytes += int64(bytes + batch.Len*arrivalBytes)
+	s.positions, s.keys, s.kept = append(s.positions, batch.Positions...), append(s.keys, keys...), append(s.kept, kept...)
+	if s.kinds = append(s.kinds, batch.Kinds...); batch.Kinds == nil {
+		s.kinds = append(s.kinds, make([]vector.Kind, batch.Len)...)
+	}
+}
+
+// merge makes arrivals of the chosen rows: by position, and at equal positions one side first.
+func (r *streamRound) merge(first plan.Side) {
+	sides := [2]*roundSide{r.sides[first], r.sides[first.Other()]}
+	counts := [2]int{len(sides[0].chosen), len(sides[1].chosen)}
+	r.arrivals = slices.Grow(r.arrivals, counts[0]+counts[1])[:counts[0]+counts[1]]
+	var next [2]int
+	for i := range r.arrivals {
+		// Which side is next cannot be predicted, so it is an index rather than a branch.
+		which := oneIf(next[0] == counts[0])
+		if next[0] < counts[0] && next[1] < counts[1] {
+			which = oneIf(sides[1].positions[sides[1].chosen[next[1]]] < sides[0].positions[sides[0].chosen[next[0]]])
+		}
+		s, a := sides[which], &r.arrivals[i]
+		row := s.chosen[next[which]]
+		next[which]++
+		a.at, a.ref, a.head, a.key = s.positions[row], s.refs[row], s.heads[row], s.keys[row]
+		a.side, a.kind, a.kept = first^plan.Side(which), s.kinds[row], s.kept[row]
+	}
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 func (r *streamRound) row(a *arrival) rowlog.Row { return r.logs[a.side&1].Row(a.ref) }
-
-// merge puts the rows that were added in order. They must all come after the round's other rows.
-func (r *streamRound) merge() {
-	left, right := r.sides[plan.LeftSide], r.sides[plan.RightSide]
-	merged := slices.Grow(r.arrivals, len(left)+len(right))
-	// Which side is next cannot be predicted, so it is an index rather than a branch.
-	var next [2]int
-	for next[0] < len(left) && next[1] < len(right) {
-		side := uint64(right[next[1]].at-left[next[0]].at) >> 63
-		merged = append(merged, r.sides[side][next[side]])
-		next[side]++
-	}
-	r.arrivals = append(append(merged, left[next[0]:]...), right[next[1]:]...)
-	r.sides = [2][]arrival{left[:0], right[:0]}
-}
 
 func (r *streamRound) spilled() bool {
 	return r.logs[plan.LeftSide].Spilled() || r.logs[plan.RightSide].Spilled()
@@ -107,84 +169,17 @@ func (r *streamRound) room() int64 {
 	return min(r.memory.Allowance(), r.env.Settings.MemoryLimit/roundShare)
 }
 
-func (r *streamRound) full() bool {
-	return r.bytes >= r.room()/2 || len(r.arrivals) >= roundRows && !r.spilled()
-}
-
 // settle ends the round, which needed so many bytes of stored rows. Each log frees the rows below its floor.
 func (r *streamRound) settle(floors [2]int64, recalled int64) error {
 	r.memory.Set(max(r.bytes+recalled, r.memory.Held()*7/8))
-	r.arrivals, r.bytes, r.last = r.arrivals[:0], 0, [2]rowlog.Ref{rowlog.Newest, rowlog.Newest}
+	r.arrivals, r.rows, r.bytes = r.arrivals[:0], 0, 0
+	for _, s := range r.sides {
+		*s = roundSide{s.batches[:0], s.positions[:0], s.kinds[:0], s.refs[:0], s.keys[:0], s.kept[:0], s.heads[:0], s.chosen[:0]}
+	}
 	for side, log := range r.logs {
 		if err := log.Settle(floors[side]); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// streamDues gives the rows of both logs that have no partner, in order, as the watermark passes them.
-type streamDues struct {
-	watermark flow.Watermark
-	// queues is nil for a side that has no such rows.
-	queues [2]*rowlog.Due
-	// first is the side that comes first at equal times.
-	first plan.Side
-	// next is at most the time of the next row.
-	next int64
-}
-
-// dues selects from the given sides' rows with from <= expiry < to.
-func (r *streamRound) dues(watermark flow.Watermark, sides [2]bool, first plan.Side, from, to int64) *streamDues {
-	d := &streamDues{watermark: watermark, first: first, next: from}
-	for side, log := range r.logs {
-		if sides[side] {
-			d.queues[side] = log.Due(from, to, int(r.room()/8))
-		}
-	}
-	return d
-}
-
-// until visits the rows whose time is below floor, each with the position at which the watermark passed it.
-func (d *streamDues) until(floor int64, visit func(rowlog.Row, plan.Side, vector.Position) error) error {
-	for d.next < floor {
-		var earliest rowlog.Row
-		var from plan.Side
-		d.next = flow.AfterTime
-		for _, side := range [...]plan.Side{d.first, d.first.Other()} {
-			if d.queues[side] == nil {
-				continue
-			}
-			row, expiry, err := d.queues[side].Peek()
-			if err != nil {
-				return err
-			}
-			if expiry < d.next {
-				earliest, from, d.next = row, side, expiry
-			}
-		}
-		if d.next >= floor {
-			break
-		}
-		d.queues[from].Take()
-		at, _ := d.watermark.Passes(d.next)
-		if err := visit(earliest, from, at); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// streamClock follows a watermark through the rising positions of a step.
-type streamClock struct {
-	now   int64
-	rises []flow.Rise
-}
-
-// before returns the watermark that the row at a position meets.
-func (c *streamClock) before(at vector.Position) int64 {
-	for len(c.rises) > 0 && c.rises[0].At < at {
-		c.now, c.rises = c.rises[0].To, c.rises[1:]
-	}
-	return c.now
 }

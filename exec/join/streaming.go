@@ -186,17 +186,25 @@ func (o *streamOutput) addAlone(kind vector.Kind, at vector.Position, side plan.
 	o.add(kind, at, side, own, o.pairs.shapes[side.Other()].null)
 }
 
-func (o *streamOutput) flush() error {
-	if o.err == nil && len(o.kinds) > 0 {
-		batch := o.pairs.unpack()
-		batch.Positions = slices.Clone(o.positions)
-		if slices.Max(o.kinds) != vector.Insert {
-			batch.Kinds = slices.Clone(o.kinds)
-		}
-		o.err = o.emit(batch)
+// take returns the rows so far, or nil if there are none.
+func (o *streamOutput) take() *vector.Batch {
+	if len(o.kinds) == 0 {
+		return nil
+	}
+	batch := o.pairs.unpack()
+	batch.Positions = slices.Clone(o.positions)
+	if slices.Max(o.kinds) != vector.Insert {
+		batch.Kinds = slices.Clone(o.kinds)
 	}
 	o.pairs.reset()
 	o.kinds, o.positions = o.kinds[:0], o.positions[:0]
+	return batch
+}
+
+func (o *streamOutput) flush() error {
+	if batch := o.take(); batch != nil && o.err == nil {
+		o.err = o.emit(batch)
+	}
 	return o.err
 }
 

@@ -16,19 +16,25 @@ import (
 // Interval, window and unbounded joins differ only in a side's expiry. In a broadcast or lookup join
 // one side stores nothing, so the other has nothing to probe.
 //
-// Rows are taken in rounds (see package rowlog). Within one, a row goes through two stages. The first
-// (symmetric_probe.go) changes and reads the logs. The second (symmetric_match.go) follows up to a batch
-// behind, so that the condition is evaluated over vectors, and it alone reads and changes match
-// counts. Each stage takes the rows in order, so the result is that of taking one at a time.
+// Rows are taken in rounds (see package rowlog), each in three stages. Every stage takes the rows in
+// order, so the result is that of taking one at a time.
+//
+//  1. Each log, on a worker of its own, stores its side's rows and looks up the other's keys (symmetric_link.go).
+//  2. The rows that found something walk their chains, and retractions remove their rows (symmetric_probe.go).
+//  3. A batch behind, the candidates are tested over vectors, and matches are counted and emitted
+//     (symmetric_match.go). An inner join counts nothing, so workers do that (symmetric_inner.go).
 type symmetricJoin struct {
 	env   *flow.Env
 	node  *plan.Join
 	sides [2]*symmetricSide
+	// first is the side whose rows come first at equal positions.
+	first plan.Side
 	round streamRound
 	// pieceRows is the most rows that are expected to find their cold partners in one recall.
 	pieceRows int
 
-	group      probeGroup
+	// An inner join has inner. The others have the rest.
+	inner      *innerPairs
 	findings   []finding
 	candidates *streamCandidates
 	output     streamOutput
@@ -51,10 +57,18 @@ func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator)
 		}
 		j.sides[side], j.round.logs[side], shapes[side] = s, s.log, s.shape
 	}
+	if node.Algorithm == plan.BroadcastHashJoin {
+		j.first = node.Build
+	}
 	j.output.pairs = newStreamPairs(shapes, node.Columns())
 	var err error
-	j.candidates, err = newStreamCandidates(env, node, shapes)
-	return j, err
+	if j.candidates, err = newStreamCandidates(env, node, shapes); err != nil {
+		return nil, err
+	}
+	if node.Kind == plan.Inner {
+		j.inner = newInnerPairs(env, j.candidates, &j.output)
+	}
+	return j, nil
 }
 
 // Run joins the step's rows, and gives the padded rows that the watermark makes due.
@@ -66,10 +80,13 @@ func (j *symmetricJoin) Run(step *flow.Step, emit vector.Emit) error {
 	}
 	j.watermark = step.Watermark(clock)
 	j.clock = streamClock{now: j.watermark.Start, rises: j.watermark.Rises}
+	if j.inner != nil {
+		defer j.inner.workers.Abandon()
+	}
 	if err := read(); err != nil {
 		return err
 	}
-	return j.runRound(true)
+	return j.runRound(j.watermark.End())
 }
 
 func (j *symmetricJoin) readBoth() error {
@@ -97,22 +114,22 @@ func (j *symmetricJoin) readTableFirst() error {
 }
 
 func (j *symmetricJoin) receive(left, right *vector.Batch) error {
-	for side, batch := range [...]*vector.Batch{left, right} {
-		if batch != nil {
-			if err := j.admit(j.sides[side], batch); err != nil {
-				return err
-			}
-		}
-	}
-	if j.round.merge(); !j.round.full() {
+	if !j.round.receive(left, right) {
 		return nil
 	}
-	return j.runRound(false)
+	return j.runRound(j.watermark.Before(j.round.last))
 }
 
 // runRound takes the round's rows, in pieces if the cold rows that they need do not fit in memory
-// together. The step's last round goes on to the step's end.
-func (j *symmetricJoin) runRound(last bool) error {
+// together, and gives the padded rows that are due below until.
+func (j *symmetricJoin) runRound(until int64) error {
+	if err := j.round.admit(j.admit); err != nil {
+		return err
+	}
+	if err := j.round.eachSide(j.link); err != nil {
+		return err
+	}
+	j.round.merge(j.first)
 	var most int64
 	limit := j.round.room() - min(j.round.bytes, j.round.room()/2)
 	for rest := j.round.arrivals; len(rest) > 0; {
@@ -133,10 +150,8 @@ func (j *symmetricJoin) runRound(last bool) error {
 		}
 		rest, most = rest[len(piece):], max(most, recalled)
 	}
-	if last {
-		if err := j.runPiece(nil, j.watermark.End()); err != nil {
-			return err
-		}
+	if err := j.runPiece(nil, until); err != nil {
+		return err
 	}
 	return j.round.settle([2]int64{j.floor(plan.LeftSide), j.floor(plan.RightSide)}, most)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/streamsql/streamsql/state/rowlog"
 )
 
-// finding is what the first stage of a symmetric join tells the second about a row.
+// finding is what the probing of an outer, semi or anti join says about a row.
 type finding struct {
 	own, partner rowlog.Row
 	at           vector.Position
@@ -44,6 +44,9 @@ func (j *symmetricJoin) found(what findingKind, a *arrival, own, partner rowlog.
 
 // drain emits all that has been found, after which no row of a log is in use.
 func (j *symmetricJoin) drain() error {
+	if j.inner != nil {
+		return j.inner.drain()
+	}
 	if err := j.resolve(); err != nil {
 		return err
 	}
@@ -79,10 +82,7 @@ func (j *symmetricJoin) act(findings []finding, matched []bool) {
 		case f.what != foundCandidate:
 			j.finish(f)
 			continue
-		case !matched[next]:
-		case j.node.Kind == plan.Inner:
-			j.output.add(f.kind, f.at, plan.LeftSide, records[plan.LeftSide][next], records[plan.RightSide][next])
-		default:
+		case matched[next]:
 			j.match(f, records[f.side][next], records[f.side.Other()][next])
 		}
 		next++

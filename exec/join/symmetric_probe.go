@@ -21,14 +21,15 @@ func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
 		return j.found(foundExpired, &arrival{side: side, at: at}, row, rowlog.Row{})
 	}
 	for arrivals := range slices.Chunk(piece, rowlog.GroupRows) {
-		for _, turn := range j.lookUp(arrivals) {
-			a := &arrivals[turn.place]
+		j.warm(arrivals)
+		for i := range arrivals {
+			a := &arrivals[i]
 			if now := j.clock.before(a.at); dues.next < now {
 				if err := dues.until(now, expire); err != nil {
 					return err
 				}
 			}
-			if err := j.take(a, turn, len(piece) == 1); err != nil {
+			if err := j.take(a, len(piece) == 1); err != nil {
 				return err
 			}
 		}
@@ -43,63 +44,21 @@ func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
 	return j.release()
 }
 
-// probeGroup is scratch space for lookUp.
-type probeGroup struct {
-	keys, keptKeys [2][rowlog.GroupRows]rowlog.Hash
-	heads, kept    [2][rowlog.GroupRows]rowlog.Ref
-	turns          [rowlog.GroupRows]probeTurn
-}
-
-// probeTurn is a row of a group that has more to do than be stored.
-type probeTurn struct {
-	place int32
-	// head is the other log's head for the row's key, and last is its last row to have come.
-	head, last rowlog.Ref
-}
-
-// lookUp links a group's rows and looks their keys up, a side at a time, so that cache misses
-// overlap. The sides alternate unpredictably, so its loops are written without branches on them.
-func (j *symmetricJoin) lookUp(arrivals []arrival) []probeTurn {
-	g := &j.group
-	var all, kept [2]int
+func (j *symmetricJoin) warm(arrivals []arrival) {
+	var heads [2][rowlog.GroupRows]rowlog.Ref
+	var counts [2]int
 	for i := range arrivals {
-		a := &arrivals[i]
-		side := a.side & 1
-		g.keys[side][all[side]], g.keptKeys[side][kept[side]], g.kept[side][kept[side]] = a.key, a.key, a.ref
-		all[side]++
-		kept[side] += oneIf(a.kept)
+		other := ^arrivals[i].side & 1
+		heads[other][counts[other]] = arrivals[i].head
+		counts[other]++
 	}
-	var busy [2]int
 	for side, s := range j.sides {
-		s.log.Link(g.kept[side][:kept[side]], g.keptKeys[side][:kept[side]])
-		if s.stores {
-			s.log.Heads(g.heads[1-side][:], g.keys[1-side][:all[1-side]])
-		}
-		busy[side] = oneIf(s.counted || s.refusesDuplicates || s.onePerKey || j.sides[1-side].log.Spilled())
+		s.log.Warm(heads[side][:counts[side]])
 	}
-	all = [2]int{}
-	n := 0
-	for i := range arrivals {
-		a := &arrivals[i]
-		side := a.side & 1
-		head := g.heads[side][all[side]]
-		g.turns[n] = probeTurn{place: int32(i), head: head, last: j.round.last[1-side]}
-		j.round.last[side] = a.ref
-		all[side]++
-		n += busy[side] | oneIf(head != 0) | oneIf(a.kind != vector.Insert)
-	}
-	return g.turns[:n]
-}
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
 }
 
 // take checks or retracts a row, and finds its candidates. With readCold, its cold ones were not recalled.
-func (j *symmetricJoin) take(a *arrival, turn probeTurn, readCold bool) error {
+func (j *symmetricJoin) take(a *arrival, readCold bool) error {
 	s := j.sides[a.side&1]
 	row := s.log.Row(a.ref)
 	stored := row
@@ -121,7 +80,7 @@ func (j *symmetricJoin) take(a *arrival, turn probeTurn, readCold bool) error {
 			}
 			stored.Kill()
 		}
-		if err := j.probe(a, row, turn, readCold); err != nil {
+		if err := j.probe(a, row, readCold); err != nil {
 			return err
 		}
 	}
@@ -141,7 +100,7 @@ func (j *symmetricJoin) search(a *arrival, row rowlog.Row) rowlog.Search {
 	return search
 }
 
-func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, turn probeTurn, readCold bool) error {
+func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, readCold bool) error {
 	other := j.sides[^a.side&1]
 	if !other.stores {
 		return nil
@@ -150,7 +109,7 @@ func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, turn probeTurn, readCo
 	if readCold && other.log.Spilled() {
 		err := other.log.EachCold(&search, func(partners []rowlog.Row) error {
 			for _, partner := range partners {
-				if err := j.found(foundCandidate, a, row, partner); err != nil {
+				if err := j.propose(a, row, partner); err != nil {
 					return err
 				}
 			}
@@ -160,12 +119,20 @@ func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, turn probeTurn, readCo
 			return err
 		}
 	}
-	for _, ref := range other.log.Partners(&search, turn.head, turn.last) {
-		if err := j.found(foundCandidate, a, row, other.log.Row(ref)); err != nil {
+	for _, ref := range other.log.Partners(&search, a.head) {
+		if err := j.propose(a, row, other.log.Row(ref)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// propose hands a candidate to the next stage.
+func (j *symmetricJoin) propose(a *arrival, row, partner rowlog.Row) error {
+	if j.inner != nil {
+		return j.inner.add(a, row.Record(), partner.Record())
+	}
+	return j.found(foundCandidate, a, row, partner)
 }
 
 func (j *symmetricJoin) duplicateError(s *symmetricSide, row rowlog.Row) error {

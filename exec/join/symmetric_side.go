@@ -80,7 +80,8 @@ func newSymmetricSide(env *flow.Env, node *plan.Join, side plan.Side, input flow
 func (s *symmetricSide) waits() bool { return s.preserved && s.timed }
 
 // admit adds a batch to the round. A row is kept if a later one may need it, or it waits to be padded.
-func (j *symmetricJoin) admit(s *symmetricSide, input *vector.Batch) error {
+func (j *symmetricJoin) admit(side plan.Side, input *vector.Batch) error {
+	s := j.sides[side]
 	batch := input.WithColumns(input.Pick(s.shape.places))
 	j.hashKeys(s, batch)
 	s.kept = slices.Grow(s.kept[:0], batch.Len)[:batch.Len]

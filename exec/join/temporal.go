@@ -111,12 +111,10 @@ func (j *temporalJoin) Run(step *flow.Step, emit vector.Emit) error {
 	j.output.emit, j.watermark = emit, step.Watermark(j.node.InputClock())
 	j.clock = streamClock{now: j.watermark.Start, rises: j.watermark.Rises}
 	err := flow.Zip(step, j.inputs[plan.LeftSide], j.inputs[plan.RightSide], func(left, right *vector.Batch) error {
-		j.admit(plan.LeftSide, left)
-		j.admit(plan.RightSide, right)
-		if j.round.merge(); !j.round.full() {
+		if !j.round.receive(left, right) {
 			return nil
 		}
-		return j.runRound(j.watermark.Before(j.round.arrivals[len(j.round.arrivals)-1].at))
+		return j.runRound(j.watermark.Before(j.round.last))
 	})
 	if err != nil {
 		return err
@@ -125,10 +123,7 @@ func (j *temporalJoin) Run(step *flow.Step, emit vector.Emit) error {
 }
 
 // admit adds a batch to the round. A row without a time is older than every version, and does not wait.
-func (j *temporalJoin) admit(side plan.Side, input *vector.Batch) {
-	if input == nil {
-		return
-	}
+func (j *temporalJoin) admit(side plan.Side, input *vector.Batch) error {
 	column := input.Columns[j.times[side]]
 	times, kinds, waits := slices.Clone(column.Ints), make([]int64, input.Len), make([]bool, input.Len)
 	clock := streamClock{now: j.clock.now, rises: j.clock.rises}
@@ -140,15 +135,25 @@ func (j *temporalJoin) admit(side plan.Side, input *vector.Batch) {
 	}
 	batch := input.WithColumns(append(input.Pick(j.shapes[side].places), vector.FromInts(kinds)))
 	j.round.add(side, batch, make([]rowlog.Hash, input.Len), times, waits)
+	return nil
 }
 
 // runRound takes the round's rows that do not wait, and in their turns those due below until.
 func (j *temporalJoin) runRound(until int64) error {
+	if err := j.round.admit(j.admit); err != nil {
+		return err
+	}
+	for _, s := range j.round.sides {
+		s.heads = append(s.heads, make([]rowlog.Ref, len(s.refs))...)
+		for row, waits := range s.kept {
+			if !waits {
+				s.chosen = append(s.chosen, int32(row))
+			}
+		}
+	}
+	j.round.merge(plan.LeftSide)
 	dues := j.round.dues(j.watermark, [2]bool{true, true}, plan.RightSide, j.clock.now, until)
 	for _, a := range j.round.arrivals {
-		if a.kept {
-			continue
-		}
 		if err := dues.until(j.watermark.Before(a.at), j.ripen); err != nil {
 			return err
 		}
@@ -159,9 +164,7 @@ func (j *temporalJoin) runRound(until int64) error {
 	if err := dues.until(until, j.ripen); err != nil {
 		return err
 	}
-	if n := len(j.round.arrivals); n > 0 {
-		j.clock.before(j.round.arrivals[n-1].at)
-	}
+	j.clock.before(j.round.last)
 	j.clock.now = until
 	if err := cmp.Or(j.takeRipe(), j.output.flush()); err != nil {
 		return err

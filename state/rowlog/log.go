@@ -8,10 +8,10 @@
 // The newest chunks are hot: in memory, under a hash index. The rest are cold, and have no index,
 // since one would outgrow memory. Instead the join works in rounds:
 //
-//  1. Append the round's rows.
-//  2. Say which rows the round will look for, and Recall them: one scan of the cold chunks' hashes
-//     copies them to memory, where they are found just as hot rows are.
-//  3. Take the round's rows in order: Link them, find their Partners, and change marks.
+//  1. Append and Link the round's rows, and find the Heads of the keys that it looks for.
+//  2. Say which rows it wants, and Recall them: one scan of the cold chunks' hashes copies them to
+//     memory, where they are found just as hot rows are.
+//  3. Take the round's rows in order: find their Partners, and change marks.
 //  4. Release the copies, which writes their marks back.
 //  5. Settle, which frees what has expired and spills what does not fit.
 //
@@ -19,6 +19,7 @@
 package rowlog
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -82,12 +83,12 @@ func HashOf(hash uint64) Hash { return max(Hash(hash>>32), 1) }
 
 func hashRecord(record []byte) Hash { return HashOf(xxh3.Hash(record)) }
 
-// Append adds a live row to the log, and to dst, for each row of batch, and returns the size of their
-// records too. expiries is nil unless the log is Timed. Each row must be linked or killed before Settle.
-func (l *Log) Append(dst []Ref, batch *vector.Batch, hashes []Hash, expiries []int64) (refs []Ref, bytes int) {
+// Append adds a live row to the log, and to dst, for each row of batch. expiries is nil unless the
+// log is Timed. Each row must be linked or killed before Settle.
+func (l *Log) Append(dst []Ref, batch *vector.Batch, hashes []Hash, expiries []int64) []Ref {
 	for from := 0; from < batch.Len; {
 		tail := l.tail(batch.Len - from)
-		first, before := tail.rows, tail.bytes
+		first := tail.rows
 		to := min(batch.Len, from+chunkRows-first)
 		l.bounds = slices.Grow(l.bounds[:0], to-from+1)[:to-from+1]
 		tail.data = l.options.Layout.Pack(tail.data, l.bounds, batch.Slice(from, to).Columns)
@@ -101,9 +102,9 @@ func (l *Log) Append(dst []Ref, batch *vector.Batch, hashes []Hash, expiries []i
 				tail.addRecordHash(hashRecord(Row{tail, uint32(at)}.Record()))
 			}
 		}
-		from, bytes = to, bytes+tail.bytes-before
+		from = to
 	}
-	return dst, bytes
+	return dst
 }
 
 // tail returns the chunk that takes new rows, of which so many are at hand.
@@ -124,13 +125,55 @@ func (l *Log) tail(coming int) *chunk {
 	return c
 }
 
-// Link lets up to GroupRows appended rows, which have the given keys, be found. Rows are linked in
-// order of arrival, and may be linked before their turn, since whoever looks says how far to look.
-func (l *Log) Link(rows []Ref, keys []Hash) { l.hot.link(rows, keys) }
+// Link lets appended rows, which have the given keys, be found. Rows are linked in order of arrival,
+// and may be linked before their turn, since a search only ever goes from a row to older ones.
+func (l *Log) Link(rows []Ref, keys []Hash) {
+	for from := 0; from < len(rows); from += GroupRows {
+		to := min(from+GroupRows, len(rows))
+		l.hot.link(rows[from:to], keys[from:to])
+	}
+}
 
-// Heads looks up to GroupRows keys up at once, for Partners. A head is valid until the next Link. If
-// it is 0, and the log has not spilled, no row has the key.
-func (l *Log) Heads(heads []Ref, keys []Hash) { l.hot.heads(heads, keys) }
+// Heads appends the newest hot row that has been linked for each of up to GroupRows keys, or 0.
+func (l *Log) Heads(heads []Ref, keys []Hash) []Ref {
+	x, oldest := &l.hot.indexes[byKey], l.hot.oldest()
+	l.hot.touched += x.warm(keys)
+	for _, key := range keys {
+		head := x.newest(key)
+		if head < oldest {
+			head = 0
+		}
+		heads = append(heads, head)
+	}
+	return heads
+}
+
+// Before returns what a head was before a given row was linked.
+func (l *Log) Before(head, row Ref) Ref {
+	for head >= row {
+		newer := l.hot.row(head)
+		head = newer.chunk.entries[newer.at].older
+	}
+	return head
+}
+
+// Warm brings into the processor's cache what Partners will first read of up to GroupRows heads.
+func (l *Log) Warm(heads []Ref) {
+	var entries [GroupRows]*entry
+	n := 0
+	for _, head := range heads {
+		if head >= l.hot.oldest() {
+			row := l.hot.row(head)
+			entries[n] = &row.chunk.entries[row.at]
+			n++
+		}
+	}
+	var sum uint32
+	for _, e := range entries[:n] {
+		sum += e.end
+	}
+	l.hot.touched += sum
+}
 
 // Search asks for the live rows whose key has a hash, and whose expiry is from Earliest to Latest.
 type Search struct {
@@ -144,12 +187,12 @@ func (s *Search) admits(row Row) bool {
 	return c.earliest >= s.Earliest && c.latest <= s.Latest || c.expiries[row.at] >= s.Earliest && c.expiries[row.at] <= s.Latest
 }
 
-// Partners returns what a search finds in memory, oldest first, up to the row last. head is its key's.
+// Partners returns what a search finds in memory, oldest first. head is its key's.
 // The slice is valid until the next call.
-func (l *Log) Partners(search *Search, head, last Ref) []Ref {
-	refs := l.hot.appendChain(l.partners[:0], search, head, last, 0)
+func (l *Log) Partners(search *Search, head Ref) []Ref {
+	refs := l.hot.appendChain(l.partners[:0], search, head, 0)
 	if len(l.recalled.chunks) > 0 {
-		refs = l.recalled.appendChain(refs, search, l.recalled.indexes[byKey].newest(search.Key), Newest, recalledRef)
+		refs = l.recalled.appendChain(refs, search, l.recalled.indexes[byKey].newest(search.Key), recalledRef)
 	}
 	slices.Reverse(refs)
 	l.partners = refs
@@ -166,14 +209,11 @@ func (l *Log) Row(ref Ref) Row {
 
 // Twin returns the newest live row before the given one that equals it.
 func (l *Log) Twin(row Row, floor int64) (Row, bool) {
-	by, record := byKey, string(row.Record())
-	if l.options.IndexRecords {
-		by = byRecord
-	}
-	return l.newest(by, row, floor, func(other Row) bool { return string(other.Record()) == record })
+	record := row.Record()
+	return l.newest(l.hot.twinChain(), row, floor, func(other Row) bool { return bytes.Equal(other.Record(), record) })
 }
 
-// SameKey returns the newest live row before the given one that agrees with it on its first so many columns.
+// SameKey returns the newest live row before the given live one that agrees with it on its first so many columns.
 func (l *Log) SameKey(row Row, columns int, floor int64) (Row, bool) {
 	layout := l.options.Layout
 	return l.newest(byKey, row, floor, func(other Row) bool {
@@ -182,11 +222,10 @@ func (l *Log) SameKey(row Row, columns int, floor int64) (Row, bool) {
 }
 
 func (l *Log) newest(by chain, like Row, floor int64, accept func(Row) bool) (Row, bool) {
-	hash := like.chunk.hashes[by][like.at]
-	if row, ok := l.hot.newest(by, hash, like.chunk.ref(int(like.at)), floor, accept); ok || len(l.recalled.chunks) == 0 {
+	if row, ok := l.hot.newest(by, *like.chunk.link(by, like.at), floor, accept); ok || len(l.recalled.chunks) == 0 {
 		return row, ok
 	}
-	return l.recalled.newest(by, hash, Newest, floor, accept)
+	return l.recalled.newest(by, l.recalled.indexes[by].newest(like.chunk.hashes[by][like.at]), floor, accept)
 }
 
 // Spilled reports whether some rows are cold.

@@ -9,8 +9,6 @@ type Ref uint32
 const (
 	// GroupRows is the most rows that are linked or looked up at once: as many as stay in the nearest cache.
 	GroupRows = 256
-	// Newest is after every row.
-	Newest = recalledRef - 1
 	// recalledRef is set in what Partners gives for a row of the recalled table.
 	recalledRef Ref = 1 << 31
 	// maxChunks is half of the numbers that a Ref has room for. The rest are for one round's chunks.
@@ -81,7 +79,8 @@ func (t *table) removeFirst() {
 	t.first++
 }
 
-// link puts up to GroupRows rows, which have the given keys, at the heads of their chains.
+// link puts up to GroupRows rows, which have the given keys, at the heads of their chains. A dead
+// row stays out of them, but is still linked to the rows before it.
 func (t *table) link(refs []Ref, keys []Hash) {
 	x, oldest := &t.indexes[byKey], t.oldest()
 	t.touched += x.warm(keys)
@@ -90,36 +89,28 @@ func (t *table) link(refs []Ref, keys []Hash) {
 			continue
 		}
 		row := t.row(refs[i])
-		row.chunk.entries[row.at].older = x.exchange(key, refs[i], oldest)
-		if c := row.chunk; c.olderTwins != nil {
+		c, e := row.chunk, &row.chunk.entries[row.at]
+		if e.mark&deadMark != 0 {
+			by := t.twinChain()
+			*c.link(by, row.at) = t.indexes[by].newest(c.hashes[by][row.at])
+			continue
+		}
+		if e.older = x.exchange(key, refs[i], oldest); c.olderTwins != nil {
 			c.olderTwins[row.at] = t.indexes[byRecord].exchange(c.hashes[byRecord][row.at], refs[i], oldest)
 		}
 	}
 }
 
-// heads sets dst to the newest row of each of up to GroupRows keys, or 0, and warms those rows' entries.
-func (t *table) heads(dst []Ref, keys []Hash) {
-	x, oldest := &t.indexes[byKey], t.oldest()
-	sum := x.warm(keys)
-	var found [GroupRows]*entry
-	n := 0
-	for i, key := range keys {
-		if dst[i] = x.newest(key); dst[i] < oldest {
-			dst[i] = 0
-			continue
-		}
-		row := t.row(dst[i])
-		found[n] = &row.chunk.entries[row.at]
-		n++
+// twinChain returns the shortest chain that has all the rows that equal a given one.
+func (t *table) twinChain() chain {
+	if t.indexes[byRecord].buckets != nil {
+		return byRecord
 	}
-	for _, e := range found[:n] {
-		sum += e.end
-	}
-	t.touched += sum
+	return byKey
 }
 
 // appendChain appends what a search finds in the chain from head, newest first, each with the bits of tag.
-func (t *table) appendChain(refs []Ref, search *Search, head, last, tag Ref) []Ref {
+func (t *table) appendChain(refs []Ref, search *Search, head, tag Ref) []Ref {
 	for link, oldest := &head, t.oldest(); *link >= oldest; {
 		ref := *link
 		row := t.row(ref)
@@ -132,7 +123,7 @@ func (t *table) appendChain(refs []Ref, search *Search, head, last, tag Ref) []R
 		case gone && link != &head:
 			*link = *older
 			continue
-		case !gone && ref <= last && search.admits(row):
+		case !gone && search.admits(row):
 			refs = append(refs, ref|tag)
 		}
 		link = older
@@ -140,16 +131,15 @@ func (t *table) appendChain(refs []Ref, search *Search, head, last, tag Ref) []R
 	return refs
 }
 
-// newest returns the newest live row of a chain that is below a Ref and that accept is true of.
-func (t *table) newest(by chain, hash Hash, below Ref, floor int64, accept func(Row) bool) (Row, bool) {
-	head := t.indexes[by].newest(hash)
+// newest returns the first live row of the chain from head that accept is true of.
+func (t *table) newest(by chain, head Ref, floor int64, accept func(Row) bool) (Row, bool) {
 	for link := &head; *link >= t.oldest(); {
 		row := t.row(*link)
 		switch gone := row.chunk.gone(row.at, floor); {
 		case gone && link != &head:
 			*link = *row.chunk.link(by, row.at)
 			continue
-		case !gone && *link < below && accept(row):
+		case !gone && accept(row):
 			return row, true
 		}
 		link = row.chunk.link(by, row.at)

@@ -1,0 +1,74 @@
+package join
+
+import (
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state/rowlog"
+)
+
+// streamDues gives the rows of both logs that have no partner, in order, as the watermark passes them.
+type streamDues struct {
+	watermark flow.Watermark
+	// queues is nil for a side that has no such rows.
+	queues [2]*rowlog.Due
+	// first is the side that comes first at equal times.
+	first plan.Side
+	// next is at most the time of the next row.
+	next int64
+}
+
+// dues selects from the given sides' rows with from <= expiry < to.
+func (r *streamRound) dues(watermark flow.Watermark, sides [2]bool, first plan.Side, from, to int64) *streamDues {
+	d := &streamDues{watermark: watermark, first: first, next: from}
+	for side, log := range r.logs {
+		if sides[side] {
+			d.queues[side] = log.Due(from, to, int(r.room()/8))
+		}
+	}
+	return d
+}
+
+// until visits the rows whose time is below floor, each with the position at which the watermark passed it.
+func (d *streamDues) until(floor int64, visit func(rowlog.Row, plan.Side, vector.Position) error) error {
+	for d.next < floor {
+		var earliest rowlog.Row
+		var from plan.Side
+		d.next = flow.AfterTime
+		for _, side := range [...]plan.Side{d.first, d.first.Other()} {
+			if d.queues[side] == nil {
+				continue
+			}
+			row, expiry, err := d.queues[side].Peek()
+			if err != nil {
+				return err
+			}
+			if expiry < d.next {
+				earliest, from, d.next = row, side, expiry
+			}
+		}
+		if d.next >= floor {
+			break
+		}
+		d.queues[from].Take()
+		at, _ := d.watermark.Passes(d.next)
+		if err := visit(earliest, from, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// streamClock follows a watermark through the rising positions of a step.
+type streamClock struct {
+	now   int64
+	rises []flow.Rise
+}
+
+// before returns the watermark that the row at a position meets.
+func (c *streamClock) before(at vector.Position) int64 {
+	for len(c.rises) > 0 && c.rises[0].At < at {
+		c.now, c.rises = c.rises[0].To, c.rises[1:]
+	}
+	return c.now
+}
