@@ -89,7 +89,7 @@ func (l *lab) convert(in input, format string) (input, error) {
 func (in input) declaration() string {
 	columns := in.columns
 	if in.time != "" {
-		columns += fmt.Sprintf(", WATERMARK FOR %[1]s AS %[1]s - INTERVAL '%[2].0f' SECOND", in.time, delay.Seconds())
+		columns += fmt.Sprintf(", WATERMARK FOR %[1]s AS %[1]s - INTERVAL '%[2]g' SECOND", in.time, delay.Seconds())
 	}
 	if in.key != "" {
 		columns += ", PRIMARY KEY (" + in.key + ") NOT ENFORCED"
