@@ -74,7 +74,9 @@ func (f folder) read(name string) []byte {
 	return content
 }
 
-func (f folder) write(name string, content []byte) { must(f.T, os.WriteFile(f.path(name), content, 0o600)) }
+func (f folder) write(name string, content []byte) {
+	must(f.T, os.WriteFile(f.path(name), content, 0o600))
+}
 
 func (f folder) remove(names ...string) {
 	for _, name := range names {

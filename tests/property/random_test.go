@@ -27,12 +27,21 @@ func varied(g *oracle.Generator) func(*settings.Settings) {
 
 func answer(q oracle.Query) table { return tableOf(oracle.Lines(q.Columns, q.Answer())) }
 
-// After every insert, update and delete, a cursor's changelog, a view and a bounded query all agree
-// with the oracle.
+// queriesPerSeed share one database and its changes, which cost more than a query does.
+const queriesPerSeed = 10
+
+// follower is a query with a cursor, and the table that the cursor's changes have built.
+type follower struct {
+	oracle.Query
+	name    string
+	applied table
+}
+
+// After every insert, update and delete, a cursor's changelog is the same under any settings and
+// leaves the oracle's answer. At the end so do a materialized view and a bounded query.
 func TestChangingTables(t *testing.T) {
-	eachSeed(t, 400, func(t *testing.T, seed uint64) {
+	eachSeed(t, 100, func(t *testing.T, seed uint64) {
 		g := oracle.New(seed, oracle.Stream, oracle.Keyed, oracle.Keyed, oracle.Plain)
-		query := g.Query(1 + g.IntN(4))
 		plain, other := newSession(t, oneWorker), newSession(t, varied(g))
 		both := func(sql string) []change {
 			changes := plain.run(sql)
@@ -45,17 +54,24 @@ func TestChangingTables(t *testing.T) {
 				both(stored.Insert(g.Rand))
 			}
 		}
-		both("DECLARE c CURSOR FOR " + query.SQL)
-		other.run("CREATE MATERIALIZED VIEW kept AS " + query.SQL)
-		applied := table{}
+		followers := make([]follower, queriesPerSeed)
+		for i := range followers {
+			followers[i] = follower{g.Query(1 + g.IntN(4)), fmt.Sprint("c", i), table{}}
+			both(fmt.Sprintf("DECLARE %s CURSOR FOR %s", followers[i].name, followers[i].SQL))
+			other.run(fmt.Sprintf("CREATE MATERIALIZED VIEW kept_%s AS %s", followers[i].name, followers[i].SQL))
+		}
 		for range 16 {
 			both(g.Tables[g.IntN(len(g.Tables))].Change(g.Rand))
-			plain.expect("the applied changelog", answer(query), plain.apply(applied, both("FETCH ALL FROM c")))
+			for _, f := range followers {
+				plain.expect("the applied changelog", answer(f.Query), plain.apply(f.applied, both("FETCH ALL FROM "+f.name)))
+			}
 		}
-		other.expect("the view", applied, other.apply(table{}, other.run("SELECT * FROM kept")))
-		for _, s := range []*session{plain, other} {
-			s.run("SET 'execution.runtime-mode' = 'batch'")
-			s.expect("the bounded result", applied, s.apply(table{}, s.run(query.SQL)))
+		both("SET 'execution.runtime-mode' = 'batch'")
+		for _, f := range followers {
+			other.expect("the view", f.applied, other.apply(table{}, other.run("SELECT * FROM kept_"+f.name)))
+			for _, s := range []*session{plain, other} {
+				s.expect("the bounded result", f.applied, s.apply(table{}, s.run(f.SQL)))
+			}
 		}
 	})
 }
@@ -63,11 +79,10 @@ func TestChangingTables(t *testing.T) {
 // Over files, with interval joins and windows, the changelog is always the same and leaves the
 // oracle's answer. So do mini-batches and batch mode.
 func TestFiles(t *testing.T) {
-	eachSeed(t, 400, func(t *testing.T, seed uint64) {
+	eachSeed(t, 100, func(t *testing.T, seed uint64) {
 		g := oracle.New(seed, oracle.Stream, oracle.Stream, oracle.Stream, oracle.Plain)
 		g.Timed = true
 		inputs := 1 + g.IntN(4)
-		query := g.Query(inputs)
 		plain, other := newSession(t, oneWorker), newSession(t, varied(g))
 		folder := t.TempDir()
 		for _, stored := range g.Tables {
@@ -78,14 +93,18 @@ func TestFiles(t *testing.T) {
 			plain.run(declaration)
 			other.run(declaration)
 		}
-		want, changes := answer(query), plain.run(query.SQL)
-		plain.expect("the applied changelog", want, plain.apply(table{}, changes))
-		if readsOnlyStreams := !strings.Contains(query.SQL, "t3"); readsOnlyStreams {
-			other.expectSame(changes, other.run(query.SQL))
-		}
-		for _, setting := range []string{"'table.exec.mini-batch.enabled' = 'true'", "'execution.runtime-mode' = 'batch'"} {
-			other.run("SET 'table.exec.mini-batch.size' = '5'; SET " + setting)
-			other.expect("the result under "+setting, want, other.apply(table{}, other.run(query.SQL)))
+		other.run("SET 'table.exec.mini-batch.size' = '5'")
+		for range queriesPerSeed {
+			query := g.Query(inputs)
+			want, changes := answer(query), plain.run(query.SQL)
+			plain.expect("the applied changelog", want, plain.apply(table{}, changes))
+			if readsOnlyStreams := !strings.Contains(query.SQL, "t3"); readsOnlyStreams {
+				other.expectSame(changes, other.run(query.SQL))
+			}
+			for _, setting := range [][2]string{{"table.exec.mini-batch.enabled", "true"}, {"execution.runtime-mode", "batch"}} {
+				script := fmt.Sprintf("SET '%s' = '%s'; %s; RESET '%[1]s'", setting[0], setting[1], query.SQL)
+				other.expect("the result under "+setting[0], want, other.apply(table{}, other.run(script)))
+			}
 		}
 	})
 }

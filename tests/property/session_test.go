@@ -1,18 +1,20 @@
 // Package property checks the engine's promises on seeded random queries, against the oracle.
 //
-// STREAMSQL_SEEDS=N runs so many seeds of each test. -run 'TestName/^17$' repeats one.
+// STREAMSQL_SEEDS=N runs so many seeds of each test, and STREAMSQL_SEEDS=M-N those from M up to N.
 package property
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/streamsql/streamsql/internal/engine"
 	"github.com/streamsql/streamsql/internal/settings"
@@ -20,16 +22,22 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // the live heap is tiny, so collections would be most of the work
+	m.Run()
+}
+
 func eachSeed(t *testing.T, byDefault int, test func(t *testing.T, seed uint64)) {
-	seeds := byDefault
-	if given := os.Getenv("STREAMSQL_SEEDS"); given != "" {
-		var err error
-		if seeds, err = strconv.Atoi(given); err != nil {
-			t.Fatalf("STREAMSQL_SEEDS: %v", err)
-		}
+	given := cmp.Or(os.Getenv("STREAMSQL_SEEDS"), strconv.Itoa(byDefault))
+	if !strings.Contains(given, "-") {
+		given = "0-" + given
+	}
+	var first, end uint64
+	if _, err := fmt.Sscanf(given, "%d-%d", &first, &end); err != nil {
+		t.Fatalf("STREAMSQL_SEEDS: %v", err)
 	}
 	t.Parallel()
-	for seed := range uint64(seeds) {
+	for seed := first; seed < end; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { test(t, seed) })
 	}
 }
@@ -136,7 +144,7 @@ func tableOf(lines []string) table {
 func (s *session) expect(what string, want, got table) {
 	s.t.Helper()
 	if !maps.Equal(want, got) {
-		s.fail("%s (-want +got):\n%.2000s", what, cmp.Diff(want, got))
+		s.fail("%s (-want +got):\n%.2000s", what, gocmp.Diff(want, got))
 	}
 }
 

@@ -18,6 +18,11 @@ func (g *Generator) sides(a, b Query) (s sides) {
 	s.leftItem, s.left = g.from(a, 0)
 	s.rightItem, s.right = g.from(b, len(a.Columns))
 	s.link = g.link(s.left, s.right)
+	if a.windowed && b.windowed {
+		for fromEnd := 1; fromEnd <= 2; fromEnd++ {
+			s.link = and(s.link, compare(s.left[len(s.left)-fromEnd], "=", s.right[len(s.right)-fromEnd]))
+		}
+	}
 	if a.timed && b.timed && g.IntN(4) > 0 {
 		bound, twoSided := g.timeBound(*eventTimeOf(a, s.left), *eventTimeOf(b, s.right))
 		s.link, s.interval = and(s.link, bound), twoSided

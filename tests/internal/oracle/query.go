@@ -15,6 +15,8 @@ type Query struct {
 	Answer func() []Row
 	// timed is set if the result is append-only and its last column is an event time.
 	timed bool
+	// windowed is set if its last two columns are the start and end of a window.
+	windowed bool
 }
 
 // Generator draws queries over its tables.
@@ -41,20 +43,28 @@ func (g *Generator) Query(inputs int) Query {
 		q = g.scan(oneOf(g, g.Tables...))
 	} else {
 		leftInputs := 1 + g.IntN(inputs-1)
-		combine := oneOf(g, g.join, g.join, g.join, g.join, g.subquery, g.subquery, g.setOperation)
-		q = combine(g.Query(leftInputs), g.Query(inputs-leftInputs))
+		left, right := g.Query(leftInputs), g.Query(inputs-leftInputs)
+		if left.timed && right.timed && g.IntN(6) == 0 {
+			windows := g.grid()
+			left, right = inWindows(left, windows), inWindows(right, windows)
+		}
+		q = oneOf(g, g.join, g.join, g.join, g.join, g.subquery, g.subquery, g.setOperation)(left, right)
 	}
 	for g.IntN(3) == 0 {
-		q = oneOf(g, g.filter, g.filter, g.aggregate, g.aggregate, g.distinct, g.top, g.windowed)(q)
+		q = oneOf(g, g.filter, g.filter, g.aggregate, g.aggregate, g.distinct, g.top, g.limit, g.windowAggregate)(q)
 	}
 	return q
 }
 
 // from returns a query as an item of FROM, and its columns in rows where they start at offset.
 func (g *Generator) from(q Query, offset int) (item string, columns []scalar) {
-	g.aliases++
-	alias := fmt.Sprintf("q%d", g.aliases)
+	alias := g.alias()
 	return fmt.Sprintf("(%s) AS %s", q.SQL, alias), columnsOf(q, alias, offset)
+}
+
+func (g *Generator) alias() string {
+	g.aliases++
+	return fmt.Sprintf("q%d", g.aliases)
 }
 
 // selecting evaluates a select list over the rows that the rest of a query gives.
@@ -127,7 +137,7 @@ func (g *Generator) setOperation(a, b Query) Query {
 		return g.project(item, q.Answer, eventTimeOf(q, columns), columns)
 	}
 	left, right := branch(a), branch(b)
-	operator := oneOf(g, "UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT")
+	operator := oneOf(g, "UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT", "INTERSECT ALL", "EXCEPT ALL")
 	answer := func() []Row {
 		l, r := left.Answer(), right.Answer()
 		switch operator {
@@ -135,30 +145,58 @@ func (g *Generator) setOperation(a, b Query) Query {
 			return slices.Concat(l, r)
 		case "UNION":
 			return distinct(slices.Concat(l, r))
+		case "INTERSECT ALL", "EXCEPT ALL":
+			r = slices.Clone(r)
+			return where(l, func(row Row) Value {
+				partner := slices.IndexFunc(r, func(other Row) bool { return slices.Equal(other, row) })
+				if partner >= 0 {
+					r = slices.Delete(r, partner, partner+1)
+				}
+				return truth(partner >= 0 == (operator == "INTERSECT ALL"))
+			})
 		default:
 			return distinct(where(l, func(row Row) Value { return truth(contains(r, row) == (operator == "INTERSECT")) }))
 		}
 	}
-	return Query{left.SQL + " " + operator + " " + right.SQL, left.Columns, answer, keepTime && operator == "UNION ALL"}
+	return Query{SQL: left.SQL + " " + operator + " " + right.SQL, Columns: left.Columns, Answer: answer, timed: keepTime && operator == "UNION ALL"}
 }
 
-// top orders by every column, so that only equal rows tie.
+// ordering draws an ORDER BY of every column, so that only equal rows tie.
+func (g *Generator) ordering(columns []scalar) (sql string, sorted func([]Row) []Row) {
+	order, direction := g.Perm(len(columns)), oneOf(g, "ASC", "DESC")
+	sql = "ORDER BY " + strings.Join(mapped(len(order), func(i int) string { return columns[order[i]].sql + " " + direction }), ", ")
+	return sql, func(rows []Row) []Row {
+		rows = slices.SortedFunc(slices.Values(rows), func(a, b Row) int { return slices.Compare(a.pick(order), b.pick(order)) })
+		if direction == "DESC" {
+			slices.Reverse(rows)
+		}
+		return rows
+	}
+}
+
+func (g *Generator) limit(q Query) Query {
+	item, columns := g.from(q, 0)
+	orderBy, sorted := g.ordering(columns)
+	count, offset := 1+g.IntN(4), g.IntN(2)
+	limited := selecting(columns, fmt.Sprintf("%s %s LIMIT %d OFFSET %d", item, orderBy, count, offset), func() []Row {
+		rows := sorted(q.Answer())
+		return rows[min(offset, len(rows)):min(offset+count, len(rows))]
+	})
+	outer, outerColumns := g.from(limited, 0)
+	return g.project(outer, limited.Answer, nil, outerColumns)
+}
+
 func (g *Generator) top(q Query) Query {
 	item, columns := g.from(q, 0)
-	partition, order, keep := g.Perm(len(columns))[:g.IntN(2)], g.Perm(len(columns)), 1+g.IntN(3)
-	direction := oneOf(g, "ASC", "DESC")
-	over := "ORDER BY " + strings.Join(mapped(len(order), func(i int) string { return columns[order[i]].sql + " " + direction }), ", ")
+	partition, keep := g.Perm(len(columns))[:g.IntN(2)], 1+g.IntN(3)
+	over, sorted := g.ordering(columns)
 	if len(partition) > 0 {
 		over = "PARTITION BY " + columns[partition[0]].sql + " " + over
 	}
 	number := scalar{"ROW_NUMBER() OVER (" + over + ")", Number, func(row Row) Value { return row[len(columns)] }}
 	numbered := selecting(append(slices.Clone(columns), number), item, func() (rows []Row) {
 		for _, group := range groupBy(q.Answer(), partition) {
-			slices.SortFunc(group, func(a, b Row) int { return slices.Compare(a.pick(order), b.pick(order)) })
-			if direction == "DESC" {
-				slices.Reverse(group)
-			}
-			for i, row := range group {
+			for i, row := range sorted(group) {
 				rows = append(rows, append(slices.Clone(row), Value(i+1)))
 			}
 		}

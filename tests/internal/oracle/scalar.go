@@ -3,6 +3,7 @@ package oracle
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // scalar is an expression: its SQL, and its value in a row.
@@ -34,9 +35,8 @@ func strict(a scalar, operator string, b scalar, apply func(a, b Value) Value) s
 }
 
 func compare(a scalar, operator string, b scalar) scalar {
-	return strict(a, operator, b, func(x, y Value) Value {
-		return truth(map[string]bool{"=": x == y, "<>": x != y, "<": x < y, "<=": x <= y, ">": x > y, ">=": x >= y}[operator])
-	})
+	less, equal, greater := strings.Contains(operator, "<"), strings.Contains(operator, "="), strings.Contains(operator, ">")
+	return strict(a, operator, b, func(x, y Value) Value { return truth(less && x < y || equal && x == y || greater && x > y) })
 }
 
 func notDistinct(a, b scalar) scalar {
