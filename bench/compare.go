@@ -17,7 +17,7 @@ const (
 	figures         = " (s / CPU s / MiB)"
 )
 
-// compare times a folder's queries on all three engines, after checking that they agree.
+// compare times a folder's queries on all three engines, after checking that they agree, and draws a chart.
 func (l *lab) compare(folder string) error {
 	if err := l.checkWithFlink(folder); err != nil {
 		return err
@@ -28,6 +28,7 @@ func (l *lab) compare(folder string) error {
 	}
 	printHeader("Query", "streamsql"+figures, "Flink", "DuckDB", "Speed ÷ Flink's", "Time ÷ DuckDB's", "Memory ÷ Flink's")
 	var logSum, joins float64
+	var timings []timing
 	for _, q := range queries {
 		ours, duckDB, err := l.besideDuckDB(q)
 		if err != nil {
@@ -44,6 +45,7 @@ func (l *lab) compare(folder string) error {
 		}
 		printRow(q.name, ours.String(), flink.String(), duckDB.String(),
 			ratio(flink.wall, ours.wall), ratio(ours.wall, duckDB.wall), ratio(ours.resident, flink.resident))
+		timings = append(timings, timing{q.name, ours.wall, duckDB.wall, flink.wall})
 		if strings.Contains(q.sql, "JOIN") {
 			logSum, joins = logSum+math.Log(float64(flink.wall)/float64(ours.wall)), joins+1
 		}
@@ -51,7 +53,7 @@ func (l *lab) compare(folder string) error {
 	if l.withFlink {
 		fmt.Printf("\nGeometric mean of speed ÷ Flink's, over the queries with joins: %.1f\n", math.Exp(logSum/joins))
 	}
-	return nil
+	return writeChart(l.path(folder+".svg"), timings)
 }
 
 // besideDuckDB times a query on streamsql and on DuckDB, and checks that their answers agree.

@@ -109,14 +109,22 @@ func (q *query) digest(sql string) string {
 	return fmt.Sprintf("SELECT %s FROM (%s) AS outcome;\n", strings.Join(terms, ", "), sql)
 }
 
-// duckDBDigest is also what is timed on DuckDB, which has no blackhole.
 func (q *query) duckDBDigest() string { return q.duckDBViews() + q.digest(q.duckDBSQL) }
 
+// duckDBJob is what is timed on DuckDB. It has no blackhole, so it takes the cheapest aggregate that needs each column.
 func (q *query) duckDBJob(l *lab) string {
 	if q.toCSV {
 		return fmt.Sprintf("%sCOPY (%s) TO '%s' (FORMAT csv)", q.duckDBViews(), q.duckDBSQL, l.path(outputFolder))
 	}
-	return q.duckDBDigest()
+	var terms []string
+	for _, column := range q.columns {
+		term := "MAX(%s)"
+		if column[1] == "STRING" {
+			term = "MAX(STRLEN(%s))"
+		}
+		terms = append(terms, fmt.Sprintf(term, column[0]))
+	}
+	return fmt.Sprintf("%sSELECT %s FROM (%s) AS outcome", q.duckDBViews(), strings.Join(terms, ", "), q.duckDBSQL)
 }
 
 func (q *query) duckDBViews() (script string) {

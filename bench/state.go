@@ -11,33 +11,6 @@ import (
 
 const smallMemory = "--memory=128MiB"
 
-// scaling varies the cores and the rows of the interval join.
-func (l *lab) scaling() error {
-	q, err := l.query("joins", "interval", l.scale)
-	if err != nil {
-		return err
-	}
-	all, err := l.timeStreamsql(q.job(l), "--memory=1GiB")
-	if err != nil {
-		return err
-	}
-	one, err := median(l.repeats, func() *exec.Cmd {
-		return exec.Command("taskset", append([]string{"--cpu-list", "0"}, l.streamsql(q.job(l), "--memory=1GiB").Args...)...)
-	})
-	if err != nil {
-		return err
-	}
-	printHeader("interval", "streamsql"+figures, "Time ÷ the first's")
-	printRow("all cores", all.String(), "")
-	printRow("one core", one.String(), ratio(one.wall, all.wall))
-	if q, err = l.query("joins", "interval", 10*l.scale); err != nil {
-		return err
-	}
-	tenfold, err := measure(l.streamsql(q.job(l), "--memory=1GiB"))
-	printRow("ten times the rows", tenfold.String(), ratio(tenfold.wall, all.wall))
-	return err
-}
-
 // spill runs queries whose state is many times a small memory limit, and the same with memory to spare.
 func (l *lab) spill() error {
 	queries, err := l.queries("state", 2*l.scale)
