@@ -40,6 +40,9 @@ type Planner struct {
 	// BindOnly leaves a plan's Root as it was written: names and types resolved, subqueries turned
 	// into joins, and nothing else rewritten or chosen. Such a plan cannot run.
 	BindOnly bool
+	// Simplify, with BindOnly, also folds constants, moves filters to the joins and scans that they
+	// concern, and drops unread columns.
+	Simplify bool
 }
 
 // Plan is a statement ready to run.
@@ -147,6 +150,9 @@ func (p *Planner) optimize(bound *bind.Statement, options physical.Options) (*Pl
 		Target: bound.Target, Metadata: bound.Metadata,
 	}
 	if p.BindOnly {
+		if p.Simplify {
+			result.Root = physical.Simplify(bound.Root, p.Settings)
+		}
 		return result, nil
 	}
 	options.Settings, options.Statistics, options.Explain = p.Settings, p.Statistics, p.Explain

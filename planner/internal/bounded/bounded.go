@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner/internal/cost"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // Planner plans the bounded nodes of one query.

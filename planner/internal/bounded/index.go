@@ -5,9 +5,9 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/planner/internal/cost"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // indexJoins returns a way to look up the build side through each index that the keys cover.

@@ -3,9 +3,9 @@ package bounded
 import (
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/timebound"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/planner/internal/cost"
-	"github.com/streamsql/streamsql/planner/internal/timebound"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // band says that column, of the build side, lies between two expressions of the other. Either may be nil.

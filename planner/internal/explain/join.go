@@ -6,8 +6,8 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/planner/internal/timebound"
-	"github.com/streamsql/streamsql/planner/internal/tree"
+	"github.com/streamsql/streamsql/internal/plan/timebound"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
 func describeJoin(join *plan.Join) description {

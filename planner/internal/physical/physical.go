@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner/internal/bounded"
@@ -16,7 +17,6 @@ import (
 	"github.com/streamsql/streamsql/planner/internal/reorder"
 	"github.com/streamsql/streamsql/planner/internal/rewrite"
 	"github.com/streamsql/streamsql/planner/internal/stream"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // Options is what a plan depends on besides the query.
@@ -71,8 +71,7 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	placeHints(root)
-	root = rewrite.Simplify(tree.Select(root, columns), expr.Env{TimeZone: options.Settings.TimeZone})
+	root = Simplify(tree.Select(root, columns), options.Settings)
 	streamed := stream.Mark(root)
 	root = o.streams.SettleSorts(root, options.Sink == nil)
 	settled := streamed && !stream.Mark(root)
@@ -94,6 +93,12 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 		o.estimate(o.result.Root)
 	}
 	return o.result, nil
+}
+
+// Simplify is the part of Optimize that chooses no operator.
+func Simplify(root plan.Node, s *settings.Settings) plan.Node {
+	placeHints(root)
+	return rewrite.Simplify(root, expr.Env{TimeZone: s.TimeZone})
 }
 
 type optimizer struct {

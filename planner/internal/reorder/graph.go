@@ -11,8 +11,8 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/planner/internal/cost"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 type graph struct {

@@ -7,8 +7,8 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/planner/internal/cost"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // mostExhaustive is the most relations whose every order is tried, which takes 3^n steps.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/planner/internal/tree"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
 // pushFilters returns node filtered by the conditions, with each of them, and each filter inside

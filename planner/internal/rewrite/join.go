@@ -5,7 +5,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/planner/internal/tree"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
 func pushThroughJoin(join *plan.Join, where []expr.Expr) plan.Node {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/planner/internal/tree"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
 // ExtractKeys moves the equalities between each join's sides from its Condition to its Keys.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/planner/internal/tree"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
 // Prune drops the columns that nothing reads, and the projections that compute nothing. The root

@@ -8,8 +8,8 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // Simplify folds constants, moves filters and limits towards the scans, and drops unread columns.

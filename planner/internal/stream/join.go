@@ -8,8 +8,8 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 func (p *Planner) join(join *plan.Join) error {

@@ -4,7 +4,7 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/planner/internal/tree"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
 // Changelog returns the changes of a planned query, bounded or not.

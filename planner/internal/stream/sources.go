@@ -6,8 +6,8 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/schema"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // Mode says which of a query's tables are read as streams.

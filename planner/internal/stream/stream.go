@@ -12,9 +12,9 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner/internal/bounded"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // Planner plans the streaming nodes of one query.

@@ -8,8 +8,8 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/planner/internal/timebound"
-	"github.com/streamsql/streamsql/planner/internal/tree"
+	"github.com/streamsql/streamsql/internal/plan/timebound"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
 const afterWindow = "after a window closes, only window_time is an event time"

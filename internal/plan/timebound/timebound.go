@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/planner/internal/tree"
 )
 
 // Tick is the finest difference between two times, by which a strict bound differs from an inclusive one.
