@@ -70,7 +70,7 @@ var flinkRocksDB = []string{"state.backend.type=rocksdb", "taskmanager.memory.ma
 
 // flink runs a script in one JVM. It prints the last row of each SELECT, and the job time of each INSERT.
 func (l *lab) flink(script string, settings ...string) (measurement, error) {
-	jars := l.path("flink", "pyflink", "lib", "*")
+	jars := l.path("flink", "pyflink", "lib", "*") + ":" + l.path(flinkKafkaFolder, "*")
 	command := exec.Command("java", slices.Concat(
 		[]string{"-Xms8g", "-Xmx12g", "-XX:+UseParallelGC", "--add-opens=java.base/java.util=ALL-UNNAMED", "-cp", jars, "bench/RunFlink.java"},
 		flinkSettings, settings)...)

@@ -30,6 +30,8 @@ type table struct {
 type input struct {
 	table
 	path string
+	// options, if set, declare a copy of the file's rows that is read in its place.
+	options string
 }
 
 const delay = 2 * time.Second
@@ -94,8 +96,8 @@ func (in input) declaration() string {
 	if in.key != "" {
 		columns += ", PRIMARY KEY (" + in.key + ") NOT ENFORCED"
 	}
-	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) WITH ('connector' = 'filesystem', 'path' = '%s', 'format' = '%s');\n",
-		in.name, columns, in.path, in.format)
+	options := cmp.Or(in.options, fmt.Sprintf("'connector' = 'filesystem', 'path' = '%s', 'format' = '%s'", in.path, in.format))
+	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) WITH (%s);\n", in.name, columns, options)
 }
 
 var columnDefinition = regexp.MustCompile(`(\w+) (\w+)(\(3\))?`)

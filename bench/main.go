@@ -1,6 +1,6 @@
 // Command bench measures streamsql beside Flink and DuckDB, and prints the results as Markdown.
 //
-// Run it from the repository's root, on an otherwise idle Linux machine with Java 17 and micromamba:
+// Run it from the repository's root, on an otherwise idle Linux machine with Java 17, Maven and micromamba:
 //
 //	go run ./bench [flags] [SUITE ...]
 //
@@ -26,6 +26,7 @@ var suites = []suite{
 	{"joins", func(l *lab) error { return l.compare("joins") }},
 	{"batch", (*lab).batch},
 	{"formats", (*lab).formats},
+	{"kafka", (*lab).kafka},
 	{"shapes", func(l *lab) error { return l.compare("shapes") }},
 	{"nexmark", func(l *lab) error { return l.compare("nexmark") }},
 	{"scaling", (*lab).scaling},
