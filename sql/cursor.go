@@ -337,7 +337,17 @@ func (c *cursor) mistypedKeyword(i int) (string, bool) {
 
 // unsupported refuses a feature that starts at the next token.
 func (c *cursor) unsupported(feature string) *diag.Error {
-	return diag.Errorf(c.pos(), "%s is not supported", feature)
+	err := diag.Errorf(c.pos(), "%s is not supported", feature)
+	err.Hint = substitutes[feature]
+	return err
+}
+
+// substitutes say what serves in place of an unsupported feature.
+var substitutes = map[string]string{
+	"ARRAY":      "a JSON array declared STRING keeps its text, for JSON_VALUE",
+	"MAP":        "use ROW<...> for known keys; a JSON object declared STRING keeps its text, for JSON_VALUE",
+	"COPY":       "read a file with FROM 'in.csv'; write one with CREATE TABLE t (...) WITH ('path' = 'out.csv') and INSERT INTO t",
+	"EMIT FINAL": "leave it out: a window's result is final, and --emit table shows only where any other ends up",
 }
 
 // refuse fails if any of the phrases comes next.

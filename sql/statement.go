@@ -67,6 +67,8 @@ func (c *cursor) statementBody() ast.Statement {
 		fail(c.expected("STATEMENT SET BEGIN"))
 	case unsupportedStatements[c.word()]:
 		fail(c.unsupported(c.word()))
+	case c.is("."):
+		fail(c.expected("a statement").WithHint("dot commands work only at the shell's prompt; a script has SHOW TABLES, SHOW CREATE TABLE and SET"))
 	}
 	fail(c.expected("a statement").Suggest(c.word(), slices.Sorted(maps.Keys(statementWords))))
 	return nil

@@ -150,6 +150,7 @@ func cutGroupMark(value []byte, thousands byte) []byte {
 var (
 	localDate = regexp.MustCompile(`^(\d{1,4})([-/.])(\d{1,2})[-/.](\d{1,4})(?:(?:,? +|T)(.+))?$`)
 	namedDate = regexp.MustCompile(`^(?:(\d{1,2})[- ]([A-Za-z]+)[- ]|([A-Za-z]+) (\d{1,2}),? )(\d{4})`)
+	basicTime = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
 	localTime = regexp.MustCompile(`^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:[ \x{202f}]?([AaPp])[Mm])?( ?(?:Z|UTC|[-+][\d:]+))?$`)
 )
 
@@ -159,7 +160,7 @@ func (n Notation) plainTime(value []byte) ([]byte, error) {
 	if len(value) > longest || !bytes.ContainsAny(value, "0123456789") {
 		return nil, errNotRespelt
 	}
-	parts := localDate.FindStringSubmatch(withMonthNumber(string(value)))
+	parts := localDate.FindStringSubmatch(withMonthNumber(basicTime.ReplaceAllString(string(value), "$1-$2-$3 $4:$5:$6")))
 	if parts == nil {
 		return plainClock(nil, string(value))
 	}

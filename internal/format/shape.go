@@ -40,6 +40,7 @@ type Shape struct {
 	whole, scale int // most digits before and after the point, of numbers and of seconds
 	names        []string
 	fields       map[string]*Shape // by the name in lower case
+	fault        error
 }
 
 // IsText reports whether only STRING can hold what has been seen, whatever may follow.
@@ -59,6 +60,12 @@ func (s *Shape) SeeFloat() { s.seen |= isScientific }
 
 // SeeObject notes a ROW, whose fields the caller notes through Field.
 func (s *Shape) SeeObject() { s.seen |= isObject }
+
+// SeeFault notes a record that cannot be read, which says nothing of the type.
+func (s *Shape) SeeFault(err error) { s.fault = cmp.Or(s.fault, err) }
+
+// Fault returns what was wrong with the first unreadable record, if there was one.
+func (s *Shape) Fault() error { return s.fault }
 
 // SeeCell notes a value that does not say what type it has.
 func (s *Shape) SeeCell(value []byte, notation Notation) {
@@ -228,6 +235,7 @@ func (s *Shape) Field(name string) *Shape {
 // Merge notes all that another shape has seen.
 func (s *Shape) Merge(other *Shape) {
 	s.seen |= other.seen
+	s.SeeFault(other.fault)
 	s.whole, s.scale = max(s.whole, other.whole), max(s.scale, other.scale)
 	for _, name := range other.names {
 		s.Field(name).Merge(other.Field(name))

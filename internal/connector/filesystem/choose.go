@@ -43,7 +43,11 @@ func (t *table) chooseFormat(options *connector.Options) fileFormat {
 		}
 	}
 	if name == "" {
-		options.Fail("path", "the path does not tell the table's format").WithHint("add a 'format' option, such as 'csv' or 'json'")
+		hint := "add a 'format' option, such as 'csv' or 'json'"
+		if t.pipe {
+			hint = "a pipe can be read only once, so declare a table with its columns and a 'format', such as 'csv' or 'json'"
+		}
+		options.Fail("path", "the path does not tell the table's format").WithHint("%s", hint)
 		options.WithPrefix("") // the other options cannot be judged without it
 	}
 	if name == parquetName {

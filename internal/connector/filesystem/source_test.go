@@ -125,6 +125,13 @@ func TestInferenceSpansFiles(t *testing.T) {
 	expect(t, got, "ROW<`id` BIGINT, `v` DOUBLE, `extra` STRING, `last` STRING>", "1|2|NULL|NULL", "2|2.5|x|NULL")
 }
 
+func TestInferenceSaysWhyNoRecordIsReadable(t *testing.T) {
+	inFolder(t, "python.json", "{'id': 1}\n", "partly.json", "starting\n{\"id\": 1}\n")
+	_, err := connect(t, "python.json").Infer(t.Context(), 64<<20)
+	expect(t, []string{fmt.Sprint(err)}, "python.json: no record can be read...not valid at")
+	expect(t, []string{types.Row(must(connect(t, "partly.json").Infer(t.Context(), 64<<20))...).String()}, "ROW<`id` BIGINT>")
+}
+
 func TestPruningAndMetadata(t *testing.T) {
 	inFolder(t, "d/e.json", `{"op":"c","after":{"id":"bad","name":"a"},"source":{"table":"t","ts_ms":1000}}`)
 	request := connectortest.Request(pairs)

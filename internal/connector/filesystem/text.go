@@ -72,6 +72,9 @@ func (t *textFormat) infer(ctx context.Context, files []file, memoryLimit int64)
 		left -= done
 	}
 	err := surveys.Drain()
+	if err == nil && shape.IsEmpty() && shape.Fault() != nil {
+		err = fmt.Errorf("%s: no record can be read, so the columns cannot be inferred: %w", files[0].path, shape.Fault())
+	}
 	return shape.Fields(), err
 }
 

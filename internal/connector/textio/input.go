@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -38,8 +39,12 @@ func ReadEncoding(options *connector.Options) encoding.Encoding {
 const (
 	gzipMagic = "\x1f\x8b"
 	zstdMagic = "\x28\xb5\x2f\xfd"
+	xzMagic   = "\xfd7zXZ\x00"
 	utf8Mark  = "\xef\xbb\xbf"
 )
+
+// otherCompression matches the first bytes of bzip2 and of LZ4.
+var otherCompression = regexp.MustCompile(`^(BZh[1-9]1AY&SY|\x04"M\x18)`)
 
 // text is what is left of a file's bytes once they are decompressed and made UTF-8.
 type text struct {
@@ -110,6 +115,10 @@ func checkIsText(head []byte) error {
 		return errors.New("this is a Parquet file; set 'format' = 'parquet'")
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")):
 		return errors.New("this is a workbook or a zip archive, not text; save the sheet as CSV, or unpack it")
+	case otherCompression.Match(head[:min(len(head), telling)]), bytes.HasPrefix(head, []byte(xzMagic)):
+		return errors.New("this is compressed in a way that cannot be read; unpack it, or use gzip or Zstandard")
+	case bytes.HasPrefix(head, []byte("Obj\x01")):
+		return errors.New("this is an Avro file, which cannot be read; convert it to Parquet or JSON")
 	case bytes.Count(head[:min(len(head), telling)], []byte{0}) >= max(min(len(head), telling)/3, 2):
 		return errors.New("this is not UTF-8 text; if it is UTF-16, set 'encoding' = 'utf-16le' or 'utf-16be'")
 	default:

@@ -137,8 +137,25 @@ func (f *csvFormat) Begin(data []byte, whole bool, request format.Request) (*for
 	}
 	if h.header < 0 && f.hasHeader == auto {
 		stream.FirstHint = "if this line is a header whose names are not the columns', set '" + f.notation.Prefix + "header' = 'true'"
+		if name := h.nameInFirstLine(request.Fields); name != "" && !request.Inferred {
+			stream.Notices = append(stream.Notices, fmt.Sprintf(
+				"the first line is read as a row, although it names column %s; set '%sheader' = 'true' if it is a header, or 'false' if not",
+				name, f.notation.Prefix))
+		}
 	}
 	return stream, nil
+}
+
+// nameInFirstLine returns a field whose value in the first line is its own name, or nothing.
+func (s *sample) nameInFirstLine(fields []types.Field) string {
+	if len(s.lines) > 0 {
+		for f, place := range format.Match(fields, s.lines[0].cells) {
+			if place == f {
+				return fields[f].Name
+			}
+		}
+	}
+	return ""
 }
 
 // textPlaces returns the fields that are declared not to be numbers.

@@ -74,12 +74,16 @@ func TestCSVValuesAndFaults(t *testing.T) {
 		{"unknown header", "a,b,c\n1,x,2\n", nil, []string{"line 1: ...'csv.header' = 'true'", "1|x|2"}},
 		{"header lacks a column", "order_id,item,cost\n1,x,2\n", nil, []string{`error: input: the header has no column "price"...`}},
 		{"workbook", "PK\x03\x04...", nil, []string{"error: ...save the sheet as CSV"}},
+		{"Avro", "Obj\x01\x04\x14avro.codec", nil, []string{"error: ...Avro"}},
+		{"bzip2", "BZh91AY&SY\xc1", nil, []string{"error: ...unpack it"}},
+		{"xz", "\xfd7zXZ\x00\x00\x04", nil, []string{"error: ...unpack it"}},
 		{"empty", "", nil, nil},
 	})
 	times := connectortest.Request(fields("n", types.Int, "at", types.Timestamp(3)))
 	check(t, "csv", times, []example{
 		{"ISO", "1,2024-01-31 23:59:01.5\n2,2024-01-31T23:59:01.250Z\n3,2024-02-01T00:59:01+01:00\n4,2024-01-31 23:59:61\n", nil,
 			[]string{"1|2024-01-31 23:59:01.500", "2|2024-01-31 23:59:01.250", "3|2024-01-31 23:59:01.000", "line 4: column at..."}},
+		{"ISO, basic", "1,20240131T235901Z\n2,20240201T005901.5+0100\n", nil, []string{"1|2024-01-31 23:59:01.000", "2|2024-01-31 23:59:01.500"}},
 		{"doubtful date", "1,03/04/2024 10:00\n", nil, []string{"line 1: ...csv.date-order"}},
 		{"day first", "1,03/04/2024 1:00 PM\n", []string{"csv.date-order=dmy"}, []string{"1|2024-04-03 13:00:00.000"}},
 		{"month names", "1,31 Jan 2024 10:00\n2,\"MARCH 4, 2024\"\n3,31-Feb-2024\n", nil,
@@ -106,22 +110,18 @@ func TestCSVInference(t *testing.T) {
 }
 
 func TestCSVNotices(t *testing.T) {
-	for input, want := range map[string][]string{
+	checkNotices(t, "csv", nil, map[string][]string{
 		"id,day\n1,03/04/2024\n":                   {"input: column day is read as STRING: ...csv.date-order"},
 		"id,n\n1,\"1,200\"\n2,5\n":                 {"input: column n is read as STRING: ...csv.decimal-separator"},
 		"id,n\n1,2\n3,4\nTotal,6\n":                {`input: column id is read as STRING: "Total"...`},
 		"Report\nid,n\n1,2\n,\n":                   {`input: the text above the header..."Report"`, "input: ...csv.skip-empty-rows"},
 		"zip,name\n01234,7\n90210,Ann\n10001,Bo\n": nil,
-	} {
-		f := newFormat(t, "csv")
-		inferred, _ := infer(f, input)
-		var got []string
-		request := connectortest.Request(inferred)
-		request.Inferred, request.Warn = true, func(_, message string) { got = append(got, message) }
-		if read(f, request, input); !connectortest.Matches(got, want) {
-			t.Errorf("%q:\ngot  %q\nwant %q", input, got, want)
-		}
-	}
+	})
+	checkNotices(t, "csv", fields("name", types.String, "city", types.String), map[string][]string{
+		"name,town\nAl,Oslo\n": {"input: the first line is read as a row, although it names column name...csv.header"},
+		"Al,name\nBo,Oslo\n":   nil,
+		"city,name\nOslo,Al\n": nil,
+	})
 }
 
 // compareWithStandardCSV checks input that encoding/csv takes as two columns. That reader differs by

@@ -90,6 +90,22 @@ func check(t *testing.T, name string, request connector.ReadRequest, examples []
 	}
 }
 
+// checkNotices compares the warnings that inputs give. Without declared columns, they are inferred.
+func checkNotices(t *testing.T, name string, declared []types.Field, notices map[string][]string) {
+	for input, want := range notices {
+		f, request := newFormat(t, name), connectortest.Request(declared)
+		if declared == nil {
+			inferred, _ := infer(f, input)
+			request = connectortest.Request(inferred)
+		}
+		var got []string
+		request.Inferred, request.Warn = declared == nil, func(_, message string) { got = append(got, message) }
+		if read(f, request, input); !connectortest.Matches(got, want) {
+			t.Errorf("%q:\ngot  %q\nwant %q", input, got, want)
+		}
+	}
+}
+
 // checkInferred compares the inferred type, and then the rows that are read with it.
 func checkInferred(t *testing.T, name string, examples []example) {
 	for _, e := range examples {

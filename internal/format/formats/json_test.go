@@ -2,6 +2,7 @@ package formats_test
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -21,6 +22,8 @@ func TestJSON(t *testing.T) {
 		{"array", "[" + first + "," + second + "]", nil, clean},
 		{"array over lines", " [\n  " + first + ",\n  " + second + "\n]\n", nil, clean},
 		{"objects over lines", "{\n" + first[1:] + "\n{\n" + second[1:], nil, clean},
+		{"objects in one line", first + second, nil, clean},
+		{"objects in one line, spaced", first + " " + second + "\n", nil, clean},
 		{"empty array", "[]", nil, nil},
 		{"escapes", `{"t\u0061gs":"\ud83d\ude00\n\"\ud83d"}`, nil, []string{"NULL|😀\n\"\uFFFD|NULL"}},
 		{"repeated keys", `{"id":1,"id":2,"ID":3}`, nil, []string{"2|NULL|NULL"}},
@@ -40,6 +43,20 @@ func TestJSONInference(t *testing.T) {
 			"ROW<n DOUBLE, s STRING, at TIMESTAMP(3), r ROW<x BIGINT, y BOOLEAN>, l STRING, late STRING>",
 			"1|007|2024-01-31 10:00:00.000|(1, NULL)|[1]|NULL", "12000|NULL|NULL|(NULL, true)|NULL|NULL"}},
 		{"mixed", `{"v":1}` + "\n" + `{"v":{"a":1}}`, nil, []string{"ROW<v STRING>", "1", `{"a":1}`}},
+	})
+}
+
+func TestJSONNotices(t *testing.T) {
+	declared := fields("user_id", types.Int, "note", types.String)
+	checkNotices(t, "json", declared, map[string][]string{
+		`{"userId":1,"note":"a"}`:         {`input: column user_id is NULL where the key is spelt "userId"...`},
+		`[{"data":{"user_id":1},"ok":1}]`: {`input: its first records have none of the table's columns..."data, ok"`},
+		`{"USER_ID":1,"userId":2}`:        nil,
+		`{"note":"a","Note":"b"}`:         nil,
+	})
+	checkNotices(t, "json", nil, map[string][]string{
+		`{"e":"trade","E":17}`:       {`input: the key "E" is not read...`},
+		`{"e":1}` + "\n" + `{"E":2}`: nil,
 	})
 }
 
@@ -68,6 +85,8 @@ var jsonSeeds = []string{
 	"{\"a\":\"tab\t\"}", `{"a":[1,]}`, `{"a":1,}`, ` { "a" : { } } `, `{"a" 1}`, `{"a":"a long text of more than eight bytes\/ü"}`,
 }
 
+var twoObjects = regexp.MustCompile(`}\s*{`)
+
 func FuzzJSON(f *testing.F) {
 	for i, seed := range jsonSeeds {
 		f.Add(seed, uint(i))
@@ -77,7 +96,8 @@ func FuzzJSON(f *testing.F) {
 		read(newFormat(t, "debezium-json"), request, input)
 		checkInferenceHolds(t, "json", input)
 		// What is left out here is read differently on purpose: several records, NaN, names in another case.
-		if strings.ContainsAny(input, "\r\nNIA\x00") || strings.Contains(input, `\u0041`) || !strings.HasPrefix(strings.TrimSpace(input), "{") {
+		if strings.ContainsAny(input, "\r\nNIA\x00") || strings.Contains(input, `\u0041`) || twoObjects.MatchString(input) ||
+			!strings.HasPrefix(strings.TrimSpace(input), "{") {
 			return
 		}
 		cut := pause % uint(len(input)+1)

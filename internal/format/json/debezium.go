@@ -39,7 +39,8 @@ func (f debezium) Traits() connector.Traits {
 }
 
 func (f debezium) Begin(head []byte, whole bool, request format.Request) (*format.Stream, error) {
-	return begin(head, whole, f.Decoder(request))
+	framed, err := frame(head, whole)
+	return framed.begin(f.Decoder(request)), err
 }
 
 func (f debezium) Survey(head []byte, whole bool) (*format.Stream, error) {

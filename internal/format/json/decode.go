@@ -222,8 +222,9 @@ const deepestInferred = 16
 
 // surveyObject notes in shape the members of the object in span, if it is one.
 func surveyObject(data []byte, span format.Span, shape *format.Shape, members *[]member, depth int) {
-	if readObject(data, span, members) != nil {
-		return // reading it will say what is wrong
+	if err := readObject(data, span, members); err != nil {
+		shape.SeeFault(err)
+		return
 	}
 	shape.SeeObject()
 	for _, m := range *members {

@@ -15,7 +15,7 @@ type framing struct {
 	records func(dst []format.Span, data []byte) []format.Span
 }
 
-// frame tells JSON Lines from one array, and from objects that are laid out over several lines.
+// frame tells JSON Lines from one array, and from objects that are laid out over several lines or share one.
 func frame(head []byte, whole bool) (framing, error) {
 	start := skipSpace(head, 0)
 	if start == len(head) && !whole {
@@ -34,7 +34,8 @@ func frame(head []byte, whole bool) (framing, error) {
 	case head[start] == '[' && (first == len(head) || head[first] == '{' || head[first] == ']'):
 		byValue.stream.Skip, byValue.stream.End = start+1, checkArrayEnd
 		return byValue, nil
-	case end >= 0 && bytes.IndexByte(head[start:end], '\n') >= 0:
+	case end >= 0 && bytes.IndexByte(head[start:end], '\n') >= 0,
+		end >= 0 && after < len(head) && head[start] == '{' && head[after] == '{' && !bytes.ContainsAny(head[end:after], "\r\n"):
 		return byValue, nil
 	case end >= 0 && after < len(head) && string(head[end:after]) == "\r":
 		return byLine('\r'), nil

@@ -43,12 +43,11 @@ func (c common) rowEncoder(fields []types.Field, zone *time.Location) *encoder {
 }
 
 // begin returns the stream that gives a file's records to a decoder.
-func begin(head []byte, whole bool, decoder format.Decoder) (*format.Stream, error) {
-	f, err := frame(head, whole)
+func (f framing) begin(decoder format.Decoder) *format.Stream {
 	f.stream.Decode = func(data []byte, block *format.Block) {
 		decoder.DecodeRecords(data, f.records(make([]format.Span, 0, cap(block.Spans)), data), block)
 	}
-	return &f.stream, err
+	return &f.stream
 }
 
 // survey returns the stream that describes the objects that rows finds in each record.
@@ -80,7 +79,13 @@ func (f plain) Traits() connector.Traits {
 }
 
 func (f plain) Begin(head []byte, whole bool, request format.Request) (*format.Stream, error) {
-	return begin(head, whole, f.Decoder(request))
+	framed, err := frame(head, whole)
+	if err != nil {
+		return nil, err
+	}
+	data := head[framed.stream.Skip:]
+	framed.stream.Notices = doubts(data, framed.records(nil, data), request)
+	return framed.begin(f.Decoder(request)), nil
 }
 
 func (f plain) Survey(head []byte, whole bool) (*format.Stream, error) {

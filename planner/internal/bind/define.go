@@ -22,7 +22,8 @@ func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
 		table.Kind = schema.StoredStream
 	}
 	if len(create.PartitionBy) > 0 {
-		return nil, diag.Errorf(create.PartitionBy[0].Pos, "PARTITIONED BY is not supported").WithHint("remove it; the columns are then kept in the records")
+		return nil, diag.Errorf(create.PartitionBy[0].Pos, "PARTITIONED BY is not supported").
+			WithHint("remove it, and the columns are kept in the records; to read values from folders' names, add a column METADATA FROM 'file.path'")
 	}
 	if len(create.Options) > 0 {
 		if err := connect(table, connectorOptions(create.Options)); err != nil {
