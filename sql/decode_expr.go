@@ -104,8 +104,8 @@ func (d *decoder) predicate(node tidb.ExprNode) ast.Expr {
 		}
 		return negateIf(node.Not, like)
 	case *tidb.PatternRegexpExpr:
-		if _, isMarker := node.Pattern.(*tidb.ColumnNameExpr); isMarker {
-			return negateIf(node.Not, call(pos, "IS_JSON", d.expr(node.Expr)))
+		if marker, isMarker := node.Pattern.(*tidb.ColumnNameExpr); isMarker {
+			return negateIf(node.Not, isJSON(pos, d.expr(node.Expr), marker.Name.Name.O))
 		}
 		return negateIf(node.Not, call(d.operatorBefore(node.Pattern), "SIMILAR", d.exprs(node.Expr, node.Pattern)...))
 	case *tidb.PatternInExpr:

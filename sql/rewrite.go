@@ -185,18 +185,14 @@ func (w *rewriter) operator() bool {
 	return true
 }
 
-// jsonMarker, as the pattern of a REGEXP, stands for IS JSON. Any other REGEXP is SIMILAR TO.
-const jsonMarker = "is_json"
-
 func (w *rewriter) isOperator() {
 	switch {
 	case w.replace("<=>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"): // the decoder tells them apart by their tokens
 		w.operandDue = true
 	case w.replace("IS NULL", "IS NULL", "IS UNKNOWN"), w.replace("IS NOT NULL", "IS NOT NULL", "IS NOT UNKNOWN"):
 	case w.pass("IS TRUE", "IS FALSE", "IS NOT TRUE", "IS NOT FALSE"):
-	case w.replace("REGEXP "+jsonMarker, "IS JSON"), w.replace("NOT REGEXP "+jsonMarker, "IS NOT JSON"):
-		w.refuse("OBJECT", "ARRAY", "SCALAR")
-		w.accept("VALUE")
+	case w.replace("REGEXP", "IS JSON"), w.replace("NOT REGEXP", "IS NOT JSON"):
+		w.jsonKind()
 	default:
 		w.accept("IS NOT", "IS")
 		fail(w.expected("NULL, TRUE, FALSE or DISTINCT FROM").WithHint("to compare two values, write = or <>"))

@@ -81,12 +81,12 @@ func (w *rewriter) arguments(function *ast.Call) builder {
 	switch {
 	case (function.Name == "FLOOR" || function.Name == "CEIL" || function.Name == "CEILING") && w.replace(",", "TO"):
 		w.unitArgument()
-	case function.Name == "JSON_VALUE" && w.accept("RETURNING"):
-		build = w.castBuilder(function.Pos, false, build)
+	case jsonFallbacks[function.Name] != nil:
+		build = w.jsonClauses(function, build)
 	case w.is("ORDER BY"):
 		fail(w.unsupported("ORDER BY inside a call"))
 	}
-	if strings.HasPrefix(function.Name, "JSON_") && w.isAny("NULL", "ABSENT", "DEFAULT", "ERROR", "EMPTY", "WITH", "WITHOUT", "TRUE", "FALSE") {
+	if strings.HasPrefix(function.Name, "JSON_") && w.isAny("NULL", "ABSENT") {
 		fail(w.unsupported("this clause of " + function.Name))
 	}
 	return build

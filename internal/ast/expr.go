@@ -111,9 +111,11 @@ const (
 //	OVERLAY(s PLACING r FROM a FOR n)  OVERLAY(s, r, a, n)
 //	TRIM([side] [chars] FROM s)   TRIM(s[, chars]), LTRIM(s[, chars]) or RTRIM(s[, chars])
 //	JSON_VALUE(j, p RETURNING t)  a Cast of JSON_VALUE(j, p)
+//	JSON_VALUE(j, p a ON EMPTY b ON ERROR)  JSON_VALUE(j, p, a is ERROR, a's result, b is ERROR, b's result);
+//	                              so too JSON_EXISTS, and JSON_QUERY with its kind of wrapper last
 //	JSON_OBJECT([KEY] k VALUE v)  JSON_OBJECT(k, v)
 //	a SIMILAR TO b                SIMILAR(a, b)
-//	s IS JSON                     IS_JSON(s)
+//	s IS JSON [kind]              IS_JSON(s[, kind])
 type Call struct {
 	Pos  diag.Pos // of the operator or the function's name
 	Name string   // one of the operators, or a function's name in upper case

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -24,11 +23,6 @@ const (
 
 func init() {
 	define(map[string]function{
-		"JSON_VALUE":  atJSONPath(types.String, jsonValue),
-		"JSON_QUERY":  atJSONPath(types.String, jsonQuery),
-		"JSON_EXISTS": atJSONPath(types.Boolean, func(r *row, value []byte) error { return r.putBool(value != nil && value[0] != 'n') }),
-		"IS_JSON":     plain(types.Boolean, "text", func(r *row) error { return r.putBool(json.Valid(r.bytes(0))) }),
-
 		"JSON_QUOTE": plain(types.String, "text", func(r *row) error { return r.putData(text.AppendJSONString(r.out.Data, r.bytes(0))) }),
 		"JSON_UNQUOTE": plain(types.String, "text", func(r *row) error {
 			if s := r.bytes(0); json.Valid(s) && s[0] == '"' && s[len(s)-1] == '"' {
@@ -43,35 +37,6 @@ func init() {
 		jsonObject: {resolve: resolveJSONObject, kernel: each(makeJSONObject), seesNulls: true, canFail: always},
 		jsonArray:  {resolve: func(c *Call) (Expr, error) { return encodeValues(c, 1) }, kernel: each(makeJSONArray), seesNulls: true},
 	})
-}
-
-// atJSONPath defines a function of the value that a path finds in a document, which is nil if it finds none.
-func atJSONPath(result types.Type, compute func(r *row, value []byte) error) function {
-	return withPattern(returns(result, "text, text"), 1, parseJSONPath, func(r *row, path jsonPath) error {
-		return compute(r, path.find(r.bytes(0)))
-	})
-}
-
-func jsonValue(r *row, value []byte) error {
-	switch {
-	case value == nil, value[0] == '{', value[0] == '[', value[0] == 'n':
-		return r.putNull()
-	case value[0] == '"':
-		return r.putText(unquoteJSON(value))
-	default:
-		return r.putText(text.View(value))
-	}
-}
-
-func jsonQuery(r *row, value []byte) error {
-	if value == nil || value[0] != '{' && value[0] != '[' {
-		return r.putNull()
-	}
-	compact := bytes.NewBuffer(r.out.Data)
-	if err := json.Compact(compact, value); err != nil {
-		return err
-	}
-	return r.putData(compact.Bytes())
 }
 
 func appendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Location) []byte {

@@ -148,6 +148,9 @@ func varyingPattern[P any](c *Call, env Env, arg int, parse func(*Call, string) 
 		var pattern P
 		source, parsed := "", false
 		return computeRows(c, env, in, func(r *row) (err error) {
+			if r.isNull(arg) { // only a function that sees NULLs gets here with one
+				return r.putNull()
+			}
 			if !parsed || source != r.text(arg) {
 				source, parsed = r.text(arg), true
 				if pattern, err = parse(c, source); err != nil {
