@@ -34,13 +34,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// run starts streamsql in a scratch folder that has a copy of the examples.
+// run starts streamsql in a scratch folder that has a copy of the examples and of the manual's data.
 func run(t *testing.T, args ...string) string {
 	t.Helper()
 	command := exec.Command(binary, args...)
 	command.Dir = t.TempDir()
-	if err := os.CopyFS(filepath.Join(command.Dir, "examples"), os.DirFS(root+"/examples")); err != nil {
-		t.Fatal(err)
+	for _, folder := range []string{"examples", "docs/data"} {
+		if err := os.CopyFS(filepath.Join(command.Dir, folder), os.DirFS(filepath.Join(root, folder))); err != nil {
+			t.Fatal(err)
+		}
 	}
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
