@@ -56,6 +56,8 @@ func (c *intChoice) forget(group int32, values *vector.Vector, row int) bool {
 	return !kept.present
 }
 
+func (c *intChoice) restart(group int32) { c.of[group] = chosenInt{} }
+
 func (c *intChoice) appendResult(out *vector.Vector, group int32) error {
 	if kept := c.of[group]; kept.present {
 		out.AppendInt(kept.value)
@@ -96,6 +98,7 @@ func (c *byteCells) set(group int32, value []byte) {
 	c.of[group] = value
 }
 
+func (c *byteCells) restart(group int32)                 { c.of[group] = c.of[group][:0] }
 func (c *byteCells) size() int64                         { return c.cells.size() + c.bytes }
 func (c *byteCells) save(dst []byte, group int32) []byte { return appendBytes(dst, c.of[group]) }
 

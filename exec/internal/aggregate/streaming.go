@@ -2,10 +2,8 @@ package aggregate
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
-	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -50,10 +48,6 @@ type liveGroup struct {
 func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flow.Operator, error) {
 	layout, retracts := node.Input.Columns(), node.Input.Props().Updating
 	output, key := plan.Types(node.Columns()), plan.Indexes(layout, node.Groups)
-	if i := slices.IndexFunc(node.Calls, GoesByArrival); i >= 0 && retracts {
-		return nil, diag.Errorf(node.Pos, "%s goes by arrival, so its input may not update or delete rows", node.Calls[i].Func).
-			WithHint("use MIN or MAX, or SET 'execution.runtime-mode' = 'batch'")
-	}
 	s := &streaming{env: env, input: input, key: key, results: output[len(key):]}
 	s.cache = newCache(output[:len(key)], newCalls(node.Calls, layout, retracts), env.Reserve())
 	s.changes = changes{results: vector.NewBatch(s.results, 0), first: 1}
@@ -67,11 +61,6 @@ func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flo
 	env.Scope.OnCheckpoint(s.writeBack)
 	s.values, err = newValueStore(env.Scope, s.cache, node.Calls, retracts)
 	return s, err
-}
-
-// GoesByArrival reports whether a call's result depends on the order of its rows.
-func GoesByArrival(c plan.AggregateCall) bool {
-	return c.Func == plan.FirstValue || c.Func == plan.LastValue || c.Func == plan.ListAgg
 }
 
 func (s *streaming) Run(step *flow.Step, emit vector.Emit) error {

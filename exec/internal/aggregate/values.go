@@ -7,8 +7,8 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// valueStore counts the copies of each value, for the streaming calls that cannot do with a summary:
-// DISTINCT, and MIN or MAX over rows that may be retracted.
+// valueStore keeps the values of the streaming calls that cannot do with a summary: DISTINCT and, over
+// rows that may be retracted, MIN, MAX and those that go by arrival.
 type valueStore struct {
 	counts   *state.SortedMap // by group, call and value; nil if no call needs it
 	cache    *cache
@@ -21,9 +21,14 @@ type valueStore struct {
 func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts bool) (_ *valueStore, err error) {
 	v, needed := &valueStore{cache: cache, retracts: retracts}, false
 	for i, c := range cache.calls {
-		if kept, isChoice := c.accumulator.(choice); isChoice && retracts {
-			c.accumulator, needed = &extreme{choice: kept, store: v, call: i, greatest: list[i].Func == plan.Max}, true
-		} else if c.distinct {
+		kept, isChoice := c.accumulator.(choice)
+		switch function := list[i].Func; {
+		case retracts && GoesByArrival(list[i]):
+			c.accumulator, needed = &arrivals{restartable: c.accumulator.(restartable), store: v, call: i, function: function}, true
+		case retracts && isChoice:
+			c.accumulator, needed = &extreme{choice: kept, store: v, call: i, greatest: function == plan.Max}, true
+		}
+		if c.distinct {
 			c.accumulator, needed = &distinct{accumulator: c.accumulator, store: v, call: i}, true
 		}
 	}

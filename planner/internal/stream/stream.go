@@ -69,7 +69,7 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 	case *plan.Window:
 		err = p.window(node)
 	case *plan.Aggregate:
-		planned, err = p.aggregate(node)
+		planned = p.aggregate(node)
 	case *plan.Rank:
 		p.rank(node)
 	case *plan.Sort:

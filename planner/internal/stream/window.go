@@ -88,16 +88,11 @@ func (p *Planner) givesAtClose(node, input plan.Node) {
 	p.facts[node] = facts{closes: p.factsOf(input).closes, atClose: true, punctual: true, untimed: afterWindow}
 }
 
-func (p *Planner) aggregate(aggregate *plan.Aggregate) (plan.Node, error) {
-	if aggregate.Input.Props().Updating {
-		for _, call := range aggregate.Calls {
-			if call.Func == plan.FirstValue || call.Func == plan.LastValue || call.Func == plan.ListAgg {
-				return nil, diag.Errorf(aggregate.Pos, "%s goes by arrival, so it needs an append-only input, but %s updates its rows", call.Func, p.factsOf(aggregate.Input).updater).
-					WithHint("use MIN or MAX, pick a row with ROW_NUMBER, or SET 'execution.runtime-mode' = 'batch'")
-			}
+func (p *Planner) aggregate(aggregate *plan.Aggregate) plan.Node {
+	if !aggregate.Input.Props().Updating {
+		if windowed := p.windowAggregate(aggregate); windowed != nil {
+			return windowed
 		}
-	} else if windowed := p.windowAggregate(aggregate); windowed != nil {
-		return windowed, nil
 	}
 	switch {
 	case len(aggregate.Groups) == 0:
@@ -106,7 +101,7 @@ func (p *Planner) aggregate(aggregate *plan.Aggregate) (plan.Node, error) {
 		p.updates(aggregate, "the Aggregate (GROUP BY without a window)")
 	default: // DISTINCT gives a row as it first comes, and takes back only what its input does
 	}
-	return aggregate, nil
+	return aggregate
 }
 
 // windowAggregate returns an aggregate that waits for each window to close, or nil if the groups
