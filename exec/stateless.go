@@ -128,10 +128,12 @@ func newToStream(input flow.Operator) flow.Operator {
 func newValues(env *flow.Env, node *plan.Values) flow.Operator {
 	columns := plan.Types(node.Output)
 	return flow.OperatorFunc(func(_ *flow.Step, emit vector.Emit) error {
-		batch := vector.NewBatch(columns, min(len(node.Rows), vector.BatchRows))
-		for _, row := range node.Rows {
-			for i, e := range row {
-				if err := appendResult(batch.Columns[i], e, env.Functions); err != nil {
+		batch := vector.NewBatch(columns, min(node.Rows, vector.BatchRows))
+		for row := range node.Rows {
+			for i, column := range node.Data {
+				if e := column.Computed[row]; e == nil {
+					batch.Columns[i].AppendRange(column.Constants, row, row+1)
+				} else if err := appendResult(batch.Columns[i], e, env.Functions); err != nil {
 					return err
 				}
 			}
@@ -147,10 +149,6 @@ func newValues(env *flow.Env, node *plan.Values) flow.Operator {
 }
 
 func appendResult(column *vector.Vector, e expr.Expr, functions expr.Env) error {
-	if literal, ok := e.(*expr.Literal); ok {
-		column.AppendValue(literal.Value)
-		return nil
-	}
 	program, err := expr.Compile(e, nil, functions)
 	if err != nil {
 		return err

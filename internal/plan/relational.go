@@ -5,6 +5,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // NoLimit, as a row count, keeps every row.
@@ -24,7 +25,15 @@ type Scan struct {
 // Values is rows of expressions that read no column.
 type Values struct {
 	Leaf
-	Rows [][]expr.Expr
+	Rows int
+	Data []ValuesColumn // one for each of Output
+}
+
+// ValuesColumn is one column of a Values. Constants are packed, as an INSERT may have millions.
+type ValuesColumn struct {
+	Constants *vector.Vector
+	// Computed has, by row, the expressions that stand in place of a constant.
+	Computed map[int]expr.Expr
 }
 
 // Filter keeps the rows for which Condition is true.
@@ -86,7 +95,7 @@ const (
 	Avg
 	Min
 	Max
-	// FirstValue, LastValue and ListAgg go by arrival, so their input may not retract.
+	// FirstValue, LastValue and ListAgg go by arrival.
 	FirstValue
 	LastValue
 	ListAgg

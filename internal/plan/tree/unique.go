@@ -44,7 +44,7 @@ func deriveKeys(node plan.Node) []key {
 	case *plan.Scan:
 		return declaredKey(node)
 	case *plan.Values:
-		if len(node.Rows) <= 1 {
+		if node.Rows <= 1 {
 			return []key{{}}
 		}
 		return nil

@@ -20,7 +20,7 @@ func over(input plan.Node) plan.Unary { return above(input, input.Props().Pos) }
 
 // oneRow is what a query without FROM reads.
 func oneRow(pos diag.Pos) plan.Node {
-	return &plan.Values{Leaf: plan.Leaf{Properties: plan.Properties{Pos: pos}}, Rows: [][]expr.Expr{{}}}
+	return &plan.Values{Leaf: plan.Leaf{Properties: plan.Properties{Pos: pos}}, Rows: 1}
 }
 
 func filtered(input plan.Node, pos diag.Pos, conditions ...expr.Expr) plan.Node {

@@ -61,11 +61,7 @@ func (c cloner) node(node plan.Node) plan.Node {
 		scan.Output, scan.Ordinals = c.columns(n.Output), slices.Clone(n.Ordinals)
 		return &scan
 	case *plan.Values:
-		values := &plan.Values{Leaf: plan.Leaf{Properties: n.Properties, Output: c.columns(n.Output)}}
-		for _, row := range n.Rows {
-			values.Rows = append(values.Rows, slices.Clone(row))
-		}
-		return values
+		return &plan.Values{Leaf: plan.Leaf{Properties: n.Properties, Output: c.columns(n.Output)}, Rows: n.Rows, Data: n.Data}
 	case *plan.Filter:
 		return &plan.Filter{Unary: c.unary(n.Unary), Condition: c.apply(n.Condition)}
 	case *plan.Project:

@@ -6,6 +6,7 @@ import (
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // search asks whether a comparison holds for any row of a subquery. `x < ALL q` is `NOT x >= ANY q`.
@@ -86,7 +87,7 @@ func (q *search) doubts(b *Binder) (plan.Node, expr.Expr) {
 	forNulls := b.ids.Column("for nulls", types.Boolean)
 	both := &plan.Values{
 		Leaf: plan.Leaf{Properties: plan.Properties{Pos: pos}, Output: []*expr.Column{forNulls}},
-		Rows: [][]expr.Expr{{expr.Bool(false)}, {expr.Bool(true)}},
+		Rows: 2, Data: []plan.ValuesColumn{{Constants: vector.FromInts([]int64{0, 1})}},
 	}
 	return joined(plan.Inner, rows, both, test(expr.Or, forNulls, hasNull)),
 		test(expr.And, test(expr.Equal, anyNull(q.left), forNulls), test(expr.IsNull, renamed.apply(q.comparison)))

@@ -9,66 +9,127 @@ import (
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // values binds a VALUES list. With targets, each value is converted for its column of a table;
 // otherwise a column has the type that its values share.
 func (s *scope) values(values *ast.Values, targets []schema.Column) (plan.Node, error) {
-	if err := checkWidth(values.Pos, len(values.Rows[0])); err != nil {
+	width := len(values.Rows[0])
+	if err := checkWidth(values.Pos, width); err != nil {
 		return nil, err
 	}
-	node := &plan.Values{Leaf: plan.Leaf{Properties: plan.Properties{Pos: values.Pos}}}
+	node := &plan.Values{Leaf: plan.Leaf{Properties: plan.Properties{Pos: values.Pos}}, Rows: len(values.Rows), Data: make([]plan.ValuesColumn, width)}
+	for place := range node.Data {
+		node.Data[place].Computed = map[int]expr.Expr{}
+	}
 	// A plan.Values reads no column, so a row with a subquery or an outer column is a query of its own.
 	inputs, inner := map[int]plan.Node{}, s.enter(&relation{}).in("VALUES", s.newHost(oneRow(values.Pos)))
-	for i, written := range values.Rows {
-		row, err := inner.bindAll(written)
-		if err != nil {
-			return nil, err
+	for i, row := range values.Rows {
+		readsColumns := false
+		for place, written := range row {
+			if _, isLiteral := written.(*ast.Literal); isLiteral {
+				continue
+			}
+			value, err := inner.bind(written)
+			if err != nil {
+				return nil, err
+			}
+			node.Data[place].Computed[i], readsColumns = value, readsColumns || len(expr.Columns(value)) > 0
 		}
-		if node.Rows = append(node.Rows, row); len(expr.Columns(row...)) > 0 {
+		if readsColumns {
 			inputs[i], inner.hosts[0] = inner.hosts[0].node, s.newHost(oneRow(values.Pos))
 		}
 	}
-	for place := range values.Rows[0] {
-		column, err := s.valuesColumn(values, node.Rows, place, targets)
+	for place := range node.Data {
+		column := valuesColumn{scope: inner, written: values, place: place, ValuesColumn: &node.Data[place]}
+		target, err := column.target(targets)
 		if err != nil {
 			return nil, err
 		}
-		node.Output = append(node.Output, column)
+		if err := column.convert(target); err != nil {
+			return nil, err
+		}
+		node.Output = append(node.Output, s.ids.Column(target.Name, target.Type))
 	}
 	if len(inputs) == 0 {
 		return node, nil
 	}
-	union := &plan.Union{Properties: node.Properties, Output: node.Output}
-	for i, row := range node.Rows {
-		fields := fieldsOf(node)
-		for place := range fields {
-			fields[place].value = row[place]
-		}
-		union.Branches = append(union.Branches, s.project(cmp.Or(inputs[i], oneRow(values.Pos)), values.Pos, fields))
-	}
-	return union, nil
+	return s.unionOfRows(node, inputs), nil
 }
 
-// valuesColumn gives one type to the values at a place of each row, and returns their column.
-func (b *Binder) valuesColumn(values *ast.Values, rows [][]expr.Expr, place int, targets []schema.Column) (*expr.Column, error) {
-	target := schema.Column{Name: fmt.Sprintf("EXPR$%d", place)}
-	if targets != nil {
-		target = targets[place]
+// unionOfRows makes a query of each row, over its input if it has one.
+func (s *scope) unionOfRows(values *plan.Values, inputs map[int]plan.Node) plan.Node {
+	union := &plan.Union{Properties: values.Properties, Output: values.Output}
+	for row := range values.Rows {
+		fields := fieldsOf(values)
+		for place, column := range values.Data {
+			if fields[place].value = column.Computed[row]; fields[place].value == nil {
+				fields[place].value = &expr.Literal{Value: column.Constants.Value(row), Of: values.Output[place].Of}
+			}
+		}
+		union.Branches = append(union.Branches, s.project(cmp.Or(inputs[row], oneRow(values.Pos)), values.Pos, fields))
 	}
-	for i := 0; i < len(rows) && targets == nil; i++ {
-		shared, ok := expr.CommonType(target.Type, rows[i][place].Type())
+	return union
+}
+
+// valuesColumn is a column whose Computed values are bound. Its literals are bound each time that they
+// are needed, since a bound one is several times the size of its syntax and its value together.
+type valuesColumn struct {
+	*plan.ValuesColumn
+	scope   *scope
+	written *ast.Values
+	place   int
+}
+
+func (c valuesColumn) pos(row int) diag.Pos { return c.written.Rows[row][c.place].Position() }
+
+func (c valuesColumn) value(row int) (expr.Expr, error) {
+	if value := c.Computed[row]; value != nil {
+		return value, nil
+	}
+	return c.scope.expression(c.written.Rows[row][c.place])
+}
+
+// target returns the column of the table, or without one a column of the type that the values share.
+func (c valuesColumn) target(targets []schema.Column) (schema.Column, error) {
+	if targets != nil {
+		return targets[c.place], nil
+	}
+	target := schema.Column{Name: fmt.Sprintf("EXPR$%d", c.place)}
+	for row := range c.written.Rows {
+		value, err := c.value(row)
+		if err != nil {
+			return target, err
+		}
+		shared, ok := expr.CommonType(target.Type, value.Type())
 		if !ok {
-			return nil, diag.Errorf(values.Rows[i][place].Position(), "this value is %s, but those above it are %s", rows[i][place].Type(), target.Type).
+			return target, diag.Errorf(c.pos(row), "this value is %s, but those above it are %s", value.Type(), target.Type).
 				WithHint("convert it with CAST(... AS %s)", target.Type)
 		}
 		target.Type = shared
 	}
-	for i, row := range rows {
-		var err error
-		if row[place], err = assign(values.Rows[i][place].Position(), row[place], target); err != nil {
-			return nil, err
+	return target, nil
+}
+
+// convert gives every value the target's type, and packs the constants.
+func (c valuesColumn) convert(target schema.Column) error {
+	c.Constants = vector.New(target.Type, len(c.written.Rows))
+	for row := range c.written.Rows {
+		value, err := c.value(row)
+		if err == nil {
+			value, err = c.scope.assign(c.pos(row), value, target)
+		}
+		if err != nil {
+			return err
+		}
+		if constant, ok := value.(*expr.Literal); ok {
+			c.Constants.AppendValue(constant.Value)
+			delete(c.Computed, row)
+		} else {
+			c.Constants.AppendNull()
+			c.Computed[row] = value
 		}
 	}
-	return b.ids.Column(target.Name, target.Type), nil
+	return nil
 }

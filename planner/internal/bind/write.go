@@ -43,7 +43,7 @@ func (b *Binder) Fill(table *schema.Table, pos diag.Pos, names []ast.Ident, quer
 	}
 	given := map[string]expr.Expr{}
 	for i, column := range rows.Columns() {
-		if given[targets[i].Name], err = assign(itemPosition(query, i), column, targets[i]); err != nil {
+		if given[targets[i].Name], err = b.assign(itemPosition(query, i), column, targets[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -123,31 +123,36 @@ func itemPosition(query *ast.Query, place int) diag.Pos {
 	return block.Items[place].Pos
 }
 
-// assign converts a value for a column.
-func assign(pos diag.Pos, value expr.Expr, target schema.Column) (expr.Expr, error) {
+// assign converts a value for a column. It converts a literal now, so that the error of one that does
+// not fit can name its place.
+func (b *Binder) assign(pos diag.Pos, value expr.Expr, target schema.Column) (expr.Expr, error) {
 	converted, err := expr.Coerce(value, target.Type)
 	if err != nil {
 		return nil, diag.Errorf(pos, "column %q is %s, but this value is %s", target.Name, target.Type, value.Type()).
 			WithHint("convert it with CAST(... AS %s), or check the order of the columns", target.Type)
 	}
-	if cast, ok := converted.(*expr.Call); ok && cast != value {
-		if _, isLiteral := value.(*expr.Literal); isLiteral {
-			return converted, at(pos, tryOut(converted, target))
-		}
+	if _, isLiteral := value.(*expr.Literal); !isLiteral {
+		return converted, nil
+	}
+	if cast, ok := converted.(*expr.Call); ok {
+		converted, err = b.compute(cast)
+	}
+	if err != nil {
+		return nil, diag.Errorf(pos, "this value does not fit column %q: %v", target.Name, err)
 	}
 	return converted, nil
 }
 
-// tryOut computes a constant now, so that the error of one that does not fit can name its place.
-func tryOut(constant expr.Expr, target schema.Column) error {
-	program, err := expr.Compile(constant, nil, expr.Env{})
-	if err == nil {
-		_, err = program.Eval(&vector.Batch{Len: 1})
-	}
+func (b *Binder) compute(constant expr.Expr) (expr.Expr, error) {
+	program, err := expr.Compile(constant, nil, b.env)
 	if err != nil {
-		return diag.Errorf(0, "this value does not fit column %q: %v", target.Name, err)
+		return nil, err
 	}
-	return nil
+	result, err := program.Eval(&vector.Batch{Len: 1})
+	if err != nil {
+		return nil, err
+	}
+	return &expr.Literal{Value: result.Value(0), Of: constant.Type()}, nil
 }
 
 // record lays out the values given for a table's columns as its sink takes them: the physical columns,
@@ -238,7 +243,7 @@ func (b *Binder) Update(statement *ast.Update) (*Statement, error) {
 		if err != nil {
 			return nil, err
 		}
-		if given[targets[i].Name], err = assign(assignment.Value.Position(), value, targets[i]); err != nil {
+		if given[targets[i].Name], err = b.assign(assignment.Value.Position(), value, targets[i]); err != nil {
 			return nil, err
 		}
 	}

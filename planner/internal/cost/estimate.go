@@ -85,7 +85,7 @@ func (e *Estimator) estimate(node plan.Node) float64 {
 	case *plan.Scan:
 		return e.scanRows(node)
 	case *plan.Values:
-		return float64(len(node.Rows))
+		return float64(node.Rows)
 	case *plan.Filter:
 		return rows * e.Selectivity(node.Condition, rows)
 	case *plan.Project:

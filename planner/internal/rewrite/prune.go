@@ -100,13 +100,7 @@ func prunePassing(node plan.Node, needed tree.ColumnSet) {
 
 func pruneValues(values *plan.Values, needed tree.ColumnSet) {
 	places := neededPlaces(values.Output, needed)
-	if len(places) == len(values.Output) {
-		return
-	}
-	values.Output, values.Rows = pick(values.Output, places), slices.Clone(values.Rows)
-	for i, row := range values.Rows {
-		values.Rows[i] = pick(row, places)
-	}
+	values.Output, values.Data = pick(values.Output, places), pick(values.Data, places)
 }
 
 func pruneProject(project *plan.Project, needed tree.ColumnSet) plan.Node {
