@@ -196,7 +196,7 @@ func TestJSONPathsAgreeWithTheDecoder(t *testing.T) {
 		return []any{nil, true, -1.5e30, names[r.IntN(len(names))], array, array, object, object}[r.IntN(8)]
 	}
 	for i := range 3000 {
-		want, exists := random(3), true
+		want := random(3)
 		document, _ := json.Marshal(want)
 		if i%2 == 0 {
 			document, _ = json.MarshalIndent(want, "", "\t")
@@ -206,15 +206,15 @@ func TestJSONPathsAgreeWithTheDecoder(t *testing.T) {
 			step := jsonStep{name: names[r.IntN(len(names))], index: max(r.IntN(6)-3, -1)}
 			array, _ := want.([]any)
 			object, _ := want.(map[string]any)
-			if path = append(path, step); step.index < 0 {
-				want, exists = object[step.name]
-			} else if want, exists = nil, step.index < len(array); exists {
+			if path.steps = append(path.steps, step); step.index < 0 {
+				want = object[step.name]
+			} else if want = nil; step.index < len(array) {
 				want = array[step.index]
 			}
 		}
 		var got any
 		found := path.find(document)
-		if err := json.Unmarshal(found, &got); (err == nil) != exists || !reflect.DeepEqual(got, want) {
+		if err := json.Unmarshal(found, &got); (err == nil) != (want != nil) || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%v in %s finds %q, want %v", path, document, found, want)
 		}
 	}

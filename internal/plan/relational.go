@@ -95,7 +95,6 @@ const (
 	Avg
 	Min
 	Max
-	// FirstValue, LastValue and ListAgg go by arrival.
 	FirstValue
 	LastValue
 	ListAgg
@@ -121,6 +120,11 @@ type AggregateCall struct {
 	Filter    *expr.Column // BOOLEAN, or nil
 	Separator string       // ListAgg only
 	Output    *expr.Column
+}
+
+// GoesByArrival reports whether the call's result depends on the order of its rows.
+func (c AggregateCall) GoesByArrival() bool {
+	return c.Func == FirstValue || c.Func == LastValue || c.Func == ListAgg
 }
 
 // Aggregate gives a row for each group; with no Groups it has one row even when its input is empty.

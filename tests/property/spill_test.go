@@ -83,6 +83,28 @@ func TestSpillingCannotBeSeen(t *testing.T) {
 	}
 }
 
+// The order of a bounded join's rows changes when it spills. That must not reach a changelog, even
+// where the order decides which rows there are. Nor may it show that a store of arrivals has spilled.
+func TestOrderDoesNotDependOnSpilling(t *testing.T) {
+	t.Parallel()
+	declarations := declareLarge(t) + `CREATE TABLE x AS SELECT id, k, v, s FROM a;
+		CREATE VIEW pairs AS SELECT x.k, y.v, x.s || y.s AS s FROM x JOIN x y ON x.id = y.k;`
+	for name, table := range map[string]string{
+		"join":       "SELECT k, s FROM pairs",
+		"limit":      "SELECT k, s FROM pairs LIMIT 500",
+		"ties":       "SELECT k, s FROM pairs ORDER BY v LIMIT 500",
+		"row number": "SELECT k, s FROM pairs QUALIFY ROW_NUMBER() OVER (PARTITION BY v ORDER BY v) < 5",
+		"last value": "SELECT v AS k, LAST_VALUE(s) AS s FROM pairs GROUP BY v",
+		"arrivals":   "SELECT n AS k, FIRST_VALUE(s) AS s FROM (SELECT MAX(s) AS s, COUNT(*) AS n FROM a GROUP BY k) GROUP BY n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			script := declarations + "SELECT id, s FROM b WHERE id = 0 UNION ALL (" + table + ")"
+			cramped := newSession(t, tinyMemory)
+			cramped.expectSame(newSession(t, oneWorker).run(script), cramped.run(script))
+		})
+	}
+}
+
 func TestSpilledBoundedJoinsAgree(t *testing.T) {
 	t.Parallel()
 	declarations := declareLarge(t) + "SET 'execution.runtime-mode' = 'batch';"

@@ -9,11 +9,6 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// GoesByArrival reports whether a call's result depends on the order of its rows.
-func GoesByArrival(c plan.AggregateCall) bool {
-	return c.Func == plan.FirstValue || c.Func == plan.LastValue || c.Func == plan.ListAgg
-}
-
 // arrivals is a FIRST_VALUE, LAST_VALUE or LISTAGG over rows that may be retracted. It numbers a
 // group's values as they come and keeps them in the store. A retraction does not say which of several
 // equal values it means, so as in Flink it takes the oldest.

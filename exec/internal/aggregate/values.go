@@ -23,7 +23,7 @@ func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, 
 	for i, c := range cache.calls {
 		kept, isChoice := c.accumulator.(choice)
 		switch function := list[i].Func; {
-		case retracts && GoesByArrival(list[i]):
+		case retracts && list[i].GoesByArrival():
 			c.accumulator, needed = &arrivals{restartable: c.accumulator.(restartable), store: v, call: i, function: function}, true
 		case retracts && isChoice:
 			c.accumulator, needed = &extreme{choice: kept, store: v, call: i, greatest: function == plan.Max}, true

@@ -38,7 +38,7 @@ func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator
 		return assignThenAggregate(env, node, input)
 	default:
 		a.times, a.grid = newTimeColumn(node.Input, w.Time), newGrid(w, env.Settings.TimeZone)
-		if !a.grid.isSliced() || w.Kind != plan.Tumble && slices.ContainsFunc(node.Calls, aggregate.GoesByArrival) {
+		if !a.grid.isSliced() || w.Kind != plan.Tumble && slices.ContainsFunc(node.Calls, plan.AggregateCall.GoesByArrival) {
 			return assignThenAggregate(env, node, input)
 		}
 	}

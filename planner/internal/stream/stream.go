@@ -14,7 +14,6 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/planner/internal/bounded"
 )
 
 // Planner plans the streaming nodes of one query.
@@ -185,20 +184,6 @@ func (p *Planner) toStream(node plan.Node) plan.Node {
 	stream.Streaming, stream.Order = true, nil
 	p.facts[stream] = facts{punctual: true, untimed: tree.Label(node) + " is not a stream"}
 	return stream
-}
-
-// repeatable sorts bounded rows whose order could depend on workers or memory, since that order
-// would show in the changelog.
-func repeatable(node plan.Node) plan.Node {
-	unordered := func(node plan.Node) bool {
-		aggregate, isAggregate := node.(*plan.Aggregate)
-		_, isJoin := node.(*plan.Join)
-		return isJoin || isAggregate && len(aggregate.Groups) > 0
-	}
-	if !tree.Any(node, unordered) {
-		return node
-	}
-	return bounded.Sorted(node, tree.Ascending(node.Columns()))
 }
 
 // dropLate returns node without its late rows.
