@@ -140,10 +140,11 @@ func (m *Map) Delete(key []byte) {
 func (m *Map) Spilled() bool { return m.spilled }
 
 // Prefetch loads n keys in one pass, far faster than Get would one by one; the more the better.
-// key appends the i-th to dst. It does nothing unless the map has spilled, and it leaves out the
-// last keys if they would not all fit.
+// key appends the i-th to dst. A map that has spilled leaves out the last keys if they would not all
+// fit; one that has not only brings them into the processor's cache.
 func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
 	if !m.spilled || n == 0 {
+		m.warm(n, key)
 		return nil
 	}
 	const entryOverhead = 64 // in the table, and in the lists below
@@ -171,6 +172,18 @@ func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
 	}
 	m.account()
 	return err
+}
+
+func (m *Map) warm(n int, key func(dst []byte, i int) []byte) {
+	if !m.table.IsLarge() {
+		return
+	}
+	hashes := make([]uint32, n)
+	for i := range hashes {
+		m.runKey = key(m.runKey[:0], i)
+		hashes[i] = hashtable.Hash(m.runKey)
+	}
+	m.table.Warm(hashes)
 }
 
 // missing returns those of n keys that the table lacks, distinct and in the runs' form and order.

@@ -62,6 +62,21 @@ func (b *Batch) Empty(capacity int) *Batch {
 	return result
 }
 
+// Successor returns an empty batch with room for about as much as b holds, texts included.
+func (b *Batch) Successor() *Batch {
+	result := b.Empty(b.Len)
+	for i, column := range b.Columns {
+		if column.Storage == types.StoreBytes {
+			used := int(column.Offsets[b.Len] - column.Offsets[0])
+			result.Columns[i].Data = make([]byte, 0, min(used+used/16, BatchBytes))
+		}
+	}
+	if b.Positions != nil {
+		result.Positions = make([]Position, 0, b.Len)
+	}
+	return result
+}
+
 // Kind returns the kind of row i.
 func (b *Batch) Kind(i int) Kind {
 	if b.Kinds == nil {

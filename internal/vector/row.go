@@ -39,7 +39,10 @@ func AppendRow(dst []byte, columns []*Vector, i int) []byte {
 // DecodeRow appends to each column the value that AppendRow encoded, and returns the bytes after the row.
 func DecodeRow(columns []*Vector, row []byte) []byte {
 	for _, v := range columns {
-		header, width := binary.Uvarint(row)
+		header, width := uint64(row[0]), 1
+		if header >= 0x80 {
+			header, width = binary.Uvarint(row)
+		}
 		row = row[width:]
 		if header == 0 {
 			v.AppendNull()

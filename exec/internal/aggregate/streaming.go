@@ -123,6 +123,7 @@ func (s *streaming) apply(batch *vector.Batch) error {
 		return err
 	}
 	s.cache.calls.bind(batch)
+	s.values.screen(groups)
 	for row, group := range groups {
 		if err := s.applyRow(batch, row, group); err != nil {
 			return err
@@ -226,6 +227,7 @@ func (s *streaming) writeBack() error {
 		}
 	}
 	s.cache.reset()
+	s.values.forgetGroups()
 	s.live.resize(0)
 	return errors.Join(s.store.Trim(), s.values.trim())
 }

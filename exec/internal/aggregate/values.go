@@ -3,9 +3,13 @@ package aggregate
 import (
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 )
+
+// maxMetBytes keeps the values met lately within the processor's cache.
+const maxMetBytes = 512 << 10
 
 // valueStore keeps the values of the streaming calls that cannot do with a summary: DISTINCT and, over
 // rows that may be retracted, MIN, MAX and those that go by arrival.
@@ -15,11 +19,14 @@ type valueStore struct {
 	retracts bool
 	key      []byte
 	count    []byte
+	// met has, for each DISTINCT call over rows that are never retracted, the pairs of a cached group
+	// and a value that the store is known to have.
+	met map[*call]*index
 }
 
 // newValueStore puts the store in front of each of the cache's accumulators that needs it.
 func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts bool) (_ *valueStore, err error) {
-	v, needed := &valueStore{cache: cache, retracts: retracts}, false
+	v, needed := &valueStore{cache: cache, retracts: retracts, met: map[*call]*index{}}, false
 	for i, c := range cache.calls {
 		kept, isChoice := c.accumulator.(choice)
 		switch function := list[i].Func; {
@@ -30,12 +37,40 @@ func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, 
 		}
 		if c.distinct {
 			c.accumulator, needed = &distinct{accumulator: c.accumulator, store: v, call: i}, true
+			if !retracts {
+				v.met[c] = newIndex([]types.Type{types.Int, c.of})
+			}
 		}
 	}
 	if needed {
 		v.counts, err = scope.SortedMap("values")
 	}
 	return v, err
+}
+
+// screen filters out of the bound batch the values that their groups have met lately, which costs far
+// less than asking the store about each.
+func (v *valueStore) screen(groups []int32) {
+	for c, met := range v.met {
+		taken, rows := pairs(c, groups)
+		passes, nextNew := make([]int64, len(groups)), int32(met.len())
+		for i, pair := range met.find(taken.Columns, taken.Len) {
+			if pair == nextNew {
+				passes[rows[i]], nextNew = 1, nextNew+1
+			}
+		}
+		c.passes = vector.FromInts(passes)
+		if met.size() > maxMetBytes {
+			met.reset()
+		}
+	}
+}
+
+// forgetGroups must be called when the cache numbers its groups anew.
+func (v *valueStore) forgetGroups() {
+	for _, met := range v.met {
+		met.reset()
+	}
 }
 
 // change counts a value in or out, and reports whether it was the first copy to come or the last to go.

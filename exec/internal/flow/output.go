@@ -31,7 +31,7 @@ func (o *Output) Flush() error {
 	if full.Len == 0 {
 		return nil
 	}
-	o.Batch = full.Empty(full.Len)
+	o.Batch = full.Successor()
 	return o.emit(full)
 }
 

@@ -10,7 +10,10 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-const timeKeyBytes = 8
+const (
+	timeKeyBytes = 8
+	maxLatest    = 4096
+)
 
 // sessions holds rows until their session closes, and then emits them by time. Sessions that touch
 // merge, so one closes only when the watermark has passed its end: a row at the very end is still on
@@ -28,6 +31,10 @@ type sessions struct {
 	due      *state.SortedMap // end, partition -> start
 	arrivals *int64
 
+	// latest has the last session of some partitions, so that a row that only lengthens it need not
+	// touch open and due. It is empty between steps.
+	latest map[string]*session
+
 	step      *flow.Step
 	out       *flow.Output
 	watermark flow.Watermark
@@ -36,10 +43,14 @@ type sessions struct {
 	key, dueKey, value []byte
 }
 
+// session is an open session, which the stores know by storedEnd.
+type session struct{ start, end, storedEnd int64 }
+
 func newSessions(env *flow.Env, node *plan.Window, input flow.Operator) (flow.Operator, error) {
 	s := &sessions{
 		env: env, node: node, input: input, times: newTimeColumn(node.Input, node.Time), gap: node.Size.Microseconds(),
 		partition: plan.Indexes(node.Input.Columns(), node.Partition), arrivals: flow.Counter(env.Scope, "arrivals"),
+		latest: map[string]*session{},
 	}
 	var errs [3]error
 	s.rows, errs[0] = env.Scope.SortedMap("rows")
@@ -60,6 +71,7 @@ func (s *sessions) Run(step *flow.Step, emit vector.Emit) error {
 	if err := s.input.Run(step, func(batch *vector.Batch) error { return s.add(batch, met) }); err != nil {
 		return err
 	}
+	s.settleAll()
 	if err := s.closeBefore(s.watermark.End()); err != nil {
 		return err
 	}
@@ -95,35 +107,67 @@ func (s *sessions) add(batch *vector.Batch, met *follower) error {
 			return err
 		}
 	}
+	if len(s.latest) > maxLatest {
+		s.settleAll()
+	}
 	return errors.Join(s.rows.Trim(), s.open.Trim(), s.due.Trim())
 }
 
 // extend merges a row's own session with those it touches in the partition s.key, and reports
 // whether the result is open.
 func (s *sessions) extend(t, watermark int64) (bool, error) {
-	start, end := t, t+s.gap
+	start, end, isLatest := t, t+s.gap, true
+	if latest := s.latest[string(s.key)]; latest != nil {
+		if latest.start <= t && t <= latest.end {
+			latest.end = max(latest.end, end)
+			return true, nil
+		}
+		s.settle(latest)
+	}
 	var touched [2]int64 // their ends; there are at most two, since each is at least a gap long
 	count := 0
 	err := s.open.Ascend(state.Range{Prefix: s.key, From: s.at(t)}, func(key, value []byte) bool {
 		if vector.IntKey(value) > t+s.gap {
+			isLatest = false
 			return false
 		}
 		touched[count] = vector.IntKey(key[len(s.key):])
 		start, end = min(start, vector.IntKey(value)), max(end, touched[count])
 		count++
-		return count < len(touched)
+		return true
 	})
 	if err != nil || end < watermark {
 		return false, err
 	}
-	for _, old := range touched[:count] {
+	if s.replace(touched[:count], start, end); isLatest {
+		s.latest[string(s.key)] = &session{start, end, end}
+	}
+	return true, nil
+}
+
+// replace stores a session of the partition s.key in place of those with the given ends.
+func (s *sessions) replace(ends []int64, start, end int64) {
+	for _, old := range ends {
 		s.open.Delete(s.at(old))
 		s.due.Delete(s.dueAt(old))
 	}
 	s.value = vector.AppendIntKey(s.value[:0], start)
 	s.open.Put(s.at(end), s.value)
 	s.due.Put(s.dueAt(end), s.value)
-	return true, nil
+}
+
+// settle hands the latest session of the partition s.key back to the stores.
+func (s *sessions) settle(latest *session) {
+	if delete(s.latest, string(s.key)); latest.end != latest.storedEnd {
+		s.replace([]int64{latest.storedEnd}, latest.start, latest.end)
+	}
+}
+
+func (s *sessions) settleAll() {
+	for partition, latest := range s.latest {
+		s.key = append(s.key[:0], partition...)
+		s.settle(latest)
+	}
 }
 
 // at returns the partition s.key followed by a time, until the next call.
@@ -142,6 +186,7 @@ func (s *sessions) closeBefore(watermark int64) error {
 	if watermark <= s.closed {
 		return nil
 	}
+	s.settleAll()
 	closing := state.Range{From: vector.AppendIntKey(nil, s.closed), To: vector.AppendIntKey(nil, watermark)}
 	s.closed = watermark
 	return flow.Drain(s.due, closing, func(key, start []byte) error {

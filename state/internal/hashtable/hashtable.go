@@ -77,6 +77,7 @@ type Table struct {
 	// garbage counts the bytes of entries that are replaced or absent.
 	garbage int64
 	present int64
+	warmed  uint64 // keeps Warm's loads from being optimized away
 }
 
 // Len returns the number of keys that have values.
@@ -112,6 +113,22 @@ func (t *Table) Find(key []byte, hash uint32) (Entry, Ref) {
 			}
 		} else if slot == 0 {
 			return nil, 0
+		}
+	}
+}
+
+// IsLarge reports whether the table has outgrown the processor's cache.
+func (t *Table) IsLarge() bool { return t.pageBytes > 4<<20 }
+
+// Warm loads what Find will look at first for each hash. The loads do not wait for each other, so
+// their cache misses overlap.
+func (t *Table) Warm(hashes []uint32) {
+	for _, hash := range hashes {
+		t.warmed += t.slots[hash>>t.shift]
+	}
+	for _, hash := range hashes {
+		if slot := t.slots[hash>>t.shift]; uint32(slot>>32) == hash {
+			t.warmed += uint64(t.At(Ref(slot))[0])
 		}
 	}
 }

@@ -43,10 +43,11 @@ type leaf struct {
 	low        string
 	prev, next *leaf
 	// data is only appended to or replaced, so that a key stays valid while it is being deleted.
-	data    []byte
-	offsets []uint32 // in key order
-	garbage int
-	dirtyAt int // its place in Tree.dirty, plus one
+	data     []byte
+	offsets  []uint32 // in key order
+	garbage  int
+	searched int
+	dirtyAt  int // its place in Tree.dirty, plus one
 }
 
 func (l *leaf) at(i int) entry { return l.data[l.offsets[i]:] }
@@ -55,21 +56,26 @@ func (l *leaf) bytes() int64 {
 	return int64(leafOverhead + len(l.low) + cap(l.data) + 4*cap(l.offsets))
 }
 
-// search returns the place of the first key that is not below key.
+// search returns the place of the first key that is not below key. It starts where the last search
+// ended and just after, which settles keys that are added or deleted in order.
 func (l *leaf) search(key []byte) (at int, found bool) {
 	end := len(l.offsets)
-	for at < end {
+	for tries := 0; at < end && !found; tries++ {
 		middle := (at + end) / 2
+		if near := l.searched + tries; tries < 2 && at <= near && near < end {
+			middle = near
+		}
 		switch order := bytes.Compare(l.at(middle).key(), key); {
 		case order < 0:
 			at = middle + 1
 		case order > 0:
 			end = middle
 		default:
-			return middle, true
+			at, found = middle, true
 		}
 	}
-	return at, false
+	l.searched = at
+	return at, found
 }
 
 // fill makes the leaf hold entries from to to-1 of source, with room for more bytes.
