@@ -29,7 +29,7 @@ type Options struct {
 	Notify func(message string)
 	// Rejects receives late and unreadable rows as JSON Lines.
 	Rejects io.Writer
-	// Stdin and Stdout serve the stdin and print connectors.
+	// Stdin and Stdout serve the stdin and print connectors. Nil is empty input, or discarded output.
 	Stdin  io.Reader
 	Stdout io.Writer
 }

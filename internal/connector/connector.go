@@ -54,6 +54,8 @@ type Traits struct {
 	Gives, Takes Changes
 	// SkipUnreadable is set by an 'ignore-parse-errors' option.
 	SkipUnreadable bool
+	// IdleTimeout, if not zero, is the table's own 'table.exec.source.idle-timeout'.
+	IdleTimeout time.Duration
 	// Metadata lists the keys that a METADATA column may name.
 	Metadata []types.Field
 }

@@ -100,6 +100,13 @@ func alertFiresWhenAllIsQuiet(b *broker, orders, payments string) {
 			SELECT 1 FROM payments p WHERE p.id = o.id AND p.ts BETWEEN o.ts AND o.ts + INTERVAL '1' SECOND)`).expect("+I[2]")
 }
 
+func TestATablesOwnIdleTimeoutClosesItsWindow(t *testing.T) {
+	b := fake(t)
+	b.send("in", 0, "1,"+at(10), "2,"+at(10))
+	b.open("", "CREATE STREAM s "+timedColumns+b.with("kafka", "in", "format", "csv", "scan.watermark.idle-timeout", "200 ms")).
+		query("SELECT COUNT(*) FROM TUMBLE(TABLE s, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_start, window_end").expect("+I[2]")
+}
+
 func TestJobResumesAtItsOffsets(t *testing.T) {
 	b, dir := fake(t), t.TempDir()
 	declarations := "CREATE STREAM s (word STRING)" + b.with("kafka", "in", "format", "raw") +

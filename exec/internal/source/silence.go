@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -13,13 +14,10 @@ const stallWarning = time.Minute
 // watchSilence moves on the watermarks of partitions that have been idle for the timeout. Without
 // a timeout, it warns of the watermarks that silence holds back.
 func (m *Merge) watchSilence(now time.Time) {
-	timeout := m.sources.Settings.IdleTimeout
-	if timeout == 0 {
-		m.warnOfStalls(now)
-		return
-	}
+	m.warnOfStalls(now)
 	for _, p := range m.quiet {
-		if !p.stream.traits.Endless || !p.stream.timed() || p.caughtUp.IsZero() || now.Sub(p.caughtUp) < timeout {
+		timeout := m.idleTimeout(p.stream)
+		if timeout == 0 || !p.stream.traits.Endless || !p.stream.timed() || p.caughtUp.IsZero() || now.Sub(p.caughtUp) < timeout {
 			continue
 		}
 		idle := flow.Shift(p.silentFrom, now.Sub(p.caughtUp).Microseconds())
@@ -31,6 +29,10 @@ func (m *Merge) watchSilence(now time.Time) {
 			p.stream.raise(m.event())
 		}
 	}
+}
+
+func (m *Merge) idleTimeout(s *stream) time.Duration {
+	return cmp.Or(s.traits.IdleTimeout, m.sources.Settings.IdleTimeout)
 }
 
 // borrowedWatermark is for an idle partition that has never had a row, and so has no time to go on
@@ -55,7 +57,7 @@ func (m *Merge) borrowedWatermark(borrower *stream) int64 {
 
 func (m *Merge) warnOfStalls(now time.Time) {
 	for _, s := range m.streams {
-		if !s.traits.Endless || !s.timed() || now.Sub(s.movedAt) < stallWarning {
+		if !s.traits.Endless || !s.timed() || m.idleTimeout(s) > 0 || now.Sub(s.movedAt) < stallWarning {
 			continue
 		}
 		s.movedAt = now

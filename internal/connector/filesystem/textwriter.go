@@ -15,6 +15,7 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/connector/textio"
 	"github.com/streamsql/streamsql/internal/format"
+	"github.com/streamsql/streamsql/internal/format/raw"
 	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -31,6 +32,9 @@ type textWriter struct {
 var lineBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (t *textFormat) newWriter(w io.Writer, request connector.WriteRequest, place segmentPlace) (rowWriter, error) {
+	if err := raw.Check(t.Format, request.Fields); err != nil {
+		return nil, err
+	}
 	writer := &textWriter{encoder: t.Encoder(request.Fields, request.TimeZone)}
 	addLayer := func(layer io.WriteCloser) { w, writer.layers = layer, append(writer.layers, layer) }
 	// Compressed files may be joined end to end, so each segment is compressed by itself.

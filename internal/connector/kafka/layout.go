@@ -5,27 +5,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/format"
 	"github.com/streamsql/streamsql/internal/format/formats"
+	"github.com/streamsql/streamsql/internal/format/raw"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
 const valuePrefix = "value."
 
-// messageFormat is the part of a format that works on single messages.
-type messageFormat interface {
-	Traits() connector.Traits
-	Decoder(format.Request) format.Decoder
-	Encoder([]types.Field, *time.Location) format.Encoder
-}
-
 // messageLayout says which columns are in a message's key and in its value, and in what formats.
 type messageLayout struct {
 	upsert     bool
-	key, value messageFormat // key may be nil
+	key, value format.Format // key may be nil
 	// keyNames are 'key.fields'. An upsert table's key is its primary key instead.
 	keyNames    []string
 	keyPrefix   string
@@ -47,7 +40,7 @@ func readMessageLayout(options *connector.Options, upsert bool) messageLayout {
 	switch {
 	case l.value == nil:
 		options.Fail("format", "the table needs a 'format' or 'value.format', such as 'json'")
-		l.value = raw{}
+		l.value = raw.New(options, "raw.")
 	case l.key == nil && (upsert || len(l.keyNames) > 0):
 		options.Fail("key.format", "the table needs a 'key.format', such as 'json'")
 	case l.key != nil && !upsert && len(l.keyNames) == 0:
@@ -60,15 +53,12 @@ func readMessageLayout(options *connector.Options, upsert bool) messageLayout {
 	return l
 }
 
-func readFormat(options *connector.Options, scope string) messageFormat {
-	switch name := options.Choice(scope+"format", "", append(slices.Clone(formats.Names), rawName)...); name {
-	case "":
+func readFormat(options *connector.Options, scope string) format.Format {
+	name := options.Choice(scope+"format", "", formats.Names...)
+	if name == "" {
 		return nil
-	case rawName:
-		return raw{}
-	default:
-		return formats.New(name, options, scope)
 	}
+	return formats.New(name, options, scope)
 }
 
 // part is the key or the value of a table's messages.
@@ -91,7 +81,7 @@ func (l messageLayout) split(table connector.Layout) (key, value part, err error
 			value.places, value.fields = append(value.places, place), append(value.fields, field)
 		}
 	}
-	return key, value, errors.Join(checkRaw(l.key, key.fields), checkRaw(l.value, value.fields))
+	return key, value, errors.Join(raw.Check(l.key, key.fields), raw.Check(l.value, value.fields))
 }
 
 func (l messageLayout) keyPlaces(table connector.Layout) (places []int, err error) {

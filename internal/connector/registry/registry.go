@@ -4,6 +4,7 @@ package registry
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/connector/console"
@@ -27,7 +28,8 @@ var connectors = map[string]func(*connector.Options) connector.Connector{
 // out. Errors are of type *diag.Error.
 func Connect(given []connector.Option) (connector.Connector, error) {
 	options := connector.NewOptions(given)
-	options.Accept("sink.parallelism", "scan.parallelism", "source.parallelism")
+	options.Accept("sink.parallelism", "scan.parallelism", "source.parallelism", "scan.watermark.emit.strategy",
+		"scan.watermark.alignment.group", "scan.watermark.alignment.max-drift", "scan.watermark.alignment.update-interval")
 	names := slices.Sorted(maps.Keys(connectors))
 	name := options.Choice("connector", "", names...)
 	if _, named := options.Lookup("connector"); !named {
@@ -41,9 +43,21 @@ func Connect(given []connector.Option) (connector.Connector, error) {
 	if !ok {
 		return nil, options.Fault()
 	}
-	result := construct(options)
+	result := withIdleTimeout{construct(options), options.Duration("scan.watermark.idle-timeout", 0)}
 	if err := options.Err(); err != nil {
 		return nil, err
 	}
 	return result, nil
+}
+
+// withIdleTimeout adds the one option with an effect that every connector has.
+type withIdleTimeout struct {
+	connector.Connector
+	timeout time.Duration
+}
+
+func (w withIdleTimeout) Traits() connector.Traits {
+	traits := w.Connector.Traits()
+	traits.IdleTimeout = w.timeout
+	return traits
 }

@@ -6,10 +6,11 @@ import (
 	"github.com/streamsql/streamsql/internal/format"
 	"github.com/streamsql/streamsql/internal/format/csv"
 	"github.com/streamsql/streamsql/internal/format/json"
+	"github.com/streamsql/streamsql/internal/format/raw"
 )
 
 // Names lists the text formats.
-var Names = []string{"csv", "json", "debezium-json"}
+var Names = []string{"csv", "json", "debezium-json", "raw"}
 
 // New returns one of the formats in Names. Its options start with scope, such as "value." or
 // nothing, and then its name; faults are reported through options.
@@ -20,6 +21,8 @@ func New(name string, options *connector.Options, scope string) format.Format {
 		return json.New(options, prefix)
 	case "debezium-json":
 		return json.NewDebezium(options, prefix)
+	case "raw":
+		return raw.New(options, prefix)
 	default:
 		return csv.New(options, prefix, ',')
 	}

@@ -142,6 +142,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		{"csv"}, {"csv", "csv.header=true", "csv.null-literal=NULL"}, {"csv", "csv.field-delimiter=;", "csv.decimal-separator=,"},
 		{"csv", `csv.escape-character=\`, "csv.allow-comments=true"}, {"csv", `csv.field-delimiter=\t`, "csv.quote-character='"},
 		{"json"}, {"json", "json.timestamp-format.standard=ISO-8601", "json.encode.ignore-null-fields=true"}, {"debezium-json"},
+		{"debezium-json", "debezium-json.schema-include=true"},
 	} {
 		f := newFormat(t, setup[0], setup[1:]...)
 		encoder := f.Encoder(columns, nil)
@@ -160,6 +161,15 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 			t.Errorf("%q as messages %v:\ngot  %q\nwant %q", setup, decoded.Of, got, want)
 		}
 	}
+}
+
+func TestRaw(t *testing.T) {
+	check(t, "raw", connectortest.Request(fields("line", types.String)), []example{
+		{"lines", "a, \"b\r\n\n {c} \nlast", nil, []string{`a, "b`, "", " {c} ", "last"}},
+		{"not text", "caf\xe9\nok\n", nil, []string{"line 1: ...'encoding'", "ok"}},
+	})
+	check(t, "raw", connectortest.Request(orders), []example{{"many columns", "a\n", nil, []string{"error: ...exactly one column"}}})
+	checkInferred(t, "raw", []example{{"numbers", "1\n2\n", nil, []string{"ROW<line STRING>", "1", "2"}}})
 }
 
 func TestRecordLimit(t *testing.T) {

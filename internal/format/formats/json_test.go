@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/connector/connectortest"
 	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
 )
 
 func TestJSON(t *testing.T) {
@@ -78,6 +79,31 @@ null
 	check(t, "debezium-json", request, []example{{"no key", events, nil, want}})
 	request.Key, want[3] = []int{0}, "+U1|12"
 	check(t, "debezium-json", request, []example{{"key", events, nil, want}})
+}
+
+func TestDebeziumSpellings(t *testing.T) {
+	request := connectortest.Request(fields("born", types.Date, "price", types.Decimal(10, 2), "at", types.Timestamp(6)))
+	created := func(after string) string { return `{"op":"c","after":` + after + "}" }
+	check(t, "debezium-json", request, []example{
+		{"days", created(`{"born":19753,"price":"2.35"}`), nil, []string{"2024-01-31|2.35|NULL"}},
+		{"days before 1970", created(`{"born":-1}`), nil, []string{"1969-12-31|NULL|NULL"}},
+		{"too many days", created(`{"born":20240131}`), nil, []string{"line 1: column born...not a valid DATE"}},
+		{"base64", created(`{"price":"AOs="}`), nil, []string{"line 1: column price...decimal.handling.mode=string"}},
+		{"a count of no unit", created(`{"at":1706696100000000}`), nil, []string{"line 1: column at...microseconds"}},
+	})
+}
+
+func TestDebeziumEnvelope(t *testing.T) {
+	columns := fields("id", types.Int, "price", types.Decimal(10, 2))
+	rows := vector.NewBatch(types.Of(columns), 0)
+	rows.AppendValues(vector.Delete, []types.Value{{Int: 7}, {Null: true}})
+	const image = `{"optional":true,"type":"struct","fields":[{"optional":true,"type":"int32","field":"id"},{"optional":true,"type":"bytes",` +
+		`"name":"org.apache.kafka.connect.data.Decimal","version":1,"parameters":{"scale":"2"},"field":"price"}],"field":`
+	const want = `{"schema":{"optional":true,"type":"struct","fields":[` + image + `"before"},` + image + `"after"},` +
+		`{"optional":true,"type":"string","field":"op"}]},"payload":{"before":{"id":7,"price":null},"after":null,"op":"d"}}`
+	if got := newFormat(t, "debezium-json", "debezium-json.schema-include=true").Encoder(columns, nil).AppendRow(nil, rows, 0); string(got) != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
 }
 
 var jsonSeeds = []string{

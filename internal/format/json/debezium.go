@@ -14,12 +14,17 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-type debezium struct{ common }
+type debezium struct {
+	common
+	// withSchema is for writing. In reading, each event shows whether it has the envelope.
+	withSchema bool
+}
 
 // NewDebezium returns the format of Debezium's change events. Its options start with prefix.
 func NewDebezium(options *connector.Options, prefix string) format.Format {
-	options.Bool(prefix+"schema-include", false) // each event shows whether it has the envelope
-	return debezium{readCommon(options, prefix)}
+	f := debezium{readCommon(options, prefix), options.Bool(prefix+"schema-include", false)}
+	f.fromConnect = true
+	return f
 }
 
 var debeziumMetadata = []types.Field{
@@ -54,17 +59,26 @@ func (f debezium) Decoder(request format.Request) format.Decoder {
 }
 
 func (f debezium) Encoder(fields []types.Field, zone *time.Location) format.Encoder {
-	return debeziumEncoder{f.rowEncoder(fields, zone)}
+	e := debeziumEncoder{encoder: f.rowEncoder(fields, zone)}
+	if f.withSchema {
+		e.opening, e.closing = `{"schema":`+string(envelopeSchema(fields))+`,"payload":`, "}"
+	}
+	return e
 }
 
 // debeziumEncoder writes an update as a delete and an insert, as Flink does.
-type debeziumEncoder struct{ *encoder }
+type debeziumEncoder struct {
+	*encoder
+	opening, closing string // of the envelope, if there is one
+}
 
 func (e debeziumEncoder) AppendRow(dst []byte, rows *vector.Batch, row int) []byte {
+	head, tail := `{"before":null,"after":`, `,"op":"c"}`
 	if rows.Kind(row).Retracts() {
-		return append(e.encoder.AppendRow(append(dst, `{"before":`...), rows, row), `,"after":null,"op":"d"}`...)
+		head, tail = `{"before":`, `,"after":null,"op":"d"}`
 	}
-	return append(e.encoder.AppendRow(append(dst, `{"before":null,"after":`...), rows, row), `,"op":"c"}`...)
+	dst = e.encoder.AppendRow(append(append(dst, e.opening...), head...), rows, row)
+	return append(append(dst, tail...), e.closing...)
 }
 
 // The members of an event, or of the envelope around it, in the order of eventObject's columns.

@@ -29,6 +29,8 @@ type readRules struct {
 	inferred bool
 	// missingOption, if set, is the option that makes a missing field a fault.
 	missingOption string
+	// fromConnect is set where values may be spelt as Kafka Connect does.
+	fromConnect bool
 }
 
 type column struct {
@@ -145,7 +147,7 @@ func (o *object) read(data []byte, objects []format.Span, path string, block *fo
 		case c.t.Kind == types.KindString:
 			vectors[i] = texts(data, values)
 		default:
-			vectors[i] = c.scalars(data, values, o.inferred, block)
+			vectors[i] = c.scalars(data, values, o.readRules, block)
 		}
 	}
 	return vectors
@@ -190,7 +192,7 @@ func texts(data []byte, values []format.Span) *vector.Vector {
 	return v
 }
 
-func (c *column) scalars(data []byte, values []format.Span, inferred bool, block *format.Block) *vector.Vector {
+func (c *column) scalars(data []byte, values []format.Span, rules readRules, block *format.Block) *vector.Vector {
 	v := vector.New(c.t, len(values))
 	for row, value := range values {
 		if value.End == 0 {
@@ -205,11 +207,13 @@ func (c *column) scalars(data []byte, values []format.Span, inferred bool, block
 		}
 		err := errNotScalar
 		if first := data[values[row].Start]; first != '{' && first != '[' {
-			err = c.reader.Append(v, unescaped(value.Of(data)))
+			if err = c.reader.Append(v, unescaped(value.Of(data))); err != nil && rules.fromConnect {
+				err = readConnectValue(v, c.t, value.Of(data), err)
+			}
 		}
 		if err != nil {
 			v.AppendNull()
-			block.Refuse(block.Spans[row], format.InColumn(c.path, inferred, err))
+			block.Refuse(block.Spans[row], format.InColumn(c.path, rules.inferred, err))
 		}
 	}
 	return v

@@ -14,6 +14,7 @@ type common struct {
 	style
 	skipUnreadable bool
 	missingOption  string
+	fromConnect    bool
 }
 
 func readCommon(options *connector.Options, prefix string) common {
@@ -34,7 +35,7 @@ func (c common) rowObject(request format.Request) *object {
 	for _, f := range request.Validated(c.skipUnreadable || c.missingOption != "") {
 		fields = append(fields, request.Fields[f])
 	}
-	return newObject(fields, "", readRules{zone: request.TimeZone, inferred: request.Inferred, missingOption: c.missingOption})
+	return newObject(fields, "", readRules{zone: request.TimeZone, inferred: request.Inferred, missingOption: c.missingOption, fromConnect: c.fromConnect})
 }
 
 func (c common) rowEncoder(fields []types.Field, zone *time.Location) *encoder {

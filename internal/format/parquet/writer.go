@@ -34,7 +34,8 @@ type Style struct{ codec compress.Codec }
 
 // ReadStyle reads the 'parquet.' options.
 func ReadStyle(options *connector.Options) Style {
-	options.Accept("parquet.utc-timezone", "parquet.timestamp.time.unit", "parquet.write.int64.timestamp", "parquet.batch-size")
+	options.Accept("parquet.utc-timezone", "parquet.timestamp.time.unit", "parquet.write.int64.timestamp", "parquet.batch-size",
+		"parquet.block.size", "parquet.page.size", "parquet.enable.dictionary")
 	return Style{codecs[options.Choice("parquet.compression", "snappy", slices.Sorted(maps.Keys(codecs))...)]}
 }
 
