@@ -92,7 +92,7 @@ func newRootCommand(screen *screen, signals *signals) *cobra.Command {
 		},
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.AddCommand(newTestCommand(screen, f))
+	root.AddCommand(newTestCommand(screen, f), newFlinkCommand(screen, f))
 
 	own, shared := root.Flags(), root.PersistentFlags()
 	own.StringArrayVarP(&f.commands, "command", "c", nil, "run this `SQL`, after any scripts; repeatable")
@@ -124,6 +124,11 @@ func (f *flags) setter(prefix string) func(string) error {
 
 // settings returns the defaults with the command line's changes.
 func (f *flags) settings(screen *screen) (settings.Settings, error) {
+	return f.parseSettings(func(_, _ string, noEffect error) { screen.note("notice: " + noEffect.Error()) })
+}
+
+// parseSettings is settings, with those that only Flink has passed to a function.
+func (f *flags) parseSettings(flinkOnly func(key, value string, noEffect error)) (settings.Settings, error) {
 	initial := settings.Default()
 	for _, assignment := range f.set {
 		key, value, ok := strings.Cut(assignment, "=")
@@ -131,7 +136,7 @@ func (f *flags) settings(screen *screen) (settings.Settings, error) {
 			return initial, usageError{fmt.Errorf("--set needs KEY=VALUE, not %q", assignment)}
 		}
 		if err := initial.Set(strings.TrimSpace(key), value); errors.Is(err, settings.ErrNoEffect) {
-			screen.note("notice: " + err.Error())
+			flinkOnly(strings.TrimSpace(key), value, err)
 		} else if err != nil {
 			return initial, usageError{err}
 		}

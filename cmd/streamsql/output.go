@@ -40,21 +40,25 @@ func (f *outputFormat) Set(name string) error {
 }
 
 func (r *runner) newOutput() engine.Output {
-	out := bufio.NewWriterSize(r.screen, 64<<10)
-	switch r.format {
+	return r.format.newOutput(r.screen, func() int { return r.session.Settings().Workers })
+}
+
+func (f *outputFormat) newOutput(screen *screen, workers func() int) engine.Output {
+	out := bufio.NewWriterSize(screen, 64<<10)
+	switch *f {
 	case csvFormat:
-		return &encodedOutput{out: out, session: r.session, newEncoder: csv.NewOutput}
+		return &encodedOutput{out: out, workers: workers, newEncoder: csv.NewOutput}
 	case jsonLinesFormat:
-		return &encodedOutput{out: out, session: r.session, newEncoder: json.NewOutput}
+		return &encodedOutput{out: out, workers: workers, newEncoder: json.NewOutput}
 	default:
-		return &tableOutput{out: out, screen: r.screen}
+		return &tableOutput{out: out, screen: screen}
 	}
 }
 
 // encodedOutput writes results as lines of CSV or JSON, which it encodes on all workers.
 type encodedOutput struct {
 	out        *bufio.Writer
-	session    *engine.Session
+	workers    func() int
 	newEncoder func(fields []types.Field, zone *time.Location, withOp bool) format.Encoder
 
 	encoder format.Encoder
@@ -66,7 +70,7 @@ var lineBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (o *encodedOutput) Begin(header engine.Header) error {
 	o.encoder, o.err = o.newEncoder(header.Fields, header.TimeZone, header.Changelog), nil
-	o.queue = parallel.NewOrdered(o.session.Settings().Workers, func(lines *[]byte) error {
+	o.queue = parallel.NewOrdered(o.workers(), func(lines *[]byte) error {
 		defer lineBuffers.Put(lines)
 		_, err := o.out.Write(*lines)
 		return err

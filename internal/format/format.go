@@ -74,6 +74,19 @@ type Stream struct {
 	FirstHint string
 	// Appendable is set if what the format's Encoder writes may follow these records.
 	Appendable bool
+	// Table is set for CSV, by Begin.
+	Table *Tabulation
+}
+
+// Tabulation is what the head of a CSV file has shown.
+type Tabulation struct {
+	Delimiter byte
+	// Header has the name over each field, which may be blank. It is nil if there is no header.
+	Header []string
+	// Places has, for each of the table's fields, its place in a record, or -1.
+	Places []int
+	// Titled is set if there is text above the header, and Padded if it has spaces around names.
+	Titled, Padded bool
 }
 
 // Decoder decodes records whose bounds are known. It is safe for concurrent use.

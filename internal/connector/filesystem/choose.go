@@ -50,7 +50,7 @@ func (t *table) chooseFormat(options *connector.Options) fileFormat {
 		options.Fail("path", "the path does not tell the table's format").WithHint("%s", hint)
 		options.WithPrefix("") // the other options cannot be judged without it
 	}
-	if name == parquetName {
+	if t.formatName = name; name == parquetName {
 		return parquetFormat{parquet.ReadStyle(options)}
 	}
 	f := &textFormat{charset: textio.ReadEncoding(options)}

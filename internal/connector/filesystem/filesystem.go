@@ -37,8 +37,9 @@ type fileReader interface {
 }
 
 type table struct {
-	path   string
-	format fileFormat
+	path       string
+	format     fileFormat
+	formatName string
 	// follow tails the files. monitor, if not zero, is how often to look for new ones.
 	follow  bool
 	monitor time.Duration

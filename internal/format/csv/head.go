@@ -132,6 +132,7 @@ func (f *csvFormat) Begin(data []byte, whole bool, request format.Request) (*for
 	stream.Decode = newDecoder(*l, request, places, f.skipUnreadable).decode
 	stream.Appendable = l.delimiter == f.delimiter && l.newline == '\n' && slices.Equal(places, format.Every(l.width)) &&
 		(l.notation.Decimal == format.DecimalComma) == f.decimalComma
+	stream.Table = h.tabulation(places)
 	if request.Inferred {
 		stream.Notices = append(stream.Notices, h.doubts(request, places, l.notation)...)
 	}
@@ -156,6 +157,17 @@ func (s *sample) nameInFirstLine(fields []types.Field) string {
 		}
 	}
 	return ""
+}
+
+func (h head) tabulation(places []int) *format.Tabulation {
+	t := &format.Tabulation{Delimiter: h.delimiter, Places: places, Titled: h.header > 0}
+	if h.header >= 0 {
+		t.Header = h.lines[h.header].cells
+		for field := range bytes.SplitSeq(h.lines[h.header].text, []byte{h.delimiter}) {
+			t.Padded = t.Padded || len(trimSpaces(field)) < len(field)
+		}
+	}
+	return t
 }
 
 // textPlaces returns the fields that are declared not to be numbers.

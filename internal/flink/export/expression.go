@@ -1,0 +1,246 @@
+package export
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan/tree"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// term is how a column is spelled at one place in a query.
+type term struct {
+	sql string
+	// plain is set if sql only names a column. Otherwise it is an expression, safe next to any operator.
+	plain bool
+	// rowtime is set if Flink takes it for an event time.
+	rowtime bool
+}
+
+// scope holds the columns that an expression may read.
+type scope map[expr.ColumnID]term
+
+// speller writes the expressions of one statement. It goes on after a refusal, and keeps the first.
+type speller struct {
+	*Exporter
+	// pos is the part of the statement at hand.
+	pos   diag.Pos
+	fault error
+}
+
+func (s *speller) refuse(format string, args ...any) *diag.Error {
+	fault := diag.Errorf(s.pos, format, args...)
+	if s.fault == nil {
+		s.fault = fault
+	}
+	return fault
+}
+
+// spell writes an expression that stands alone.
+func (s *speller) spell(e expr.Expr, in scope) string {
+	sql, _ := s.expression(e, in)
+	return sql
+}
+
+// operand writes an expression that stands next to an operator.
+func (s *speller) operand(e expr.Expr, in scope) string {
+	sql, isOperation := s.expression(e, in)
+	if isOperation {
+		return "(" + sql + ")"
+	}
+	return sql
+}
+
+// conjunct writes a condition that stands next to AND.
+func (s *speller) conjunct(e expr.Expr, in scope) string {
+	if call, ok := e.(*expr.Call); ok && call.Name == expr.Or {
+		return s.operand(e, in)
+	}
+	return s.spell(e, in)
+}
+
+func (s *speller) expression(e expr.Expr, in scope) (sql string, isOperation bool) {
+	switch e := e.(type) {
+	case *expr.Column:
+		return in[e.ID].sql, false
+	case *expr.Literal:
+		sql = s.literal(e)
+		return sql, sql[0] == '-'
+	}
+	call := e.(*expr.Call)
+	s.check(call)
+	if sql = s.operator(call, in); sql != "" {
+		return sql, true
+	}
+	return s.function(call, in), false
+}
+
+// arguments writes a call's arguments. A whole number needs no type where another argument gives it.
+func (s *speller) arguments(c *expr.Call, in scope, spell func(expr.Expr, scope) string) []string {
+	_, compares := tree.AsComparison(c)
+	return mapped(c.Args, func(arg expr.Expr) string {
+		n, isNumber := tree.IntValue(arg)
+		if isNumber && n >= 0 && arg.Type().IsInteger() && (compares || c.Name == expr.In || slices.ContainsFunc(c.Args, func(other expr.Expr) bool {
+			return !tree.IsLiteral(other) && other.Type().Kind == arg.Type().Kind && arg.Type().Kind == types.KindBigInt
+		})) {
+			return strconv.FormatInt(n, 10)
+		}
+		return spell(arg, in)
+	})
+}
+
+// operator writes a call that is not spelled as a function, and gives nothing for one that is.
+func (s *speller) operator(c *expr.Call, in scope) string {
+	args := func() []string { return s.arguments(c, in, s.operand) }
+	switch c.Name {
+	case expr.And, expr.Or, expr.Concat, expr.Add, expr.Subtract, expr.Multiply, expr.Divide, expr.Modulo:
+		return strings.Join(args(), " "+c.Name+" ")
+	case expr.Equal, expr.NotEqual, expr.Less, expr.LessOrEqual, expr.Greater, expr.GreaterOrEqual, expr.NotDistinct:
+		return strings.Join(s.arguments(withoutDifference(c), in, s.operand), " "+c.Name+" ")
+	case expr.IsNull, expr.IsNotNull, expr.IsTrue, expr.IsFalse, expr.IsNotTrue, expr.IsNotFalse:
+		return args()[0] + " " + c.Name
+	case expr.Not:
+		return "NOT " + args()[0]
+	case expr.Negate:
+		return "-" + args()[0]
+	case expr.In:
+		list := args()
+		return list[0] + " IN (" + strings.Join(list[1:], ", ") + ")"
+	case expr.Like, expr.ILike, "SIMILAR":
+		return matching(c, args())
+	case "IS_JSON":
+		return args()[0] + " IS JSON"
+	default:
+		return ""
+	}
+}
+
+// withoutDifference turns a comparison of a - b with an interval, which Flink cannot compute for
+// times, into one of a with b + interval.
+func withoutDifference(c *expr.Call) *expr.Call {
+	for side, arg := range c.Args {
+		if difference, ok := arg.(*expr.Call); ok && isDifference(difference) && c.Name != expr.NotDistinct {
+			args := make([]expr.Expr, 2)
+			args[side] = difference.Args[0]
+			args[1-side] = &expr.Call{Name: expr.Add, Args: []expr.Expr{difference.Args[1], c.Args[1-side]}, Of: difference.Args[1].Type()}
+			return &expr.Call{Name: c.Name, Args: args, Of: c.Of}
+		}
+	}
+	return c
+}
+
+func isDifference(c *expr.Call) bool {
+	return c.Name == expr.Subtract && c.Of.Kind == types.KindInterval && c.Args[0].Type().Kind != types.KindInterval
+}
+
+func matching(c *expr.Call, args []string) string {
+	word, escape := " LIKE ", ""
+	switch c.Name {
+	case expr.ILike:
+		args[0], args[1] = "LOWER("+args[0]+")", "LOWER("+args[1]+")"
+	case "SIMILAR":
+		word = " SIMILAR TO "
+	}
+	if len(args) > 2 {
+		escape = " ESCAPE " + args[2]
+	} else if pattern, ok := c.Args[1].(*expr.Literal); !ok || strings.Contains(pattern.Value.Bytes, `\`) {
+		escape = ` ESCAPE '\'`
+	}
+	return args[0] + word + args[1] + escape
+}
+
+func (s *speller) function(c *expr.Call, in scope) string {
+	args, word := s.arguments(c, in, s.spell), func(k int) string { return c.Args[k].(*expr.Literal).Value.Bytes }
+	switch c.Name {
+	case expr.Cast, expr.TryCast:
+		return c.Name + "(" + args[0] + " AS " + c.Of.String() + ")"
+	case expr.Row:
+		return cast("ROW("+strings.Join(args, ", ")+")", c.Of)
+	case expr.Field:
+		index, _ := tree.IntValue(c.Args[1])
+		if _, isCall := c.Args[0].(*expr.Call); isCall && c.Args[0].(*expr.Call).Name != expr.Field {
+			args[0] = "(" + args[0] + ")"
+		}
+		return args[0] + "." + quoteName(c.Args[0].Type().Fields[index].Name)
+	case expr.Case:
+		last := len(args) - 1
+		return "CASE" + pairs(args[:last], " WHEN %s THEN %s", "") + " ELSE " + args[last] + " END"
+	case "ONLY_VALUE":
+		s.warn("a subquery used as a value is not checked on Flink: if it has several rows, the least is taken")
+		return s.operand(c.Args[0], in)
+	case "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "LOCALTIMESTAMP", "LOCALTIME":
+		return c.Name
+	case "EXTRACT":
+		return "EXTRACT(" + word(0) + " FROM " + args[1] + ")"
+	case "TIMESTAMPDIFF":
+		return cast("TIMESTAMPDIFF("+word(0)+", "+args[1]+", "+args[2]+")", c.Of)
+	case "FLOOR", "CEIL":
+		if len(args) == 2 {
+			return c.Name + "(" + args[0] + " TO " + word(1) + ")"
+		}
+	case "TRIM":
+		return "BTRIM(" + strings.Join(args, ", ") + ")"
+	case "POSITION":
+		return "LOCATE(" + strings.Join(args, ", ") + ")"
+	case "OVERLAY":
+		return "OVERLAY(" + args[0] + " PLACING " + args[1] + " FROM " + strings.Join(args[2:], " FOR ") + ")"
+	case "JSON_OBJECT":
+		return "JSON_OBJECT(" + pairs(s.jsonValues(c, in, 2), "KEY %s VALUE %s", ", ") + ")"
+	case "JSON_ARRAY":
+		args = s.jsonValues(c, in, 1)
+	}
+	return c.Name + "(" + strings.Join(args, ", ") + ")"
+}
+
+func pairs(args []string, format, separator string) string {
+	var spelled []string
+	for pair := range slices.Chunk(args, 2) {
+		spelled = append(spelled, fmt.Sprintf(format, pair[0], pair[1]))
+	}
+	return strings.Join(spelled, separator)
+}
+
+// jsonValues writes the arguments of a JSON constructor, without the encoding that binding has put
+// round every stride-th.
+func (s *speller) jsonValues(c *expr.Call, in scope, stride int) []string {
+	args := slices.Clone(c.Args)
+	for k := stride - 1; k < len(args); k += stride {
+		switch arg := args[k].(type) {
+		case *expr.Call:
+			if arg.Name == "JSON_STRING" {
+				args[k] = arg.Args[0]
+			}
+		case *expr.Literal: // its encoding has been computed already
+			if !arg.Value.Null {
+				args[k] = &expr.Call{Name: "JSON", Args: []expr.Expr{arg}, Of: arg.Of}
+			}
+		}
+	}
+	return mapped(args, func(arg expr.Expr) string { return s.spell(arg, in) })
+}
+
+// missingFunctions are those that Flink has nothing for.
+var missingFunctions = []string{"OCTET_LENGTH", "LAST_DAY"}
+
+// check refuses a call that Flink cannot compute, and warns of one that it computes otherwise.
+func (s *speller) check(c *expr.Call) {
+	switch {
+	case slices.Contains(missingFunctions, c.Name):
+		s.refuse("Flink has no function %s", c.Name)
+	case isDifference(c):
+		s.refuse("Flink cannot subtract one time from another").WithHint("use TIMESTAMPDIFF")
+	case c.Of.IsInteger() && slices.Contains([]string{expr.Add, expr.Subtract, expr.Multiply}, c.Name),
+		c.Name == expr.Cast && c.Of.IsInteger() && c.Args[0].Type().IsNumeric() && c.Args[0].Type().Kind > c.Of.Kind:
+		s.warnOfOverflow()
+	case c.Name == "RAND", c.Name == "RAND_INTEGER":
+		s.warn("%s gives other numbers on Flink, with a seed too", c.Name)
+	}
+}
+
+func (s *speller) warnOfOverflow() {
+	s.warn("integer overflow is an error here, but wraps round on Flink")
+}

@@ -1,0 +1,238 @@
+package export
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/timebound"
+	"github.com/streamsql/streamsql/internal/plan/tree"
+	"github.com/streamsql/streamsql/internal/settings"
+)
+
+var joinWords = map[plan.JoinKind]string{plan.Inner: "JOIN", plan.Left: "LEFT JOIN", plan.Right: "RIGHT JOIN", plan.Full: "FULL JOIN"}
+
+// joiner writes one join.
+type joiner struct {
+	*query
+	*plan.Join
+	left, right *block
+}
+
+func (q *query) join(join *plan.Join) *block {
+	j := &joiner{query: q, Join: join, left: q.block(join.Sides[plan.LeftSide]), right: q.block(join.Sides[plan.RightSide])}
+	versioned := join.AsOf != nil && !join.AsOfNow
+	if !versioned && j.updater() != "" {
+		// Flink would take time bounds for an interval join, and then refuse it the changes.
+		j.left.materialize(join.Sides[plan.LeftSide].Columns()...)
+		j.right.materialize(join.Sides[plan.RightSide].Columns()...)
+	}
+	j.settleSides()
+	if versioned {
+		return j.temporalJoin()
+	}
+	if join.AsOfNow && (j.right.updater != "" || reads(join.Sides[plan.RightSide], isEndless)) {
+		q.refuse("Flink cannot look rows up in %s by processing time", tree.Label(join.Sides[plan.RightSide])).
+			WithHint("give it a PRIMARY KEY and a WATERMARK, and join AS OF the event time")
+	}
+	if interval, ok := j.interval(); ok && join.Kind != plan.Semi {
+		return j.intervalJoin(interval)
+	}
+	return j.regularJoin()
+}
+
+func (j *joiner) updater() string { return cmp.Or(j.left.updater, j.right.updater) }
+
+// settleSides makes the sides items of FROM. A hint can name only a side that is one table.
+func (j *joiner) settleSides() {
+	last := joined
+	if len(j.Hints) > 0 || len(j.left.hints) > 0 {
+		last = oneTable
+	}
+	left, right := j.Sides[plan.LeftSide], j.Sides[plan.RightSide]
+	j.left, j.right = j.settle(j.left, last, left, left.Columns()...), j.settle(j.right, oneTable, right, right.Columns()...)
+	maps.Copy(j.left.scope, j.right.scope)
+	j.left.updater, j.left.window = j.updater(), nil
+}
+
+// add joins the right side to the left, and returns the block of both.
+func (j *joiner) add(kind plan.JoinKind, asOf string, conditions []string) *block {
+	b := j.left
+	b.stage = joined
+	b.joins += "\n" + joinWords[kind] + " " + j.right.table + asOf + j.right.as() + " ON " + cmp.Or(strings.Join(conditions, "\n  AND "), "TRUE")
+	return b
+}
+
+func (j *joiner) temporalJoin() *block {
+	versions := j.Sides[plan.RightSide]
+	if !j.left.scope[j.AsOf.ID].rowtime {
+		j.refuse("on Flink, %s is no longer an event time where FOR SYSTEM_TIME AS OF needs it", j.AsOf.Name).WithHint("make this the first join")
+	}
+	if scan, ok := versions.(*plan.Scan); ok {
+		if o, _ := j.objectOf(scan.Table, j.pos); !o.keyed || scan.Table.Watermark == nil || scan.Table.AppendOnly() {
+			j.refuse("Flink takes versions only from a changelog with a PRIMARY KEY and a WATERMARK, which %s is not", scan.Table.Name).
+				WithHint("join a view that keeps each key's last row by event time, with ROW_NUMBER")
+		}
+	}
+	j.warnOfLateRows()
+	b := j.add(j.Kind, " FOR SYSTEM_TIME AS OF "+j.left.scope[j.AsOf.ID].sql, j.conditions(expr.Conjuncts(j.Condition), j.left.scope))
+	for _, column := range versions.Columns() {
+		b.setRowtime(column, false)
+	}
+	b.updater = ""
+	return b
+}
+
+// interval says that low <= right - left <= high, for an event time of each side.
+type interval struct {
+	left, right *expr.Column
+	low, high   time.Duration
+	// rest are the conditions that say more than that.
+	rest []expr.Expr
+}
+
+// interval finds the bounds that Flink needs for an interval join: one each way, both fixed.
+func (j *joiner) interval() (interval, bool) {
+	for _, left := range j.times(plan.LeftSide) {
+		for _, right := range j.times(plan.RightSide) {
+			if found, ok := between(left, right, expr.Conjuncts(j.Condition)); ok {
+				return found, true
+			}
+		}
+	}
+	return interval{}, false
+}
+
+func (j *joiner) times(side plan.Side) []*expr.Column {
+	return slices.DeleteFunc(slices.Clone(j.Sides[side].Columns()), func(c *expr.Column) bool { return !j.left.scope[c.ID].rowtime })
+}
+
+func between(left, right *expr.Column, conditions []expr.Expr) (interval, bool) {
+	found := interval{left: left, right: right}
+	var lows, highs []time.Duration
+	for _, condition := range conditions {
+		bounds, known := timebound.Implied(condition), len(lows)+len(highs)
+		for _, bound := range bounds {
+			switch {
+			case expr.Same(bound.Time, right) && expr.Same(bound.Base, left):
+				highs = append(highs, bound.Offset)
+			case expr.Same(bound.Time, left) && expr.Same(bound.Base, right):
+				lows = append(lows, -bound.Offset)
+			}
+		}
+		// An inequality means no more than its bounds. An equality may: ABS(d) = 5 implies only ABS(d) <= 5.
+		comparison, _ := tree.AsComparison(condition)
+		if len(lows)+len(highs) == known || comparison.Operator == expr.Equal && !comparison.Left.Type().IsTimestamp() {
+			found.rest = append(found.rest, condition)
+		}
+	}
+	if len(lows) == 0 || len(highs) == 0 {
+		return found, false
+	}
+	found.low, found.high = slices.Max(lows), slices.Min(highs)
+	return found, left.Of.Kind == right.Of.Kind
+}
+
+// intervalJoin writes the two bounds in the only form that Flink recognises. An anti join becomes an
+// outer join, of which only the padded rows are kept.
+func (j *joiner) intervalJoin(i interval) *block {
+	j.warnOfLateRows()
+	j.carryHints(false)
+	left, right := j.left.scope[i.left.ID].sql, j.left.scope[i.right.ID].sql
+	bound := func(operator string, offset, whole time.Duration) string {
+		if offset == whole {
+			operator += "="
+		}
+		return right + " " + operator + " " + j.shifted(left, whole)
+	}
+	conditions := append(j.conditions(i.rest, j.left.scope), bound(">", i.low, -roundUp(-i.low)), bound("<", i.high, roundUp(i.high)))
+	if j.Kind != plan.Anti {
+		return j.add(j.Kind, "", conditions)
+	}
+	b := j.add(plan.Left, "", conditions)
+	b.stage, b.where = filtered, []string{right + " IS NULL"}
+	return b
+}
+
+func (j *joiner) regularJoin() *block {
+	conjuncts, b := expr.Conjuncts(j.Condition), j.left
+	conditions, windowed := j.conditions(conjuncts, b.scope), j.equatesWindows(conjuncts)
+	if j.streaming && !windowed {
+		j.warnOfState(conjuncts)
+		b.forgetTimes()
+		for _, column := range j.Join.Columns() {
+			delete(j.bounds, column.ID)
+		}
+		if j.Kind != plan.Inner && j.Kind != plan.Semi {
+			j.updates(b, "the "+strings.ToUpper(j.Kind.String())+" JOIN with "+tree.Label(j.Sides[plan.RightSide]))
+		}
+	}
+	j.carryHints(!windowed && !tree.LeftOnly(j.Kind))
+	if !tree.LeftOnly(j.Kind) {
+		return j.add(j.Kind, "", conditions)
+	}
+	exists := "EXISTS (SELECT 1 FROM " + j.right.from() + strings.Replace(clause("WHERE", conditions, " AND "), "\n", " ", 1) + ")"
+	if j.Kind == plan.Anti {
+		exists = "NOT " + exists
+	}
+	b.stage, b.where = filtered, []string{exists}
+	// Flink can make a join of a subquery only if it stands alone in its block.
+	return j.wrap(b, j.Join.Columns())
+}
+
+func (j *joiner) equatesWindows(conditions []expr.Expr) bool {
+	var equated []*expr.Column
+	for _, condition := range conditions {
+		if a, b, ok := tree.EquatedColumns(condition); ok && j.bounds[a.ID] == j.bounds[b.ID] {
+			equated = append(equated, a)
+		}
+	}
+	return j.updater() == "" && j.namesWindow(equated)
+}
+
+// warnOfState warns of a join that frees rows by time here, or stores only a table, and does not on Flink.
+func (j *joiner) warnOfState(conditions []expr.Expr) {
+	left, right := j.Sides[plan.LeftSide], j.Sides[plan.RightSide]
+	sides := tree.SideColumns(j.Join)
+	timed := slices.ContainsFunc(conditions, func(condition expr.Expr) bool {
+		return slices.ContainsFunc(timebound.Implied(condition), func(bound timebound.Bound) bool {
+			return sides[plan.LeftSide].Touches(bound.Time) != sides[plan.LeftSide].Touches(bound.Base)
+		})
+	})
+	var reason string
+	switch {
+	case j.updater() != "":
+		return
+	case timed && j.Kind == plan.Semi:
+		reason = "it has no interval join for EXISTS or IN"
+	case timed && (len(j.times(plan.LeftSide)) == 0 || len(j.times(plan.RightSide)) == 0):
+		reason = "an interval join needs an event time on both sides, and any other join below it loses that"
+	case timed:
+		reason = "an interval join needs a fixed bound in both directions"
+	case reads(left, isStream) != reads(right, isStream):
+		reason = "it stores the stream as well as the table"
+	default:
+		return
+	}
+	j.warn("Flink keeps every row of the join of %s and %s, unless 'table.exec.state.ttl' is set: %s", tree.Label(left), tree.Label(right), reason)
+}
+
+// carryHints passes on STATE_TTL where it applies. The other hints cannot change a result.
+func (j *joiner) carryHints(applies bool) {
+	for _, hint := range j.Hints {
+		ttl, err := settings.ParseDuration(hint.Value)
+		if hint.Name != "STATE_TTL" || !applies || err != nil {
+			j.warn("hint %s(%s) is left out", hint.Name, hint.Table)
+			continue
+		}
+		alias := [2]string{j.left.alias, j.right.alias}[hint.Side]
+		if strings.Contains(alias, "*/") {
+			j.refuse("the name %q cannot stand in a hint", alias)
+		}
+		j.left.hints = append(j.left.hints, quoteText(alias)+" = "+quoteText(settings.FormatDuration(ttl)))
+	}
+}

@@ -1,0 +1,156 @@
+package gateway
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// Page is a part of a result.
+type Page struct {
+	Fields []types.Field
+	Rows   *vector.Batch
+	// JobID names the job that the statement has started, if the gateway tells.
+	JobID string
+}
+
+type resultReply struct {
+	ResultType    string
+	JobID         string
+	NextResultURI string
+	Results       struct {
+		Columns []struct {
+			Name        string
+			LogicalType logicalType
+		}
+		Data []struct {
+			Kind   string
+			Fields []json.RawMessage
+		}
+	}
+}
+
+type logicalType struct {
+	Type             string
+	Precision, Scale int
+	Fields           []struct {
+		Name      string
+		FieldType logicalType
+	}
+}
+
+var plainTypes = map[string]types.Type{
+	"BOOLEAN": types.Boolean, "TINYINT": types.TinyInt, "SMALLINT": types.SmallInt, "INTEGER": types.Int, "BIGINT": types.BigInt,
+	"FLOAT": types.Float, "DOUBLE": types.Double, "BINARY": types.Bytes, "VARBINARY": types.Bytes, "DATE": types.Date,
+	"INTERVAL_DAY_TIME": types.Interval, "INTERVAL_YEAR_MONTH": types.MonthInterval,
+}
+
+// ours returns the type that shows a value of Flink's. Any that has no match is text.
+func (l logicalType) ours() types.Type {
+	digits := min(max(l.Precision, 0), types.MaxTimePrecision)
+	switch l.Type {
+	case "DECIMAL":
+		if 0 <= l.Scale && l.Scale <= l.Precision && l.Precision > 0 && l.Precision <= types.MaxDecimalPrecision {
+			return types.Decimal(l.Precision, l.Scale)
+		}
+	case "TIME_WITHOUT_TIME_ZONE":
+		return types.Time(digits)
+	case "TIMESTAMP_WITHOUT_TIME_ZONE":
+		return types.Timestamp(digits)
+	case "TIMESTAMP_WITH_LOCAL_TIME_ZONE":
+		return types.TimestampLTZ(digits)
+	case "ROW":
+		var fields []types.Field
+		for _, field := range l.Fields {
+			fields = append(fields, types.Field{Name: field.Name, Type: field.FieldType.ours()})
+		}
+		if fields != nil {
+			return types.Row(fields...)
+		}
+	}
+	if plain, ok := plainTypes[l.Type]; ok {
+		return plain
+	}
+	return types.String
+}
+
+var rowKinds = map[string]vector.Kind{
+	"INSERT": vector.Insert, "UPDATE_BEFORE": vector.UpdateBefore, "UPDATE_AFTER": vector.UpdateAfter, "DELETE": vector.Delete,
+}
+
+func (r *resultReply) page() (*Page, error) {
+	page := &Page{JobID: r.JobID}
+	for _, column := range r.Results.Columns {
+		page.Fields = append(page.Fields, types.Field{Name: column.Name, Type: column.LogicalType.ours()})
+	}
+	page.Rows = vector.NewBatch(types.Of(page.Fields), len(r.Results.Data))
+	values := make([]types.Value, len(page.Fields))
+	for _, row := range r.Results.Data {
+		kind, known := rowKinds[row.Kind]
+		if !known || len(row.Fields) != len(values) {
+			return nil, fmt.Errorf("the gateway sent a row of kind %q with %d values, for %d columns", row.Kind, len(row.Fields), len(values))
+		}
+		for i, field := range page.Fields {
+			var err error
+			if values[i], err = decode(field.Type, row.Fields[i]); err != nil {
+				return nil, fmt.Errorf("the gateway sent a bad value for column %q: %w", field.Name, err)
+			}
+		}
+		page.Rows.AppendValues(kind, values)
+	}
+	return page, nil
+}
+
+func decode(t types.Type, encoded json.RawMessage) (value types.Value, err error) {
+	spelling := string(encoded)
+	switch {
+	case spelling == "null", spelling == "":
+		return types.Value{Null: true}, nil
+	case t.Kind == types.KindRow:
+		return decodeRow(t, encoded)
+	case spelling[0] == '"':
+		if err := json.Unmarshal(encoded, &spelling); err != nil {
+			return value, err
+		}
+	}
+	switch t.Kind {
+	case types.KindString:
+		return types.Value{Bytes: strings.ToValidUTF8(spelling, "\uFFFD")}, nil
+	case types.KindBytes:
+		decoded, err := base64.StdEncoding.DecodeString(spelling)
+		return types.Value{Bytes: string(decoded)}, err
+	case types.KindInterval: // in milliseconds
+		value, err = text.ParseValue(types.BigInt, spelling, nil)
+		value.Int *= types.Millisecond
+		return value, err
+	case types.KindMonthInterval:
+		t = types.BigInt
+	case types.KindDecimal: // Java writes 100 as 1E+2
+		if _, exponent, ok := strings.Cut(spelling, "E"); ok && len(exponent) <= len("+38") {
+			if number, ok := new(big.Rat).SetString(spelling); ok {
+				spelling = number.FloatString(t.Scale)
+			}
+		}
+	}
+	return text.ParseValue(t, spelling, nil)
+}
+
+func decodeRow(t types.Type, encoded json.RawMessage) (row types.Value, err error) {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(encoded, &members); err != nil {
+		return row, err
+	}
+	row.Fields = make([]types.Value, len(t.Fields))
+	for i, field := range t.Fields {
+		if row.Fields[i], err = decode(field.Type, members[field.Name]); err != nil {
+			break
+		}
+	}
+	return row, err
+}

@@ -1,0 +1,241 @@
+// Package flink runs an exported script on a Flink cluster, through its SQL Gateway.
+package flink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/internal/flink/export"
+	"github.com/streamsql/streamsql/internal/flink/gateway"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// tidyingTime is how long Flink is given to take back what was started, once a run has been cancelled.
+const tidyingTime = 30 * time.Second
+
+// Runner runs scripts, each in a session of its own.
+type Runner struct {
+	Gateway *gateway.Gateway
+	// Output receives the result of each query, and the ID of each job.
+	Output engine.Output
+	// Notify is told how a job is getting on.
+	Notify func(notice string)
+	// Detach leaves each job running, and does not wait for it.
+	Detach bool
+}
+
+// Run runs a script up to its first failure. Cancelling ctx cancels the query or job under way.
+func (r *Runner) Run(ctx context.Context, script *export.Exporter) error {
+	session, err := r.Gateway.Open(ctx)
+	if err != nil {
+		return err
+	}
+	// A session that cannot be closed expires by itself.
+	defer func() { _ = tidy(ctx, session.Close) }()
+	for _, statement := range script.Statements {
+		switch statement.Kind {
+		case export.Command:
+			_, err = collect(ctx, session, statement.SQL)
+		case export.Query:
+			err = r.query(ctx, session, statement)
+		case export.Text:
+			err = r.text(ctx, session, statement.SQL)
+		case export.Job:
+			err = r.job(ctx, session, statement.SQL)
+		case export.Wait:
+		}
+		if err != nil {
+			return withoutSecrets(err, script.Secrets)
+		}
+	}
+	return nil
+}
+
+// withoutSecrets blanks what Flink has echoed of a table's options.
+func withoutSecrets(err error, secrets []string) error {
+	if failure, ok := errors.AsType[*gateway.Failure](err); ok {
+		for _, secret := range secrets {
+			if secret != "" {
+				failure.Cause = strings.ReplaceAll(failure.Cause, secret, "***")
+			}
+		}
+	}
+	return err
+}
+
+// tidy does what must be done even if ctx has been cancelled.
+func tidy(ctx context.Context, action func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyingTime)
+	defer cancel()
+	return action(ctx)
+}
+
+// eachPage runs a statement, and cancels it if its result is not read to the end.
+func eachPage(ctx context.Context, session *gateway.Session, sql string, take func(*gateway.Page) error) error {
+	operation, err := session.Submit(ctx, sql)
+	if err != nil {
+		return err
+	}
+	for err == nil {
+		var page *gateway.Page
+		if page, err = operation.Next(ctx); err == nil {
+			err = take(page)
+		}
+	}
+	if err == io.EOF { //nolint:errorlint // a lost connection may wrap it
+		return nil
+	}
+	_ = tidy(ctx, operation.Cancel) // closing the session would do the same
+	return err
+}
+
+// collect runs a statement, and returns the values of its short result. Only those that are text are kept.
+func collect(ctx context.Context, session *gateway.Session, sql string) (rows [][]string, err error) {
+	err = eachPage(ctx, session, sql, func(page *gateway.Page) error {
+		for i := range page.Rows.Len {
+			var row []string
+			for _, value := range page.Rows.Row(i) {
+				row = append(row, value.Bytes)
+			}
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	return rows, err
+}
+
+func (r *Runner) query(ctx context.Context, session *gateway.Session, query export.Statement) error {
+	header := engine.Header{Changelog: query.Changelog, Endless: query.Endless, TimeZone: query.TimeZone}
+	begun := false
+	// The result begins as late as it can, so that a query that fails at once shows nothing but its error.
+	begin := func() (err error) {
+		if !begun {
+			err = r.Output.Begin(header)
+			begun = err == nil
+		}
+		return err
+	}
+	err := eachPage(ctx, session, query.SQL, func(page *gateway.Page) error {
+		if header.Fields == nil {
+			header.Fields = page.Fields
+		}
+		if page.Rows.Len == 0 {
+			return nil
+		}
+		if !slices.EqualFunc(types.Of(header.Fields), types.Of(page.Fields), types.Type.Equal) {
+			return errors.New("the gateway changed the columns of a result")
+		}
+		if err := begin(); err != nil {
+			return err
+		}
+		if err := r.Output.Write(page.Rows); err != nil || !query.Endless {
+			return err
+		}
+		return r.Output.Flush()
+	})
+	if err == nil {
+		err = begin()
+	}
+	if begun {
+		err = cmp.Or(err, r.Output.End())
+	}
+	return err
+}
+
+func (r *Runner) text(ctx context.Context, session *gateway.Session, sql string) error {
+	rows, err := collect(ctx, session, sql)
+	if err != nil {
+		return err
+	}
+	return r.show("plan", strings.Join(slices.Concat(rows...), "\n"))
+}
+
+func (r *Runner) show(column, text string) error {
+	fields := []types.Field{{Name: column, Type: types.String}}
+	if err := r.Output.Begin(engine.Header{Fields: fields, Text: true}); err != nil {
+		return err
+	}
+	lines := vector.NewBatch(types.Of(fields), 0)
+	for line := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {
+		lines.AppendValues(vector.Insert, []types.Value{{Bytes: line}})
+	}
+	return cmp.Or(r.Output.Write(lines), r.Output.End())
+}
+
+func (r *Runner) job(ctx context.Context, session *gateway.Session, sql string) error {
+	id, err := submitJob(ctx, session, sql)
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(r.show("job id", id), ctx.Err()); err == nil && !r.Detach {
+		err = r.await(ctx, session, id)
+	}
+	if ctx.Err() == nil {
+		return err
+	}
+	if err := tidy(ctx, func(ctx context.Context) error {
+		_, err := collect(ctx, session, "STOP JOB "+types.QuoteText(id))
+		return err
+	}); err != nil {
+		return fmt.Errorf("job %s could not be cancelled, and may still be running: %v", id, err) //nolint:errorlint // this is not a cancellation
+	}
+	r.Notify("job " + id + " has been cancelled")
+	return ctx.Err()
+}
+
+// submitJob returns a new job's ID. It goes on for a while after ctx is cancelled, since the job may
+// start all the same, and cannot be stopped without that.
+func submitJob(ctx context.Context, session *gateway.Session, sql string) (id string, err error) {
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(tidyingTime, cancel) })()
+	err = eachPage(lasting, session, sql, func(page *gateway.Page) error {
+		if id = cmp.Or(id, page.JobID); id == "" && page.Rows.Len > 0 && len(page.Fields) > 0 {
+			id = page.Rows.Row(0)[0].Bytes
+		}
+		return nil
+	})
+	if err == nil && id == "" {
+		err = errors.New("the gateway gave no ID for the job")
+	}
+	return id, err
+}
+
+// await waits for a job to end. The gateway tells its state, but not why it has failed.
+func (r *Runner) await(ctx context.Context, session *gateway.Session, id string) error {
+	const idColumn, stateColumn, longestPause = 0, 2, 2 * time.Second
+	for pause, restarted := 100*time.Millisecond, false; ; pause = min(pause*3/2, longestPause) {
+		jobs, err := collect(ctx, session, "SHOW JOBS")
+		if err != nil {
+			return fmt.Errorf("job %s may still be running: %w", id, err)
+		}
+		at := slices.IndexFunc(jobs, func(job []string) bool { return len(job) > stateColumn && job[idColumn] == id })
+		if at < 0 {
+			return fmt.Errorf("job %s is not among the cluster's jobs, so its outcome is unknown", id)
+		}
+		switch state := jobs[at][stateColumn]; {
+		case state == "FINISHED":
+			return nil
+		case state == "FAILED":
+			return fmt.Errorf("job %s has failed; the cause is in Flink's web UI, under the job's exceptions", id)
+		case state == "CANCELED":
+			return fmt.Errorf("job %s has been cancelled on the cluster", id)
+		case state == "RESTARTING" && !restarted:
+			restarted = true
+			r.Notify("job " + id + " is restarting after a failure; the cause is in Flink's web UI")
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
