@@ -1,0 +1,66 @@
+package flink
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/streamsql/streamsql/internal/flink/export"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/tests/internal/oracle"
+)
+
+// eachRandomScript draws, for each seed, some files and one query over them. One in five is in batch mode.
+func eachRandomScript(t *testing.T, test func(t *testing.T, script string, translated *export.Exporter)) {
+	given := cmp.Or(os.Getenv("STREAMSQL_SEEDS"), "300")
+	if !strings.Contains(given, "-") {
+		given = "0-" + given
+	}
+	var first, end uint64
+	_, err := fmt.Sscanf(given, "%d-%d", &first, &end)
+	must(t, err)
+	for seed := first; seed < end; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			g := oracle.New(seed, oracle.Stream, oracle.Stream, oracle.Stream, oracle.Plain)
+			g.Timed = true
+			inputs, folder, script := 2+g.IntN(2), t.TempDir(), ""
+			for _, stored := range g.Tables {
+				for range 4 + g.IntN(48/inputs) {
+					stored.Insert(g.Rand)
+				}
+				path := write(t, folder, stored.Name+".csv", oracle.Lines(oracle.TableColumns, stored.Rows))
+				script += fmt.Sprintf("CREATE TABLE %s %s WITH ('path' = %s);\n", stored.Name, stored.Definition(), types.QuoteText(path))
+			}
+			if seed%5 == 4 {
+				script += "SET 'execution.runtime-mode' = 'batch';\n"
+			}
+			query := g.Query(inputs).SQL
+			t.Log(query)
+			translated := export.New(t.Context(), settings.Default())
+			err := translated.Add(script + query)
+			if err != nil && strings.Contains(err.Error(), "no longer an event time") {
+				t.Skip(err) // the one thing that the oracle draws and Flink cannot run
+			}
+			must(t, err)
+			test(t, script+query, translated)
+		})
+	}
+}
+
+// An exported script is one that runs here too, so this much needs no Flink.
+func TestRandomQueriesMeanTheSameOnceExported(t *testing.T) {
+	eachRandomScript(t, func(t *testing.T, script string, translated *export.Exporter) {
+		expectSame(t, runHere(t, script), runHere(t, translated.String()), translated)
+	})
+}
+
+func TestRandomQueries(t *testing.T) {
+	needCluster(t)
+	eachRandomScript(t, func(t *testing.T, script string, translated *export.Exporter) {
+		expectSame(t, runHere(t, script), runOnFlink(t, translated), translated)
+	})
+}
