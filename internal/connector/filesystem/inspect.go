@@ -29,9 +29,9 @@ type Inspection struct {
 	Keys []string
 }
 
-// Inspect looks at the heads of the files of a connector that New has made. They need not exist.
-func Inspect(ctx context.Context, c connector.Connector, request connector.ReadRequest) (Inspection, error) {
-	t := c.(*table)
+// Inspect looks at the heads of the files that some options, already checked, name. They need not exist.
+func Inspect(ctx context.Context, options []connector.Option, request connector.ReadRequest) (Inspection, error) {
+	t := New(connector.NewOptions(options)).(*table)
 	path, err := filepath.Abs(t.path)
 	found := Inspection{Path: path, Format: t.formatName, Glob: isGlob(t.path), Tailed: t.follow || t.pipe}
 	found.Ending, found.Compression = endings(t.path)

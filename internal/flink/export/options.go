@@ -147,7 +147,7 @@ func (d *definition) kafkaOptions(with *withClause, traits connector.Traits) {
 func (d *definition) fileOptions(with *withClause) (header *format.Tabulation) {
 	request := connector.ReadRequest{Layout: d.table.Layout()}
 	request.MemoryLimit, request.TimeZone = d.settings.MemoryLimit, d.settings.TimeZone
-	files, err := filesystem.Inspect(d.ctx, d.table.Connector, request)
+	files, err := filesystem.Inspect(d.ctx, d.table.Options, request)
 	name, charset := d.table.Name, strings.ToLower(with.take("encoding"))
 	switch with.take("follow"); {
 	case err != nil && !d.isWritten():
