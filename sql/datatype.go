@@ -41,7 +41,7 @@ func (c *cursor) dataType(depth int) types.Type {
 		c.accept("PRECISION")
 	case types.KindString, types.KindBytes:
 		c.accept("VARYING")
-		c.optionalParentheses(func() { c.integer("a length", 1, math.MaxInt32) }) // not enforced, as in Flink
+		c.optionalParentheses(func() { c.integer("a length", 1, math.MaxInt32) }) // as in Flink, only a cast enforces it
 	case types.KindDecimal:
 		c.optionalParentheses(func() {
 			if t.Precision = c.integer("a precision", 1, types.MaxDecimalPrecision); c.accept(",") {

@@ -296,8 +296,7 @@ func (w *rewriter) postfixes(start int) {
 	for depth := 1; w.isAny("::", "."); depth++ {
 		w.checkNesting(depth, w.at)
 		if pos := w.pos(); w.accept("::") {
-			to := w.dataType(0)
-			w.wrap(start, first, func(args []ast.Expr) ast.Expr { return &ast.Cast{Pos: pos, Operand: args[0], To: to} })
+			w.wrap(start, first, w.castBuilder(pos, false, firstArgument))
 			continue
 		}
 		w.expect(".")

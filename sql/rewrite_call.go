@@ -5,6 +5,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/types"
 )
 
 // argumentWords lists, for each function, the words that may stand in place of its commas.
@@ -64,7 +65,9 @@ func (w *rewriter) arguments(function *ast.Call) builder {
 	case "CAST", "TRY_CAST":
 		w.rewriteExpression()
 		w.expect("AS")
-		return w.castBuilder(function.Pos, function.Name == "TRY_CAST", func(args []ast.Expr) ast.Expr { return args[0] })
+		build = w.castBuilder(function.Pos, function.Name == "TRY_CAST", firstArgument)
+		w.accept("NOT NULL", "NULL")
+		return build
 	case "TRIM":
 		return w.trimArguments(function, build)
 	case "EXTRACT", "TIMESTAMPDIFF", "TIMESTAMPADD":
@@ -104,11 +107,27 @@ func (w *rewriter) plainArguments(function string) {
 	}
 }
 
+func firstArgument(args []ast.Expr) ast.Expr { return args[0] }
+
 // castBuilder reads a type, to which it casts what operand builds.
 func (w *rewriter) castBuilder(pos diag.Pos, try bool, operand builder) builder {
+	first := w.at
 	to := w.dataType(0)
-	w.accept("NOT NULL", "NULL")
-	return func(args []ast.Expr) ast.Expr { return &ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try} }
+	fit := w.textFitter(pos, first, to)
+	return func(args []ast.Expr) ast.Expr {
+		return fit(&ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try})
+	}
+}
+
+// textFitter returns what cuts text to VARCHAR(n), or cuts or pads it to CHAR(n), if the type just
+// read from token first on is one of them. A length counts only in a cast.
+func (c *cursor) textFitter(pos diag.Pos, first int, to types.Type) func(ast.Expr) ast.Expr {
+	if to.Kind != types.KindString || !c.isAt(c.at-1, ")") {
+		return func(text ast.Expr) ast.Expr { return text }
+	}
+	function := choose(c.isAt(first, "CHAR", "CHARACTER") && c.isAt(first+1, "("), "RPAD", "LEFT")
+	length := &ast.Literal{Pos: pos, Kind: ast.Integer, Text: c.text(c.at - 2)}
+	return func(text ast.Expr) ast.Expr { return call(pos, function, text, length) }
 }
 
 // unitArgument copies a bare or quoted unit, such as HOUR or EPOCH, as text.
