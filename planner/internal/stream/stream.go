@@ -131,7 +131,7 @@ func (p *Planner) project(project *plan.Project) {
 		if call, ok := e.(*expr.Call); ok && call.Name == "PROCTIME" {
 			f.processingTime.Add(output)
 		}
-		column, ok := e.(*expr.Column)
+		column, ok := withoutWidening(e).(*expr.Column)
 		if !ok {
 			continue
 		}
@@ -146,6 +146,16 @@ func (p *Planner) project(project *plan.Project) {
 		}
 	}
 	p.facts[project] = f
+}
+
+// withoutWidening passes a cast that only adds digits to a time, as UNION makes, since the value stays.
+func withoutWidening(e expr.Expr) expr.Expr {
+	if cast, ok := e.(*expr.Call); ok && cast.Name == expr.Cast {
+		if from := cast.Args[0].Type(); from.IsTimestamp() && from.Kind == cast.Of.Kind && from.Precision <= cast.Of.Precision {
+			return cast.Args[0]
+		}
+	}
+	return e
 }
 
 // union keeps what holds of a column in every branch that is a stream. Bounded rows come before all time.
