@@ -78,8 +78,7 @@ func (a *readAhead) read(r *reading, partition connector.Partition, offset []byt
 }
 
 func (a *readAhead) decode(r *reading, piece connector.Piece) (*chunk, error) {
-	a.sources.decoders <- struct{}{}
-	defer func() { <-a.sources.decoders }()
+	defer a.sources.decoders.acquire()()
 	if err := a.ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -113,6 +112,7 @@ func (a *readAhead) next(wait time.Duration) (*chunk, error) {
 		}
 		return nil, event.err
 	}
+	a.sources.decoders.lendUntil(event.decoding.Done())
 	decoded, err := event.decoding.Wait()
 	if err != nil {
 		return nil, err

@@ -29,9 +29,8 @@ type Config struct {
 // Sources is all the reading that one query does.
 type Sources struct {
 	Config
-	ctx context.Context
-	// decoders has a slot for each worker.
-	decoders chan struct{}
+	ctx      context.Context
+	decoders decoders
 	// wake tells a quiet merge that some reader has news.
 	wake chan struct{}
 	// openInputs share the read-ahead budget.
@@ -50,7 +49,7 @@ func New(ctx context.Context, config Config) *Sources {
 	return &Sources{
 		Config:     config,
 		ctx:        ctx,
-		decoders:   make(chan struct{}, config.Settings.Workers),
+		decoders:   newDecoders(config.Settings.Workers),
 		wake:       make(chan struct{}, 1),
 		openInputs: map[*readAhead]struct{}{},
 		held:       config.Memory.Reserve(),
