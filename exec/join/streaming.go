@@ -163,51 +163,6 @@ func (c *streamCandidates) warm() {
 	c.touched = sum
 }
 
-// streamOutput builds a streaming join's batches. After an error it drops its rows, and flush says why.
-type streamOutput struct {
-	pairs     streamPairs
-	kinds     []vector.Kind
-	positions []vector.Position
-	emit      vector.Emit
-	err       error
-}
-
-// add takes a record of one side and its partner.
-func (o *streamOutput) add(kind vector.Kind, at vector.Position, side plan.Side, own, partner []byte) {
-	o.pairs.add(side, own, partner)
-	o.kinds, o.positions = append(o.kinds, kind), append(o.positions, at)
-	if o.pairs.full() {
-		_ = o.flush() // the error is kept
-	}
-}
-
-// addAlone takes a record without a partner.
-func (o *streamOutput) addAlone(kind vector.Kind, at vector.Position, side plan.Side, own []byte) {
-	o.add(kind, at, side, own, o.pairs.shapes[side.Other()].null)
-}
-
-// take returns the rows so far, or nil if there are none.
-func (o *streamOutput) take() *vector.Batch {
-	if len(o.kinds) == 0 {
-		return nil
-	}
-	batch := o.pairs.unpack()
-	batch.Positions = slices.Clone(o.positions)
-	if slices.Max(o.kinds) != vector.Insert {
-		batch.Kinds = slices.Clone(o.kinds)
-	}
-	o.pairs.reset()
-	o.kinds, o.positions = o.kinds[:0], o.positions[:0]
-	return batch
-}
-
-func (o *streamOutput) flush() error {
-	if batch := o.take(); batch != nil && o.err == nil {
-		o.err = o.emit(batch)
-	}
-	return o.err
-}
-
 // streamPadKind is the kind of a padded row that comes or goes as a row of the given kind does.
 func streamPadKind(kind vector.Kind) vector.Kind {
 	if kind.Retracts() {

@@ -22,7 +22,8 @@ import (
 //  1. Each log, on a worker of its own, stores its side's rows and looks up the other's keys (symmetric_link.go).
 //  2. The rows that found something walk their chains, and retractions remove their rows (symmetric_probe.go).
 //  3. A batch behind, the candidates are tested over vectors, and matches are counted and emitted
-//     (symmetric_match.go). An inner join counts nothing, so workers do that (symmetric_inner.go).
+//     (symmetric_match.go). An inner join counts nothing, so it leaves the testing to the workers
+//     that build the output (stream_output.go).
 type symmetricJoin struct {
 	env   *flow.Env
 	node  *plan.Join
@@ -33,11 +34,10 @@ type symmetricJoin struct {
 	// pieceRows is the most rows that are expected to find their cold partners in one recall.
 	pieceRows int
 
-	// An inner join has inner. The others have the rest.
-	inner      *innerPairs
+	// An inner join has no findings.
 	findings   []finding
 	candidates *streamCandidates
-	output     streamOutput
+	output     *streamOutput
 
 	// These are for the step under way.
 	step      *flow.Step
@@ -60,29 +60,28 @@ func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator)
 	if node.Algorithm == plan.BroadcastHashJoin {
 		j.first = node.Build
 	}
-	j.output.pairs = newStreamPairs(shapes, node.Columns())
 	var err error
 	if j.candidates, err = newStreamCandidates(env, node, shapes); err != nil {
 		return nil, err
 	}
+	var untested *streamCandidates
 	if node.Kind == plan.Inner {
-		j.inner = newInnerPairs(env, j.candidates, &j.output)
+		untested = j.candidates
 	}
+	j.output = newStreamOutput(env, newStreamPairs(shapes, node.Columns()), untested)
 	return j, nil
 }
 
 // Run joins the step's rows, and gives the padded rows that the watermark makes due.
 func (j *symmetricJoin) Run(step *flow.Step, emit vector.Emit) error {
-	j.step, j.output.emit = step, emit
+	defer j.output.begin(emit)()
+	j.step = step
 	clock, read := j.node.InputClock(), j.readBoth
 	if j.node.Algorithm == plan.BroadcastHashJoin {
 		clock, read = nil, j.readTableFirst
 	}
 	j.watermark = step.Watermark(clock)
 	j.clock = streamClock{now: j.watermark.Start, rises: j.watermark.Rises}
-	if j.inner != nil {
-		defer j.inner.workers.Abandon()
-	}
 	if err := read(); err != nil {
 		return err
 	}

@@ -44,9 +44,6 @@ func (j *symmetricJoin) found(what findingKind, a *arrival, own, partner rowlog.
 
 // drain emits all that has been found, after which no row of a log is in use.
 func (j *symmetricJoin) drain() error {
-	if j.inner != nil {
-		return j.inner.drain()
-	}
 	if err := j.resolve(); err != nil {
 		return err
 	}

@@ -129,8 +129,9 @@ func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, readCold bool) error {
 
 // propose hands a candidate to the next stage.
 func (j *symmetricJoin) propose(a *arrival, row, partner rowlog.Row) error {
-	if j.inner != nil {
-		return j.inner.add(a, row.Record(), partner.Record())
+	if j.node.Kind == plan.Inner {
+		j.output.add(a.kind, a.at, a.side, row.Record(), partner.Record())
+		return j.output.err
 	}
 	return j.found(foundCandidate, a, row, partner)
 }

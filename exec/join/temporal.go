@@ -34,7 +34,7 @@ type temporalJoin struct {
 	ripe       []ripeRow
 	ripeBytes  int
 	candidates *streamCandidates
-	output     streamOutput
+	output     *streamOutput
 
 	// These are for the step under way. The rows below the clock's time have been taken.
 	watermark flow.Watermark
@@ -62,7 +62,7 @@ func newTemporalJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) 
 		}
 	}
 	j.inputs = [2]flow.Operator{left, withoutReplacedRows(right, j.shapes[plan.RightSide].places[:len(node.Keys)])}
-	j.output.pairs = newStreamPairs(j.shapes, node.Columns())
+	j.output = newStreamOutput(env, newStreamPairs(j.shapes, node.Columns()), nil)
 	if j.candidates, err = newStreamCandidates(env, node, j.shapes); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,8 @@ func withoutReplacedRows(input flow.Operator, key []int) flow.Operator {
 
 // Run takes in the step's rows, and joins the left rows that the watermark passes.
 func (j *temporalJoin) Run(step *flow.Step, emit vector.Emit) error {
-	j.output.emit, j.watermark = emit, step.Watermark(j.node.InputClock())
+	defer j.output.begin(emit)()
+	j.watermark = step.Watermark(j.node.InputClock())
 	j.clock = streamClock{now: j.watermark.Start, rises: j.watermark.Rises}
 	err := flow.Zip(step, j.inputs[plan.LeftSide], j.inputs[plan.RightSide], func(left, right *vector.Batch) error {
 		if !j.round.receive(left, right) {

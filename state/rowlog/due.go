@@ -137,7 +137,10 @@ func (d *Due) selectFrom(from dueChunk, last turn) error {
 		return d.selectCold(from, last)
 	}
 	for at, e := range c.entries {
-		if t := (turn{c.expiries[at], from.arrival + int64(at)}); e.mark == 0 && d.admits(c, t, last) {
+		if e.mark != 0 {
+			continue
+		}
+		if t := (turn{c.expiries[at], from.arrival + int64(at)}); d.admits(c, t, last) {
 			d.selected = append(d.selected, dueRow{t, Row{c, uint32(at)}})
 		}
 	}

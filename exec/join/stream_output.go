@@ -1,0 +1,145 @@
+package join
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/parallel"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// outputWorkers is as many workers as one goroutine's probing can keep busy.
+const outputWorkers = 4
+
+// streamOutput turns pairs of records into a streaming join's batches, on other workers. That reads
+// only records, which never change, so probing goes on meanwhile. After an error it drops its rows,
+// and flush says why.
+type streamOutput struct {
+	env     *flow.Env
+	workers *parallel.Ordered[*outputBatch]
+	blank   outputBatch
+	filling *outputBatch
+	spare   []*outputBatch
+	emit    vector.Emit
+	err     error
+}
+
+// outputBatch is pairs, with the kind and position of each.
+type outputBatch struct {
+	pairs     streamPairs
+	kinds     []vector.Kind
+	positions []vector.Position
+	// If untested, the pairs are only candidates, and those that do not match are left out.
+	untested   bool
+	candidates streamCandidates
+	result     *vector.Batch
+}
+
+// newStreamOutput takes pairs that match; or, unless untested is nil, candidates that it tests with a copy of that.
+func newStreamOutput(env *flow.Env, pairs streamPairs, untested *streamCandidates) *streamOutput {
+	o := &streamOutput{env: env, blank: outputBatch{pairs: pairs}}
+	if untested != nil {
+		o.blank.untested, o.blank.candidates = true, *untested
+	}
+	o.workers, o.filling = parallel.NewOrdered(min(env.Settings.Workers, outputWorkers), o.deliver), o.empty()
+	return o
+}
+
+// begin starts a step. Defer the function that it returns.
+func (o *streamOutput) begin(emit vector.Emit) (end func()) {
+	o.emit = emit
+	return o.workers.Abandon
+}
+
+func (o *streamOutput) empty() *outputBatch {
+	if n := len(o.spare); n > 0 {
+		b := o.spare[n-1]
+		o.spare = o.spare[:n-1]
+		return b
+	}
+	fresh := o.blank
+	return &fresh
+}
+
+// add takes a record of one side and its partner.
+func (o *streamOutput) add(kind vector.Kind, at vector.Position, side plan.Side, own, partner []byte) {
+	b := o.filling
+	b.pairs.add(side, own, partner)
+	b.kinds, b.positions = append(b.kinds, kind), append(b.positions, at)
+	if b.pairs.full() {
+		o.submit(o.env.Settings.Workers > 1)
+	}
+}
+
+// addAlone takes a record without a partner.
+func (o *streamOutput) addAlone(kind vector.Kind, at vector.Position, side plan.Side, own []byte) {
+	o.add(kind, at, side, own, o.blank.pairs.shapes[side.Other()].null)
+}
+
+// flush emits every pair that has been added, after which none of their records is in use.
+func (o *streamOutput) flush() error {
+	o.submit(false)
+	return o.err
+}
+
+func (o *streamOutput) submit(toWorker bool) {
+	b := o.filling
+	switch o.filling = o.empty(); {
+	case o.err != nil:
+	case toWorker:
+		o.err = o.workers.Submit(func() (*outputBatch, error) { return b, b.build() })
+	default:
+		built := b.build()
+		if o.err = cmp.Or(o.workers.Drain(), built); o.err == nil {
+			o.err = o.deliver(b)
+		}
+	}
+}
+
+func (o *streamOutput) deliver(b *outputBatch) error {
+	result := b.result
+	b.result, o.spare = nil, append(o.spare, b)
+	if result == nil {
+		return o.env.Context.Err()
+	}
+	return o.emit(result)
+}
+
+// build makes the result, if there are any rows, and empties the rest.
+func (b *outputBatch) build() error {
+	if b.untested {
+		if err := b.keepMatches(); err != nil {
+			return err
+		}
+	}
+	if len(b.kinds) > 0 {
+		b.result = b.pairs.unpack()
+		b.result.Positions = slices.Clone(b.positions)
+		if slices.Max(b.kinds) != vector.Insert {
+			b.result.Kinds = slices.Clone(b.kinds)
+		}
+	}
+	b.pairs.reset()
+	b.kinds, b.positions = b.kinds[:0], b.positions[:0]
+	return nil
+}
+
+func (b *outputBatch) keepMatches() error {
+	b.candidates.records = b.pairs.records
+	matched, err := b.candidates.test()
+	n := slices.Index(matched, false)
+	if err != nil || n < 0 {
+		return err
+	}
+	left, right := b.pairs.records[0], b.pairs.records[1]
+	for i := n; i < len(matched); i++ {
+		left[n], right[n], b.kinds[n], b.positions[n] = left[i], right[i], b.kinds[i], b.positions[i]
+		n += oneIf(matched[i])
+	}
+	clear(left[n:])
+	clear(right[n:])
+	b.pairs.records, b.kinds, b.positions = [2][][]byte{left[:n], right[:n]}, b.kinds[:n], b.positions[:n]
+	return nil
+}
