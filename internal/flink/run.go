@@ -113,7 +113,7 @@ func collect(ctx context.Context, session *gateway.Session, sql string) (rows []
 }
 
 func (r *Runner) query(ctx context.Context, session *gateway.Session, query export.Statement) error {
-	header := engine.Header{Changelog: query.Changelog, Endless: query.Endless, TimeZone: query.TimeZone}
+	header := engine.Header{Changelog: query.Changelog, Endless: query.Endless, TimeZone: time.UTC}
 	begun := false
 	// The result begins as late as it can, so that a query that fails at once shows nothing but its error.
 	begin := func() (err error) {

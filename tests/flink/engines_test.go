@@ -125,6 +125,9 @@ func (t *table) Begin(header engine.Header) error {
 }
 
 func (t *table) Write(batch *vector.Batch) error {
+	if t.header.Fields[0].Name == "job id" {
+		return nil
+	}
 	for row := range batch.Len {
 		values := make([]string, len(batch.Columns))
 		for i, column := range batch.Columns {

@@ -23,8 +23,8 @@ type object struct {
 	declaration *ast.CreateTable
 	query       *ast.Query
 	signature   catalog.Signature
-	// textTable, for files with a header, names the table of their lines. The object is a view of it.
-	textTable string
+	// headerColumn, for files with a header, names the extra column that is true of that row.
+	headerColumn string
 	// keyed is set if Flink has been told of the primary key.
 	keyed bool
 }
@@ -59,7 +59,7 @@ func (c *scriptCatalog) of(table *schema.Table) *object {
 
 // uses reports whether Flink knows something by that name.
 func (c *scriptCatalog) uses(name string) bool {
-	return c.find(func(o *object) bool { return strings.EqualFold(o.name, name) || strings.EqualFold(o.textTable, name) }) != nil
+	return c.find(func(o *object) bool { return strings.EqualFold(o.name, name) }) != nil
 }
 
 func (c *scriptCatalog) Table(name string) (*schema.Table, error) {
@@ -166,13 +166,9 @@ func (e *Exporter) drop(node *ast.Drop) error {
 
 func (e *Exporter) remove(o *object) {
 	e.catalog.objects = slices.DeleteFunc(e.catalog.objects, func(other *object) bool { return other == o })
-	switch {
-	case o.query != nil:
+	if o.query != nil {
 		e.command("DROP %s IF EXISTS %s", o.kind("VIEW"), quoteName(o.name))
-	case o.textTable != "":
-		e.command("DROP %s %s", o.kind("VIEW"), quoteName(o.name))
-		e.command("DROP %s %s", o.kind("TABLE"), quoteName(o.textTable))
-	default:
+	} else {
 		e.command("DROP %s %s", o.kind("TABLE"), quoteName(o.name))
 	}
 }

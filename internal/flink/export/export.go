@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
@@ -37,9 +36,8 @@ type Statement struct {
 	// SQL has no final semicolon, and no semicolon in it ends a line.
 	SQL  string
 	Kind Kind
-	// Changelog, Endless and TimeZone describe the result of a Query.
+	// Changelog and Endless describe the result of a Query.
 	Changelog, Endless bool
-	TimeZone           *time.Location
 }
 
 // Exporter translates the scripts of one session.

@@ -79,10 +79,16 @@ func (s *speller) expression(e expr.Expr, in scope) (sql string, isOperation boo
 	return s.function(call, in), false
 }
 
-// arguments writes a call's arguments. A whole number needs no type where another argument gives it.
+// arguments writes a call's arguments. Flink must be told to take a date for a timestamp, while a whole
+// number needs no type where another argument gives it.
 func (s *speller) arguments(c *expr.Call, in scope, spell func(expr.Expr, scope) string) []string {
 	_, compares := tree.AsComparison(c)
+	amongTimestamps := c.Name != expr.Cast && c.Name != expr.TryCast &&
+		(c.Of.IsTimestamp() || slices.ContainsFunc(c.Args, func(arg expr.Expr) bool { return arg.Type().IsTimestamp() }))
 	return mapped(c.Args, func(arg expr.Expr) string {
+		if arg.Type().Kind == types.KindDate && amongTimestamps {
+			return cast(s.spell(arg, in), types.Timestamp(0))
+		}
 		n, isNumber := tree.IntValue(arg)
 		if isNumber && n >= 0 && arg.Type().IsInteger() && (compares || c.Name == expr.In || slices.ContainsFunc(c.Args, func(other expr.Expr) bool {
 			return !tree.IsLiteral(other) && other.Type().Kind == arg.Type().Kind && arg.Type().Kind == types.KindBigInt
@@ -112,8 +118,6 @@ func (s *speller) operator(c *expr.Call, in scope) string {
 		return list[0] + " IN (" + strings.Join(list[1:], ", ") + ")"
 	case expr.Like, expr.ILike, "SIMILAR":
 		return matching(c, args())
-	case "IS_JSON":
-		return args()[0] + " IS JSON"
 	default:
 		return ""
 	}
@@ -177,7 +181,17 @@ func (s *speller) function(c *expr.Call, in scope) string {
 	case "EXTRACT":
 		return "EXTRACT(" + word(0) + " FROM " + args[1] + ")"
 	case "TIMESTAMPDIFF":
-		return cast("TIMESTAMPDIFF("+word(0)+", "+args[1]+", "+args[2]+")", c.Of)
+		return s.timeDifference(c, word(0), in)
+	case "LAST_DAY":
+		return "(FLOOR(" + cast(args[0], types.Date) + " TO MONTH) + INTERVAL '1' MONTH - INTERVAL '1' DAY)"
+	case "IS_JSON":
+		return fmt.Sprintf("CASE WHEN %[1]s IS NOT NULL THEN %[1]s IS JSON END", s.operand(c.Args[0], in))
+	case "LPAD", "RPAD":
+		args = append(args, "' '")[:3]
+	case "HEX", "TO_BASE64", "MD5", "SHA1", "SHA2", "SHA224", "SHA256", "SHA384", "SHA512":
+		if c.Args[0].Type().Kind == types.KindBytes {
+			args[0] = s.textOf(c, in)
+		}
 	case "FLOOR", "CEIL":
 		if len(args) == 2 {
 			return c.Name + "(" + args[0] + " TO " + word(1) + ")"
@@ -194,6 +208,34 @@ func (s *speller) function(c *expr.Call, in scope) string {
 		args = s.jsonValues(c, in, 1)
 	}
 	return c.Name + "(" + strings.Join(args, ", ") + ")"
+}
+
+// timeDifference writes TIMESTAMPDIFF. Flink's counts whole seconds first, in 32 bits, whatever the unit.
+func (s *speller) timeDifference(c *expr.Call, unit string, in scope) string {
+	args := s.arguments(c, in, s.spell)
+	if unit != "MILLISECOND" && unit != "MICROSECOND" {
+		return cast("TIMESTAMPDIFF("+unit+", "+args[1]+", "+args[2]+")", c.Of)
+	}
+	micros := func(k int) string {
+		if !c.Args[k].Type().IsTimestamp() {
+			return "EXTRACT(EPOCH FROM " + args[k] + ") * 1000000"
+		}
+		return fmt.Sprintf("(EXTRACT(EPOCH FROM %[1]s) * 1000000 + EXTRACT(MICROSECOND FROM %[1]s))", args[k])
+	}
+	difference := "(" + micros(2) + " - " + micros(1) + ")"
+	if unit == "MILLISECOND" {
+		return "(" + difference + " / 1000)"
+	}
+	return difference
+}
+
+// textOf writes the text that a function of bytes has been given. Flink's take only text.
+func (s *speller) textOf(c *expr.Call, in scope) string {
+	if converted, ok := c.Args[0].(*expr.Call); ok && converted.Name == expr.Cast {
+		return s.spell(converted.Args[0], in)
+	}
+	s.refuse("Flink's %s takes text, not BYTES", c.Name)
+	return ""
 }
 
 func pairs(args []string, format, separator string) string {
@@ -223,13 +265,10 @@ func (s *speller) jsonValues(c *expr.Call, in scope, stride int) []string {
 	return mapped(args, func(arg expr.Expr) string { return s.spell(arg, in) })
 }
 
-// missingFunctions are those that Flink has nothing for.
-var missingFunctions = []string{"OCTET_LENGTH", "LAST_DAY"}
-
 // check refuses a call that Flink cannot compute, and warns of one that it computes otherwise.
 func (s *speller) check(c *expr.Call) {
 	switch {
-	case slices.Contains(missingFunctions, c.Name):
+	case c.Name == "OCTET_LENGTH":
 		s.refuse("Flink has no function %s", c.Name)
 	case isDifference(c):
 		s.refuse("Flink cannot subtract one time from another").WithHint("use TIMESTAMPDIFF")

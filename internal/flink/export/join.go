@@ -142,6 +142,7 @@ func between(left, right *expr.Column, conditions []expr.Expr) (interval, bool) 
 func (j *joiner) intervalJoin(i interval) *block {
 	j.warnOfLateRows()
 	j.carryHints(false)
+	rest := j.withoutTimes(i.rest)
 	left, right := j.left.scope[i.left.ID].sql, j.left.scope[i.right.ID].sql
 	bound := func(operator string, offset, whole time.Duration) string {
 		if offset == whole {
@@ -149,13 +150,32 @@ func (j *joiner) intervalJoin(i interval) *block {
 		}
 		return right + " " + operator + " " + j.shifted(left, whole)
 	}
-	conditions := append(j.conditions(i.rest, j.left.scope), bound(">", i.low, -roundUp(-i.low)), bound("<", i.high, roundUp(i.high)))
+	conditions := append(j.conditions(rest, j.left.scope), bound(">", i.low, -roundUp(-i.low)), bound("<", i.high, roundUp(i.high)))
 	if j.Kind != plan.Anti {
 		return j.add(j.Kind, "", conditions)
 	}
 	b := j.add(plan.Left, "", conditions)
 	b.stage, b.where = filtered, []string{right + " IS NULL"}
 	return b
+}
+
+// withoutTimes has conditions read plain copies of the event times, since Flink gives up an interval
+// join whose other conditions read one.
+func (j *joiner) withoutTimes(conditions []expr.Expr) []expr.Expr {
+	copies, read := map[expr.ColumnID]expr.Expr{}, tree.SetOf(expr.Columns(conditions...))
+	for side, b := range []**block{&j.left, &j.right} {
+		columns, times := slices.Clone(j.Sides[side].Columns()), read.Among(j.times(plan.Side(side)))
+		for _, column := range times {
+			plain := &expr.Column{ID: j.newID(), Name: column.Name, Of: column.Of}
+			(*b).scope[plain.ID] = term{sql: cast((*b).scope[column.ID].sql, column.Of)}
+			copies[column.ID], columns = plain, append(columns, plain)
+		}
+		if len(times) > 0 {
+			*b = j.wrap(*b, columns)
+		}
+		maps.Copy(j.left.scope, j.right.scope)
+	}
+	return mapped(conditions, func(e expr.Expr) expr.Expr { return tree.Substitute(e, copies) })
 }
 
 func (j *joiner) regularJoin() *block {

@@ -29,8 +29,11 @@ func (s *speller) literal(l *expr.Literal) string {
 	case types.KindString:
 		return quoteText(spelling)
 	case types.KindFloat, types.KindDouble:
-		if f := l.Value.Float; t.Kind == types.KindDouble && f != 0 && !math.IsNaN(f) && !math.IsInf(f, 0) {
-			return strconv.FormatFloat(f, 'E', -1, 64)
+		if f := l.Value.Float; t.Kind == types.KindDouble && !math.IsNaN(f) && !math.IsInf(f, 0) {
+			if spelling = strconv.FormatFloat(f, 'G', -1, 64); !strings.Contains(spelling, "E") {
+				spelling += "E0"
+			}
+			return spelling
 		}
 		return cast(quoteText(spelling), t)
 	case types.KindDate, types.KindTime, types.KindTimestamp:

@@ -210,7 +210,7 @@ func (d *definition) tabulation(with *withClause, files filesystem.Inspection) *
 		d.refuse("the files of %s differ in their CSV headers or delimiters, and Flink reads all alike", d.table.Name).
 			WithHint("declare a table for each layout, and join them with UNION ALL")
 	case layout.Header != nil:
-		d.warn("%s has a CSV header, which Flink reads as a row, so it becomes a view that leaves that row out", d.table.Name)
+		d.warn("%s has a CSV header, which Flink reads as a row, so its fields are read as text, and queries leave that row out", d.table.Name)
 		return &layout
 	}
 	return nil

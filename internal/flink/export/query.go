@@ -129,6 +129,9 @@ func (q *query) scan(scan *plan.Scan) *block {
 			b.setRowtime(scan.Output[i], true)
 		}
 	}
+	if o.headerColumn != "" {
+		b.stage, b.where = filtered, []string{"NOT " + quoteName(b.alias) + "." + quoteName(o.headerColumn)}
+	}
 	if !table.AppendOnly() {
 		q.updates(b, table.Name)
 	}
@@ -295,6 +298,9 @@ func (q *query) rank(rank *plan.Rank) *block {
 		fallthrough
 	default:
 		b.forgetTimes()
+	}
+	if len(b.where) == 0 {
+		return b
 	}
 	// Flink must find the filter alone above the numbered step.
 	return q.wrap(b, rank.Columns())

@@ -19,6 +19,8 @@ const (
 	syncKey       = "table.dml-sync"
 	zoneKey       = "table.local-time-zone"
 
+	batchMode, streamingMode = "batch", "streaming"
+
 	miniBatchKey     = "table.exec.mini-batch.enabled"
 	miniBatchSizeKey = "table.exec.mini-batch.size"
 )

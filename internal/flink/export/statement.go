@@ -61,10 +61,10 @@ func (b bound) needsStream() bool {
 func (e *Exporter) prepare(streaming bool, queries ...bound) {
 	e.shareChanged()
 	if !streaming {
-		e.tell(modeKey, "batch")
+		e.tell(modeKey, batchMode)
 		return
 	}
-	e.tell(modeKey, "streaming")
+	e.tell(modeKey, streamingMode)
 	for _, query := range queries {
 		if reads(query.Root, func(t *schema.Table) bool { return t.Key != nil && t.Connector.Traits().Gives == connector.Retractions }) {
 			e.suggest(duplicatesKey, "true") // so that changes apply by key
@@ -109,7 +109,7 @@ func (e *Exporter) query(node *ast.QueryStatement) (Statement, error) {
 	q := e.newQuery(streaming)
 	sql := q.write(b.Root, b.Root.Columns(), shown)
 	e.prepare(streaming, b)
-	return Statement{SQL: sql, Kind: Query, Changelog: streaming, Endless: b.endless, TimeZone: e.settings.TimeZone}, q.fault
+	return Statement{SQL: sql, Kind: Query, Changelog: streaming, Endless: b.endless}, q.fault
 }
 
 // declareView tells Flink of a view, for whoever goes on in its session. The exported queries have
@@ -127,6 +127,9 @@ func (e *Exporter) declareView(o *object) error {
 	}
 	q := e.newQuery(reads(logical.Root, isStream))
 	if sql := q.write(logical.Root, columns, viewed); q.fault == nil {
+		if q.streaming && e.told[modeKey] == batchMode {
+			e.tell(modeKey, streamingMode) // in batch mode Flink fails on a view that has an event time
+		}
 		e.command("CREATE %s %s AS\n%s", o.kind("VIEW"), quoteName(o.name), sql)
 	} else {
 		e.warn("view %s is left out: %v", o.table.Name, q.fault)
@@ -169,7 +172,7 @@ func (e *Exporter) insert(node *ast.Insert, b bound, streaming bool) (string, er
 	if err != nil {
 		return "", err
 	}
-	if target.textTable != "" {
+	if target.headerColumn != "" {
 		return "", diag.Errorf(node.Table.Pos, "%s has a CSV header, so Flink can only read it", b.Target.Name).WithHint("declare it in the script that writes it")
 	}
 	q := e.newQuery(streaming)

@@ -61,13 +61,8 @@ func (e *Exporter) declareTable(o *object, pos diag.Pos) error {
 		column := quoteName(o.table.Columns[watermark.Column].Name)
 		d.lines = append(d.lines, "WATERMARK FOR "+column+" AS "+d.shifted(column, -roundUp(watermark.Delay)))
 	}
-	e.command("CREATE %s %s (\n  %s\n) WITH (\n  %s\n)", o.kind("TABLE"), quoteName(cmp.Or(o.textTable, o.name)),
+	e.command("CREATE %s %s (\n  %s\n) WITH (\n  %s\n)", o.kind("TABLE"), quoteName(o.name),
 		strings.Join(d.lines, ",\n  "), strings.Join(options, ",\n  "))
-	if header != nil {
-		columns := mapped(o.table.Columns, func(c schema.Column) string { return quoteName(c.Name) })
-		e.command("CREATE %s %s AS\nSELECT %s\nFROM %s\nWHERE (%s) IS NOT TRUE", o.kind("VIEW"), quoteName(o.name),
-			strings.Join(columns, ", "), quoteName(o.textTable), d.isHeader)
-	}
 	return d.fault
 }
 
@@ -136,7 +131,6 @@ func declared(column schema.Column) string {
 // readAsText lists the columns of CSV files that have a header, which Flink takes for a row. Every field
 // is read as text, and each column is computed from its field in a way that the header cannot fail.
 func (d *definition) readAsText(header *format.Tabulation) {
-	d.textTable, d.keyed = uniqueName(d.name+"_text", d.catalog.uses), false
 	taken := nameSet{}
 	for _, column := range d.table.Columns {
 		taken.claim(column.Name)
@@ -170,6 +164,8 @@ func (d *definition) readAsText(header *format.Tabulation) {
 	for ordinal, column := range d.table.Columns {
 		d.lines = append(d.lines, d.fromText(ordinal, column))
 	}
+	d.headerColumn, d.keyed = taken.claim("is_header"), false
+	d.lines = append(d.lines, quoteName(d.headerColumn)+" AS ("+d.isHeader+") IS TRUE")
 }
 
 func (d *definition) fromText(ordinal int, column schema.Column) string {

@@ -61,10 +61,8 @@ func (l logicalType) ours() types.Type {
 		}
 	case "TIME_WITHOUT_TIME_ZONE":
 		return types.Time(digits)
-	case "TIMESTAMP_WITHOUT_TIME_ZONE":
-		return types.Timestamp(digits)
-	case "TIMESTAMP_WITH_LOCAL_TIME_ZONE":
-		return types.TimestampLTZ(digits)
+	case "TIMESTAMP_WITHOUT_TIME_ZONE", "TIMESTAMP_WITH_LOCAL_TIME_ZONE":
+		return types.Timestamp(digits) // the second comes as the session's clocks show it, although with a Z
 	case "ROW":
 		var fields []types.Field
 		for _, field := range l.Fields {

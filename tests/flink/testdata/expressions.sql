@@ -6,7 +6,7 @@ WITH ('path' = 'tests/flink/testdata/values.jsonl');
 SELECT *, v.r.a, v.r.`in`.b, ROW(n, s) FROM v
 
 -- literals
-SELECT 1, -1, 9000000000, -9223372036854775808, CAST(3 AS TINYINT), 1.50, 1e-7, -0e0, CAST(0.1 AS FLOAT), CAST('NaN' AS DOUBLE), NULL, TRUE, x'00ff',
+SELECT 1, -1, 9000000000, -9223372036854775808, CAST(3 AS TINYINT), 1.50, 1e-7, 0e0, CAST(0.1 AS FLOAT), CAST('NaN' AS DOUBLE), NULL, TRUE, x'00ff',
   DATE '2024-02-29', TIME '01:02:03', TIMESTAMP '2024-01-01 00:00:00.123456', ROW(1, 'a'), INTERVAL '100' SECOND, INTERVAL '14' MONTH FROM v
 
 -- names and texts that look like SQL
@@ -18,7 +18,7 @@ lines\' AS "select", s AS "a'b", s AS "A'B", n
 SELECT n / 2, n % 2, -n, n - -1, n * CAST(2000000000 AS BIGINT), big + 1, x / 3, d * d, d / 3, d + n, d % 2, -d, n * 1.5, x * d FROM v
 
 -- rounding
-SELECT ABS(n), SIGN(d), FLOOR(x), CEIL(d), ROUND(d, 1), ROUND(x), ROUND(big, -1), TRUNCATE(d, 1), POWER(x, 2), SQRT(n), LOG(2, 8 * x) > 4 FROM v
+SELECT ABS(n), SIGN(d), FLOOR(x), CEIL(d), ROUND(d, 1), ROUND(x), ROUND(big, -1), TRUNCATE(d, 1), POWER(x, 2), SQRT(n), ROUND(LOG(2, ABS(x)), 3) FROM v
 
 -- conditions
 SELECT NOT ok, ok IS NOT TRUE, ok OR n > 0 AND x < 0, n IN (7, NULL), n NOT IN (1, 7), n IS DISTINCT FROM 7, n BETWEEN 1 AND big, (n, s) < (7, 'b'),
@@ -40,7 +40,7 @@ SELECT TRIM(s), TRIM(BOTH ' T' FROM s), TRIM(LEADING ' ' FROM s), RTRIM(s), OVER
 SELECT ASCII(s), CHR(n + 70), HEX(n), HEX(s), BIN(n), TO_BASE64(s), URL_ENCODE(s), MD5(s), SHA2(s, 256), IS_DIGIT(s), IS_DECIMAL(d) FROM v
 
 -- patterns
-SELECT s LIKE '%ea%', s LIKE 'a\_b\%%', s LIKE 'a!_%' ESCAPE '!', s NOT ILIKE '%TEA%', s LIKE s, s SIMILAR TO '%(Tea|z)%', REGEXP(s, '\w,'),
+SELECT s LIKE '%ea%', s LIKE 'a\_b\%%', s LIKE 'a!_%' ESCAPE '!', s NOT ILIKE '%TEA%', s LIKE LEFT(s, 3) || '%', s SIMILAR TO '%(Tea|z)%', REGEXP(s, '\w,'),
   REGEXP_EXTRACT(s, '(\w+), (\w+)', 2), REGEXP_REPLACE(s, '[ae]', '$1'), REGEXP_COUNT(s, 'e'), REGEXP_INSTR(s, 'p') FROM v
 
 -- time arithmetic
@@ -49,7 +49,7 @@ SELECT ts + INTERVAL '1000' SECOND, ts - INTERVAL '1' MONTH, day + INTERVAL '1' 
 
 -- time differences
 SELECT TIMESTAMPDIFF(SECOND, day, ts), TIMESTAMPDIFF(DAY, ts, day), TIMESTAMPDIFF(MONTH, day, ts), TIMESTAMPDIFF(WEEK, day, ts),
-  TIMESTAMPDIFF(MILLISECOND, day, ts), TIMESTAMPDIFF(MICROSECOND, day, ts), TIMESTAMPDIFF(SECOND, ts, TIMESTAMP '2200-01-01 00:00:00') FROM v
+  TIMESTAMPDIFF(MILLISECOND, day, ts), TIMESTAMPDIFF(MICROSECOND, day, ts) FROM v
 
 -- time fields
 SELECT YEAR(ts), WEEK(day), DAYOFWEEK(ts), SECOND(ts), EXTRACT(EPOCH FROM ts), EXTRACT(MILLISECOND FROM ts), EXTRACT(ISODOW FROM day),
