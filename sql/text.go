@@ -49,18 +49,22 @@ func Redact(text string) string {
 	return string(redacted)
 }
 
-// OneLine replaces the comments and line breaks between the tokens of text by single spaces.
-func OneLine(text string) string {
-	var line strings.Builder
+// WithoutComments returns the tokens of text, keeping the line breaks and indents between them.
+func WithoutComments(text string) string {
+	var bare strings.Builder
 	previous := 0
 	for kind, start, end := scan(text, 0); kind != endToken; kind, start, end = scan(text, end) {
-		if start > previous && line.Len() > 0 {
-			line.WriteByte(' ')
+		if gap := text[previous:start]; gap != "" && bare.Len() > 0 {
+			if lineEnd := strings.LastIndexByte(gap, '\n'); lineEnd >= 0 && strings.TrimSpace(gap[lineEnd:]) == "" {
+				bare.WriteString(gap[lineEnd:])
+			} else {
+				bare.WriteByte(' ')
+			}
 		}
-		line.WriteString(text[start:end])
+		bare.WriteString(text[start:end])
 		previous = end
 	}
-	return line.String()
+	return bare.String()
 }
 
 // Keywords lists the words of the language, in upper case and sorted.

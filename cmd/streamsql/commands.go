@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/internal/lineedit"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/sql"
 )
 
 // dotCommand is an instruction to the shell itself. Its argument is the rest of the line.
@@ -45,13 +49,26 @@ func splitCommand(entry string) (name, argument string) {
 	if synonym, ok := synonyms[strings.ToLower(entry)]; ok {
 		return synonym, ""
 	}
-	name, argument, _ = strings.Cut(entry, " ")
-	return strings.ToLower(name), strings.TrimSpace(argument)
+	end := strings.IndexFunc(entry+" ", unicode.IsSpace)
+	return strings.ToLower(entry[:end]), strings.TrimSpace(entry[end:])
 }
 
 func isCommand(entry string) bool {
 	name, _ := splitCommand(entry)
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, `\`)
+}
+
+// splitEntry parts the dot commands of an entry, which may have been pasted, from the SQL between
+// them. It also reports whether the entry leaves nothing unfinished.
+func splitEntry(entry string) (parts []string, whole bool) {
+	start, at := 0, 0
+	for line := range strings.Lines(entry) {
+		if isCommand(line) && sql.Complete(entry[start:at]) {
+			parts, start = append(parts, entry[start:at], line), at+len(line)
+		}
+		at += len(line)
+	}
+	return append(parts, entry[start:]), sql.Complete(entry[start:])
 }
 
 func commandNames() (names []string) {
@@ -138,10 +155,13 @@ func (s *shell) setTimer(_ context.Context, state string) error {
 	return nil
 }
 
-// demoScript has a paragraph for each step. A line after "> " is typed into the shell.
+// demoScript has a paragraph for each step. What follows "> " is typed into the shell, with
+// any indented lines below it.
 //
 //go:embed demo.txt
 var demoScript string
+
+var demoItem = regexp.MustCompile(`.+(\n .+)*`)
 
 // demo takes its tour in a database of its own, so that it cannot touch the user's.
 func (s *shell) demo(ctx context.Context, _ string) (err error) {
@@ -152,11 +172,9 @@ func (s *shell) demo(ctx context.Context, _ string) (err error) {
 	defer closeInto(&err, db)
 	tour := &shell{runner: &runner{screen: s.screen, db: db, session: db.NewSession(), format: tableFormat}}
 	tour.runner.afterStatement = tour.afterStatement
-	defer s.editor.SetPrompt(prompt)
-	s.editor.SetPrompt("(Enter goes on, Ctrl-C stops) ")
 	for i, step := range strings.Split(strings.TrimSpace(demoScript), "\n\n") {
 		if i > 0 {
-			if _, err := s.editor.Readline(); err != nil {
+			if _, err := s.editor.Read(s.signals.ctx, lineedit.Language{Prompt: "(Enter goes on, Ctrl-C stops) "}); err != nil {
 				return nil //nolint:nilerr // Ctrl-C and Ctrl-D end only the tour
 			}
 		}
@@ -169,13 +187,13 @@ func (s *shell) demo(ctx context.Context, _ string) (err error) {
 
 func (s *shell) demoStep(ctx context.Context, step string) error {
 	s.screen.note("")
-	for line := range strings.SplitSeq(step, "\n") {
+	for _, line := range demoItem.FindAllString(step, -1) {
 		entry, isEntry := strings.CutPrefix(line, "> ")
 		if !isEntry {
 			s.screen.note(line)
 			continue
 		}
-		s.screen.noteIn(green, prompt+entry)
+		s.screen.noteIn(green, prompt+strings.ReplaceAll(entry, "\n  ", "\n"+continuationPrompt))
 		if err := s.dispatch(ctx, entry); err != nil {
 			return err
 		}

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,22 +18,47 @@ import (
 // completer finishes the word before the cursor.
 type completer struct{ session *engine.Session }
 
-// Do implements readline.AutoCompleter: it returns the possible endings and the word's length.
-func (c completer) Do(line []rune, cursor int) (endings [][]rune, length int) {
-	before, word := splitLastWord(string(line[:cursor]))
+// complete returns the last word of a text, and in order what it may be the start of.
+func (c completer) complete(text string) (word string, choices []string) {
+	word, choices = c.choices(text)
+	choices = slices.DeleteFunc(choices, func(choice string) bool {
+		return !strings.HasPrefix(strings.ToLower(choice), strings.ToLower(word))
+	})
+	return word, slices.Compact(slices.Sorted(slices.Values(choices)))
+}
+
+// pathBegun matches a text that ends within a file's path.
+var pathBegun = regexp.MustCompile(`(?i)(?:^\.read\s+|(?:from|join|describe|'path'\s*=)\s*')([^'\s]*)$`)
+
+// choices returns the last word of a text, and what may stand in its place.
+func (c completer) choices(text string) (word string, choices []string) {
+	if match := pathBegun.FindStringSubmatch(text); match != nil {
+		return match[1], pathsBeside(match[1])
+	}
+	before, word := splitLastWord(text)
 	names, words := c.candidates(before, word)
 	if word == strings.ToLower(word) { // keywords and functions follow the case of what was typed
 		for i := range words {
 			words[i] = strings.ToLower(words[i])
 		}
 	}
-	length = len([]rune(word))
-	for _, candidate := range slices.Compact(slices.Sorted(slices.Values(append(names, words...)))) {
-		if runes := []rune(candidate); len(runes) >= length && strings.EqualFold(string(runes[:length]), word) {
-			endings = append(endings, runes[length:])
+	return word, slices.Concat(names, words)
+}
+
+// pathsBeside lists the folder in which a path ends. Hidden files must be asked for by their dot.
+func pathsBeside(path string) (paths []string) {
+	folder, name := filepath.Split(path)
+	entries, _ := os.ReadDir(cmp.Or(folder, ".")) // what cannot be listed offers nothing
+	for _, entry := range entries {
+		switch {
+		case strings.HasPrefix(entry.Name(), ".") && name == "":
+		case entry.IsDir():
+			paths = append(paths, folder+entry.Name()+"/")
+		default:
+			paths = append(paths, folder+entry.Name())
 		}
 	}
-	return endings, length
+	return paths
 }
 
 // splitLastWord counts dots and dashes as part of a dot command or of a quoted key, but not of a name.
@@ -65,22 +94,8 @@ func (c completer) candidates(before, word string) (names, words []string) {
 		return columns, nil
 	case slices.Contains([]string{"FROM", "JOIN", "INTO", "UPDATE", "TABLE", "DESCRIBE", ".SCHEMA"}, previous):
 		return tables, nil
-	case word == "": // a tab that indents pasted text
-		return []string{" "}, nil
+	case word == "":
+		return columns, nil
 	}
 	return append(tables, columns...), append(sql.Keywords(), planner.Functions()...)
-}
-
-type keywordPainter struct{}
-
-// Paint implements readline.Painter.
-func (keywordPainter) Paint(line []rune, _ int) []rune {
-	text := string(line)
-	var painted strings.Builder
-	done := 0
-	for start, end := range sql.KeywordSpans(text) {
-		painted.WriteString(text[done:start] + blue + text[start:end] + plain)
-		done = end
-	}
-	return []rune(painted.String() + text[done:])
 }

@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/chzyer/readline"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/internal/lineedit"
 	"github.com/streamsql/streamsql/sql"
 )
 
@@ -29,95 +28,80 @@ var errQuit = errors.New("the user left the shell")
 type shell struct {
 	*runner
 	signals *signals
-	editor  *readline.Instance
+	editor  *lineedit.Editor
+	history historyFile
 	timer   bool
 	watches []watch
 	watched int // how many watches there have been, to number them
 }
 
-func runShell(signals *signals, r *runner) (err error) {
-	s := &shell{runner: r, signals: signals}
+func runShell(signals *signals, r *runner) error {
+	s := &shell{runner: r, signals: signals, editor: lineedit.New(os.Stdin, os.Stdout), history: findHistory()}
 	r.afterStatement, r.keepGoing = s.afterStatement, false
-	keys := readline.NewCancelableStdin(os.Stdin)
-	config := &readline.Config{
-		HistoryFile: historyPath(), HistoryLimit: 2000, HistorySearchFold: true, DisableAutoSaveHistory: true,
-		AutoComplete: completer{r.session}, InterruptPrompt: "^C", EOFPrompt: "\n",
-		Stdin:          keys,
-		FuncIsTerminal: func() bool { return r.screen.isTerminal || r.screen.errIsTerminal },
-	}
 	if !r.screen.isTerminal {
-		config.Stdout = os.Stderr // only results go to a file or a pipe
+		s.editor = lineedit.New(os.Stdin, os.Stderr) // only results go to a file or a pipe
 	}
-	if r.screen.colour {
-		config.Painter = keywordPainter{}
-	}
-	if s.editor, err = readline.NewEx(config); err != nil {
-		return err
-	}
-	defer closeInto(&err, s.editor)
-	defer context.AfterFunc(signals.ctx, func() { _ = keys.Close() })() // ends a wait for input
+	s.editor.History = s.history.load()
 
 	r.screen.note("streamsql " + version() + "\nEnd a statement with a semicolon. Type .help for help, or .demo for a tour.")
 	for signals.ctx.Err() == nil {
 		entry, err := s.readEntry()
-		if err == nil {
-			err = s.execute(entry)
-		}
 		switch {
-		case errors.Is(err, io.EOF), errors.Is(err, errQuit):
+		case errors.Is(err, lineedit.ErrInterrupt):
+			continue
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+		switch err := s.execute(entry); {
+		case errors.Is(err, errQuit):
 			return nil
 		case isClosedPipe(err):
 			return err
 		case errors.Is(err, context.Canceled):
 			r.screen.note("cancelled")
-		case err != nil && !errors.Is(err, errReported) && !errors.Is(err, readline.ErrInterrupt):
+		case err != nil && !errors.Is(err, errReported):
 			r.screen.report(err)
 		}
 	}
 	return nil
 }
 
-// historyPath returns a file that can be written, or nothing.
-func historyPath() string {
-	path, ok := os.LookupEnv("STREAMSQL_HISTORY")
-	if home, err := os.UserHomeDir(); !ok && err == nil {
-		path = filepath.Join(home, ".streamsql_history")
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	if err != nil || file.Close() != nil {
-		return ""
-	}
-	return path
-}
-
-// readEntry reads a dot command, or lines up to the end of a statement.
+// readEntry reads dot commands and whole statements, and remembers them. An unfinished statement is
+// never returned: it could be a DELETE without its WHERE.
 func (s *shell) readEntry() (string, error) {
-	var entry string
-	for s.editor.SetPrompt(prompt); ; s.editor.SetPrompt(continuationPrompt) {
-		line, err := s.editor.Readline()
-		if err != nil {
-			return "", err // an unfinished statement never runs: it could be a DELETE without its WHERE
-		}
-		if entry += line + "\n"; isCommand(entry) || sql.Complete(entry) {
-			s.remember(entry)
-			return entry, nil
-		}
+	language := lineedit.Language{
+		Prompt: prompt, Continuation: continuationPrompt, Complete: completer{s.session}.complete,
+		IsWhole: func(entry string) bool {
+			_, whole := splitEntry(entry)
+			return whole
+		},
 	}
+	if s.screen.colour {
+		language.Highlights, language.Highlight = sql.KeywordSpans, blue
+	}
+	entry, err := s.editor.Read(s.signals.ctx, language)
+	known := s.editor.History
+	if entry = strings.TrimSpace(entry); entry != "" && (len(known) == 0 || known[len(known)-1] != entry) {
+		s.editor.History = append(known, entry)
+		s.history.add(entry)
+	}
+	return entry, err
 }
 
-// remember adds an entry to the history, as one line and without its secrets.
-func (s *shell) remember(entry string) {
-	if line := sql.OneLine(sql.Redact(entry)); line != "" && !strings.Contains(line, "\n") {
-		_ = s.editor.SaveHistory(line) // a history that cannot be written is no reason to stop
-	}
-}
-
-// execute runs an entry, which Ctrl-C cancels.
+// execute runs an entry up to its first error. Ctrl-C cancels it.
 func (s *shell) execute(entry string) error {
 	ctx, cancel := s.signals.interruptible()
 	defer cancel()
 	defer s.screen.showStatus("")
-	return s.dispatch(ctx, entry)
+	parts, _ := splitEntry(entry)
+	for _, part := range parts {
+		if err := s.dispatch(ctx, part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *shell) dispatch(ctx context.Context, entry string) error {

@@ -16,7 +16,9 @@ import (
 const (
 	ctrlC, ctrlD, ctrlR = "\x03", "\x04", "\x12"
 	arrowUp             = "\x1b[A"
-	terminalColumns     = 80
+	// The editor has the terminal bracket what is pasted, until an entry ends.
+	pasteStart, pasteEnd, entryEnded = "\x1b[200~", "\x1b[201~", "\x1b[?2004l"
+	terminalColumns                  = 80
 )
 
 func startShell(t *testing.T, environment ...string) *process {
@@ -35,7 +37,7 @@ func startShell(t *testing.T, environment ...string) *process {
 func (p *process) enter(keys string) string {
 	p.t.Helper()
 	p.send(keys + "\r")
-	p.expect("\r\n")
+	p.expect(entryEnded)
 	return p.expect(prompt)
 }
 
@@ -74,6 +76,22 @@ func TestShellCommands(t *testing.T) {
 	p.expectExit(0)
 }
 
+func TestShellEditsAnEarlierLine(t *testing.T) {
+	startShell(t).check("SELECT 5\r* 7 AS answer;"+arrowUp+"\x7f6", "42")
+}
+
+func TestShellTakesPastedTextAsItIs(t *testing.T) {
+	p := startShell(t)
+	p.check(pasteStart+".format csv\rCREATE TABLE t (sel\tINT);\r.tables\rSELECT 'a\tb\r.c' AS s;\r"+pasteEnd, "t (sel)", "\"a\tb\r\n.c\"")
+}
+
+func TestShellCompletesPaths(t *testing.T) {
+	p := startShell(t)
+	must(t, os.Mkdir(filepath.Join(p.Dir, "data"), 0o700))
+	must(t, os.WriteFile(filepath.Join(p.Dir, "data", "stock.csv"), []byte("item\ntea\n"), 0o600))
+	p.check("SELECT * FROM 'da\t\t';", "tea")
+}
+
 func TestShellHistoryLastsAndHoldsNoSecret(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history")
 	p := startShell(t, "STREAMSQL_HISTORY="+path)
@@ -83,12 +101,12 @@ func TestShellHistoryLastsAndHoldsNoSecret(t *testing.T) {
 	p.enter("* 7;")
 	must(t, p.Process.Signal(syscall.SIGTERM))
 	p.expectExit(0)
-	if history, _ := os.ReadFile(path); string(history) != "SET 'password' = '*******';\nSELECT 6 * 7;\n" {
+	if history, _ := os.ReadFile(path); string(history) != "SET 'password' = '*******';\n"+`"SELECT 6\n* 7;"`+"\n" {
 		t.Errorf("the history is %q", history)
 	}
 	p = startShell(t, "STREAMSQL_HISTORY="+path)
 	p.check(arrowUp, "42")
-	p.send(ctrlR + "6 *\r")
+	p.send(ctrlR + "ct 6\r")
 	p.expect("42")
 }
 
