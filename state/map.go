@@ -144,7 +144,7 @@ func (m *Map) Spilled() bool { return m.spilled }
 // fit; one that has not only brings them into the processor's cache.
 func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
 	if !m.spilled || n == 0 {
-		m.warm(n, key)
+		m.Warm(n, key)
 		return nil
 	}
 	const entryOverhead = 64 // in the table, and in the lists below
@@ -174,7 +174,8 @@ func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
 	return err
 }
 
-func (m *Map) warm(n int, key func(dst []byte, i int) []byte) {
+// Warm is Prefetch for keys that are only to be written, which never needs the disk.
+func (m *Map) Warm(n int, key func(dst []byte, i int) []byte) {
 	if !m.table.IsLarge() {
 		return
 	}

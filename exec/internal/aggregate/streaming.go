@@ -213,6 +213,11 @@ func (s *streaming) load(key []*vector.Vector, n int) ([]int32, error) {
 
 func (s *streaming) writeBack() error {
 	for group, live := range s.live.of {
+		if group%vector.BatchRows == 0 {
+			s.store.Warm(min(vector.BatchRows, len(s.live.of)-group), func(dst []byte, i int) []byte {
+				return append(dst, s.cache.key(int32(group+i))...)
+			})
+		}
 		key := s.cache.key(int32(group))
 		if live.rows > 0 {
 			s.record = s.cache.calls.save(appendInts(s.record[:0], s.now, live.rows), int32(group))

@@ -120,17 +120,25 @@ func (t *Table) Find(key []byte, hash uint32) (Entry, Ref) {
 // IsLarge reports whether the table has outgrown the processor's cache.
 func (t *Table) IsLarge() bool { return t.pageBytes > 4<<20 }
 
-// Warm loads what Find will look at first for each hash. The loads do not wait for each other, so
-// their cache misses overlap.
+// Warm brings the entries with the given hashes into the processor's cache. Its loads are in loops so
+// short that their misses overlap.
 func (t *Table) Warm(hashes []uint32) {
+	sum, entries := t.warmed, make([]*byte, 0, len(hashes))
 	for _, hash := range hashes {
-		t.warmed += t.slots[hash>>t.shift]
+		sum += t.slots[hash>>t.shift]
 	}
 	for _, hash := range hashes {
-		if slot := t.slots[hash>>t.shift]; uint32(slot>>32) == hash {
-			t.warmed += uint64(t.At(Ref(slot))[0])
+		for at := int(hash >> t.shift); t.slots[at] != 0; at = (at + 1) & (len(t.slots) - 1) {
+			if slot := t.slots[at]; uint32(slot>>32) == hash {
+				entries = append(entries, &t.At(Ref(slot))[0])
+				break
+			}
 		}
 	}
+	for _, entry := range entries {
+		sum += uint64(*entry)
+	}
+	t.warmed = sum
 }
 
 // Add makes the entry of a key that has none, with a value of size zero bytes.
