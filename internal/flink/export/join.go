@@ -180,7 +180,7 @@ func (j *joiner) withoutTimes(conditions []expr.Expr) []expr.Expr {
 
 func (j *joiner) regularJoin() *block {
 	conjuncts, b := expr.Conjuncts(j.Condition), j.left
-	conditions, windowed := j.conditions(conjuncts, b.scope), j.equatesWindows(conjuncts)
+	windowed := j.equatesWindows(conjuncts)
 	if j.streaming && !windowed {
 		j.warnOfState(conjuncts)
 		b.forgetTimes()
@@ -191,17 +191,10 @@ func (j *joiner) regularJoin() *block {
 			j.updates(b, "the "+strings.ToUpper(j.Kind.String())+" JOIN with "+tree.Label(j.Sides[plan.RightSide]))
 		}
 	}
-	j.carryHints(!windowed && !tree.LeftOnly(j.Kind))
-	if !tree.LeftOnly(j.Kind) {
-		return j.add(j.Kind, "", conditions)
+	if j.carryHints(!windowed && !tree.LeftOnly(j.Kind)); tree.LeftOnly(j.Kind) {
+		return j.subquery(conjuncts)
 	}
-	exists := "EXISTS (SELECT 1 FROM " + j.right.from() + strings.Replace(clause("WHERE", conditions, " AND "), "\n", " ", 1) + ")"
-	if j.Kind == plan.Anti {
-		exists = "NOT " + exists
-	}
-	b.stage, b.where = filtered, []string{exists}
-	// Flink can make a join of a subquery only if it stands alone in its block.
-	return j.wrap(b, j.Join.Columns())
+	return j.add(j.Kind, "", j.conditions(conjuncts, b.scope))
 }
 
 func (j *joiner) equatesWindows(conditions []expr.Expr) bool {

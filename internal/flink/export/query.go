@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -67,6 +68,13 @@ func (q *query) write(root plan.Node, columns []*expr.Column, use use) string {
 	times := slices.DeleteFunc(slices.Clone(columns), func(c *expr.Column) bool { return !b.scope[c.ID].rowtime })
 	if use != viewed && len(times) > 1 {
 		b.materialize(times...) // a sink takes one at most
+	}
+	if !q.streaming && reads(root, func(t *schema.Table) bool { return t.Watermark != nil }) {
+		// In batch mode, Flink's gateway fails on a result that has a watermarked column as it is.
+		for _, column := range columns {
+			b.setRowtime(column, column.Of.IsTimestamp())
+			b.materialize(column)
+		}
 	}
 	sql := b.selecting(columns, namesOf(columns))
 	if len(q.steps) == 0 {

@@ -1,0 +1,74 @@
+package export
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// subquery writes a semi or anti join. Flink makes one of EXISTS only if the conditions are simple, and
+// may fail to plan the rest, which are therefore written as other joins.
+func (j *joiner) subquery(conditions []expr.Expr) *block {
+	switch left := tree.SetOf(j.Sides[plan.LeftSide].Columns()); {
+	case !slices.ContainsFunc(conditions, func(e expr.Expr) bool { return left.Touches(e) && isIntricate(e) }):
+		j.exists(conditions)
+	case j.Kind == plan.Anti:
+		j.unmatched(conditions)
+	default:
+		j.matched(conditions)
+	}
+	return j.wrap(j.left, j.Join.Columns())
+}
+
+// isIntricate reports whether a condition has, or could be rewritten to have, a choice in it.
+func isIntricate(condition expr.Expr) bool {
+	c, ok := tree.AsComparison(condition)
+	intricate := !ok || c.Operator == expr.NotDistinct
+	for _, operand := range []expr.Expr{c.Left, c.Right} {
+		expr.Walk(operand, func(part expr.Expr) bool {
+			call, isCall := part.(*expr.Call)
+			intricate = intricate || isCall && !slices.Contains([]string{expr.Add, expr.Subtract, expr.Multiply, expr.Cast}, call.Name)
+			return !intricate
+		})
+	}
+	return intricate
+}
+
+func (j *joiner) exists(conditions []expr.Expr) {
+	where := strings.Replace(clause("WHERE", j.conditions(conditions, j.left.scope), " AND "), "\n", " ", 1)
+	test := "EXISTS (SELECT 1 FROM " + j.right.from() + where + ")"
+	if j.Kind == plan.Anti {
+		test = "NOT " + test
+	}
+	j.left.where = []string{test}
+}
+
+// unmatched keeps the rows that an outer join pads.
+func (j *joiner) unmatched(conditions []expr.Expr) {
+	found := &expr.Column{ID: j.newID(), Name: "found", Of: types.Boolean}
+	j.right.scope[found.ID] = term{sql: "TRUE"}
+	j.right = j.wrap(j.right, append(slices.Clone(j.Sides[plan.RightSide].Columns()), found))
+	maps.Copy(j.left.scope, j.right.scope)
+	j.add(plan.Left, "", j.conditions(conditions, j.left.scope)).where = []string{j.left.scope[found.ID].sql + " IS NULL"}
+}
+
+// matched finds the different values that have a partner, and then keeps the rows that have those.
+func (j *joiner) matched(conditions []expr.Expr) {
+	columns := j.Sides[plan.LeftSide].Columns()
+	values := tree.SetOf(expr.Columns(conditions...)).Among(columns)
+	j.left.materialize(columns...)
+	rows := j.wrap(j.left, columns)
+	j.left = j.open(rows.table, rows.alias, columns, namesOf(columns))
+	maps.Copy(j.left.scope, j.right.scope)
+	pairs := j.add(plan.Inner, "", j.conditions(conditions, j.left.scope))
+	pairs.groupBy = pairs.spelled(values)
+	j.left, j.right = rows, j.wrap(pairs, values)
+	j.add(plan.Inner, "", mapped(values, func(c *expr.Column) string {
+		return j.left.scope[c.ID].sql + " IS NOT DISTINCT FROM " + j.right.scope[c.ID].sql
+	}))
+}
