@@ -73,6 +73,15 @@ func (b *broker) send(topic string, partition int32, messages ...string) {
 	must(b.t, b.client.ProduceSync(b.ctx, records...).FirstErr())
 }
 
+// recreate returns a new client, as the old one remembers the topic that was deleted.
+func (b *broker) recreate(topic string) *broker {
+	_, err := b.admin.DeleteTopic(b.ctx, topic)
+	must(b.t, err)
+	_, err = b.admin.CreateTopic(b.ctx, 2, 1, nil, topic)
+	must(b.t, err)
+	return connect(b.t, b.address)
+}
+
 // with returns a WITH clause; more holds keys and values in turn.
 func (b *broker) with(connector, topic string, more ...string) string {
 	clause := fmt.Sprintf(" WITH ('connector' = '%s', 'topic' = '%s', 'properties.bootstrap.servers' = '%s'", connector, topic, b.address)

@@ -135,7 +135,24 @@ func TestJobResumesAtItsOffsets(t *testing.T) {
 	expired.AddOffset("in", 0, 3, -1)
 	_, err := b.admin.DeleteRecords(b.ctx, expired)
 	must(t, err)
-	_ = b.open(dir, declarations).expectError(job, "topic in, partition 0 no longer has offset 2")
+	db := b.open(dir, declarations)
+	_ = db.expectError(job, "topic in, partition 0 no longer has offset 2")
+	must(t, db.Close())
+
+	b.recreate("in").send("in", 0, "a", "b", "c")
+	_ = b.open(dir, declarations).expectError(job, "topic in was deleted and made again")
+}
+
+func TestARecreatedTopicEndsTheQuery(t *testing.T) {
+	b := fake(t)
+	b.send("in", 0, "old")
+	rows := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", "format", "raw", "scan.topic-partition-discovery.interval", "50 ms")).
+		query("SELECT * FROM s").expect("+I[old]")
+	b.recreate("in")
+	// The reader may be the first to notice, by its offset.
+	if rows.Next() || !strings.Contains(fmt.Sprint(rows.Err()), "deleted") {
+		t.Errorf("got %v, %v", rows.Change(), rows.Err())
+	}
 }
 
 func TestOutageIsWaitedOut(t *testing.T) {

@@ -63,7 +63,7 @@ type outageWarner struct {
 }
 
 func (w outageWarner) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	if err != nil && !isFatal(err) && !errors.Is(err, context.Canceled) {
+	if err != nil && !isFatal(err) && !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) {
 		w.host.Warn(w.cluster.String(), fmt.Sprintf("%s cannot be reached, and will be tried again: %v", w.cluster, err))
 	}
 }

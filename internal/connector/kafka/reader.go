@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -29,17 +28,6 @@ const (
 	pieceRecords   = 4096
 )
 
-// extent is the offsets from next up to, and without, end. It is what a checkpoint stores.
-type extent struct{ next, end int64 }
-
-func (e extent) encode() []byte {
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(e.next)), uint64(e.end))
-}
-
-func decodeExtent(stored []byte) extent {
-	return extent{int64(binary.BigEndian.Uint64(stored)), int64(binary.BigEndian.Uint64(stored[8:]))}
-}
-
 type partition struct {
 	source *source
 	id     partitionID
@@ -56,7 +44,11 @@ func (p *partition) Name() string { return p.id.String() }
 func (p *partition) Open(_ context.Context, offset []byte) (connector.Reader, error) {
 	r := &reader{partition: p, rest: p.extent}
 	if offset != nil {
-		r.rest = decodeExtent(offset)
+		stored := decodeExtent(offset)
+		if err := p.extent.of.checkContinues(stored.of, p.id.topic); err != nil {
+			return nil, err
+		}
+		r.rest.next, r.rest.end = stored.next, stored.end
 	}
 	p.read.Store(r.rest.next)
 	isolation := kgo.ReadUncommitted()
@@ -224,7 +216,7 @@ func (o *origin) Offset(rows int) []byte {
 	case 0:
 		return o.before.encode()
 	default:
-		return extent{o.records[o.of[rows-1]].Offset + 1, o.after.end}.encode()
+		return extent{o.records[o.of[rows-1]].Offset + 1, o.after.end, o.after.of}.encode()
 	}
 }
 

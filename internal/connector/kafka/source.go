@@ -66,7 +66,16 @@ func (s *source) Partitions(ctx context.Context) ([]connector.Partition, error) 
 type survey struct{ last, start, end offsets }
 
 func (s *source) discover(ctx context.Context, start boundary, patience time.Duration) (found []connector.Partition, err error) {
-	topics, err := s.topics(ctx, patience)
+	var existing kadm.Metadata
+	err = s.table.cluster.retry(ctx, patience, func(ctx context.Context) (err error) {
+		existing, err = s.admin.Metadata(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	existing.Topics.FilterInternal()
+	topics, err := s.topics(existing.Topics, patience > 0)
 	if len(topics) == 0 || err != nil {
 		return nil, err
 	}
@@ -84,17 +93,21 @@ func (s *source) discover(ctx context.Context, start boundary, patience time.Dur
 		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.number, b.number))
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(now.last), byName) {
+		of := incarnationOf(id.topic, existing)
 		if s.partitions[id] == nil {
 			from, ok := now.start[id]
 			if !ok {
 				return nil, fmt.Errorf("%s has no offset to start from; set '%sauto.offset.reset' to 'earliest' or 'latest'", id, propertyPrefix)
 			}
-			p := &partition{source: s, id: id, extent: extent{next: from, end: math.MaxInt64}}
+			p := &partition{source: s, id: id, extent: extent{next: from, end: math.MaxInt64, of: of}}
 			if end, bounded := now.end[id]; bounded {
 				p.extent.end = end
 			}
 			p.read.Store(from)
 			s.partitions[id], found = p, append(found, p)
+		}
+		if err := of.checkContinues(s.partitions[id].extent.of, id.topic); err != nil {
+			return nil, err
 		}
 		s.partitions[id].written.Store(now.last[id])
 	}
@@ -102,15 +115,7 @@ func (s *source) discover(ctx context.Context, start boundary, patience time.Dur
 }
 
 // topics returns the table's topics. One that is named must exist.
-func (s *source) topics(ctx context.Context, patience time.Duration) (topics []string, err error) {
-	var existing kadm.TopicDetails
-	err = s.table.cluster.retry(ctx, patience, func(ctx context.Context) (err error) {
-		existing, err = s.admin.ListTopics(ctx)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
+func (s *source) topics(existing kadm.TopicDetails, first bool) (topics []string, err error) {
 	if s.table.pattern != nil {
 		return slices.DeleteFunc(existing.Names(), func(name string) bool { return !s.table.pattern.MatchString(name) }), nil
 	}
@@ -118,7 +123,7 @@ func (s *source) topics(ctx context.Context, patience time.Duration) (topics []s
 		// A broker that has just restarted may not know its topics yet, so only the first listing judges.
 		if existing.Has(topic) {
 			topics = append(topics, topic)
-		} else if patience > 0 {
+		} else if first {
 			return nil, diag.Errorf(0, "%s has no topic %s that this user may read", s.table.cluster, topic).Suggest(topic, existing.Names())
 		}
 	}
