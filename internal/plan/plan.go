@@ -56,6 +56,8 @@ type Clock []ClockTerm
 type ClockTerm struct {
 	Source *schema.Table
 	Lag    time.Duration
+	// Coarse rounds the source's watermark down to a millisecond first.
+	Coarse bool
 }
 
 // SortKey is one column of an ordering.

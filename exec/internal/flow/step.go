@@ -34,7 +34,7 @@ type Step struct {
 func (s *Step) Watermark(clock plan.Clock) Watermark {
 	result := Watermark{Start: BeforeTime}
 	for i, term := range clock {
-		source := s.Watermarks[term.Source].shifted(-term.Lag.Microseconds())
+		source := s.Watermarks[term.Source].heldBack(term)
 		if i == 0 {
 			result = source
 		} else {

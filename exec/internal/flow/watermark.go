@@ -4,6 +4,8 @@ import (
 	"math"
 	"sort"
 
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
@@ -77,13 +79,20 @@ func Shift(t, delta int64) int64 {
 	}
 }
 
-func (w Watermark) shifted(delta int64) Watermark {
-	if delta == 0 {
+// heldBack returns a clock term's watermark, given that of its source.
+func (w Watermark) heldBack(term plan.ClockTerm) Watermark {
+	if term.Lag == 0 && !term.Coarse {
 		return w
 	}
-	result := Watermark{Start: Shift(w.Start, delta), Rises: make([]Rise, 0, len(w.Rises))}
+	hold := func(t int64) int64 {
+		if term.Coarse && t != BeforeTime && t != AfterTime {
+			t = types.FloorTo(t, types.Millisecond)
+		}
+		return Shift(t, -term.Lag.Microseconds())
+	}
+	result := Watermark{Start: hold(w.Start), Rises: make([]Rise, 0, len(w.Rises))}
 	for _, rise := range w.Rises {
-		result.Raise(rise.At, Shift(rise.To, delta))
+		result.Raise(rise.At, hold(rise.To))
 	}
 	return result
 }

@@ -150,6 +150,6 @@ func (p *Planner) windowJoin(join *plan.Join) bool {
 		}
 		join.TimeColumns = append(join.TimeColumns, p.windowTimes(*input)...)
 	}
-	p.facts[join], join.Clock = f, p.windowTimeClock(join.Clock)
+	p.facts[join] = f
 	return true
 }

@@ -103,7 +103,7 @@ func mergeClocks(a, b plan.Clock) plan.Clock {
 	merged := slices.Clone(a)
 	for _, term := range b {
 		if i := slices.IndexFunc(merged, func(t plan.ClockTerm) bool { return t.Source == term.Source }); i >= 0 {
-			merged[i].Lag = max(merged[i].Lag, term.Lag)
+			merged[i].Lag, merged[i].Coarse = max(merged[i].Lag, term.Lag), merged[i].Coarse || term.Coarse
 		} else {
 			merged = append(merged, term)
 		}

@@ -25,26 +25,13 @@ func (p *Planner) window(window *plan.Window) error {
 	f := p.factsOf(window.Input)
 	f.closes, f.atClose, f.spread = closingTimes(&window.Windowing), false, f.spread+window.Size
 	if window.Kind == plan.Session {
-		window.TimeColumns, window.Clock = nil, p.windowTimeClock(window.OutputClock(window.Clock))
+		window.TimeColumns = nil
 		f.atClose, f.punctual, f.untimed, f.spread = true, true, afterWindow, 0
 	}
 	window.TimeColumns = append(slices.Clip(window.TimeColumns), window.LastInstant.ID)
+	window.Clock = window.OutputClock(window.Clock)
 	p.facts[window] = f
 	return nil
-}
-
-// windowTimeClock returns the clock of rows that come as their window closes by the given one. Until
-// then that may stand within the window's last millisecond, where window_time would be below it.
-func (p *Planner) windowTimeClock(closing plan.Clock) plan.Clock {
-	clock := slices.Clone(closing)
-	for i, term := range clock {
-		watermark, hold := term.Source.Watermark, time.Millisecond-timebound.Tick
-		if inMilliseconds := term.Source.Columns[watermark.Column].Type.Precision <= 3 && p.settings.IdleTimeout == 0; inMilliseconds {
-			hold -= (watermark.Delay + term.Lag + hold) % time.Millisecond // just back to a whole millisecond
-		}
-		clock[i].Lag += hold
-	}
-	return clock
 }
 
 // notEventTime refuses an operator that needs a column of input to be an event time.
@@ -97,7 +84,7 @@ func (p *Planner) windowTimes(input plan.Node) []expr.ColumnID {
 
 // givesAtClose records that node gives its input's windows as they close.
 func (p *Planner) givesAtClose(node, input plan.Node) {
-	node.Props().TimeColumns, node.Props().Clock = p.windowTimes(input), p.windowTimeClock(node.Props().Clock)
+	node.Props().TimeColumns = p.windowTimes(input)
 	p.facts[node] = facts{closes: p.factsOf(input).closes, atClose: true, punctual: true, untimed: afterWindow}
 }
 
@@ -122,7 +109,7 @@ func (p *Planner) aggregate(aggregate *plan.Aggregate) plan.Node {
 func (p *Planner) windowAggregate(aggregate *plan.Aggregate) plan.Node {
 	windowed := &plan.WindowAggregate{Unary: aggregate.Unary, Groups: aggregate.Groups, Calls: aggregate.Calls}
 	if assignWindows(windowed) {
-		windowed.TimeColumns, windowed.Clock = []expr.ColumnID{windowed.Windowing.LastInstant.ID}, p.windowTimeClock(windowed.Clock)
+		windowed.TimeColumns = []expr.ColumnID{windowed.Windowing.LastInstant.ID}
 		p.facts[windowed] = facts{closes: closingTimes(windowed.Windowing), atClose: true, punctual: true, untimed: afterWindow}
 		return windowed
 	}
