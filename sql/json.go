@@ -29,6 +29,17 @@ func isJSON(pos diag.Pos, operand ast.Expr, marker string) ast.Expr {
 	return test
 }
 
+// jsonNulls reads what JSON_OBJECT or JSON_ARRAY does with a NULL. All but its default is part of its name.
+func (c *cursor) jsonNulls(function *ast.Call) {
+	byDefault, other := "NULL ON NULL", "ABSENT ON NULL"
+	if function.Name == "JSON_ARRAY" {
+		byDefault, other = other, byDefault
+	}
+	if !c.accept(byDefault) && c.accept(other) {
+		function.Name += " " + other
+	}
+}
+
 // jsonFallback is a phrase that may come before ON EMPTY or ON ERROR, and the result that it stands for.
 type jsonFallback struct {
 	phrase string

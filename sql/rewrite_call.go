@@ -23,6 +23,9 @@ func (w *rewriter) call() {
 	start, first := len(w.pieces), w.at
 	function := call(w.pos(), strings.ToUpper(w.anyName().Name))
 	var build builder
+	if function.Name == "JSON_OBJECTAGG" || function.Name == "JSON_ARRAYAGG" {
+		fail(diag.Errorf(function.Pos, "%s is not supported", function.Name).WithHint("join JSON texts with LISTAGG"))
+	}
 	w.inParentheses(func() { build = w.arguments(function) })
 	w.wrap(start, first, build)
 
@@ -86,11 +89,10 @@ func (w *rewriter) arguments(function *ast.Call) builder {
 		w.unitArgument()
 	case jsonFallbacks[function.Name] != nil:
 		build = w.jsonClauses(function, build)
+	case function.Name == "JSON_OBJECT" || function.Name == "JSON_ARRAY":
+		w.jsonNulls(function)
 	case w.is("ORDER BY"):
 		fail(w.unsupported("ORDER BY inside a call"))
-	}
-	if strings.HasPrefix(function.Name, "JSON_") && w.isAny("NULL", "ABSENT") {
-		fail(w.unsupported("this clause of " + function.Name))
 	}
 	return build
 }

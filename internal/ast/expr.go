@@ -114,6 +114,7 @@ const (
 //	JSON_VALUE(j, p a ON EMPTY b ON ERROR)  JSON_VALUE(j, p, a is ERROR, a's result, b is ERROR, b's result);
 //	                              so too JSON_EXISTS, and JSON_QUERY with its kind of wrapper last
 //	JSON_OBJECT([KEY] k VALUE v)  JSON_OBJECT(k, v)
+//	JSON_ARRAY(x NULL ON NULL)    "JSON_ARRAY NULL ON NULL"(x); so too "JSON_OBJECT ABSENT ON NULL"
 //	a SIMILAR TO b                SIMILAR(a, b)
 //	s IS JSON [kind]              IS_JSON(s[, kind])
 type Call struct {

@@ -53,7 +53,7 @@ func NewCall(name string, args ...Expr) (Expr, error) {
 func Functions() []string {
 	var names []string
 	for name := range functions {
-		if _, isOperator := binding[name]; !isOperator && name != onlyValue && name != Case && name != Field && name != Distinct {
+		if _, isOperator := binding[name]; !isOperator && name != onlyValue && name != Case && name != Field && name != Distinct && !strings.Contains(name, " ") {
 			names = append(names, name)
 		}
 	}

@@ -19,9 +19,14 @@ const (
 	jsonObject = "JSON_OBJECT"
 	jsonArray  = "JSON_ARRAY"
 	jsonString = "JSON_STRING"
+	// The forms whose clause is not the default.
+	jsonObjectWithoutNulls = jsonObject + " ABSENT ON NULL"
+	jsonArrayWithNulls     = jsonArray + " NULL ON NULL"
 )
 
 func init() {
+	object := function{resolve: resolveJSONObject, kernel: each(makeJSONObject), seesNulls: true, canFail: always}
+	array := function{resolve: func(c *Call) (Expr, error) { return encodeValues(c, 1) }, kernel: each(makeJSONArray), seesNulls: true}
 	define(map[string]function{
 		"JSON_QUOTE": plain(types.String, "text", func(r *row) error { return r.putData(text.AppendJSONString(r.out.Data, r.bytes(0))) }),
 		"JSON_UNQUOTE": plain(types.String, "text", func(r *row) error {
@@ -34,8 +39,8 @@ func init() {
 			v, i := r.at(0)
 			return r.putData(appendJSON(r.out.Data, r.call.Args[0].Type(), v, i, r.env.TimeZone))
 		}),
-		jsonObject: {resolve: resolveJSONObject, kernel: each(makeJSONObject), seesNulls: true, canFail: always},
-		jsonArray:  {resolve: func(c *Call) (Expr, error) { return encodeValues(c, 1) }, kernel: each(makeJSONArray), seesNulls: true},
+		jsonObject: object, jsonObjectWithoutNulls: object,
+		jsonArray: array, jsonArrayWithNulls: array,
 	})
 }
 
@@ -83,10 +88,12 @@ func resolveJSONObject(c *Call) (Expr, error) {
 	return encodeValues(c, 2)
 }
 
+var makeJSON = []string{jsonObject, jsonObjectWithoutNulls, jsonArray, jsonArrayWithNulls, jsonString}
+
 // encodeValues makes JSON text of every stride-th argument, unless a JSON function makes it.
 func encodeValues(c *Call, stride int) (Expr, error) {
 	for k := stride - 1; k < len(c.Args); k += stride {
-		if inner, ok := c.Args[k].(*Call); !ok || inner.Name != jsonObject && inner.Name != jsonArray && inner.Name != jsonString {
+		if inner, ok := c.Args[k].(*Call); !ok || !slices.Contains(makeJSON, inner.Name) {
 			c.Args[k] = &Call{Name: jsonString, Args: []Expr{c.Args[k]}, Of: types.String}
 		}
 	}
@@ -100,25 +107,31 @@ func makeJSONObject(r *row) error {
 		if r.isNull(k) {
 			return fmt.Errorf("a key of %s is NULL", jsonObject)
 		}
-		keys = append(keys, k)
+		if !r.isNull(k+1) || r.call.Name == jsonObject {
+			keys = append(keys, k)
+		}
 	}
 	slices.SortStableFunc(keys, func(j, k int) int { return strings.Compare(r.text(j), r.text(k)) })
 	data := append(r.out.Data, '{')
 	for n, k := range slices.CompactFunc(keys, func(j, k int) bool { return r.text(j) == r.text(k) }) {
 		data = append(text.AppendJSONString(appendComma(data, n), r.bytes(k)), ':')
-		if data = append(data, r.bytes(k+1)...); r.isNull(k + 1) {
-			data = append(data, "null"...)
-		}
+		data = append(data, r.jsonText(k+1)...)
 	}
 	return r.putData(append(data, '}'))
 }
 
-// makeJSONArray leaves out NULLs.
+func (r *row) jsonText(k int) string {
+	if r.isNull(k) {
+		return "null"
+	}
+	return r.text(k)
+}
+
 func makeJSONArray(r *row) error {
 	data, count := append(r.out.Data, '['), 0
 	for k := range r.args {
-		if !r.isNull(k) {
-			data = append(appendComma(data, count), r.bytes(k)...)
+		if !r.isNull(k) || r.call.Name == jsonArrayWithNulls {
+			data = append(appendComma(data, count), r.jsonText(k)...)
 			count++
 		}
 	}
