@@ -106,19 +106,6 @@ type failingReader struct{ err error }
 
 func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
 
-// openRejects keeps the file's rows if a job may be resuming, as it will not reject them again.
-func openRejects(path string, resumable bool) (*os.File, error) {
-	mode := os.O_TRUNC
-	if resumable {
-		mode = os.O_APPEND
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o666)
-	if err != nil {
-		return nil, fmt.Errorf("cannot write --rejects: %w", err)
-	}
-	return file, nil
-}
-
 // loadScripts reads every file before any runs, so that a mistyped path changes nothing.
 func loadScripts(paths, commands []string) ([]script, error) {
 	var scripts []script

@@ -57,11 +57,22 @@ func (j *job) execute(stop context.Context) (err error) {
 	}
 	if j.record.Stage == catalog.Unfinished {
 		if err := j.drive(ctx, stop); err != nil {
+			if grace > 0 && ctx.Err() != nil && errors.Is(err, context.Canceled) {
+				j.warnOfCut()
+			}
 			return err
 		}
 	}
 	j.record.Stage = catalog.Finished
 	return j.save()
+}
+
+func (j *job) warnOfCut() {
+	outcome := "its last rows may not have been written"
+	if j.db.durable() {
+		outcome = "it will resume from its last checkpoint"
+	}
+	j.db.warnf("job %s did not come to a stop within %s, as when a sink cannot be reached; %s", j.record.Name, stopGrace, outcome)
 }
 
 // open opens the sources before the sinks, so that a missing input leaves no output behind.

@@ -172,6 +172,22 @@ func TestOutageIsWaitedOut(t *testing.T) {
 	rows.expect("+I[after]")
 }
 
+func TestAJobStoppedInAnOutageSaysThatItTookNoCheckpoint(t *testing.T) {
+	t.Parallel()
+	cluster := fakeCluster(t)
+	b := connect(t, cluster.ListenAddrs()[0])
+	db := b.open(t.TempDir(), "CREATE STREAM g (n INT) WITH ('connector' = 'datagen'); CREATE STREAM sink (n INT)"+b.with("kafka", "out", "format", "csv"))
+	ctx, stop := context.WithCancel(b.ctx)
+	defer stop()
+	go func() { _, _ = db.Exec(ctx, "INSERT INTO sink SELECT * FROM g") }() // it ends by being cancelled
+	written := b.open("", "CREATE STREAM s (n INT)"+b.with("kafka", "out", "format", "csv")).query("SELECT 1 FROM s")
+	written.expect("+I[1]")
+	cluster.Close()
+	db.awaitWarning("will be tried again")
+	stop()
+	db.awaitWarning("it will resume from its last checkpoint")
+}
+
 func TestTLSAndSASL(t *testing.T) {
 	t.Parallel()
 	lender := httptest.NewTLSServer(nil) // for its certificate, which is good for 127.0.0.1
