@@ -51,10 +51,6 @@ func (l *lab) duckDB(script string) *exec.Cmd {
 	return exec.Command(l.path("duckdb", "bin", "duckdb"), "-csv", "-noheader", "-c", script)
 }
 
-func (l *lab) timeDuckDB(script string) (measurement, error) {
-	return median(l.repeats, func() *exec.Cmd { return l.duckDB(script) })
-}
-
 // flinkSettings are the fastest found: state on the heap, no checkpoints, and records reused.
 var flinkSettings = []string{
 	fmt.Sprintf("parallelism.default=%d", runtime.NumCPU()), "pipeline.object-reuse=true", "table.local-time-zone=UTC",
