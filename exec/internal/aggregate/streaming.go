@@ -19,13 +19,11 @@ const (
 // streaming keeps each group's row current, with the row kinds of Flink: +I for a new group, -U and
 // +U for a changed one, nothing for an unchanged one and -D for an emptied one.
 type streaming struct {
-	env     *flow.Env
 	input   flow.Operator
 	key     []int
 	results []types.Type
-	// ttl is in milliseconds, or zero. With one, a result is emitted again even if it is unchanged,
-	// so that it does not expire further down.
-	ttl int64
+	// With a ttl, a result is emitted again even if it is unchanged, so that it does not expire further down.
+	ttl flow.TTL
 
 	// store has for each group the time of its last row, its count of rows, and its calls' states.
 	store  *state.Map
@@ -33,7 +31,6 @@ type streaming struct {
 	cache  *cache
 	live   cells[liveGroup]
 
-	now     int64
 	changes changes
 	record  []byte
 }
@@ -48,12 +45,9 @@ type liveGroup struct {
 func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flow.Operator, error) {
 	layout, retracts := node.Input.Columns(), node.Input.Props().Updating
 	output, key := plan.Types(node.Columns()), plan.Indexes(layout, node.Groups)
-	s := &streaming{env: env, input: input, key: key, results: output[len(key):]}
+	s := &streaming{input: input, key: key, results: output[len(key):], ttl: flow.NewTTL(env, len(key))}
 	s.cache = newCache(output[:len(key)], newCalls(node.Calls, layout, retracts), env.Reserve())
 	s.changes = changes{results: vector.NewBatch(s.results, 0), first: 1}
-	if len(key) > 0 && env.Settings.StateTTL > 0 {
-		s.ttl = max(env.Settings.StateTTL.Milliseconds(), 1)
-	}
 	var err error
 	if s.store, err = env.Scope.Map("groups"); err != nil {
 		return nil, err
@@ -64,7 +58,8 @@ func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flo
 }
 
 func (s *streaming) Run(step *flow.Step, emit vector.Emit) error {
-	s.now, s.changes.emit = step.Now.UnixMilli(), emit
+	s.ttl.Begin(step)
+	s.changes.emit = emit
 	if step.First && len(s.key) == 0 {
 		if err := s.announceEmpty(); err != nil {
 			return err
@@ -74,13 +69,13 @@ func (s *streaming) Run(step *flow.Step, emit vector.Emit) error {
 		return err
 	}
 	// Only the store knows when a group last had a row, and how large the state is.
-	if s.ttl == 0 && !step.Quiet && !step.Last {
+	if !s.ttl.On() && !step.Quiet && !step.Last {
 		return nil
 	}
 	if err := s.writeBack(); err != nil {
 		return err
 	}
-	return s.sweep()
+	return s.ttl.Sweep(s.store, s.values.drop)
 }
 
 // announceEmpty emits the row that an aggregate without groups has from the start.
@@ -173,7 +168,7 @@ func (s *streaming) applyRow(batch *vector.Batch, row int, group int32) (err err
 	case err != nil:
 	case !existed:
 		s.changes.add(vector.Insert, group, after, at)
-	case s.ttl > 0 || !s.changes.same(before, after):
+	case s.ttl.On() || !s.changes.same(before, after):
 		s.changes.add(vector.UpdateBefore, group, before, at)
 		s.changes.add(vector.UpdateAfter, group, after, at)
 	}
@@ -198,12 +193,13 @@ func (s *streaming) load(key []*vector.Vector, n int) ([]int32, error) {
 	})
 	saved := &decoder{}
 	for group := firstNew; group < s.cache.len() && err == nil; group++ {
-		var found bool
-		switch saved.rest, found, err = s.store.Get(s.cache.key(group)); {
-		case !found:
-		case s.hasExpired(saved.int()):
+		var found, expired bool
+		if saved.rest, found, err = s.store.Get(s.cache.key(group)); !found {
+			continue
+		}
+		if saved.rest, expired = s.ttl.CutStamp(saved.rest); expired {
 			err = s.values.drop(s.cache.key(group))
-		default:
+		} else {
 			s.live.of[group].rows = saved.int()
 			s.cache.calls.merge(group, saved)
 		}
@@ -220,12 +216,12 @@ func (s *streaming) writeBack() error {
 		}
 		key := s.cache.key(int32(group))
 		if live.rows > 0 {
-			s.record = s.cache.calls.save(appendInts(s.record[:0], s.now, live.rows), int32(group))
+			s.record = s.cache.calls.save(appendInts(s.ttl.AppendStamp(s.record[:0]), live.rows), int32(group))
 			s.store.Put(key, s.record)
 			continue
 		}
 		// Values outlast their group's rows only if expired rows were retracted in their place.
-		if s.store.Delete(key); s.ttl > 0 {
+		if s.store.Delete(key); s.ttl.On() {
 			if err := s.values.drop(key); err != nil {
 				return err
 			}
@@ -235,38 +231,4 @@ func (s *streaming) writeBack() error {
 	s.values.forgetGroups()
 	s.live.resize(0)
 	return errors.Join(s.store.Trim(), s.values.trim())
-}
-
-func (s *streaming) hasExpired(lastRow int64) bool { return s.ttl > 0 && s.now-lastRow >= s.ttl }
-
-// sweep deletes the expired groups, once in each TTL. A group is thus looked at twice at most after
-// each of its rows. Until it is deleted, load takes it for absent.
-func (s *streaming) sweep() error {
-	const name = "swept"
-	if last := s.env.Scope.Value(name); s.ttl == 0 || last != nil && !s.hasExpired((&decoder{last}).int()) {
-		return nil
-	}
-	s.env.Scope.SetValue(name, appendInts(nil, s.now))
-	expired := s.env.Scope.NewSpool(state.SpoolOptions{})
-	defer expired.Close()
-	keys := flow.NewOutput([]types.Type{types.Bytes}, expired.Append)
-	err := s.store.Each(func(key, record []byte) error {
-		if s.hasExpired((&decoder{record}).int()) {
-			keys.Columns[0].AppendBytes(key)
-			keys.EndRow(vector.Insert)
-		}
-		return keys.FlushIfFull()
-	})
-	if err = errors.Join(err, keys.Flush()); err != nil {
-		return err
-	}
-	return expired.Each(func(keys *vector.Batch) error {
-		for row := range keys.Len {
-			s.store.Delete(keys.Columns[0].Bytes(row))
-			if err := s.values.drop(keys.Columns[0].Bytes(row)); err != nil {
-				return err
-			}
-		}
-		return s.store.Trim()
-	})
 }

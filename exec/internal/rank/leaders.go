@@ -33,6 +33,8 @@ type leaders struct {
 	orderPlaces     []int
 	orders          []vector.Order
 	lists           *state.Map
+	// If ttl is on, each list comes after a stamp.
+	ttl flow.TTL
 
 	// The change under way: its partition and row, and the partition's list before and after.
 	partition     []byte
@@ -129,16 +131,27 @@ func (l *leaders) save() {
 		l.lists.Delete(l.partition)
 		return
 	}
+	if l.encoded = l.encoded[:0]; l.ttl.On() {
+		l.encoded = l.ttl.AppendStamp(l.encoded)
+	}
 	last := l.after[len(l.after)-1]
 	if next := (numbering{l.node.Func, int64(len(l.after)), last.number}); next.next(false) > l.keep {
-		l.encoded = appendField(append(l.encoded[:0], 1), last.order)
+		l.encoded = appendField(append(l.encoded, 1), last.order)
 	} else {
-		l.encoded = appendField(append(l.encoded[:0], 0), nil)
+		l.encoded = appendField(append(l.encoded, 0), nil)
 	}
 	for _, e := range l.after {
 		l.encoded = appendField(appendField(l.encoded, e.order), e.row)
 	}
 	l.lists.Put(l.partition, l.encoded)
+}
+
+// renew notes a write to the partition that leaves its list as it is.
+func (l *leaders) renew(list []byte) {
+	if l.ttl.On() {
+		l.encoded = append(l.ttl.AppendStamp(l.encoded[:0]), list...)
+		l.lists.Put(l.partition, l.encoded)
+	}
 }
 
 // shown returns the entries that are not skipped.

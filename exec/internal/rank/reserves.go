@@ -70,4 +70,9 @@ func (r *reserves) delete(key, row []byte) {
 	r.byRow.Delete(withRow(key, row))
 }
 
+func (r *reserves) drop(partition []byte) error {
+	within := state.Range{Prefix: partition}
+	return cmp.Or(flow.Drain(r.ranked, within, nil), flow.Drain(r.byRow, within, nil), r.trim())
+}
+
 func (r *reserves) trim() error { return cmp.Or(r.ranked.Trim(), r.byRow.Trim()) }

@@ -26,6 +26,7 @@ func newTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator
 	if err != nil {
 		return nil, err
 	}
+	leaders.ttl = flow.NewTTL(env, len(node.Partition))
 	t := &topN{leaders: leaders, input: input}
 	updating := node.Input.Props().Updating
 	t.byPlace = node.Func == plan.RowNumber && (node.Number != nil || node.Keep == 1 && !updating)
@@ -37,6 +38,7 @@ func newTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator
 
 func (t *topN) Run(step *flow.Step, emit vector.Emit) error {
 	t.out = flow.NewOutput(t.columns, emit)
+	t.ttl.Begin(step)
 	err := t.input.Run(step, func(batch *vector.Batch) error {
 		err := t.each(batch, func(row int, list []byte) error { return t.change(batch, row, list) })
 		if t.reserves == nil || err != nil {
@@ -47,10 +49,35 @@ func (t *topN) Run(step *flow.Step, emit vector.Emit) error {
 	if err != nil {
 		return err
 	}
+	if err := t.ttl.Sweep(t.lists, t.dropReserves); err != nil {
+		return err
+	}
 	return t.out.Flush()
 }
 
-func (t *topN) change(batch *vector.Batch, row int, list []byte) (err error) {
+// unexpired returns a stored list without its stamp, or else nothing, having forgotten the partition.
+func (t *topN) unexpired(stored []byte) ([]byte, error) {
+	if !t.ttl.On() || len(stored) == 0 {
+		return stored, nil
+	}
+	if list, expired := t.ttl.CutStamp(stored); !expired {
+		return list, nil
+	}
+	return nil, t.dropReserves(t.partition)
+}
+
+func (t *topN) dropReserves(partition []byte) error {
+	if t.reserves == nil {
+		return nil
+	}
+	return t.reserves.drop(partition)
+}
+
+func (t *topN) change(batch *vector.Batch, row int, stored []byte) error {
+	list, err := t.unexpired(stored)
+	if err != nil {
+		return err
+	}
 	outranked := t.outranked(list)
 	if outranked && t.reserves == nil {
 		return nil
@@ -59,10 +86,12 @@ func (t *topN) change(batch *vector.Batch, row int, list []byte) (err error) {
 	switch retracts := batch.Kind(row).Retracts(); {
 	case outranked && !retracts:
 		t.reserves.addLast(t.partition, t.changed)
+		t.renew(list)
 		return nil
 	case outranked:
 		// A row that ties with the last leader may be on either side of the cut.
 		if removed, err := t.reserves.remove(t.partition, t.changed); removed || err != nil {
+			t.renew(list)
 			return err
 		}
 		fallthrough

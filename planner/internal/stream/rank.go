@@ -24,6 +24,12 @@ func (p *Planner) rank(rank *plan.Rank) {
 	p.topN(rank, "the top-N by "+rank.Func.String()+" (Rank)")
 }
 
+// repeatsPartitions reports whether an append-only rank gives a partition's rows again after its TTL,
+// which a join must not take for a fault.
+func (p *Planner) repeatsPartitions(rank *plan.Rank) bool {
+	return p.settings.StateTTL > 0 && len(rank.Partition) > 0 && !rank.Updating && rank.Strategy != plan.WindowTopN
+}
+
 func (p *Planner) topN(rank *plan.Rank, name string) {
 	rank.Strategy = plan.TopN
 	if rank.Updating || len(rank.Order) > 0 { // with no order, a new row displaces none

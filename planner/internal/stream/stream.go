@@ -80,6 +80,9 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		return nil, err
 	}
 	planned.Props().UniqueKeys = tree.UniqueKeys(planned)
+	if rank, ok := planned.(*plan.Rank); ok && p.repeatsPartitions(rank) {
+		rank.UniqueKeys = rank.Input.Props().UniqueKeys
+	}
 	return planned, nil
 }
 

@@ -1,0 +1,80 @@
+package flow
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// TTL expires the entries of a map that have not been written for the time to live. Each value
+// starts with a stamp of its last write. The zero TTL expires nothing.
+type TTL struct {
+	scope *state.Scope
+	// These are in milliseconds.
+	span, now int64
+}
+
+// NewTTL returns the settings' time to live, for state with a key of so many columns. State without
+// a key is one entry, which is kept.
+func NewTTL(env *Env, keyColumns int) TTL {
+	if keyColumns == 0 || env.Settings.StateTTL <= 0 {
+		return TTL{}
+	}
+	return TTL{scope: env.Scope, span: max(env.Settings.StateTTL.Milliseconds(), 1)}
+}
+
+// On reports whether anything ever expires.
+func (t *TTL) On() bool { return t.span > 0 }
+
+// Begin sets the time to a step's.
+func (t *TTL) Begin(step *Step) { t.now = step.Now.UnixMilli() }
+
+// AppendStamp starts a value that is written now.
+func (t *TTL) AppendStamp(dst []byte) []byte { return binary.AppendVarint(dst, t.now) }
+
+// CutStamp returns what follows a value's stamp, and whether the value has expired.
+func (t *TTL) CutStamp(value []byte) (rest []byte, expired bool) {
+	written, width := binary.Varint(value)
+	return value[width:], t.On() && t.now-written >= t.span
+}
+
+// Sweep deletes the expired entries, and calls drop with the key of each. It does so once in each
+// TTL, so an entry is looked at twice at most after each write. Until then its reader must take an
+// expired entry for absent.
+func (t *TTL) Sweep(store *state.Map, drop func(key []byte) error) error {
+	const name = "swept"
+	if !t.On() {
+		return nil
+	}
+	if last := t.scope.Value(name); last != nil {
+		if _, due := t.CutStamp(last); !due {
+			return nil
+		}
+	}
+	t.scope.SetValue(name, t.AppendStamp(nil))
+	spool := t.scope.NewSpool(state.SpoolOptions{})
+	defer spool.Close()
+	keys := NewOutput([]types.Type{types.Bytes}, spool.Append)
+	err := store.Each(func(key, value []byte) error {
+		if _, expired := t.CutStamp(value); expired {
+			keys.Columns[0].AppendBytes(key)
+			keys.EndRow(vector.Insert)
+		}
+		return keys.FlushIfFull()
+	})
+	if err = errors.Join(err, keys.Flush()); err != nil {
+		return err
+	}
+	return spool.Each(func(keys *vector.Batch) error {
+		for row := range keys.Len {
+			store.Delete(keys.Columns[0].Bytes(row))
+			if err := drop(keys.Columns[0].Bytes(row)); err != nil {
+				return err
+			}
+		}
+		return store.Trim()
+	})
+}
