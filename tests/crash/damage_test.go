@@ -44,6 +44,34 @@ func TestAChangedJobIsRefusedAndLosesNothing(t *testing.T) {
 	f.expectContent("out.csv", want)
 }
 
+func TestADamagedBlockIsRefusedUntilItIsRestored(t *testing.T) {
+	f := newFolder(t)
+	args, want := f.halfDone()
+	must(t, os.CopyFS(f.path("copy"), os.DirFS(f.path("db"))))
+	note := bytes.Split(f.read("a.csv"), []byte(","))[3][:16] // of the first row, which the join has stored
+	damaged := 0
+	for file, content := range f.files("db/segments") {
+		at := strings.LastIndex(content, string(note))
+		if at < 0 {
+			continue
+		}
+		flipped := []byte(content)
+		flipped[at] ^= 1
+		for _, damage := range [][]byte{flipped, flipped[:at]} {
+			damaged++
+			f.write(file, damage)
+			f.expect(1, "the database is corrupt", args...)
+			f.remove("db")
+			must(t, os.CopyFS(f.path("db"), os.DirFS(f.path("copy"))))
+		}
+	}
+	if damaged == 0 {
+		t.Fatal("no segment has the row")
+	}
+	f.expect(0, "resumes", args...)
+	f.expectContent("out.csv", want)
+}
+
 // TestDamageGivesAnErrorOrTheRightRows allows the right rows, since not every byte of a database is in use.
 func TestDamageGivesAnErrorOrTheRightRows(t *testing.T) {
 	saved, random := newFolder(t), seeded(t)
@@ -96,12 +124,14 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	f.writeInputs(80_000, 512)
 	script := jobOf("csv", unboundedJoin)
 	want, _ := f.undisturbed(script, "out.csv")
-	p := inNamespace(`mount -t tmpfs -o size=64m none disk || exit
-		"$0" "$@"; echo "full: $?"
-		mount -o remount,size=1g disk && "$0" "$@"`,
-		"--db=disk/db", "--memory=64MiB", "--set=execution.checkpointing.interval=10ms", "-c", script)
-	if err := p.Run(); err != nil || p.stdout.String() != "full: 1\n" || !strings.Contains(p.stderr.String(), "space") {
-		t.Fatalf("%v\n%s%s", err, &p.stdout, &p.stderr)
+	for _, c := range []struct{ size, db, out string }{{"64m", "disk/db", "out.csv"}, {"512k", "db", "disk/out.csv"}} {
+		p := inNamespace(`mount -t tmpfs -o size=`+c.size+` none disk || exit
+			"$0" "$@"; echo "full: $?"
+			mount -o remount,size=1g disk && "$0" "$@" && cp `+c.out+` finished.csv`,
+			"--db="+c.db, "--memory=64MiB", "--set=execution.checkpointing.interval=10ms", "-c", strings.Replace(script, "out.csv", c.out, 1))
+		if err := p.Run(); err != nil || p.stdout.String() != "full: 1\n" || !strings.Contains(p.stderr.String(), "space") {
+			t.Fatalf("%v: %v\n%s%s", c, err, &p.stdout, &p.stderr)
+		}
+		f.expectContent("finished.csv", want)
 	}
-	f.expectContent("out.csv", want)
 }
