@@ -92,3 +92,16 @@ func TestAPipeCannotBeReplayed(t *testing.T) {
 	u.run(outputTable + "CREATE STREAM i (n INT) WITH ('connector' = 'stdin', 'format' = 'csv'); INSERT INTO o SELECT n FROM i; SELECT 1")
 	u.expectMessages("warning: i cannot be replayed")
 }
+
+func TestStatementsOfASetMayOrderTheirStreamsDifferently(t *testing.T) {
+	u := newUser(t)
+	u.write("in.csv", "1,2024-01-01 00:00:00\n2,2024-01-01 00:00:01\n")
+	u.run(outputTable + `CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole');
+		CREATE STREAM a (n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('path' = 'in.csv');
+		CREATE STREAM b (n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('path' = 'in.csv');
+		EXECUTE STATEMENT SET BEGIN
+			INSERT INTO o SELECT a.n FROM a JOIN b ON a.n = b.n;
+			INSERT INTO nowhere SELECT a.n FROM b JOIN a ON a.n = b.n;
+		END`)
+	u.expectOutput("1\n2\n")
+}

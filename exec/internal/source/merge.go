@@ -78,8 +78,11 @@ func takenBefore(a, b *partition) bool {
 	return winsTie(a, b)
 }
 
+// winsTie is a total order, or else two partitions would wait for each other. Ranks alone are not,
+// since each statement of a set counts its own.
 func winsTie(a, b *partition) bool {
-	return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.stream.rank, b.stream.rank), cmp.Compare(a.index, b.index)) < 0
+	return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.stream.rank, b.stream.rank),
+		cmp.Compare(a.stream.number, b.stream.number), cmp.Compare(a.index, b.index)) < 0
 }
 
 // Scan returns the operator of a streaming scan, and a function that says that the query needs no
@@ -88,7 +91,7 @@ func (m *Merge) Scan(node *plan.Scan) (scan flow.Operator, retire func()) {
 	at := slices.IndexFunc(m.streams, func(s *stream) bool { return s.table == node.Table })
 	if at < 0 {
 		at = len(m.streams)
-		m.streams = append(m.streams, newStream(m.sources.newReading(node.Table), node.Rank))
+		m.streams = append(m.streams, newStream(m.sources.newReading(node.Table), node.Rank, at))
 	}
 	s := m.streams[at]
 	s.rank = min(s.rank, node.Rank)

@@ -18,6 +18,7 @@ import (
 type stream struct {
 	*reading
 	rank       int
+	number     int // in the merge
 	appendOnly bool
 	delay      int64
 	needed     map[*plan.Scan]struct{}
@@ -57,9 +58,9 @@ type run struct {
 	from, to int
 }
 
-func newStream(r *reading, rank int) *stream {
+func newStream(r *reading, rank, number int) *stream {
 	s := &stream{
-		reading: r, rank: rank, appendOnly: r.table.AppendOnly(), needed: map[*plan.Scan]struct{}{},
+		reading: r, rank: rank, number: number, appendOnly: r.table.AppendOnly(), needed: map[*plan.Scan]struct{}{},
 		watermark: flow.Watermark{Start: flow.BeforeTime}, movedAt: time.Now(),
 		lowest: heap.New(func(a, b *watermarkBound) bool { return a.atLeast < b.atLeast }),
 	}
