@@ -32,6 +32,7 @@ func (s *Scope) Map(name string) (m *Map, err error) {
 	m.blocks, blocks.clear = blocks, m.clear
 	if m.runs, err = runs.Load(blocks.owner, saved, blocks.filterRoom()); err == nil {
 		if m.spilled = !blocks.fitsInMemory(m.runs.Size()); !m.spilled {
+			m.table.Reserve(int(m.runs.Size().Entries))
 			err = m.eachStored(func(key []byte, hash uint32, value []byte) error {
 				m.cache(key, hash, value, true)
 				return nil
@@ -159,6 +160,7 @@ func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
 		}
 	}
 	count, runKey := m.missing(n, key)
+	m.table.Reserve(count)
 	remember := func(i int32, value []byte, found bool) {
 		m.cache(runKey(i)[hashBytes:], binary.BigEndian.Uint32(runKey(i)), value, found)
 	}

@@ -3,6 +3,7 @@ package join
 import (
 	"cmp"
 	"math"
+	"sync/atomic"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
@@ -164,11 +165,11 @@ func (j *symmetricJoin) recall(piece []arrival, limit int64) (bytes int64, err e
 	if len(piece) == 1 {
 		limit = math.MaxInt64
 	}
-	for _, s := range j.sides {
-		more, err := s.log.Recall(j.want(s, piece), limit-bytes)
-		if bytes += more; err != nil || bytes > limit {
-			return bytes, cmp.Or(err, j.release())
-		}
+	var room atomic.Int64
+	room.Store(limit)
+	err = j.round.eachSide(func(side plan.Side) error { return j.sides[side].log.Recall(j.want(j.sides[side], piece), &room) })
+	if bytes = limit - room.Load(); err != nil || bytes > limit {
+		return bytes, cmp.Or(err, j.release())
 	}
 	return bytes, j.env.Context.Err()
 }

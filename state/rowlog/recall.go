@@ -2,7 +2,9 @@ package rowlog
 
 import (
 	"math/bits"
+	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 )
 
 // wanted is what the next Recall looks for.
@@ -29,30 +31,31 @@ func (l *Log) WantTwin(row Row) {
 	w.hashes[byRecord] = append(w.hashes[byRecord], row.chunk.hashes[byRecord][row.at])
 }
 
-// Recall copies the wanted cold rows to memory, and returns how much they take. As soon as that is
-// more than limit it gives up, and the caller must want fewer. Either way nothing is wanted after it.
-func (l *Log) Recall(floor, limit int64) (bytes int64, err error) {
+// Recall copies the wanted cold rows to memory, and takes their size from room, which logs may share.
+// As soon as that is negative it gives up, and the caller must want fewer. Either way nothing is
+// wanted after it.
+func (l *Log) Recall(floor int64, room *atomic.Int64) error {
 	w := l.wanted
 	l.wanted = wanted{}
 	if len(w.hashes[byKey])+len(w.hashes[byRecord]) == 0 {
-		return 0, nil
+		return nil
 	}
 	keys, records := newHashSet(w.hashes[byKey]), newHashSet(w.hashes[byRecord])
 	var excerpts []*chunk
 	for _, c := range slices.Backward(l.cold) {
 		rows, err := l.findWanted(c, keys, records, w.twins, floor)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		if len(rows) == 0 {
 			continue
 		}
 		e, err := l.excerpt(c, rows, floor)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		if bytes += l.options.hotBytes(e.rows, e.bytes); bytes > limit {
-			return bytes, nil
+		if room.Add(-l.options.hotBytes(e.rows, e.bytes)) < 0 {
+			return nil
 		}
 		excerpts = append(excerpts, e)
 	}
@@ -60,7 +63,7 @@ func (l *Log) Recall(floor, limit int64) (bytes int64, err error) {
 		l.recalled.add(e)
 		l.recalled.linkChunk(e, 0)
 	}
-	return bytes, nil
+	return nil
 }
 
 // findWanted returns, ascending, the rows of a cold chunk that have one of keys or are the newest twins.
@@ -157,6 +160,7 @@ func (l *Log) EachCold(search *Search, visit func([]Row) error) error {
 type hashSet struct {
 	filter  []uint64
 	members index
+	touched uint32 // takes the sums of warming
 }
 
 // newHashSet returns nil for no hashes.
@@ -175,25 +179,59 @@ func newHashSet(hashes []Hash) *hashSet {
 	return s
 }
 
+// filterMasks have four bits each. Looking one up is faster than shifting even two into place.
+var filterMasks = func() (masks [1 << 11]uint64) {
+	random := rand.NewPCG(1, 1)
+	for i := range masks {
+		for bits.OnesCount64(masks[i]) < 4 {
+			masks[i] |= 1 << (random.Uint64() % 64)
+		}
+	}
+	return masks
+}()
+
 func filterBits(hash Hash, words int) (word int, mask uint64) {
-	return int(hash) & (words - 1), 1<<(hash>>26) | 1<<(hash>>20&63)
+	return int(hash) & (words - 1), filterMasks[hash>>21]
 }
 
 // appendMembers appends the places at which a stored column of hashes has a member.
 func (s *hashSet) appendMembers(rows []uint16, column []byte) []uint16 {
-	var passed [chunkRows]uint16
-	n, filter := 0, s.filter
-	for at := range len(column) / 4 {
-		word, mask := filterBits(Hash(le.Uint32(column[4*at:])), len(filter))
-		passed[n%chunkRows] = uint16(at)
-		if filter[word]&mask == mask {
-			n++
+	var passed [GroupRows]Hash
+	var places [GroupRows]uint16
+	for at := 0; at < len(column)/4; {
+		n := 0
+		for ; n < GroupRows; n, at = n+1, at+1 {
+			if at += firstPassing(s.filter, column[4*at:]); at == len(column)/4 {
+				break
+			}
+			passed[n], places[n] = Hash(le.Uint32(column[4*at:])), uint16(at)
 		}
-	}
-	for _, at := range passed[:n] {
-		if s.members.newest(Hash(le.Uint32(column[4*int(at):]))) != 0 {
-			rows = append(rows, at)
+		s.touched += s.members.warm(passed[:n])
+		for i, hash := range passed[:n] {
+			if s.members.newest(hash) != 0 {
+				rows = append(rows, places[i])
+			}
 		}
 	}
 	return rows
+}
+
+// firstPassing returns how many hashes of a column the filter turns away before it lets one through.
+// Most of a spilled join's time is spent here, so it tests four with one branch.
+func firstPassing(filter []uint64, column []byte) int {
+	lacks := func(hash uint32) uint64 {
+		word, mask := filterBits(Hash(hash), len(filter))
+		return mask &^ filter[word]
+	}
+	at := 0
+	for ; at+16 <= len(column); at += 16 {
+		four := (*[16]byte)(column[at:])
+		if min(lacks(le.Uint32(four[:])), lacks(le.Uint32(four[4:])), lacks(le.Uint32(four[8:])), lacks(le.Uint32(four[12:]))) == 0 {
+			break
+		}
+	}
+	for at < len(column) && lacks(le.Uint32(column[at:])) != 0 {
+		at += 4
+	}
+	return at / 4
 }

@@ -143,9 +143,7 @@ func (t *Table) Warm(hashes []uint32) {
 
 // Add makes the entry of a key that has none, with a value of size zero bytes.
 func (t *Table) Add(key []byte, hash uint32, size int, flags Flags) (Entry, Ref) {
-	if 4*(t.used+1) > 3*len(t.slots) {
-		t.grow()
-	}
+	t.Reserve(1)
 	entry, ref := t.allocate(key, size, flags)
 	t.link(uint64(hash)<<32 | uint64(ref))
 	t.used++
@@ -160,9 +158,17 @@ func (t *Table) link(slot uint64) {
 	t.slots[at] = slot
 }
 
-func (t *Table) grow() {
+// Reserve makes slots for so many more keys. Call it before adding keys in the order of their hashes:
+// a table that grew as they came would have them all in one cluster, and take quadratic time.
+func (t *Table) Reserve(more int) {
+	if 4*(t.used+more) > 3*len(t.slots) {
+		t.grow(t.used + more)
+	}
+}
+
+func (t *Table) grow(keys int) {
 	old := t.slots
-	t.slots = make([]uint64, max(2*len(old), minSlots))
+	t.slots = make([]uint64, max(1<<bits.Len(uint((4*keys-1)/3)), minSlots))
 	t.shift = uint(32 - bits.TrailingZeros(uint(len(t.slots))))
 	for _, slot := range old {
 		if slot != 0 {
@@ -274,6 +280,7 @@ func (t *Table) Wasteful() bool { return t.garbage > 2*pageBytes && 2*t.garbage 
 func (t *Table) Compact() {
 	old := *t
 	*t, old.slots = Table{}, nil
+	t.Reserve(int(old.present))
 	for page := range old.pages {
 		old.eachInPage(page, func(entry Entry, _ Ref) bool {
 			if !entry.Is(Absent) || entry.Is(Dirty) && entry.Is(Stored) {
