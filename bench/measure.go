@@ -26,7 +26,10 @@ const memoryPollInterval = 20 * time.Millisecond
 var memoryLine = regexp.MustCompile(`(VmHWM|RssAnon):\s*(\d+) kB`)
 
 // measure runs a command to its end.
-func measure(command *exec.Cmd) (m measurement, err error) {
+func measure(command *exec.Cmd) (measurement, error) { return watch(command, func() {}) }
+
+// watch is measure, and calls look now and then while the command runs.
+func watch(command *exec.Cmd, look func()) (m measurement, err error) {
 	var stdout, stderr bytes.Buffer
 	command.Stdout, command.Stderr = &stdout, &stderr
 	start := time.Now()
@@ -39,6 +42,7 @@ func measure(command *exec.Cmd) (m measurement, err error) {
 		select {
 		case <-time.After(memoryPollInterval):
 			m.pollMemory(command.Process.Pid)
+			look()
 		case err := <-ended:
 			if err != nil {
 				return m, fmt.Errorf("%s: %w\n%.3000s", command.Path, err, stderr.Bytes())
