@@ -5,6 +5,13 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    errcheck:
+      # These return a fault that is already recorded, so that a hint can be added to it.
+      exclude-functions:
+        - (*github.com/streamsql/streamsql/internal/connector.Options).Fail
+        - (*github.com/streamsql/streamsql/internal/diag.Error).Suggest
+        - (*github.com/streamsql/streamsql/internal/diag.Error).WithHint
+        - (*github.com/streamsql/streamsql/internal/flink/export.speller).refuse
     revive:
       rules:
         - name: package-comments

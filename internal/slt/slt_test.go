@@ -69,7 +69,7 @@ func TestUpdatedKeepsFormAndLineEnds(t *testing.T) {
 }
 
 func TestMalformedFile(t *testing.T) {
-	if _, err := Run(t.Context(), "\nstatment ok\nSELECT 1", settings.Default()); err == nil || !strings.Contains(err.Error(), "line 2") {
+	if _, err := Run(t.Context(), "\nrecord ok\nSELECT 1", settings.Default()); err == nil || !strings.Contains(err.Error(), "line 2") {
 		t.Errorf("got %v", err)
 	}
 }

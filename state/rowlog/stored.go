@@ -141,7 +141,7 @@ func (l *Log) save() ([]byte, error) {
 		}
 		for _, n := range [...]uint64{
 			uint64(c.rows), uint64(c.live), uint64(c.bytes), uint64(c.earliest), uint64(c.latest - c.earliest),
-			uint64(c.stored.body), uint64(c.stored.marks),
+			c.stored.body, c.stored.marks,
 		} {
 			list = binary.AppendUvarint(list, n)
 		}
@@ -155,7 +155,7 @@ func (l *Log) restore(list []byte) error {
 	for len(n.bytes) > 0 {
 		c := &chunk{summary: summary{rows: int(n.next()), live: int(n.next()), bytes: int(n.next()), earliest: int64(n.next())}}
 		c.latest, c.nextDue = c.earliest+int64(n.next()), c.earliest
-		c.stored = stored{rows: c.rows, body: state.BlockID(n.next()), marks: state.BlockID(n.next())}
+		c.stored = stored{rows: c.rows, body: n.next(), marks: n.next()}
 		l.cold = append(l.cold, c)
 		l.compacted += c.rows
 	}

@@ -207,7 +207,7 @@ func (m *Merge) gather(step *flow.Step) error {
 	if needed {
 		m.limitStep()
 		if m.current.failure = m.fill(); m.current.failure != nil {
-			return nil
+			return nil //nolint:nilerr // the step keeps its failure, so that the rows before it still go out
 		}
 	}
 	step.Quiet = m.due.Len() == 0

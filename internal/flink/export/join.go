@@ -184,7 +184,7 @@ func (j *joiner) regularJoin() *block {
 	if j.streaming && !windowed {
 		j.warnOfState(conjuncts)
 		b.forgetTimes()
-		for _, column := range j.Join.Columns() {
+		for _, column := range j.Columns() {
 			delete(j.bounds, column.ID)
 		}
 		if j.Kind != plan.Inner && j.Kind != plan.Semi {

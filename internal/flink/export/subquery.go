@@ -22,7 +22,7 @@ func (j *joiner) subquery(conditions []expr.Expr) *block {
 	default:
 		j.matched(conditions)
 	}
-	return j.wrap(j.left, j.Join.Columns())
+	return j.wrap(j.left, j.Columns())
 }
 
 // isIntricate reports whether a condition has, or could be rewritten to have, a choice in it.

@@ -130,7 +130,7 @@ func compareWithStandardCSV(t *testing.T, input string, cut int) {
 	f := newFormat(t, "csv", "csv.header=false", "csv.field-delimiter=,", "csv.trim-spaces=false", "csv.empty-string-as-null=false")
 	request := connectortest.Request(fields("a", types.String, "b", types.String))
 	got := read(f, request, input)
-	if strings.ContainsAny(input, "\r\x00\x03\x15\xd0") {
+	if strings.ContainsAny(input, "\r\x00\x03\x15") || !utf8.ValidString(input) {
 		return
 	}
 	if paused := read(f, request, input[:cut], input[cut:]); !slices.Equal(got, paused) {

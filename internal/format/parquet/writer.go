@@ -41,7 +41,7 @@ func ReadStyle(options *connector.Options) Style {
 
 // Writer writes one file.
 type Writer struct {
-	writer  *pq.Writer
+	writer  *pq.GenericWriter[any]
 	leaves  []*leafWriter
 	workers int
 	// slice has the rows that have not yet gone to the columns.
@@ -67,7 +67,7 @@ func (s Style) NewWriter(w io.Writer, request connector.WriteRequest) (*Writer, 
 		return nil, err
 	}
 	writer := &Writer{
-		writer:     pq.NewWriter(w, pq.NewSchema("row", root), pq.Compression(s.codec), pq.CreatedBy(writerName, "", ""), pq.DataPageVersion(1)),
+		writer:     pq.NewGenericWriter[any](w, pq.NewSchema("row", root), pq.Compression(s.codec), pq.CreatedBy(writerName, "", ""), pq.DataPageVersion(1)),
 		workers:    max(request.Workers, 1),
 		slice:      vector.NewBatch(types.Of(request.Fields), 0),
 		groupLimit: int(min(max(request.MemoryLimit/groupShare, vector.BatchBytes), mostGroupBytes)),
