@@ -3,7 +3,6 @@ package flink
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"strings"
 	"testing"
@@ -13,8 +12,6 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/tests/internal/oracle"
 )
-
-const batchMode = "SET 'execution.runtime-mode' = 'batch';\n"
 
 // eachRandomScript draws, for each seed, some files and one query over them. One in five is in batch mode.
 func eachRandomScript(t *testing.T, test func(t *testing.T, script string, translated *export.Exporter)) {
@@ -39,7 +36,7 @@ func eachRandomScript(t *testing.T, test func(t *testing.T, script string, trans
 				script += fmt.Sprintf("CREATE TABLE %s %s WITH ('path' = %s);\n", stored.Name, stored.Definition(), types.QuoteText(path))
 			}
 			if seed%5 == 4 {
-				script += batchMode
+				script += "SET 'execution.runtime-mode' = 'batch';\n"
 			}
 			query := g.Query(inputs).SQL
 			t.Cleanup(func() {
@@ -68,10 +65,6 @@ func TestRandomQueriesMeanTheSameOnceExported(t *testing.T) {
 func TestRandomQueries(t *testing.T) {
 	needCluster(t)
 	eachRandomScript(t, func(t *testing.T, script string, translated *export.Exporter) {
-		here, there := runHere(t, script), runOnFlink(t, translated)
-		if !maps.Equal(here, there) && maps.Equal(here, runOnFlink(t, exported(t, batchMode+script))) {
-			t.Skipf("Flink's stream leaves other rows than its batch mode, which agrees with us:\n%s", lastOf(translated))
-		}
-		expectSame(t, here, there, translated)
+		expectSame(t, runHere(t, script), runOnFlink(t, translated), translated)
 	})
 }

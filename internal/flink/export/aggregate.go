@@ -73,9 +73,7 @@ func (q *query) aggregate(aggregate *plan.Aggregate) *block {
 		b.scope[call.Output.ID] = term{sql: q.aggregateCall(call, b.scope)}
 	}
 	if b.stage = grouped; b.updater != "" || !q.namesWindow(groups) {
-		if len(calls) > 0 {
-			q.updates(b, "an aggregate that does not group by window_start and window_end")
-		}
+		q.updates(b, "a DISTINCT or an aggregate that does not group by window_start and window_end")
 		b.forgetTimes()
 		for _, column := range groups {
 			delete(q.bounds, column.ID)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/schema"
-	"github.com/streamsql/streamsql/internal/types"
 )
 
 // query writes one plan as a SELECT, whose subqueries are the steps of a WITH clause.
@@ -23,8 +23,9 @@ type query struct {
 	steps     []string
 	aliases   nameSet
 	// bounds has the columns that Flink knows to be the start or the end of a window.
-	bounds map[expr.ColumnID]windowBound
-	lastID expr.ColumnID
+	bounds          map[expr.ColumnID]windowBound
+	processingTimes tree.ColumnSet
+	lastID          expr.ColumnID
 }
 
 // newID returns an ID for a column that the plan does not have.
@@ -34,7 +35,7 @@ func (q *query) newID() expr.ColumnID {
 }
 
 func (e *Exporter) newQuery(streaming bool) *query {
-	return &query{speller: speller{Exporter: e}, streaming: streaming, aliases: nameSet{}, bounds: map[expr.ColumnID]windowBound{}}
+	return &query{speller: speller{Exporter: e}, streaming: streaming, aliases: nameSet{}, bounds: map[expr.ColumnID]windowBound{}, processingTimes: tree.ColumnSet{}}
 }
 
 // use is what becomes of a query's rows.
@@ -137,6 +138,9 @@ func (q *query) scan(scan *plan.Scan) *block {
 			b.setRowtime(scan.Output[i], true)
 		}
 	}
+	for i, ordinal := range scan.Ordinals {
+		q.processingTimes[scan.Output[i].ID] = table.Columns[ordinal].ProcessingTime
+	}
 	if o.headerColumn != "" {
 		b.stage, b.where = filtered, []string{"NOT " + quoteName(b.alias) + "." + quoteName(o.headerColumn)}
 	}
@@ -191,8 +195,11 @@ func (q *query) project(project *plan.Project) *block {
 	})
 	for i, column := range project.Output {
 		b.scope[column.ID] = values[i]
-		if input, ok := project.Exprs[i].(*expr.Column); ok {
-			q.bounds[column.ID] = q.bounds[input.ID]
+		switch e := project.Exprs[i].(type) {
+		case *expr.Column:
+			q.bounds[column.ID], q.processingTimes[column.ID] = q.bounds[e.ID], q.processingTimes[e.ID]
+		case *expr.Call:
+			q.processingTimes[column.ID] = e.Name == "PROCTIME"
 		}
 	}
 	return b
@@ -267,49 +274,4 @@ func (q *query) limit(limit *plan.Limit) *block {
 		b.limit += fmt.Sprint(" OFFSET ", min(limit.Offset, everyRow))
 	}
 	return b
-}
-
-// rank writes the only form of top-N that Flink knows: a numbered step, and a filter on its number.
-func (q *query) rank(rank *plan.Rank) *block {
-	keys := mapped(rank.Order, func(key plan.SortKey) *expr.Column { return key.Column })
-	b := q.block(rank.Input)
-	deduplicates := rank.Keep == 1 && len(keys) == 1 && b.scope[keys[0].ID].rowtime && b.updater == ""
-	if !deduplicates {
-		b.materialize(keys...)
-	}
-	b = q.settle(b, filtered, rank.Input, slices.Concat(rank.Partition, keys)...)
-	switch {
-	case len(keys) == 0:
-		q.refuse("Flink needs an ORDER BY in %s", rank.Func)
-	case q.streaming && rank.Func != plan.RowNumber:
-		q.refuse("Flink cannot keep %s over a stream", rank.Func).WithHint("use ROW_NUMBER, or SET 'execution.runtime-mode' = 'batch'")
-	}
-	number := cmp.Or(rank.Number, &expr.Column{ID: q.newID(), Name: "place", Of: types.BigInt})
-	over := clause("PARTITION BY", b.spelled(rank.Partition), ", ") + clause("ORDER BY", ordering(b, rank.Order), ", ")
-	b.scope[number.ID] = term{sql: rank.Func.String() + "() OVER (" + strings.TrimSpace(strings.ReplaceAll(over, "\n", " ")) + ")"}
-	b = q.wrap(b, append(slices.Clone(rank.Input.Columns()), number))
-	if rank.Keep != plan.NoLimit {
-		b.where = append(b.where, fmt.Sprint(b.scope[number.ID].sql, " <= ", min(rank.Keep, everyRow)))
-	} else if q.streaming {
-		b.where = append(b.where, fmt.Sprint(b.scope[number.ID].sql, " <= ", everyRow))
-	}
-	if rank.Skip > 0 {
-		b.where = append(b.where, fmt.Sprint(b.scope[number.ID].sql, " > ", rank.Skip))
-	}
-	switch b.stage = filtered; {
-	case deduplicates && !rank.Order[0].Descending:
-		q.warnOfLateRows()
-	case deduplicates:
-		q.updates(b, "the deduplication that keeps the last row")
-	case b.updater != "" || !q.namesWindow(rank.Partition):
-		q.updates(b, "the top-N by "+rank.Func.String())
-		fallthrough
-	default:
-		b.forgetTimes()
-	}
-	if len(b.where) == 0 {
-		return b
-	}
-	// Flink must find the filter alone above the numbered step.
-	return q.wrap(b, rank.Columns())
 }

@@ -52,8 +52,9 @@ func isStream(table *schema.Table) bool  { return table.Stream }
 func (b bound) needsStream() bool {
 	return b.endless || reads(b.Root, func(table *schema.Table) bool { return !table.AppendOnly() }) ||
 		tree.Any(b.Root, func(node plan.Node) bool {
-			join, ok := node.(*plan.Join)
-			return ok && join.AsOf != nil && !join.AsOfNow
+			join, isJoin := node.(*plan.Join)
+			window, isWindow := node.(*plan.Window)
+			return isJoin && join.AsOf != nil && !join.AsOfNow || isWindow && window.Kind == plan.Session
 		})
 }
 
@@ -104,7 +105,7 @@ func (e *Exporter) query(node *ast.QueryStatement) (Statement, error) {
 	}
 	streaming := b.streaming || b.needsStream()
 	if !b.streaming && streaming {
-		e.warn("Flink's batch mode reads no changes, versions or endless input, so a result that is a table here is a changelog there")
+		e.warn("Flink's batch mode has no changes, versions, sessions or endless input, so a result that is a table here is a changelog there")
 	}
 	q := e.newQuery(streaming)
 	sql := q.write(b.Root, b.Root.Columns(), shown)

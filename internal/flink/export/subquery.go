@@ -11,11 +11,12 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// subquery writes a semi or anti join. Flink makes one of EXISTS only if the conditions are simple, and
-// may fail to plan the rest, which are therefore written as other joins.
+// subquery writes a semi or anti join. Flink makes one of EXISTS if it compares columns of tables simply.
+// It may fail to plan the rest, which are therefore written as other joins.
 func (j *joiner) subquery(conditions []expr.Expr) *block {
-	switch left := tree.SetOf(j.Sides[plan.LeftSide].Columns()); {
-	case !slices.ContainsFunc(conditions, func(e expr.Expr) bool { return left.Touches(e) && isIntricate(e) }):
+	outer, hasValues := tree.SetOf(j.Sides[plan.LeftSide].Columns()), tree.Any(j.Sides[plan.RightSide], needsValues)
+	switch {
+	case !slices.ContainsFunc(conditions, func(e expr.Expr) bool { return outer.Touches(e) && (hasValues || isIntricate(e)) }):
 		j.exists(conditions)
 	case j.Kind == plan.Anti:
 		j.unmatched(conditions)
@@ -23,6 +24,13 @@ func (j *joiner) subquery(conditions []expr.Expr) *block {
 		j.matched(conditions)
 	}
 	return j.wrap(j.left, j.Columns())
+}
+
+// needsValues reports whether a node is written with rows that come from no table.
+func needsValues(node plan.Node) bool {
+	aggregate, isAggregate := node.(*plan.Aggregate)
+	_, isValues := node.(*plan.Values)
+	return isValues || isAggregate && len(aggregate.Groups) == 0
 }
 
 // isIntricate reports whether a condition has, or could be rewritten to have, a choice in it.
@@ -68,6 +76,7 @@ func (j *joiner) matched(conditions []expr.Expr) {
 	pairs := j.add(plan.Inner, "", j.conditions(conditions, j.left.scope))
 	pairs.groupBy = pairs.spelled(values)
 	j.left, j.right = rows, j.wrap(pairs, values)
+	j.updates(j.left, "the subquery on "+tree.Label(j.Sides[plan.RightSide]))
 	j.add(plan.Inner, "", mapped(values, func(c *expr.Column) string {
 		return j.left.scope[c.ID].sql + " IS NOT DISTINCT FROM " + j.right.scope[c.ID].sql
 	}))

@@ -41,9 +41,22 @@ SELECT COUNT(*), MAX(item) FROM orders WHERE id < 0
 -- a subquery as a value
 SELECT id, (SELECT carrier FROM shipments WHERE order_id = id), (SELECT COUNT(*) FROM shipments WHERE order_id > 100) FROM orders
 
+-- IN into a table that only takes new rows
+CREATE TABLE shipped (id BIGINT) WITH ('path' = '$TMP/shipped', 'format' = 'csv');
+INSERT INTO shipped SELECT id FROM orders WHERE id IN (SELECT order_id FROM shipments WHERE carrier = 'van');
+SELECT * FROM shipped
+
 -- QUALIFY keeps the first and the last row
 SELECT * FROM shipments QUALIFY ROW_NUMBER() OVER (PARTITION BY carrier ORDER BY ts) = 1;
 SELECT * FROM shipments QUALIFY ROW_NUMBER() OVER (PARTITION BY carrier ORDER BY ts DESC) = 1
+
+-- the first row to arrive, into a table that only takes new rows
+CREATE TABLE carriers (carrier STRING) WITH ('path' = '$TMP/carriers', 'format' = 'csv');
+INSERT INTO carriers SELECT carrier FROM shipments QUALIFY ROW_NUMBER() OVER (PARTITION BY carrier ORDER BY PROCTIME()) = 1;
+SELECT * FROM carriers
+
+-- a top-1 that is retracted, below a join
+SELECT * FROM (SELECT id, item FROM orders QUALIFY ROW_NUMBER() OVER (ORDER BY item) = 1) o JOIN shipments s ON o.id <= s.order_id
 
 -- ranks in batch mode
 SET 'execution.runtime-mode' = 'batch';
