@@ -110,6 +110,11 @@ func (s *speller) operator(c *expr.Call, in scope) string {
 	case expr.IsNull, expr.IsNotNull, expr.IsTrue, expr.IsFalse, expr.IsNotTrue, expr.IsNotFalse:
 		return args()[0] + " " + c.Name
 	case expr.Not:
+		// Flink takes NOT (x < x) for true even if x is NULL. Without NaN, the opposite operator means the same.
+		if inner, ok := tree.AsComparison(c.Args[0]); ok && opposites[inner.Operator] != "" && inner.Left.Type().Storage() != types.StoreFloat {
+			inner.Operator = opposites[inner.Operator]
+			return s.spell(inner.Expr(), in)
+		}
 		return "NOT " + args()[0]
 	case expr.Negate:
 		return "-" + args()[0]
@@ -121,6 +126,11 @@ func (s *speller) operator(c *expr.Call, in scope) string {
 	default:
 		return ""
 	}
+}
+
+var opposites = map[string]string{
+	expr.Equal: expr.NotEqual, expr.NotEqual: expr.Equal, expr.Less: expr.GreaterOrEqual, expr.GreaterOrEqual: expr.Less,
+	expr.Greater: expr.LessOrEqual, expr.LessOrEqual: expr.Greater,
 }
 
 // withoutDifference turns a comparison of a - b with an interval, which Flink cannot compute for
@@ -161,7 +171,7 @@ func (s *speller) function(c *expr.Call, in scope) string {
 	args, word := s.arguments(c, in, s.spell), func(k int) string { return c.Args[k].(*expr.Literal).Value.Bytes }
 	switch c.Name {
 	case expr.Cast, expr.TryCast:
-		return c.Name + "(" + args[0] + " AS " + c.Of.String() + ")"
+		return c.Name + "(" + args[0] + " AS " + cleanName(c.Of.String()) + ")"
 	case expr.Row:
 		return cast("ROW("+strings.Join(args, ", ")+")", c.Of)
 	case expr.Field:

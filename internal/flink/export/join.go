@@ -24,6 +24,9 @@ type joiner struct {
 }
 
 func (q *query) join(join *plan.Join) *block {
+	if q.streaming {
+		join = streamsFirst(join)
+	}
 	j := &joiner{query: q, Join: join, left: q.block(join.Sides[plan.LeftSide]), right: q.block(join.Sides[plan.RightSide])}
 	versioned := join.AsOf != nil && !join.AsOfNow
 	if !versioned && j.updater() != "" {
@@ -73,8 +76,8 @@ func (j *joiner) temporalJoin() *block {
 		j.refuse("on Flink, %s is no longer an event time where FOR SYSTEM_TIME AS OF needs it", j.AsOf.Name).WithHint("make this the first join")
 	}
 	if scan, ok := versions.(*plan.Scan); ok {
-		if o, _ := j.objectOf(scan.Table, j.pos); !o.keyed || scan.Table.Watermark == nil || scan.Table.AppendOnly() {
-			j.refuse("Flink takes versions only from a changelog with a PRIMARY KEY and a WATERMARK, which %s is not", scan.Table.Name).
+		if o, _ := j.objectOf(scan.Table, j.pos); !o.keyed || scan.Table.Watermark == nil {
+			j.refuse("Flink takes versions only from a table with a WATERMARK and a key that it can rely on, which %s is not", scan.Table.Name).
 				WithHint("join a view that keeps each key's last row by event time, with ROW_NUMBER")
 		}
 	}
@@ -182,7 +185,7 @@ func (j *joiner) regularJoin() *block {
 	conjuncts, b := expr.Conjuncts(j.Condition), j.left
 	windowed := j.equatesWindows(conjuncts)
 	if j.streaming && !windowed {
-		j.warnOfState(conjuncts)
+		j.warnOfState()
 		b.forgetTimes()
 		for _, column := range j.Columns() {
 			delete(j.bounds, column.ID)
@@ -208,14 +211,9 @@ func (j *joiner) equatesWindows(conditions []expr.Expr) bool {
 }
 
 // warnOfState warns of a join that frees rows by time here, or stores only a table, and does not on Flink.
-func (j *joiner) warnOfState(conditions []expr.Expr) {
+func (j *joiner) warnOfState() {
 	left, right := j.Sides[plan.LeftSide], j.Sides[plan.RightSide]
-	sides := tree.SideColumns(j.Join)
-	timed := slices.ContainsFunc(conditions, func(condition expr.Expr) bool {
-		return slices.ContainsFunc(timebound.Implied(condition), func(bound timebound.Bound) bool {
-			return sides[plan.LeftSide].Touches(bound.Time) != sides[plan.LeftSide].Touches(bound.Base)
-		})
-	})
+	timed := boundsTime(j.Join)
 	var reason string
 	switch {
 	case j.updater() != "":

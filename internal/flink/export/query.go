@@ -106,7 +106,7 @@ func (q *query) block(node plan.Node) *block {
 	case *plan.Aggregate:
 		return q.aggregate(node)
 	case *plan.Rank:
-		return q.rank(node)
+		return q.rank(node, q.block(node.Input))
 	case *plan.Sort:
 		return q.sort(node)
 	default:
@@ -263,6 +263,9 @@ func (q *query) limit(limit *plan.Limit) *block {
 	b, count := q.upTo(sorted, limit.Input), limit.Count
 	if count == plan.NoLimit || count > everyRow-limit.Offset {
 		count = max(everyRow-limit.Offset, 0)
+	}
+	if limit.Offset > 0 && b.updater != "" {
+		q.warn("Flink 2.2 may keep too many rows of an OFFSET over rows that change")
 	}
 	if b.stage == sorted {
 		q.updates(b, "ORDER BY with LIMIT")

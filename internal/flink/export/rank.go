@@ -12,9 +12,10 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// rank writes the only form of top-N that Flink knows: a numbered step, and a filter on its number.
-func (q *query) rank(rank *plan.Rank) *block {
-	b, keys := q.block(rank.Input), tree.SortColumns(rank.Order)
+// rank writes, over the block of its input, the only form of top-N that Flink knows:
+// a numbered step, and a filter on its number.
+func (q *query) rank(rank *plan.Rank, b *block) *block {
+	keys := tree.SortColumns(rank.Order)
 	switch {
 	case len(keys) == 0:
 		q.refuse("Flink needs an ORDER BY in %s", rank.Func)
@@ -25,6 +26,12 @@ func (q *query) rank(rank *plan.Rank) *block {
 	firstOnly, byLast := appends && rank.Keep == 1, len(keys) == 1 && rank.Order[0].Descending
 	windowed := appends && q.namesWindow(rank.Partition)
 	deduplicates := firstOnly && len(keys) == 1 && (b.scope[keys[0].ID].rowtime || q.processingTimes[keys[0].ID])
+	if firstOnly && !deduplicates && !windowed && !byLast {
+		// Flink 2.2 plans such a top-1 as if it never retracted a row, unless its input does.
+		two := *rank
+		two.Skip, two.Keep, two.Number = 0, 2, nil
+		return q.rank(rank, q.rank(&two, b))
+	}
 	if !deduplicates {
 		b.materialize(keys...)
 	}
@@ -35,9 +42,6 @@ func (q *query) rank(rank *plan.Rank) *block {
 	b = q.wrap(b, append(slices.Clone(rank.Input.Columns()), number))
 
 	switch place := b.scope[number.ID].sql; {
-	case firstOnly && !deduplicates && !windowed && !byLast:
-		// Flink 2.2 plans such a top-1 as if it never retracted a row, and what is above it goes wrong.
-		b.where = []string{place + " <= 2", "MOD(" + place + ", 2) = 1"}
 	case rank.Keep != plan.NoLimit:
 		b.where = []string{fmt.Sprint(place, " <= ", min(rank.Keep, everyRow))}
 	case q.streaming:

@@ -45,7 +45,6 @@ func sameSource(a, b *schema.Table) bool {
 
 // declareTable adds a table to the catalog, and tells Flink of it.
 func (e *Exporter) declareTable(o *object, pos diag.Pos) error {
-	e.catalog.objects = append(e.catalog.objects, o)
 	d := &definition{speller: speller{Exporter: e, pos: pos}, object: o, fields: scope{}}
 	d.check()
 	options, header := d.options()
@@ -61,9 +60,13 @@ func (e *Exporter) declareTable(o *object, pos diag.Pos) error {
 		column := quoteName(o.table.Columns[watermark.Column].Name)
 		d.lines = append(d.lines, "WATERMARK FOR "+column+" AS "+d.shifted(column, -roundUp(watermark.Delay)))
 	}
+	if d.fault != nil {
+		return d.fault
+	}
+	e.catalog.objects = append(e.catalog.objects, o)
 	e.command("CREATE %s %s (\n  %s\n) WITH (\n  %s\n)", o.kind("TABLE"), quoteName(o.name),
 		strings.Join(d.lines, ",\n  "), strings.Join(options, ",\n  "))
-	return d.fault
+	return nil
 }
 
 func roundUp(d time.Duration) time.Duration {
@@ -84,7 +87,7 @@ type definition struct {
 
 func (d *definition) check() {
 	for _, column := range d.table.Columns {
-		if cleanName(column.Name) != column.Name {
+		if spelled := column.Name + column.Type.String(); cleanName(spelled) != spelled {
 			d.refuse("Flink cannot name the column %q of %s, which has a line break", column.Name, d.table.Name)
 		}
 	}

@@ -34,6 +34,14 @@ SELECT o.id FROM orders o JOIN shipments s WITHIN INTERVAL '1' HOUR ON o.id = s.
 SELECT * FROM orders o JOIN payments p WITHIN INTERVAL '10' MINUTE ON o.id = p.order_id
 LEFT JOIN shipments s WITHIN INTERVAL '5' MINUTE ON s.order_id = p.order_id
 
+-- after a join with a table
+SELECT o.id, t.room, s.carrier FROM orders o LEFT JOIN 'examples/data/shelves.csv' t ON t.id = o.id
+LEFT JOIN shipments s WITHIN INTERVAL '7' MINUTE ON o.id = s.order_id
+
+-- after joins with two tables, one of which it reads
+SELECT o.id, t.room, u.room FROM 'examples/data/shelves.csv' t JOIN orders o ON t.id = o.id JOIN 'examples/data/shelves.csv' u ON u.id <= o.id
+JOIN shipments s WITHIN INTERVAL '10' MINUTE ON o.id = s.order_id AND s.carrier < t.room
+
 -- a stream with itself
 SELECT a.id, b.id FROM orders a JOIN orders b WITHIN INTERVAL '3' MINUTE ON a.id + 1 = b.id
 

@@ -71,6 +71,13 @@ CREATE TABLE rates (item STRING PRIMARY KEY NOT ENFORCED, rate INT, since TIMEST
 WITH ('path' = 'tests/flink/testdata/rates.jsonl', 'format' = 'debezium-json');
 SELECT o.id, r.rate * 2 FROM orders o LEFT JOIN rates FOR SYSTEM_TIME AS OF o.ts AS r ON o.item = r.item AND r.rate > 0
 
+-- versions from a file with a key
+CREATE TABLE rates (after ROW<item STRING, rate INT, since TIMESTAMP(3)>) WITH ('path' = 'tests/flink/testdata/rates.jsonl');
+CREATE TABLE versions (item STRING PRIMARY KEY NOT ENFORCED, rate INT, since TIMESTAMP(3), WATERMARK FOR since AS since)
+WITH ('path' = '$TMP/versions', 'format' = 'csv');
+INSERT INTO versions SELECT r.after.* FROM rates r ORDER BY since;
+SELECT o.id, v.rate FROM orders o JOIN versions FOR SYSTEM_TIME AS OF o.ts AS v ON o.item = v.item
+
 -- versions from a view
 CREATE VIEW latest AS SELECT * FROM shipments QUALIFY ROW_NUMBER() OVER (PARTITION BY order_id ORDER BY ts DESC) = 1;
 SELECT o.id, l.carrier FROM orders o LEFT JOIN latest FOR SYSTEM_TIME AS OF o.ts AS l ON o.id - 2 = l.order_id
