@@ -35,6 +35,8 @@ type leaders struct {
 	lists           *state.Map
 	// If ttl is on, each list comes after a stamp.
 	ttl flow.TTL
+	// untrimmed counts the bytes put since lists was trimmed. A long list leaves a copy at each change.
+	untrimmed int
 
 	// The change under way: its partition and row, and the partition's list before and after.
 	partition     []byte
@@ -66,11 +68,20 @@ func (l *leaders) each(batch *vector.Batch, visit func(row int, list []byte) err
 		if err == nil {
 			err = visit(row, list)
 		}
+		if err == nil && l.untrimmed > vector.BatchBytes {
+			l.untrimmed, err = 0, l.lists.Trim()
+		}
 		if err != nil {
 			return err
 		}
 	}
+	l.untrimmed = 0
 	return l.lists.Trim()
+}
+
+func (l *leaders) put() {
+	l.lists.Put(l.partition, l.encoded)
+	l.untrimmed += len(l.encoded)
 }
 
 // outranked reports whether the changed row, if added, would come after a full list.
@@ -143,14 +154,14 @@ func (l *leaders) save() {
 	for _, e := range l.after {
 		l.encoded = appendField(appendField(l.encoded, e.order), e.row)
 	}
-	l.lists.Put(l.partition, l.encoded)
+	l.put()
 }
 
 // renew notes a write to the partition that leaves its list as it is.
 func (l *leaders) renew(list []byte) {
 	if l.ttl.On() {
 		l.encoded = append(l.ttl.AppendStamp(l.encoded[:0]), list...)
-		l.lists.Put(l.partition, l.encoded)
+		l.put()
 	}
 }
 

@@ -109,7 +109,8 @@ func (s *sorter) addRun(rows *vector.Batch) error {
 			s.cutoff = last
 		}
 	}
-	run := s.env.Scope.NewSpool(state.SpoolOptions{})
+	// A run's batches share its memory, so one that stayed resident would keep all of it.
+	run := s.env.Scope.NewSpool(state.SpoolOptions{OnDisk: !s.held.Fits(rows.Size())})
 	s.runs = append(s.runs, run)
 	return rows.Split(run.Append)
 }
