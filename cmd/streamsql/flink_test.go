@@ -98,7 +98,7 @@ const (
 )
 
 func payload(next, columns, rows string) string {
-	return fmt.Sprintf(`{"resultType": "PAYLOAD", "nextResultUri": %q, "results": {"columns": [%s], "data": [%s]}}`, next, columns, rows)
+	return fmt.Sprintf(`{"resultType": "PAYLOAD", "jobID": "cafe01", "nextResultUri": %q, "results": {"columns": [%s], "data": [%s]}}`, next, columns, rows)
 }
 
 func textResult(values ...string) []string {
@@ -150,7 +150,7 @@ func TestFlinkRunCancelsAQuery(t *testing.T) {
 	p.expect(`{"op":"+I","n":7}`)
 	must(t, p.Process.Signal(os.Interrupt))
 	p.expectExit(exitInterrupted)
-	m.expectLast(t, "SELECT", "close operation", "close session")
+	m.expectLast(t, "SELECT", "close operation", "STOP JOB 'cafe01'", "close session")
 }
 
 func TestFlinkRunWaitsForAJob(t *testing.T) {

@@ -18,8 +18,12 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// tidyingTime is how long Flink is given to take back what was started, once a run has been cancelled.
-const tidyingTime = 30 * time.Second
+const (
+	// tidyingTime is how long Flink is given to take back what was started, once a run has been cancelled.
+	tidyingTime = 30 * time.Second
+	// queryGrace is how long a cancelled query is given to tell its job's ID.
+	queryGrace = 5 * time.Second
+)
 
 // Runner runs scripts, each in a session of its own.
 type Runner struct {
@@ -123,12 +127,15 @@ func (r *Runner) query(ctx context.Context, session *gateway.Session, query expo
 		}
 		return err
 	}
-	err := eachPage(ctx, session, query.SQL, func(page *gateway.Page) error {
-		if header.Fields == nil {
+	lasting, cancel := outlasting(ctx, queryGrace)
+	defer cancel()
+	var id string
+	err := eachPage(lasting, session, query.SQL, func(page *gateway.Page) error {
+		if id = cmp.Or(id, page.JobID); header.Fields == nil {
 			header.Fields = page.Fields
 		}
-		if page.Rows.Len == 0 {
-			return nil
+		if page.Rows.Len == 0 || ctx.Err() != nil {
+			return ctx.Err()
 		}
 		if !slices.EqualFunc(types.Of(header.Fields), types.Of(page.Fields), types.Type.Equal) {
 			return errors.New("the gateway changed the columns of a result")
@@ -141,8 +148,13 @@ func (r *Runner) query(ctx context.Context, session *gateway.Session, query expo
 		}
 		return r.Output.Flush()
 	})
-	if err == nil {
+	if _, failed := errors.AsType[*gateway.Failure](err); err == nil {
 		err = begin()
+	} else if id != "" && !failed {
+		// The gateway leaves the job running. A query that ends by itself may have done so already.
+		if stopping := stop(ctx, session, id); stopping != nil && query.Endless {
+			err = stopping
+		}
 	}
 	if begun {
 		err = cmp.Or(err, r.Output.End())
@@ -181,22 +193,33 @@ func (r *Runner) job(ctx context.Context, session *gateway.Session, sql string) 
 	if ctx.Err() == nil {
 		return err
 	}
-	if err := tidy(ctx, func(ctx context.Context) error {
-		_, err := collect(ctx, session, "STOP JOB "+types.QuoteText(id))
+	if err := stop(ctx, session, id); err != nil {
 		return err
-	}); err != nil {
-		return fmt.Errorf("job %s could not be cancelled, and may still be running: %v", id, err) //nolint:errorlint // this is not a cancellation
 	}
 	r.Notify("job " + id + " has been cancelled")
 	return ctx.Err()
 }
 
-// submitJob returns a new job's ID. It goes on for a while after ctx is cancelled, since the job may
-// start all the same, and cannot be stopped without that.
-func submitJob(ctx context.Context, session *gateway.Session, sql string) (id string, err error) {
+func stop(ctx context.Context, session *gateway.Session, id string) error {
+	return tidy(ctx, func(ctx context.Context) error {
+		if _, err := collect(ctx, session, "STOP JOB "+types.QuoteText(id)); err != nil {
+			return fmt.Errorf("job %s could not be cancelled, and may still be running: %w", id, err)
+		}
+		return nil
+	})
+}
+
+// outlasting returns a context that ends a while after ctx does. A job that has been submitted may start
+// all the same, and cannot be stopped until the gateway has told its ID.
+func outlasting(ctx context.Context, grace time.Duration) (context.Context, func()) {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return lasting, func() { forget(); cancel() }
+}
+
+func submitJob(ctx context.Context, session *gateway.Session, sql string) (id string, err error) {
+	lasting, cancel := outlasting(ctx, tidyingTime)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(tidyingTime, cancel) })()
 	err = eachPage(lasting, session, sql, func(page *gateway.Page) error {
 		if id = cmp.Or(id, page.JobID); id == "" && page.Rows.Len > 0 && len(page.Fields) > 0 {
 			id = page.Rows.Row(0)[0].Bytes

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,9 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/tests/internal/oracle"
 )
+
+// beyondFlink matches the refusals of what the oracle draws and Flink cannot run.
+var beyondFlink = regexp.MustCompile(`no longer an event time|cannot filter a stream by ROW_NUMBER`)
 
 // eachRandomScript draws, for each seed, some files and one query over them. One in five is in batch mode.
 func eachRandomScript(t *testing.T, test func(t *testing.T, script string, translated *export.Exporter)) {
@@ -48,8 +52,8 @@ func eachRandomScript(t *testing.T, test func(t *testing.T, script string, trans
 			})
 			translated := export.New(t.Context(), settings.Default())
 			err := translated.Add(script + query)
-			if err != nil && strings.Contains(err.Error(), "no longer an event time") {
-				t.Skip(err) // the one thing that the oracle draws and Flink cannot run
+			if err != nil && beyondFlink.MatchString(err.Error()) {
+				t.Skip(err)
 			}
 			must(t, err)
 			test(t, script+query, translated)

@@ -106,15 +106,14 @@ func (s *speller) operator(c *expr.Call, in scope) string {
 	case expr.And, expr.Or, expr.Concat, expr.Add, expr.Subtract, expr.Multiply, expr.Divide, expr.Modulo:
 		return strings.Join(args(), " "+c.Name+" ")
 	case expr.Equal, expr.NotEqual, expr.Less, expr.LessOrEqual, expr.Greater, expr.GreaterOrEqual, expr.NotDistinct:
+		if c.Name != expr.NotDistinct && expr.Same(c.Args[0], c.Args[1]) && expr.Deterministic(c) {
+			// Flink would fold this to a constant, although the value may be NULL.
+			return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", args()[0], s.literal(expr.Bool(strings.Contains(c.Name, "="))))
+		}
 		return strings.Join(s.arguments(withoutDifference(c), in, s.operand), " "+c.Name+" ")
 	case expr.IsNull, expr.IsNotNull, expr.IsTrue, expr.IsFalse, expr.IsNotTrue, expr.IsNotFalse:
 		return args()[0] + " " + c.Name
 	case expr.Not:
-		// Flink takes NOT (x < x) for true even if x is NULL. Without NaN, the opposite operator means the same.
-		if inner, ok := tree.AsComparison(c.Args[0]); ok && opposites[inner.Operator] != "" && inner.Left.Type().Storage() != types.StoreFloat {
-			inner.Operator = opposites[inner.Operator]
-			return s.spell(inner.Expr(), in)
-		}
 		return "NOT " + args()[0]
 	case expr.Negate:
 		return "-" + args()[0]
@@ -126,11 +125,6 @@ func (s *speller) operator(c *expr.Call, in scope) string {
 	default:
 		return ""
 	}
-}
-
-var opposites = map[string]string{
-	expr.Equal: expr.NotEqual, expr.NotEqual: expr.Equal, expr.Less: expr.GreaterOrEqual, expr.GreaterOrEqual: expr.Less,
-	expr.Greater: expr.LessOrEqual, expr.LessOrEqual: expr.Greater,
 }
 
 // withoutDifference turns a comparison of a - b with an interval, which Flink cannot compute for

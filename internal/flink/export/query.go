@@ -170,6 +170,9 @@ func (q *query) values(values *plan.Values) *block {
 }
 
 func (q *query) filter(filter *plan.Filter) *block {
+	if rank, ok := filter.Input.(*plan.Rank); ok && q.streaming && rank.Number != nil && tree.SetOf([]*expr.Column{rank.Number}).Touches(filter.Condition) {
+		q.refuse("Flink cannot filter a stream by %s, other than by a range of constants", rank.Func).WithHint("SET 'execution.runtime-mode' = 'batch'")
+	}
 	b := q.upTo(filtered, filter.Input, expr.Columns(filter.Condition)...)
 	b.stage, b.where = filtered, append(b.where, q.conditions(expr.Conjuncts(filter.Condition), b.scope)...)
 	return b

@@ -115,7 +115,7 @@ func (g *Gateway) Open(ctx context.Context) (*Session, error) {
 	return &Session{gateway: g, path: "/v1/sessions/" + url.PathEscape(reply.SessionHandle)}, nil
 }
 
-// Close ends the session and its queries. Its INSERT jobs go on.
+// Close ends the session. Its jobs go on.
 func (s *Session) Close(ctx context.Context) error {
 	return s.gateway.call(ctx, http.MethodDelete, s.path, nil, nil)
 }
@@ -176,9 +176,9 @@ func (o *Operation) Next(ctx context.Context) (*Page, error) {
 	return nil, io.EOF
 }
 
-// Cancel stops the statement, and a query's job with it.
+// Cancel gives up the statement. A job that it has started goes on.
 func (o *Operation) Cancel(ctx context.Context) error {
-	// This is refused once the job is under way. It is then closing that stops it.
+	// This is refused once the job is under way. Closing then drops the result.
 	_ = o.gateway.call(ctx, http.MethodPost, o.path+"/cancel", struct{}{}, nil)
 	return o.gateway.call(ctx, http.MethodDelete, o.path+"/close", nil, nil)
 }
