@@ -38,15 +38,24 @@ type Windowing struct {
 // Bounds returns the three columns that windowing adds.
 func (w *Windowing) Bounds() []*expr.Column { return []*expr.Column{w.Start, w.End, w.LastInstant} }
 
-// OutputClock returns the clock of rows that have been given their windows. It moves by whole
-// milliseconds, or it could pass the window_time of a window that is still open. A session closes only
+// ClosingClock returns the clock that reaches a window's end as it closes. A session closes only
 // once the watermark has passed its end, since a row at the very end would still extend it.
+func (w *Windowing) ClosingClock(input Clock) Clock {
+	if w.Kind != Session {
+		return input
+	}
+	closing := slices.Clone(input)
+	for i := range closing {
+		closing[i].Lag += time.Microsecond
+	}
+	return closing
+}
+
+// OutputClock returns the clock of rows that have been given their windows. It moves by whole
+// milliseconds, or it could pass the window_time of a window that is still open.
 func (w *Windowing) OutputClock(input Clock) Clock {
-	output := slices.Clone(input)
+	output := slices.Clone(w.ClosingClock(input))
 	for i, term := range output {
-		if w.Kind == Session {
-			term.Lag += time.Microsecond
-		}
 		output[i].Lag, output[i].Coarse = (term.Lag + time.Millisecond - 1).Truncate(time.Millisecond), true
 	}
 	return output

@@ -51,7 +51,7 @@ func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator
 func assignThenAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator) (flow.Operator, error) {
 	w := node.Windowing
 	assigning := &plan.Window{Unary: plan.Unary{Input: node.Input}, Windowing: *w}
-	assigning.Streaming, assigning.Clock = true, w.OutputClock(node.Input.Props().Clock)
+	assigning.Streaming, assigning.Clock = true, w.ClosingClock(node.Input.Props().Clock)
 	rows, err := New(env, assigning, input)
 	if err != nil {
 		return nil, err
