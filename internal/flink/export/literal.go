@@ -55,7 +55,9 @@ func (s *speller) literal(l *expr.Literal) string {
 	}
 }
 
-func cast(value string, t types.Type) string { return "CAST(" + value + " AS " + cleanName(t.String()) + ")" }
+func cast(value string, t types.Type) string {
+	return "CAST(" + value + " AS " + cleanName(t.String()) + ")"
+}
 
 // mostUnits is the most that Flink lets the leading field of an interval count.
 const mostUnits = 999
