@@ -49,22 +49,18 @@ func Redact(text string) string {
 	return string(redacted)
 }
 
-// WithoutComments returns the tokens of text, keeping the line breaks and indents between them.
-func WithoutComments(text string) string {
-	var bare strings.Builder
+// OneLine replaces the comments and line breaks between the tokens of text by single spaces.
+func OneLine(text string) string {
+	var line strings.Builder
 	previous := 0
 	for kind, start, end := scan(text, 0); kind != endToken; kind, start, end = scan(text, end) {
-		if gap := text[previous:start]; gap != "" && bare.Len() > 0 {
-			if lineEnd := strings.LastIndexByte(gap, '\n'); lineEnd >= 0 && strings.TrimSpace(gap[lineEnd:]) == "" {
-				bare.WriteString(gap[lineEnd:])
-			} else {
-				bare.WriteByte(' ')
-			}
+		if start > previous && line.Len() > 0 {
+			line.WriteByte(' ')
 		}
-		bare.WriteString(text[start:end])
+		line.WriteString(text[start:end])
 		previous = end
 	}
-	return bare.String()
+	return line.String()
 }
 
 // Keywords lists the words of the language, in upper case and sorted.

@@ -12,10 +12,8 @@ import (
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/engine"
-	"github.com/streamsql/streamsql/internal/lineedit"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/sql"
 )
 
 // dotCommand is an instruction to the shell itself. Its argument is the rest of the line.
@@ -56,19 +54,6 @@ func splitCommand(entry string) (name, argument string) {
 func isCommand(entry string) bool {
 	name, _ := splitCommand(entry)
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, `\`)
-}
-
-// splitEntry parts the dot commands of an entry, which may have been pasted, from the SQL between
-// them. It also reports whether the entry leaves nothing unfinished.
-func splitEntry(entry string) (parts []string, whole bool) {
-	start, at := 0, 0
-	for line := range strings.Lines(entry) {
-		if isCommand(line) && sql.Complete(entry[start:at]) {
-			parts, start = append(parts, entry[start:at], line), at+len(line)
-		}
-		at += len(line)
-	}
-	return append(parts, entry[start:]), sql.Complete(entry[start:])
 }
 
 func commandNames() (names []string) {
@@ -174,7 +159,7 @@ func (s *shell) demo(ctx context.Context, _ string) (err error) {
 	tour.runner.afterStatement = tour.afterStatement
 	for i, step := range strings.Split(strings.TrimSpace(demoScript), "\n\n") {
 		if i > 0 {
-			if _, err := s.editor.Read(s.signals.ctx, lineedit.Language{Prompt: "(Enter goes on, Ctrl-C stops) "}); err != nil {
+			if _, err := s.readLine("(Enter goes on, Ctrl-C stops) "); err != nil {
 				return nil //nolint:nilerr // Ctrl-C and Ctrl-D end only the tour
 			}
 		}

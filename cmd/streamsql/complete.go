@@ -18,13 +18,16 @@ import (
 // completer finishes the word before the cursor.
 type completer struct{ session *engine.Session }
 
-// complete returns the last word of a text, and in order what it may be the start of.
-func (c completer) complete(text string) (word string, choices []string) {
-	word, choices = c.choices(text)
-	choices = slices.DeleteFunc(choices, func(choice string) bool {
-		return !strings.HasPrefix(strings.ToLower(choice), strings.ToLower(word))
-	})
-	return word, slices.Compact(slices.Sorted(slices.Values(choices)))
+// Do implements readline.AutoCompleter: it returns the possible endings and the word's length.
+func (c completer) Do(line []rune, cursor int) (endings [][]rune, length int) {
+	word, choices := c.choices(string(line[:cursor]))
+	length = len([]rune(word))
+	for _, choice := range slices.Compact(slices.Sorted(slices.Values(choices))) {
+		if runes := []rune(choice); len(runes) >= length && strings.EqualFold(string(runes[:length]), word) {
+			endings = append(endings, runes[length:])
+		}
+	}
+	return endings, length
 }
 
 // pathBegun matches a text that ends within a file's path.
@@ -94,8 +97,22 @@ func (c completer) candidates(before, word string) (names, words []string) {
 		return columns, nil
 	case slices.Contains([]string{"FROM", "JOIN", "INTO", "UPDATE", "TABLE", "DESCRIBE", ".SCHEMA"}, previous):
 		return tables, nil
-	case word == "":
-		return columns, nil
+	case word == "": // a tab that indents
+		return []string{" "}, nil
 	}
 	return append(tables, columns...), append(sql.Keywords(), planner.Functions()...)
+}
+
+type keywordPainter struct{}
+
+// Paint implements readline.Painter.
+func (keywordPainter) Paint(line []rune, _ int) []rune {
+	text := string(line)
+	var painted strings.Builder
+	done := 0
+	for start, end := range sql.KeywordSpans(text) {
+		painted.WriteString(text[done:start] + blue + text[start:end] + plain)
+		done = end
+	}
+	return []rune(painted.String() + text[done:])
 }

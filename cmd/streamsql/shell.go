@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/chzyer/readline"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/engine"
-	"github.com/streamsql/streamsql/internal/lineedit"
 	"github.com/streamsql/streamsql/sql"
 )
 
@@ -28,80 +29,104 @@ var errQuit = errors.New("the user left the shell")
 type shell struct {
 	*runner
 	signals *signals
-	editor  *lineedit.Editor
-	history historyFile
+	editor  *readline.Instance
 	timer   bool
 	watches []watch
 	watched int // how many watches there have been, to number them
 }
 
-func runShell(signals *signals, r *runner) error {
-	s := &shell{runner: r, signals: signals, editor: lineedit.New(os.Stdin, os.Stdout), history: findHistory()}
+func runShell(signals *signals, r *runner) (err error) {
+	s := &shell{runner: r, signals: signals}
 	r.afterStatement, r.keepGoing = s.afterStatement, false
-	if !r.screen.isTerminal {
-		s.editor = lineedit.New(os.Stdin, os.Stderr) // only results go to a file or a pipe
+	keys, tab := readline.NewCancelableStdin(os.Stdin), &tabKey{completer: completer{r.session}}
+	config := &readline.Config{
+		HistoryFile: historyPath(), HistoryLimit: 2000, HistorySearchFold: true, DisableAutoSaveHistory: true,
+		AutoComplete: tab, FuncFilterInputRune: tab.filter, InterruptPrompt: "^C", EOFPrompt: "\n",
+		Stdin:          &pasteReader{ReadCloser: keys},
+		FuncIsTerminal: func() bool { return r.screen.isTerminal || r.screen.errIsTerminal },
 	}
-	s.editor.History = s.history.load()
+	if !r.screen.isTerminal {
+		config.Stdout = os.Stderr // only results go to a file or a pipe
+	}
+	if r.screen.colour {
+		config.Painter = keywordPainter{}
+	}
+	if s.editor, err = readline.NewEx(config); err != nil {
+		return err
+	}
+	defer closeInto(&err, s.editor)
+	defer context.AfterFunc(signals.ctx, func() { _ = keys.Close() })() // ends a wait for input
 
 	r.screen.note("streamsql " + version() + "\nEnd a statement with a semicolon. Type .help for help, or .demo for a tour.")
 	for signals.ctx.Err() == nil {
 		entry, err := s.readEntry()
-		switch {
-		case errors.Is(err, lineedit.ErrInterrupt):
-			continue
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
+		if err == nil {
+			err = s.execute(entry)
 		}
-		switch err := s.execute(entry); {
-		case errors.Is(err, errQuit):
+		switch {
+		case errors.Is(err, io.EOF), errors.Is(err, errQuit):
 			return nil
 		case isClosedPipe(err):
 			return err
 		case errors.Is(err, context.Canceled):
 			r.screen.note("cancelled")
-		case err != nil && !errors.Is(err, errReported):
+		case err != nil && !errors.Is(err, errReported) && !errors.Is(err, readline.ErrInterrupt):
 			r.screen.report(err)
 		}
 	}
 	return nil
 }
 
-// readEntry reads dot commands and whole statements, and remembers them. An unfinished statement is
-// never returned: it could be a DELETE without its WHERE.
-func (s *shell) readEntry() (string, error) {
-	language := lineedit.Language{
-		Prompt: prompt, Continuation: continuationPrompt, Complete: completer{s.session}.complete,
-		IsWhole: func(entry string) bool {
-			_, whole := splitEntry(entry)
-			return whole
-		},
+// historyPath returns a file that can be written, or nothing.
+func historyPath() string {
+	path, ok := os.LookupEnv("STREAMSQL_HISTORY")
+	if home, err := os.UserHomeDir(); !ok && err == nil {
+		path = filepath.Join(home, ".streamsql_history")
 	}
-	if s.screen.colour {
-		language.Highlights, language.Highlight = sql.KeywordSpans, blue
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil || file.Close() != nil {
+		return ""
 	}
-	entry, err := s.editor.Read(s.signals.ctx, language)
-	known := s.editor.History
-	if entry = strings.TrimSpace(entry); entry != "" && (len(known) == 0 || known[len(known)-1] != entry) {
-		s.editor.History = append(known, entry)
-		s.history.add(entry)
-	}
-	return entry, err
+	return path
 }
 
-// execute runs an entry up to its first error. Ctrl-C cancels it.
+// readEntry reads a dot command, or lines up to the end of a statement.
+func (s *shell) readEntry() (string, error) {
+	var entry string
+	for shown := prompt; ; shown = continuationPrompt {
+		line, err := s.readLine(shown)
+		if err != nil {
+			return "", err // an unfinished statement never runs: it could be a DELETE without its WHERE
+		}
+		if entry += line + "\n"; isCommand(entry) || sql.Complete(entry) {
+			s.remember(entry)
+			return entry, nil
+		}
+	}
+}
+
+func (s *shell) readLine(shown string) (string, error) {
+	if config := s.editor.Config; config.FuncIsTerminal() {
+		fmt.Fprint(config.Stdout, bracketPastes)
+		defer fmt.Fprint(config.Stdout, stopBracketing)
+	}
+	s.editor.SetPrompt(shown)
+	return s.editor.Readline()
+}
+
+// remember adds an entry to the history, as one line and without its secrets.
+func (s *shell) remember(entry string) {
+	if line := sql.OneLine(sql.Redact(entry)); line != "" && !strings.Contains(line, "\n") {
+		_ = s.editor.SaveHistory(line) // a history that cannot be written is no reason to stop
+	}
+}
+
+// execute runs an entry, which Ctrl-C cancels.
 func (s *shell) execute(entry string) error {
 	ctx, cancel := s.signals.interruptible()
 	defer cancel()
 	defer s.screen.showStatus("")
-	parts, _ := splitEntry(entry)
-	for _, part := range parts {
-		if err := s.dispatch(ctx, part); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.dispatch(ctx, entry)
 }
 
 func (s *shell) dispatch(ctx context.Context, entry string) error {

@@ -16,9 +16,7 @@ import (
 const (
 	ctrlC, ctrlD, ctrlR = "\x03", "\x04", "\x12"
 	arrowUp             = "\x1b[A"
-	// The editor has the terminal bracket what is pasted, until an entry ends.
-	pasteStart, pasteEnd, entryEnded = "\x1b[200~", "\x1b[201~", "\x1b[?2004l"
-	terminalColumns                  = 80
+	terminalColumns     = 80
 )
 
 func startShell(t *testing.T, environment ...string) *process {
@@ -37,7 +35,7 @@ func startShell(t *testing.T, environment ...string) *process {
 func (p *process) enter(keys string) string {
 	p.t.Helper()
 	p.send(keys + "\r")
-	p.expect(entryEnded)
+	p.expect("\r\n")
 	return p.expect(prompt)
 }
 
@@ -76,13 +74,11 @@ func TestShellCommands(t *testing.T) {
 	p.expectExit(0)
 }
 
-func TestShellEditsAnEarlierLine(t *testing.T) {
-	startShell(t).check("SELECT 5\r* 7 AS answer;"+arrowUp+"\x7f6", "42")
-}
-
-func TestShellTakesPastedTextAsItIs(t *testing.T) {
+func TestShellTakesPastedTabsAsTheyAre(t *testing.T) {
 	p := startShell(t)
-	p.check(pasteStart+".format csv\rCREATE TABLE t (sel\tINT);\r.tables\rSELECT 'a\tb\r.c' AS s;\r"+pasteEnd, "t (sel)", "\"a\tb\r\n.c\"")
+	p.enter(".format csv")
+	p.check(pasteStart+"SELECT 'a\tb' AS sel\tFROM (VALUES (1));"+pasteEnd, "sel\r\na\tb")
+	p.check("sel\t 6 * 7;", "42")
 }
 
 func TestShellCompletesPaths(t *testing.T) {
@@ -101,12 +97,12 @@ func TestShellHistoryLastsAndHoldsNoSecret(t *testing.T) {
 	p.enter("* 7;")
 	must(t, p.Process.Signal(syscall.SIGTERM))
 	p.expectExit(0)
-	if history, _ := os.ReadFile(path); string(history) != "SET 'password' = '*******';\n"+`"SELECT 6\n* 7;"`+"\n" {
+	if history, _ := os.ReadFile(path); string(history) != "SET 'password' = '*******';\nSELECT 6 * 7;\n" {
 		t.Errorf("the history is %q", history)
 	}
 	p = startShell(t, "STREAMSQL_HISTORY="+path)
 	p.check(arrowUp, "42")
-	p.send(ctrlR + "ct 6\r")
+	p.send(ctrlR + "6 *\r")
 	p.expect("42")
 }
 
