@@ -24,6 +24,9 @@ SELECT ABS(n), SIGN(d), FLOOR(x), CEIL(d), ROUND(d, 1), ROUND(x), ROUND(big, -1)
 SELECT NOT ok, ok IS NOT TRUE, ok OR n > 0 AND x < 0, n IN (7, NULL), n NOT IN (1, 7), n IS DISTINCT FROM 7, n BETWEEN 1 AND big, (n, s) < (7, 'b'),
   IF(ok, 'a', 'long'), COALESCE(n, big, 0), NULLIF(n, 7), GREATEST(n, x), CASE n WHEN 7 THEN d END, ts > day, ts > '2024-01-01' FROM v
 
+-- a comparison of a column with itself
+SELECT n, n < n FROM v WHERE s <= s
+
 -- casts
 SELECT CAST(n AS STRING), CAST(d AS INT), CAST(x AS DECIMAL(5, 1)), TRY_CAST(s AS INT), CAST(ts AS DATE), CAST(day AS TIMESTAMP(3)), CAST(ts AS STRING),
   CAST(ts AS TIMESTAMP(0)), CAST(ok AS INT), CAST(ts AS TIMESTAMP_LTZ(3)), CAST(s AS BYTES), CAST(x AS STRING) FROM v
