@@ -91,8 +91,7 @@ func (t *table) add(batch *vector.Batch) (err error) {
 	t.calls.bind(batch)
 	for i, c := range t.calls {
 		if c.distinct {
-			taken, _ := pairs(c, groups)
-			err = t.sets[i].add(taken)
+			err = t.sets[i].add(pairs(c, groups))
 		} else {
 			err = c.addAll(groups)
 		}
@@ -108,15 +107,15 @@ func (t *table) add(batch *vector.Batch) (err error) {
 	return nil
 }
 
-// pairs returns the group and the value of each row that a call takes, and which rows those are.
-func pairs(c *call, groups []int32) (*vector.Batch, []int32) {
+// pairs returns the group and the value of each row that a call takes.
+func pairs(c *call, groups []int32) *vector.Batch {
 	rows, numbers := make([]int32, 0, len(groups)), make([]int64, 0, len(groups))
 	for row, group := range groups {
 		if c.takes(row) {
 			rows, numbers = append(rows, int32(row)), append(numbers, int64(group))
 		}
 	}
-	return &vector.Batch{Len: len(rows), Columns: []*vector.Vector{vector.FromInts(numbers), c.values.Take(rows)}}, rows
+	return &vector.Batch{Len: len(rows), Columns: []*vector.Vector{vector.FromInts(numbers), c.values.Take(rows)}}
 }
 
 // setAside puts the rows without a group in partitions, and returns the others.

@@ -50,7 +50,7 @@ func (cs calls) bind(batch *vector.Batch) {
 		if c.arg != noColumn {
 			c.values = batch.Columns[c.arg]
 		}
-		if c.passes = nil; c.filter != noColumn {
+		if c.filter != noColumn {
 			c.passes = batch.Columns[c.filter]
 		}
 	}

@@ -53,7 +53,7 @@ func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flo
 		return nil, err
 	}
 	env.Scope.OnCheckpoint(s.writeBack)
-	s.values, err = newValueStore(env.Scope, s.cache, node.Calls, retracts)
+	s.values, err = newValueStore(env.Scope, s.cache, node.Calls, retracts, s.ttl.On())
 	return s, err
 }
 
@@ -118,7 +118,6 @@ func (s *streaming) apply(batch *vector.Batch) error {
 		return err
 	}
 	s.cache.calls.bind(batch)
-	s.values.screen(groups)
 	for row, group := range groups {
 		if err := s.applyRow(batch, row, group); err != nil {
 			return err
@@ -228,7 +227,6 @@ func (s *streaming) writeBack() error {
 		}
 	}
 	s.cache.reset()
-	s.values.forgetGroups()
 	s.live.resize(0)
 	return errors.Join(s.store.Trim(), s.values.trim())
 }

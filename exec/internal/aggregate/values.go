@@ -3,30 +3,26 @@ package aggregate
 import (
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 )
 
-// maxMetBytes keeps the values met lately within the processor's cache.
-const maxMetBytes = 512 << 10
-
 // valueStore keeps the values of the streaming calls that cannot do with a summary: DISTINCT and, over
 // rows that may be retracted, MIN, MAX and those that go by arrival.
 type valueStore struct {
-	counts   *state.SortedMap // by group, call and value; nil if no call needs it
+	// Both are by group, call and value, and nil if no call needs them. Values that can neither be
+	// retracted nor expire need no count and no order, and are in seen, which is several times faster.
+	counts   *state.SortedMap
+	seen     *state.Map
 	cache    *cache
 	retracts bool
 	key      []byte
 	count    []byte
-	// met has, for each DISTINCT call over rows that are never retracted, the pairs of a cached group
-	// and a value that the store is known to have.
-	met map[*call]*index
 }
 
 // newValueStore puts the store in front of each of the cache's accumulators that needs it.
-func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts bool) (_ *valueStore, err error) {
-	v, needed := &valueStore{cache: cache, retracts: retracts, met: map[*call]*index{}}, false
+func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts, expires bool) (_ *valueStore, err error) {
+	v, needed := &valueStore{cache: cache, retracts: retracts}, false
 	for i, c := range cache.calls {
 		kept, isChoice := c.accumulator.(choice)
 		switch function := list[i].Func; {
@@ -37,45 +33,27 @@ func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, 
 		}
 		if c.distinct {
 			c.accumulator, needed = &distinct{accumulator: c.accumulator, store: v, call: i}, true
-			if !retracts {
-				v.met[c] = newIndex([]types.Type{types.Int, c.of})
-			}
 		}
 	}
-	if needed {
+	if needed && (retracts || expires) {
 		v.counts, err = scope.SortedMap("values")
+	} else if needed {
+		v.seen, err = scope.Map("seen")
 	}
 	return v, err
-}
-
-// screen filters out of the bound batch the values that their groups have met lately, which costs far
-// less than asking the store about each.
-func (v *valueStore) screen(groups []int32) {
-	for c, met := range v.met {
-		taken, rows := pairs(c, groups)
-		passes, nextNew := make([]int64, len(groups)), int32(met.len())
-		for i, pair := range met.find(taken.Columns, taken.Len) {
-			if pair == nextNew {
-				passes[rows[i]], nextNew = 1, nextNew+1
-			}
-		}
-		c.passes = vector.FromInts(passes)
-		if met.size() > maxMetBytes {
-			met.reset()
-		}
-	}
-}
-
-// forgetGroups must be called when the cache numbers its groups anew.
-func (v *valueStore) forgetGroups() {
-	for _, met := range v.met {
-		met.reset()
-	}
 }
 
 // change counts a value in or out, and reports whether it was the first copy to come or the last to go.
 func (v *valueStore) change(call int, group int32, values *vector.Vector, row int, weight int64) (bool, error) {
 	v.key = appendValueKey(append(v.key[:0], v.cache.key(group)...), call, values, row)
+	if v.seen != nil {
+		_, found, err := v.seen.Get(v.key)
+		if found || err != nil {
+			return false, err
+		}
+		v.seen.Put(v.key, nil)
+		return true, nil
+	}
 	saved, found, err := v.counts.Get(v.key)
 	// Copies need no counting if none can go, and a value that has expired cannot go again.
 	if err != nil || found && !v.retracts || !found && weight < 0 {
@@ -103,10 +81,14 @@ func (v *valueStore) drop(groupKey []byte) error {
 }
 
 func (v *valueStore) trim() error {
-	if v.counts == nil {
+	switch {
+	case v.seen != nil:
+		return v.seen.Trim()
+	case v.counts != nil:
+		return v.counts.Trim()
+	default:
 		return nil
 	}
-	return v.counts.Trim()
 }
 
 // distinct passes on one copy of each value.
