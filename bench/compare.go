@@ -50,7 +50,7 @@ func (l *lab) compare(folder string) error {
 			logSum, joins = logSum+math.Log(float64(flink.wall)/float64(ours.wall)), joins+1
 		}
 	}
-	if l.withFlink {
+	if l.withFlink && joins > 0 {
 		fmt.Printf("\nGeometric mean of speed ÷ Flink's, over the queries with joins: %.1f\n", math.Exp(logSum/joins))
 	}
 	return writeChart(l.path(folder+".svg"), timings)
