@@ -64,14 +64,20 @@ func isBrokenPipe(err error) bool {
 }
 
 // ballast is never touched, so it is never resident. The collector counts it as live, and so does
-// not run after every few batches while the real heap is small.
-var ballast []byte
+// not run after every few batches while the real heap is small. It is in pieces because the runtime clears
+// the whole of an allocation that overlaps freed memory.
+var ballast [][]byte
 
 // limitMemory tunes the collector for a process that should stay within limit bytes.
 func limitMemory(limit int64) {
-	const largestBallast = 32 << 20
+	// State has few pointers, so collecting often costs less than touching more memory would.
+	const growthPercent, largestBallast, piece = 25, 256 << 20, 1 << 20
 	if ballast == nil {
-		ballast = make([]byte, min(limit/8, largestBallast))
+		debug.SetGCPercent(-1)
+		for range min(limit, largestBallast) / piece {
+			ballast = append(ballast, make([]byte, piece))
+		}
+		debug.SetGCPercent(growthPercent)
 	}
-	debug.SetMemoryLimit(limit + int64(len(ballast)))
+	debug.SetMemoryLimit(limit + int64(len(ballast))*piece)
 }
