@@ -111,12 +111,12 @@ func (b *Blocks) countSpilled(bytes int) {
 // filterRoom is the part of a map's memory that the filters of its runs may take.
 func (b *Blocks) filterRoom() int64 { return b.memory.Allowance() / 4 }
 
-// addRun writes a map's changes, for a commit or else to free memory.
-func (b *Blocks) addRun(set *runs.Set, changes runs.Source, count int, spilling bool) error {
+// addRun writes a map's changes, for a commit or else to free memory. resident is as in runs.Writing.
+func (b *Blocks) addRun(set *runs.Set, changes runs.Source, count int, spilling bool, resident int64) error {
 	if count == 0 {
 		return nil
 	}
-	written, err := set.Add(changes, count, runs.Writing{Soon: !spilling, FilterRoom: b.filterRoom()})
+	written, err := set.Add(changes, count, runs.Writing{Soon: !spilling, FilterRoom: b.filterRoom(), Resident: resident})
 	if spilling {
 		b.countSpilled(int(written))
 	}

@@ -264,23 +264,30 @@ func (m *Map) evict() error {
 // flush writes the changes as a run.
 func (m *Map) flush(spilling bool) error {
 	var order []uint64
+	var resident int64
 	if spilling {
 		order = make([]uint64, 0, m.table.Len())
+	} else if !m.spilled {
+		resident = m.table.Len()
 	}
 	m.table.EachDirty(func(entry hashtable.Entry, ref hashtable.Ref) {
 		order = append(order, uint64(hashtable.Hash(entry.Key()))<<32|uint64(ref))
 	})
 	sortByHash(order, func(item uint64) []byte { return m.table.At(hashtable.Ref(item)).Key() })
+	const warmedEntries = 64
 	var change runs.Entry
 	return m.blocks.addRun(&m.runs, func() (*runs.Entry, error) {
 		if len(order) == 0 {
 			return nil, nil
 		}
+		if len(order)%warmedEntries == 0 {
+			m.table.WarmEntries(order[:warmedEntries])
+		}
 		entry := m.table.At(hashtable.Ref(order[0]))
 		change.Key = appendRunKey(change.Key[:0], entry.Key(), uint32(order[0]>>32))
 		change.Value, change.Deleted, order = entry.Value(), entry.Is(hashtable.Absent), order[1:]
 		return &change, nil
-	}, len(order), spilling)
+	}, len(order), spilling, resident)
 }
 
 func (m *Map) save() ([]byte, error) {

@@ -116,6 +116,21 @@ func TestMapOfShortLivedKeysStaysSmall(t *testing.T) {
 	}
 }
 
+// A map in memory merges its runs late, which must not let outdated entries pile up.
+func TestCommitsOfAResidentMapStayInProportion(t *testing.T) {
+	const keys, changesPerCommit, valueBytes = 2000, 200, 100
+	h := newHarness(t, "", ampleMemory)
+	m := must(h.scope.Map("m"))
+	for i := range int64(20 * keys) {
+		if m.Put(vector.AppendIntKey(nil, i%keys), h.bytes(valueBytes)); (i+1)%changesPerCommit == 0 {
+			h.commit()
+			if stored := h.db.StoredBytes("test"); stored > 5*keys*valueBytes {
+				t.Fatalf("after %d changes, %d keys take %d bytes", i+1, keys, stored)
+			}
+		}
+	}
+}
+
 func TestSortedMapAgreesWithModel(t *testing.T) {
 	inEachSetting(t, func(h *harness) {
 		var m *SortedMap

@@ -193,7 +193,7 @@ func (m *SortedMap) account() {
 
 // evict leaves everything to the runs.
 func (m *SortedMap) evict(spilling bool) error {
-	if err := m.flush(spilling); err != nil {
+	if err := m.flush(spilling, 0); err != nil {
 		return err
 	}
 	m.live, m.gaps, m.spilled = tree.Tree{}, tree.Tree{}, !m.runs.Empty()
@@ -202,7 +202,7 @@ func (m *SortedMap) evict(spilling bool) error {
 }
 
 // flush writes the changes as a run. A key is never both live and deleted.
-func (m *SortedMap) flush(spilling bool) error {
+func (m *SortedMap) flush(spilling bool, resident int64) error {
 	count, nextPut := m.live.Changes()
 	key, value, more := nextPut()
 	deletions := m.deleted.Ascend(nil)
@@ -221,7 +221,7 @@ func (m *SortedMap) flush(spilling bool) error {
 		change = runs.Entry{Key: key, Value: value}
 		key, value, more = nextPut()
 		return &change, nil
-	}, count+int(m.deleted.Len()), spilling)
+	}, count+int(m.deleted.Len()), spilling, resident)
 	if m.idle = [2]*runs.Cursor{}; err == nil {
 		m.deleted = tree.Tree{}
 	}
@@ -229,7 +229,11 @@ func (m *SortedMap) flush(spilling bool) error {
 }
 
 func (m *SortedMap) save() ([]byte, error) {
-	if err := m.flush(false); err != nil {
+	var resident int64
+	if !m.spilled {
+		resident = m.live.Len()
+	}
+	if err := m.flush(false, resident); err != nil {
 		return nil, err
 	}
 	m.live.MarkWritten()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/streamsql/streamsql/state"
 )
@@ -48,7 +49,10 @@ type writeBlock func([]byte) (state.BlockID, error)
 // store brings a hot chunk's blocks up to date.
 func (l *Log) store(c *chunk, write writeBlock) error {
 	if c.stored.rows != c.rows {
-		body, err := write(l.encodeRows(c))
+		buffer := bodyBuffers.Get().(*[]byte)
+		defer bodyBuffers.Put(buffer)
+		*buffer = appendBody((*buffer)[:0], c)
+		body, err := write(*buffer)
 		if err != nil {
 			return err
 		}
@@ -65,8 +69,9 @@ func (l *Log) store(c *chunk, write writeBlock) error {
 	return l.storeMarks(c, marks, write)
 }
 
-func (l *Log) encodeRows(c *chunk) []byte {
-	block := make([]byte, 0, c.rows*l.options.rowOverhead()+c.bytes)
+var bodyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func appendBody(block []byte, c *chunk) []byte {
 	for _, hashes := range c.hashes {
 		for _, hash := range hashes {
 			block = le.AppendUint32(block, uint32(hash))

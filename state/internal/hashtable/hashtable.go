@@ -141,6 +141,17 @@ func (t *Table) Warm(hashes []uint32) {
 	t.warmed = sum
 }
 
+// WarmEntries is Warm for the start of entries whose Refs are known, as the low halves of items.
+func (t *Table) WarmEntries(items []uint64) {
+	const cacheLine = 64
+	sum := t.warmed
+	for _, item := range items {
+		entry := t.At(Ref(item))
+		sum += uint64(entry[0]) + uint64(entry[min(cacheLine, len(entry)-1)])
+	}
+	t.warmed = sum
+}
+
 // Add makes the entry of a key that has none, with a value of size zero bytes.
 func (t *Table) Add(key []byte, hash uint32, size int, flags Flags) (Entry, Ref) {
 	t.Reserve(1)

@@ -26,6 +26,9 @@ type Writing struct {
 	Soon bool
 	// FilterRoom is the memory that all the set's filters may take.
 	FilterRoom int64
+	// Resident, unless 0, is the number of keys of a map that is whole in memory. Only recovery
+	// reads its runs.
+	Resident int64
 }
 
 // Load returns the set that Save described, which is empty if saved is.
@@ -91,7 +94,7 @@ func (s *Set) Add(entries Source, count int, how Writing) (bytes int64, err erro
 		return 0, err
 	}
 	bytes = sizeOf(s.runs[older:]).Bytes
-	from := s.mergeFrom()
+	from := s.mergeFrom(how.Resident)
 	if from == len(s.runs) {
 		return bytes, nil
 	}
@@ -104,14 +107,18 @@ func (s *Set) Add(entries Source, count int, how Writing) (bytes int64, err erro
 
 // mergeFrom returns the first of the runs to merge. About four runs of a size make one of the next
 // size; and when deletions are a third of everything, all are merged, which is what removes them.
-func (s *Set) mergeFrom() int {
-	all := s.Size()
+// Runs that only recovery reads may grow more numerous, until half of their entries are outdated.
+func (s *Set) mergeFrom(resident int64) int {
+	all, fanIn := s.Size(), int64(4)
+	if all.Entries < 2*resident {
+		fanIn = 16
+	}
 	if len(s.runs) > 1 && 3*all.Deleted >= all.Entries {
 		return 0
 	}
 	newer := all.Bytes
 	for i, r := range s.runs[:max(0, len(s.runs)-2)] {
-		if newer -= r.bytes; 2*newer >= 5*r.bytes {
+		if newer -= r.bytes; 2*newer >= (2*fanIn-3)*r.bytes {
 			return i
 		}
 	}
