@@ -45,14 +45,13 @@ func (l *lab) checkpointTime() error {
 		if err != nil {
 			return err
 		}
-		without, err := l.timeStreamsql(q.job(l))
+		runs, err := medians(l.repeats,
+			func() *exec.Cmd { return l.streamsql(q.job(l)) },
+			func() *exec.Cmd { return l.streamsql(q.job(l), l.emptyDB(), everySecond) })
 		if err != nil {
 			return err
 		}
-		with, err := median(l.repeats, func() *exec.Cmd { return l.streamsql(q.job(l), l.emptyDB(), everySecond) })
-		if err != nil {
-			return err
-		}
+		without, with := runs[0], runs[1]
 		printRow(q.name, without.String(), with.String(), ratio(with.wall, without.wall))
 	}
 	return nil

@@ -62,13 +62,13 @@ func (l *lab) besideDuckDB(q *query, flags ...string) (ours, duckDB measurement,
 		l.clearOutput()
 		return command
 	}
-	if ours, err = median(l.repeats, func() *exec.Cmd { return fresh(l.streamsql(q.job(l), flags...)) }); err != nil {
+	runs, err := medians(l.repeats,
+		func() *exec.Cmd { return fresh(l.streamsql(q.job(l), flags...)) },
+		func() *exec.Cmd { return fresh(l.duckDB(q.duckDBJob(l))) })
+	if err != nil {
 		return ours, duckDB, fmt.Errorf("%s: %w", q.name, err)
 	}
-	if duckDB, err = median(l.repeats, func() *exec.Cmd { return fresh(l.duckDB(q.duckDBJob(l))) }); err != nil {
-		return ours, duckDB, fmt.Errorf("%s: %w", q.name, err)
-	}
-	return ours, duckDB, l.checkWithDuckDB(q, flags...)
+	return runs[0], runs[1], l.checkWithDuckDB(q, flags...)
 }
 
 func (l *lab) clearOutput() { _ = os.RemoveAll(l.path(outputFolder)) } // what is left fails the next run

@@ -44,7 +44,11 @@ func (l *lab) streamsql(script string, flags ...string) *exec.Cmd {
 }
 
 func (l *lab) timeStreamsql(script string, flags ...string) (measurement, error) {
-	return median(l.repeats, func() *exec.Cmd { return l.streamsql(script, flags...) })
+	runs, err := medians(l.repeats, func() *exec.Cmd { return l.streamsql(script, flags...) })
+	if err != nil {
+		return measurement{}, err
+	}
+	return runs[0], nil
 }
 
 func (l *lab) duckDB(script string) *exec.Cmd {

@@ -23,11 +23,7 @@ const (
 // latency measures start-up, and the time from a live row to its result.
 func (l *lab) latency() error {
 	const starts = 21
-	ours, err := median(starts, func() *exec.Cmd { return l.streamsql("SELECT 1") })
-	if err != nil {
-		return err
-	}
-	duckDB, err := median(starts, func() *exec.Cmd { return l.duckDB("SELECT 1") })
+	runs, err := medians(starts, func() *exec.Cmd { return l.streamsql("SELECT 1") }, func() *exec.Cmd { return l.duckDB("SELECT 1") })
 	if err != nil {
 		return err
 	}
@@ -38,7 +34,7 @@ func (l *lab) latency() error {
 	slices.Sort(delays)
 	milliseconds := func(d time.Duration) string { return fmt.Sprintf("%.1f", 1000*d.Seconds()) }
 	printHeader("Milliseconds", "streamsql", "DuckDB")
-	printRow("start to exit, `SELECT 1`", milliseconds(ours.wall), milliseconds(duckDB.wall))
+	printRow("start to exit, `SELECT 1`", milliseconds(runs[0].wall), milliseconds(runs[1].wall))
 	printRow("live row to result, median", milliseconds(delays[len(delays)/2]), "")
 	printRow("live row to result, 99%", milliseconds(delays[len(delays)*99/100]), "")
 	return nil

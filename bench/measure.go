@@ -66,17 +66,27 @@ func (m *measurement) pollMemory(pid int) {
 	}
 }
 
-// median returns, of so many runs, the one in the middle by wall time.
-func median(repeats int, command func() *exec.Cmd) (measurement, error) {
-	runs := make([]measurement, repeats)
-	for i := range runs {
-		var err error
-		if runs[i], err = measure(command()); err != nil {
-			return measurement{}, err
+// starter makes a command, for each of its runs.
+type starter func() *exec.Cmd
+
+// medians runs each command so many times, and returns its run that is in the middle by wall time.
+// The commands take turns, so that a drift in the machine's speed affects them alike.
+func medians(repeats int, commands ...starter) (middles []measurement, err error) {
+	runs := make([][]measurement, len(commands))
+	for range repeats {
+		for i, command := range commands {
+			run, err := measure(command())
+			if err != nil {
+				return nil, err
+			}
+			runs[i] = append(runs[i], run)
 		}
 	}
-	slices.SortFunc(runs, func(a, b measurement) int { return cmp.Compare(a.wall, b.wall) })
-	return runs[repeats/2], nil
+	for _, own := range runs {
+		slices.SortFunc(own, func(a, b measurement) int { return cmp.Compare(a.wall, b.wall) })
+		middles = append(middles, own[repeats/2])
+	}
+	return middles, nil
 }
 
 func (m measurement) lastLine() string { return m.output[strings.LastIndexByte(m.output, '\n')+1:] }

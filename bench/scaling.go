@@ -18,31 +18,30 @@ func (l *lab) scaling() error {
 	if err != nil {
 		return err
 	}
-	all, err := l.timeStreamsql(q.job(l), "--memory=1GiB")
+	tenfold, err := l.query("joins", "interval", 10*l.scale)
 	if err != nil {
 		return err
 	}
-	one, err := median(l.repeats, func() *exec.Cmd {
-		return exec.Command("taskset", append([]string{"--cpu-list", "0"}, l.streamsql(q.job(l), "--memory=1GiB").Args...)...)
-	})
+	ours := func(q *query) *exec.Cmd { return l.streamsql(q.job(l), "--memory=1GiB") }
+	onOneCore := func(command *exec.Cmd) *exec.Cmd {
+		return exec.Command("taskset", append([]string{"--cpu-list", "0"}, command.Args...)...)
+	}
+	runs, err := medians(l.repeats,
+		func() *exec.Cmd { return ours(q) }, func() *exec.Cmd { return l.duckDB(q.duckDBJob(l)) },
+		func() *exec.Cmd { return onOneCore(ours(q)) }, func() *exec.Cmd { return onOneCore(l.duckDB("SET threads = 1;" + q.duckDBJob(l))) },
+		func() *exec.Cmd { return ours(tenfold) }, func() *exec.Cmd { return l.duckDB(tenfold.duckDBJob(l)) })
 	if err != nil {
 		return err
+	}
+	printHeader("interval", "streamsql"+figures, "Time ÷ the first's", "DuckDB", "Time ÷ the first's")
+	for i, name := range []string{"all cores", "one core", "ten times the rows"} {
+		own, duckDB := runs[2*i], runs[2*i+1]
+		printRow(name, own.String(), ratio(own.wall, runs[0].wall), duckDB.String(), ratio(duckDB.wall, runs[1].wall))
 	}
 	serial, err := l.serialShare(q.job(l))
 	if err != nil {
 		return err
 	}
-	if q, err = l.query("joins", "interval", 10*l.scale); err != nil {
-		return err
-	}
-	tenfold, err := l.timeStreamsql(q.job(l), "--memory=1GiB")
-	if err != nil {
-		return err
-	}
-	printHeader("interval", "streamsql"+figures, "Time ÷ the first's")
-	printRow("all cores", all.String(), "")
-	printRow("one core", one.String(), ratio(one.wall, all.wall))
-	printRow("ten times the rows", tenfold.String(), ratio(tenfold.wall, all.wall))
 	fmt.Println("\nSerial share of CPU time:", serial)
 	return nil
 }
