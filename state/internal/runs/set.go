@@ -116,13 +116,17 @@ func (s *Set) mergeFrom(resident int64) int {
 	if len(s.runs) > 1 && 3*all.Deleted >= all.Entries {
 		return 0
 	}
-	newer := all.Bytes
-	for i, r := range s.runs[:max(0, len(s.runs)-2)] {
-		if newer -= r.bytes; 2*newer >= (2*fanIn-3)*r.bytes {
-			return i
+	// A run weighs as much as the largest from it on, so that a large run is rewritten when enough
+	// has been added after it, and not because a small one came before it.
+	from := len(s.runs)
+	var weight, newer int64
+	for i, r := range slices.Backward(s.runs) {
+		if weight = max(weight, r.bytes); 2*newer >= (2*fanIn-3)*weight {
+			from = i
 		}
+		newer += weight
 	}
-	return len(s.runs)
+	return from
 }
 
 // replace writes entries in place of the runs from the given one on.
