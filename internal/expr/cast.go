@@ -84,8 +84,13 @@ func castKernel(c *Call, env Env) (kernel, error) {
 		return func(in *input) (*vector.Vector, error) { return in.args[0].expand(in.n), nil }, nil
 	}
 	convert := newConversion(from, c.Of, env.TimeZone)
+	// The times of a stream come in runs, and copying a time's text is cheaper than writing it.
+	repeats := isTemporal(from) && c.Of.Kind == types.KindString
 	return each(func(r *row) error {
 		switch v, i := r.at(0); {
+		case repeats && i > 0 && v.Ints[i] == v.Ints[i-1] && !r.out.IsNull(i-1):
+			r.out.AppendBytes(r.out.Bytes(i - 1))
+			return nil
 		case convert(r.out, v, i):
 			return nil
 		case c.Name == TryCast:
