@@ -57,7 +57,9 @@ var largeJoins = map[string]string{
 }
 
 var largeQueries = map[string]string{
-	"grouped":  "SELECT k, COUNT(*), MAX(s), COUNT(DISTINCT v) FROM a GROUP BY k",
+	"grouped": "SELECT k, COUNT(*), MAX(s), COUNT(DISTINCT v) FROM a GROUP BY k",
+	"distinct": `SELECT MOD(v, 3), COUNT(DISTINCT s), SUM(DISTINCT k), COUNT(DISTINCT s) FILTER (WHERE v < 50)
+		FROM (SELECT * FROM a UNION ALL SELECT * FROM b UNION ALL SELECT * FROM a) GROUP BY MOD(v, 3)`,
 	"updating": "SELECT x.*, b.s FROM (SELECT k, MIN(s) AS s FROM a GROUP BY k) x LEFT JOIN b ON x.k = b.k",
 	"top": `SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY n ORDER BY s DESC) AS place
 		FROM (SELECT k, MAX(s) AS s, COUNT(*) AS n FROM a GROUP BY k)) WHERE place <= 3`,

@@ -10,7 +10,7 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// Once the store has spilled, so many rows or bytes are gathered for each pass over it.
+// Once groups or seen values have spilled, so many rows or bytes are gathered for each pass over them.
 const (
 	gatheredRows  = 64 << 10
 	gatheredBytes = 4 << 20
@@ -94,7 +94,7 @@ func (s *streaming) announceEmpty() error {
 func (s *streaming) gather(step *flow.Step) error {
 	var pending *vector.Batch
 	err := s.input.Run(step, func(batch *vector.Batch) error {
-		if pending == nil && !s.store.Spilled() {
+		if pending == nil && !s.store.Spilled() && !s.values.seenSpilled() {
 			return s.apply(batch)
 		}
 		if pending == nil {
@@ -118,6 +118,9 @@ func (s *streaming) apply(batch *vector.Batch) error {
 		return err
 	}
 	s.cache.calls.bind(batch)
+	if err := s.values.prefetch(groups); err != nil {
+		return err
+	}
 	for row, group := range groups {
 		if err := s.applyRow(batch, row, group); err != nil {
 			return err

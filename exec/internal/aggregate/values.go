@@ -18,7 +18,11 @@ type valueStore struct {
 	retracts bool
 	key      []byte
 	count    []byte
+	sought   []argument
 }
+
+// argument is one call's value in one row of a batch.
+type argument struct{ call, row int32 }
 
 // newValueStore puts the store in front of each of the cache's accumulators that needs it.
 func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts, expires bool) (_ *valueStore, err error) {
@@ -41,6 +45,32 @@ func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, 
 		v.seen, err = scope.Map("seen")
 	}
 	return v, err
+}
+
+// seenSpilled reports whether looking up a seen value may need the disk.
+func (v *valueStore) seenSpilled() bool { return v.seen != nil && v.seen.Spilled() }
+
+// prefetch loads in one pass the seen values that the bound batch, whose rows are in groups, will
+// ask for. While they are all in memory, building each key twice costs more than it saves.
+func (v *valueStore) prefetch(groups []int32) error {
+	if !v.seenSpilled() {
+		return nil
+	}
+	v.sought = v.sought[:0]
+	for i, c := range v.cache.calls {
+		if !c.distinct {
+			continue
+		}
+		for row := range groups {
+			if c.takes(row) {
+				v.sought = append(v.sought, argument{call: int32(i), row: int32(row)})
+			}
+		}
+	}
+	return v.seen.Prefetch(len(v.sought), func(dst []byte, i int) []byte {
+		at := v.sought[i]
+		return appendValueKey(append(dst, v.cache.key(groups[at.row])...), int(at.call), v.cache.calls[at.call].values, int(at.row))
+	})
 }
 
 // change counts a value in or out, and reports whether it was the first copy to come or the last to go.
