@@ -34,7 +34,7 @@ const (
 )
 
 func (a *arrivals) key(group int32, tag byte, parts ...[]byte) []byte {
-	key := append(appendCallKey(append(a.store.key[:0], a.store.cache.key(group)...), a.call), tag)
+	key := append(a.store.cache.appendCallKey(a.store.key[:0], group, a.call), tag)
 	for _, part := range parts {
 		key = append(key, part...)
 	}

@@ -30,6 +30,18 @@ func newCache(key []types.Type, calls calls, held *memory.Reservation) *cache {
 func (c *cache) len() int32             { return int32(c.groups.len()) }
 func (c *cache) key(group int32) []byte { return c.stored.Bytes(int(group)) }
 
+const callKeyBytes = 2
+
+// appendCallKey appends the prefix of all that a call stores for a group.
+func (c *cache) appendCallKey(dst []byte, group int32, call int) []byte {
+	return append(append(dst, c.key(group)...), byte(call>>8), byte(call))
+}
+
+// appendValueKey appends the key under which a call keeps one value of a group.
+func (c *cache) appendValueKey(dst []byte, group int32, call int, values *vector.Vector, row int) []byte {
+	return vector.AppendKey(c.appendCallKey(dst, group, call), []*vector.Vector{values}, row)
+}
+
 // find returns the group of each row. Those from firstNew on are new to the cache, and empty.
 func (c *cache) find(key []*vector.Vector, n int) (groups []int32, firstNew int32) {
 	firstNew = c.len()

@@ -119,15 +119,6 @@ func (cs calls) merge(group int32, saved *decoder) {
 	}
 }
 
-// appendValueKey appends the key under which call i keeps a value, to the key of the value's group.
-func appendValueKey(groupKey []byte, i int, values *vector.Vector, row int) []byte {
-	return vector.AppendKey(appendCallKey(groupKey, i), []*vector.Vector{values}, row)
-}
-
-const callKeyBytes = 2
-
-func appendCallKey(groupKey []byte, i int) []byte { return append(groupKey, byte(i>>8), byte(i)) }
-
 // addEncoded adds a value that vector.AppendKey encoded.
 func (c *call) addEncoded(to accumulator, group int32, value []byte) error {
 	// The scratch vector is only ever appended to, so it is replaced before it grows large.

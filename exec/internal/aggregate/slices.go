@@ -78,7 +78,7 @@ func (s *Slices) putValues(call int, groups []int32) {
 	c := s.cache.calls[call]
 	for row, group := range groups {
 		if c.takes(row) {
-			s.scratch = appendValueKey(append(s.scratch[:0], s.cache.key(group)...), call, c.values, row)
+			s.scratch = s.cache.appendValueKey(s.scratch[:0], group, call, c.values, row)
 			s.store.Put(s.scratch, nil)
 		}
 	}

@@ -69,13 +69,13 @@ func (v *valueStore) prefetch(groups []int32) error {
 	}
 	return v.seen.Prefetch(len(v.sought), func(dst []byte, i int) []byte {
 		at := v.sought[i]
-		return appendValueKey(append(dst, v.cache.key(groups[at.row])...), int(at.call), v.cache.calls[at.call].values, int(at.row))
+		return v.cache.appendValueKey(dst, groups[at.row], int(at.call), v.cache.calls[at.call].values, int(at.row))
 	})
 }
 
 // change counts a value in or out, and reports whether it was the first copy to come or the last to go.
 func (v *valueStore) change(call int, group int32, values *vector.Vector, row int, weight int64) (bool, error) {
-	v.key = appendValueKey(append(v.key[:0], v.cache.key(group)...), call, values, row)
+	v.key = v.cache.appendValueKey(v.key[:0], group, call, values, row)
 	if v.seen != nil {
 		_, found, err := v.seen.Get(v.key)
 		if found || err != nil {
