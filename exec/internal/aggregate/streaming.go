@@ -10,9 +10,10 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// Once groups or seen values have spilled, so many rows or bytes are gathered for each pass over them.
+// Once groups or seen values have spilled, rows are gathered for each pass over them, up to so many
+// keys to look up in one map, or so many bytes.
 const (
-	gatheredRows  = 64 << 10
+	gatheredKeys  = 64 << 10
 	gatheredBytes = 4 << 20
 )
 
@@ -93,6 +94,7 @@ func (s *streaming) announceEmpty() error {
 
 func (s *streaming) gather(step *flow.Step) error {
 	var pending *vector.Batch
+	gatheredRows := gatheredKeys / max(len(s.values.seenCalls), 1)
 	err := s.input.Run(step, func(batch *vector.Batch) error {
 		if pending == nil && !s.store.Spilled() && !s.values.seenSpilled() {
 			return s.apply(batch)

@@ -18,7 +18,10 @@ type valueStore struct {
 	retracts bool
 	key      []byte
 	count    []byte
-	sought   []argument
+
+	// seenCalls are the calls whose values are in seen. A row costs a lookup for each.
+	seenCalls []int32
+	sought    []argument
 }
 
 // argument is one call's value in one row of a batch.
@@ -27,6 +30,7 @@ type argument struct{ call, row int32 }
 // newValueStore puts the store in front of each of the cache's accumulators that needs it.
 func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts, expires bool) (_ *valueStore, err error) {
 	v, needed := &valueStore{cache: cache, retracts: retracts}, false
+	var distinctCalls []int32
 	for i, c := range cache.calls {
 		kept, isChoice := c.accumulator.(choice)
 		switch function := list[i].Func; {
@@ -37,11 +41,13 @@ func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, 
 		}
 		if c.distinct {
 			c.accumulator, needed = &distinct{accumulator: c.accumulator, store: v, call: i}, true
+			distinctCalls = append(distinctCalls, int32(i))
 		}
 	}
 	if needed && (retracts || expires) {
 		v.counts, err = scope.SortedMap("values")
 	} else if needed {
+		v.seenCalls = distinctCalls
 		v.seen, err = scope.Map("seen")
 	}
 	return v, err
@@ -57,13 +63,10 @@ func (v *valueStore) prefetch(groups []int32) error {
 		return nil
 	}
 	v.sought = v.sought[:0]
-	for i, c := range v.cache.calls {
-		if !c.distinct {
-			continue
-		}
+	for _, call := range v.seenCalls {
 		for row := range groups {
-			if c.takes(row) {
-				v.sought = append(v.sought, argument{call: int32(i), row: int32(row)})
+			if v.cache.calls[call].takes(row) {
+				v.sought = append(v.sought, argument{call: call, row: int32(row)})
 			}
 		}
 	}
