@@ -4,7 +4,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -126,6 +128,26 @@ func TestLiveRowsAreShownAtOnce(t *testing.T) {
 		must(t, p.input.Close())
 		p.expectExit(0)
 	}
+}
+
+func TestMetricsShowARunningQuery(t *testing.T) {
+	p := startPiped(t, "--metrics", ":0", "--format", "csv", "-c", pipedStream+"SELECT * FROM s")
+	p.expect("http://127.0.0.1:")
+	url := "http://127.0.0.1:" + p.expect("\n")
+	p.send("1\n2\n3\n")
+	// A query's figures follow its output.
+	for page, deadline := "", time.Now().Add(patience); !strings.Contains(page, `source="s"} 3`); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the page does not count three rows:\n%s", page)
+		}
+		response, err := http.Get(url)
+		must(t, err)
+		body, err := io.ReadAll(response.Body)
+		must(t, errors.Join(err, response.Body.Close()))
+		page = string(body)
+	}
+	must(t, p.input.Close())
+	p.expectExit(0)
 }
 
 func TestClosedPipeEndsQuietly(t *testing.T) {

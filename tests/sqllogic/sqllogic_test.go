@@ -19,6 +19,7 @@ var schedules = map[string]variant{
 	"default":     {},
 	"single-rows": {settings.WorkersKey: "1", "debug.step-rows": "1"},
 	"short-steps": {settings.WorkersKey: "4", "debug.step-rows": "3"},
+	"odd-buckets": {"state.key-buckets": "1", "state.time-bucket": "1 ms", "debug.step-rows": "2"},
 }
 
 var joinAlgorithms = []string{
