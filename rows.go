@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/diag"
-	"github.com/streamsql/streamsql/internal/engine"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
 )

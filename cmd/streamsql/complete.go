@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner"
 	"github.com/streamsql/streamsql/sql"

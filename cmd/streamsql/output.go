@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/format"
 	"github.com/streamsql/streamsql/internal/format/csv"
 	"github.com/streamsql/streamsql/internal/format/json"

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
-	"github.com/streamsql/streamsql/internal/engine"
-	"github.com/streamsql/streamsql/internal/metrics"
+	"github.com/streamsql/streamsql/server/metrics"
 	"github.com/streamsql/streamsql/sql"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/chzyer/readline"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/ast"
-	"github.com/streamsql/streamsql/internal/engine"
 	"github.com/streamsql/streamsql/sql"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/streamsql/streamsql/cmd/streamsql/slt"
 	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/internal/slt"
 )
 
 func newTestCommand(screen *screen, f *flags) *cobra.Command {

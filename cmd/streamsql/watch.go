@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/diag"
-	"github.com/streamsql/streamsql/internal/engine"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/sql"
 )

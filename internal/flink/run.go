@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/flink/export"
 	"github.com/streamsql/streamsql/internal/flink/gateway"
 	"github.com/streamsql/streamsql/internal/types"

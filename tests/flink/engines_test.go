@@ -17,7 +17,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/flink"
 	"github.com/streamsql/streamsql/internal/flink/export"
 	"github.com/streamsql/streamsql/internal/flink/gateway"

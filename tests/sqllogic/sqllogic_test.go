@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamsql/streamsql/cmd/streamsql/slt"
 	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/internal/slt"
 )
 
 // variant is a way to run a file that must not change its results.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/engine"
 )
 
 func TestServesActivitiesOnLoopback(t *testing.T) {

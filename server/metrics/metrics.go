@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/streamsql/streamsql/internal/engine"
+	"github.com/streamsql/streamsql/engine"
 )
 
 // Server answers at /metrics until it is closed.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/diag"
-	"github.com/streamsql/streamsql/internal/engine"
 	"github.com/streamsql/streamsql/internal/settings"
 )
 
