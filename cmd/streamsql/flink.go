@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/streamsql/streamsql/internal/flink"
-	"github.com/streamsql/streamsql/internal/flink/export"
-	"github.com/streamsql/streamsql/internal/flink/gateway"
+	"github.com/streamsql/streamsql/flink"
+	"github.com/streamsql/streamsql/flink/export"
+	"github.com/streamsql/streamsql/flink/gateway"
 )
 
 func newFlinkCommand(screen *screen, f *flags) *cobra.Command {

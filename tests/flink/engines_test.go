@@ -18,9 +18,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/streamsql/streamsql/engine"
-	"github.com/streamsql/streamsql/internal/flink"
-	"github.com/streamsql/streamsql/internal/flink/export"
-	"github.com/streamsql/streamsql/internal/flink/gateway"
+	"github.com/streamsql/streamsql/flink"
+	"github.com/streamsql/streamsql/flink/export"
+	"github.com/streamsql/streamsql/flink/gateway"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/vector"

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/streamsql/streamsql/internal/flink"
+	"github.com/streamsql/streamsql/flink"
 )
 
 // A job that never ends is started from the script that would run here, and is then cancelled.

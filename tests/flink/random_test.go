@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamsql/streamsql/internal/flink/export"
+	"github.com/streamsql/streamsql/flink/export"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/tests/internal/oracle"

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/engine"
-	"github.com/streamsql/streamsql/internal/flink/export"
-	"github.com/streamsql/streamsql/internal/flink/gateway"
+	"github.com/streamsql/streamsql/flink/export"
+	"github.com/streamsql/streamsql/flink/gateway"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
