@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/connector/format/csv"
+	"github.com/streamsql/streamsql/connector/format/json"
 	"github.com/streamsql/streamsql/engine"
-	"github.com/streamsql/streamsql/internal/format"
-	"github.com/streamsql/streamsql/internal/format/csv"
-	"github.com/streamsql/streamsql/internal/format/json"
 	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/streamsql/streamsql/connector/filesystem"
+	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/internal/connector"
-	"github.com/streamsql/streamsql/internal/connector/filesystem"
-	"github.com/streamsql/streamsql/internal/format"
 )
 
 // withClause is a table's options, in order.

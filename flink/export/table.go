@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
-	"github.com/streamsql/streamsql/internal/format"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 )

@@ -1,5 +1,5 @@
-// Package connector defines how tables outside the database are read and written. Its
-// subpackages hold the connectors, and registry picks one from a table's options.
+// Package connector defines how tables outside the database are read and written. The connectors
+// themselves are in the top-level connector folder.
 package connector
 
 import (

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamsql/streamsql/connector/registry"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/connector"
-	"github.com/streamsql/streamsql/internal/connector/registry"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/schema"

@@ -1,0 +1,100 @@
+// Package filesystem reads and writes tables that are files, folders of files, or globs.
+package filesystem
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// fileFormat is what differs between the text formats and Parquet.
+type fileFormat interface {
+	Traits() connector.Traits
+	// open reads a whole file from an offset, which need not be checked if it is trusted.
+	open(ctx context.Context, f file, request connector.ReadRequest, offset []byte, trusted bool) (fileReader, error)
+	infer(ctx context.Context, files []file, memoryLimit int64) ([]types.Field, error)
+	// sample returns a file's first rows, with all fields, and how many rows it is likely to have.
+	sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error)
+
+	newWriter(w io.Writer, request connector.WriteRequest, place segmentPlace) (rowWriter, error)
+	// join writes the rows of several files as one.
+	join(ctx context.Context, w io.Writer, paths []string, request connector.WriteRequest) error
+	// checkAppend refuses a file that rows cannot be added to, and says if it lacks its last line end.
+	checkAppend(ctx context.Context, path string, request connector.WriteRequest) (midLine bool, err error)
+}
+
+type fileReader interface {
+	connector.Reader
+	// Done returns about how many of the file's bytes have been read.
+	Done() int64
+}
+
+type table struct {
+	path       string
+	format     fileFormat
+	formatName string
+	// follow tails the files. monitor, if not zero, is how often to look for new ones.
+	follow  bool
+	monitor time.Duration
+	// pipe is set if the path is a named pipe or a device.
+	pipe bool
+}
+
+// New returns the connector of a table's 'path'.
+func New(options *connector.Options) connector.Connector {
+	t := &table{follow: options.Bool("follow", false), monitor: options.Duration("source.monitor-interval", 0)}
+	var err error
+	if t.path, err = localPath(options.Required("path")); err != nil {
+		options.Fail("path", "%v", err)
+	}
+	t.pipe = isPipe(t.path)
+	t.format = t.chooseFormat(options)
+	if !t.isText() && (t.follow || t.pipe) {
+		options.Fail("follow", "Parquet can only be read from whole files").
+			WithHint("to read the files that arrive in a folder, set 'source.monitor-interval'")
+	}
+	options.Accept("sink.rolling-policy.file-size", "sink.rolling-policy.rollover-interval", "sink.rolling-policy.check-interval",
+		"sink.rolling-policy.inactivity-interval", "auto-compaction", "compaction.file-size", "source.report-statistics")
+	return t
+}
+
+func (t *table) isText() bool {
+	_, ok := t.format.(*textFormat)
+	return ok
+}
+
+func (t *table) Traits() connector.Traits {
+	traits := t.format.Traits()
+	traits.Name, traits.Readable, traits.Writable = "filesystem", true, true
+	traits.Endless, traits.Volatile = t.follow || t.monitor > 0 || t.pipe, t.pipe
+	traits.Metadata = slices.Concat(fileMetadata, traits.Metadata)
+	return traits
+}
+
+func (t *table) Infer(ctx context.Context, memoryLimit int64) ([]types.Field, error) {
+	if t.pipe {
+		return nil, fmt.Errorf("%s is a pipe, which can be read only once: declare its columns", t.path)
+	}
+	files, err := list(t.path)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := t.format.infer(ctx, files, memoryLimit)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(fields) == 0:
+		return nil, fmt.Errorf("%s is empty, so its columns cannot be inferred: declare them", t.path)
+	case len(fields) > format.MaxColumns:
+		return nil, fmt.Errorf("%s has more than %d columns, which is the limit", t.path, format.MaxColumns)
+	default:
+		return fields, nil
+	}
+}

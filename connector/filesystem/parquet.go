@@ -1,0 +1,115 @@
+package filesystem
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/streamsql/streamsql/connector/format/parquet"
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+type parquetFormat struct{ style parquet.Style }
+
+func (parquetFormat) Traits() connector.Traits { return connector.Traits{Name: parquetName} }
+
+func (parquetFormat) open(_ context.Context, f file, request connector.ReadRequest, offset []byte, _ bool) (fileReader, error) {
+	return openParquet(f.path, request, offset)
+}
+
+func openParquet(path string, request connector.ReadRequest, offset []byte) (*parquet.Reader, error) {
+	reader, err := parquet.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := reader.Select(request, offset); err != nil {
+		return nil, errors.Join(err, reader.Close())
+	}
+	return reader, nil
+}
+
+func parquetFields(path string) ([]types.Field, error) {
+	reader, err := parquet.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return reader.Fields()
+}
+
+// infer gives every column of any file, in a type that holds its values in all of them.
+func (parquetFormat) infer(ctx context.Context, files []file, _ int64) ([]types.Field, error) {
+	var all []types.Field
+	places := map[string]int{}
+	for _, f := range files {
+		fields, err := parquetFields(f.path)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		for _, field := range fields {
+			at, ok := places[strings.ToLower(field.Name)]
+			if !ok {
+				places[strings.ToLower(field.Name)], all = len(all), append(all, field)
+			} else if common, ok := expr.CommonType(all[at].Type, field.Type); ok {
+				all[at].Type = common
+			} else {
+				return nil, fmt.Errorf("column %s is %s in %s and %s in the files before it; declare the table's columns",
+					field.Name, field.Type, f.path, all[at].Type)
+			}
+		}
+	}
+	return all, nil
+}
+
+func (parquetFormat) sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error) {
+	reader, err := openParquet(f.path, everything(layout), nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer reader.Close()
+	rows, _, err := firstRows(ctx, reader, layout)
+	return rows, float64(reader.Rows()), err
+}
+
+func (p parquetFormat) newWriter(w io.Writer, request connector.WriteRequest, _ segmentPlace) (rowWriter, error) {
+	writer, err := p.style.NewWriter(w, request)
+	if err != nil {
+		return nil, err
+	}
+	return writer, nil
+}
+
+func (p parquetFormat) join(ctx context.Context, w io.Writer, paths []string, request connector.WriteRequest) error {
+	writer, err := p.style.NewWriter(w, request)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		reader, err := openParquet(path, everything(request.Layout), nil)
+		if err != nil {
+			return err
+		}
+		for err == nil {
+			err = nextRows(ctx, reader, writer.Write)
+		}
+		if _ = reader.Close(); !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+	return writer.Close()
+}
+
+// checkAppend allows only the columns that this table writes, since the file will be written anew.
+func (p parquetFormat) checkAppend(_ context.Context, path string, request connector.WriteRequest) (bool, error) {
+	fields, err := parquetFields(path)
+	if err == nil && !types.Row(fields...).Equal(parquet.AsStored(types.Row(request.Fields...))) {
+		err = fmt.Errorf("%s has other columns than this table, so rows cannot be added to it; use INSERT OVERWRITE, or another path", path)
+	}
+	return false, err
+}

@@ -1,0 +1,200 @@
+package json
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+type debezium struct {
+	common
+	// withSchema is for writing. In reading, each event shows whether it has the envelope.
+	withSchema bool
+}
+
+// NewDebezium returns the format of Debezium's change events. Its options start with prefix.
+func NewDebezium(options *connector.Options, prefix string) format.Format {
+	f := debezium{readCommon(options, prefix), options.Bool(prefix+"schema-include", false)}
+	f.fromConnect = true
+	return f
+}
+
+var debeziumMetadata = []types.Field{
+	{Name: "schema", Type: types.String},
+	{Name: "ingestion-timestamp", Type: types.TimestampLTZ(3)},
+	{Name: "source.timestamp", Type: types.TimestampLTZ(3)},
+	{Name: "source.database", Type: types.String},
+	{Name: "source.schema", Type: types.String},
+	{Name: "source.table", Type: types.String},
+}
+
+func (f debezium) Traits() connector.Traits {
+	return connector.Traits{
+		Name: "debezium-json", Gives: connector.Retractions, Takes: connector.Retractions,
+		SkipUnreadable: f.skipUnreadable, Metadata: debeziumMetadata,
+	}
+}
+
+func (f debezium) Begin(head []byte, whole bool, request format.Request) (*format.Stream, error) {
+	framed, err := frame(head, whole)
+	return framed.begin(f.Decoder(request)), err
+}
+
+func (f debezium) Survey(head []byte, whole bool) (*format.Stream, error) {
+	return survey(head, whole, func(data []byte, records []format.Span) []format.Span {
+		return findChanges(data, records, true, &format.Block{}).images
+	})
+}
+
+func (f debezium) Decoder(request format.Request) format.Decoder {
+	return debeziumDecoder{object: f.rowObject(request), request: request}
+}
+
+func (f debezium) Encoder(fields []types.Field, zone *time.Location) format.Encoder {
+	e := debeziumEncoder{encoder: f.rowEncoder(fields, zone)}
+	if f.withSchema {
+		e.opening, e.closing = `{"schema":`+string(envelopeSchema(fields))+`,"payload":`, "}"
+	}
+	return e
+}
+
+// debeziumEncoder writes an update as a delete and an insert, as Flink does.
+type debeziumEncoder struct {
+	*encoder
+	opening, closing string // of the envelope, if there is one
+}
+
+func (e debeziumEncoder) AppendRow(dst []byte, rows *vector.Batch, row int) []byte {
+	head, tail := `{"before":null,"after":`, `,"op":"c"}`
+	if rows.Kind(row).Retracts() {
+		head, tail = `{"before":`, `,"after":null,"op":"d"}`
+	}
+	dst = e.encoder.AppendRow(append(append(dst, e.opening...), head...), rows, row)
+	return append(append(dst, tail...), e.closing...)
+}
+
+// The members of an event, or of the envelope around it, in the order of eventObject's columns.
+const (
+	opMember = iota
+	beforeMember
+	afterMember
+	payloadMember
+)
+
+var (
+	eventObject = newObject([]types.Field{{Name: "op"}, {Name: "before"}, {Name: "after"}, {Name: "payload"}}, "", readRules{})
+
+	envelopeObject = newObject([]types.Field{{Name: "schema", Type: types.String}}, "", readRules{})
+	originObject   = newObject([]types.Field{
+		{Name: "ts_ms", Type: types.BigInt},
+		{Name: "source", Type: types.Row(
+			types.Field{Name: "ts_ms", Type: types.BigInt}, types.Field{Name: "db", Type: types.String},
+			types.Field{Name: "schema", Type: types.String}, types.Field{Name: "table", Type: types.String})},
+	}, "", readRules{})
+)
+
+// changes has, for each row of a block, its kind, its values and its event.
+type changes struct {
+	kinds          []vector.Kind
+	images, events []format.Span
+}
+
+// findChanges lists in block the record of each row. A tombstone gives none.
+func findChanges(data []byte, records []format.Span, keyed bool, block *format.Block) changes {
+	var c changes
+	finder := eventObject.newFinder(1)
+	defer finder.release()
+	for _, record := range records {
+		event := record
+		if trimmed := bytes.TrimSpace(record.Of(data)); len(trimmed) == 0 || string(trimmed) == "null" {
+			continue
+		}
+		cells, err := finder.find(data, event, 0)
+		if payload := cells[payloadMember]; payload.End > 0 && cells[opMember].End == 0 {
+			if event = withoutNull(data, payload); event.End == 0 {
+				continue
+			}
+			cells, err = finder.find(data, event, 0)
+		}
+		if err == nil {
+			err = c.add(cells[opMember].Of(data), withoutNull(data, cells[beforeMember]), withoutNull(data, cells[afterMember]), keyed)
+		}
+		if err != nil {
+			block.Refuse(record, err.Error())
+		}
+		for len(c.events) < len(c.images) {
+			c.events, block.Spans = append(c.events, event), append(block.Spans, record)
+		}
+	}
+	return c
+}
+
+func (c *changes) add(op []byte, before, after format.Span, keyed bool) error {
+	const replicaIdentity = "in PostgreSQL, run ALTER TABLE ... REPLICA IDENTITY FULL"
+	inserts, updates, deletes := string(op) == `"c"` || string(op) == `"r"`, string(op) == `"u"`, string(op) == `"d"`
+	switch {
+	case len(op) == 0:
+		return errors.New(`this is not a Debezium change event: it has no "op"; for plain rows, set the format to 'json'`)
+	case !inserts && !updates && !deletes:
+		return fmt.Errorf("the operation %s cannot be applied; only c, r, u and d can", text.Excerpt(bytes.Trim(op, `"`)))
+	case !deletes && after.End == 0:
+		return errors.New(`the change has no "after"`)
+	case deletes && before.End == 0:
+		return errors.New(`the delete has no "before" to say which row it is; ` + replicaIdentity)
+	case updates && before.End == 0 && !keyed:
+		return errors.New(`the update has no "before"; declare the table's PRIMARY KEY or, ` + replicaIdentity)
+	case inserts:
+		c.kinds, c.images = append(c.kinds, vector.Insert), append(c.images, after)
+	case deletes:
+		c.kinds, c.images = append(c.kinds, vector.Delete), append(c.images, before)
+	case before.End == 0:
+		c.kinds, c.images = append(c.kinds, vector.UpdateAfter), append(c.images, after)
+	default:
+		c.kinds, c.images = append(c.kinds, vector.UpdateBefore, vector.UpdateAfter), append(c.images, before, after)
+	}
+	return nil
+}
+
+type debeziumDecoder struct {
+	*object
+	request format.Request
+}
+
+func (d debeziumDecoder) DecodeRecords(data []byte, records []format.Span, block *format.Block) {
+	c := findChanges(data, records, len(d.request.Key) > 0, block)
+	block.RefuseBadText(data)
+	columns := d.read(data, c.images, "", block)[:len(d.request.Wanted)]
+	if len(d.request.Metadata) > 0 {
+		all := readMetadata(data, c.events, block)
+		for _, key := range d.request.Metadata {
+			columns = append(columns, all[slices.IndexFunc(debeziumMetadata, func(f types.Field) bool { return f.Name == key })])
+		}
+	}
+	block.Finish(&vector.Batch{Len: len(c.images), Columns: columns, Kinds: c.kinds})
+}
+
+// readMetadata returns the columns of debeziumMetadata.
+func readMetadata(data []byte, events []format.Span, block *format.Block) []*vector.Vector {
+	origin := originObject.read(data, events, "", block)
+	columns := slices.Concat(envelopeObject.read(data, block.Spans, "", block), origin[:1], origin[1].Fields)
+	for i, field := range debeziumMetadata {
+		if !field.Type.IsTimestamp() {
+			continue
+		}
+		for row, millis := range columns[i].Ints {
+			if millis < types.MinTimestamp/types.Millisecond || millis > types.MaxTimestamp/types.Millisecond {
+				block.Refuse(block.Spans[row], fmt.Sprintf("ts_ms %d is not a time", millis))
+			}
+			columns[i].Ints[row] *= types.Millisecond
+		}
+	}
+	return columns
+}

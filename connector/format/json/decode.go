@@ -1,0 +1,254 @@
+package json
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// object reads objects into columns: it first finds each one's values, then reads a column at a time.
+type object struct {
+	columns []column
+	// exact and folded find a column by its name as declared, and in lower case.
+	exact, folded map[string]int
+	readRules
+}
+
+type readRules struct {
+	zone     *time.Location
+	inferred bool
+	// missingOption, if set, is the option that makes a missing field a fault.
+	missingOption string
+	// fromConnect is set where values may be spelt as Kafka Connect does.
+	fromConnect bool
+}
+
+type column struct {
+	// path names the column in messages.
+	path   string
+	t      types.Type
+	reader format.Column
+	inner  *object // of a ROW
+}
+
+func newObject(fields []types.Field, prefix string, rules readRules) *object {
+	o := &object{exact: map[string]int{}, folded: map[string]int{}, readRules: rules}
+	for i, field := range fields {
+		c := column{path: prefix + field.Name, t: field.Type}
+		if c.t.Kind == types.KindRow {
+			c.inner = newObject(c.t.Fields, c.path+".", rules)
+		} else {
+			c.reader = format.NewColumn(c.t, rules.zone, format.Notation{})
+		}
+		o.columns, o.exact[field.Name], o.folded[strings.ToLower(field.Name)] = append(o.columns, c), i, i
+	}
+	return o
+}
+
+// finder finds an object's columns among the members of one record after another.
+type finder struct {
+	*object
+	members []member
+	// recent has the keys of the last record, which are likely the next one's too.
+	recent []knownKey
+	cells  []format.Span
+}
+
+type knownKey struct {
+	key    []byte
+	column int // or -1
+	exact  bool
+}
+
+var finders = sync.Pool{New: func() any { return new(finder) }}
+
+// newFinder returns a finder with a cell for each column of so many rows.
+func (o *object) newFinder(rows int) *finder {
+	f := finders.Get().(*finder)
+	f.object, f.cells = o, slices.Grow(f.cells[:0], rows*len(o.columns))[:rows*len(o.columns)]
+	return f
+}
+
+func (f *finder) release() {
+	f.object, f.recent = nil, nil
+	finders.Put(f)
+}
+
+// find returns the row's cells, set to the values of the object in span. A missing one is empty, as
+// all are for an empty span. Of two members with one name the last counts, unless it differs in case.
+func (f *finder) find(data []byte, span format.Span, row int) ([]format.Span, error) {
+	cells := f.cells[row*len(f.columns):][:len(f.columns)]
+	clear(cells)
+	if span.Start == span.End {
+		return cells, nil
+	}
+	if err := readObject(data, span, &f.members); err != nil {
+		return cells, err
+	}
+	for i, m := range f.members {
+		key := m.key.Of(data)
+		if i == len(f.recent) {
+			f.recent = append(f.recent, f.lookUp(key))
+		} else if !bytes.Equal(f.recent[i].key, key) {
+			f.recent[i] = f.lookUp(key)
+		}
+		if known := &f.recent[i]; known.exact || known.column >= 0 && cells[known.column].End == 0 {
+			cells[known.column] = m.value
+		}
+	}
+	return cells, nil
+}
+
+func (o *object) lookUp(key []byte) knownKey {
+	name := text.View(unescaped(key))
+	if column, ok := o.exact[name]; ok {
+		return knownKey{key, column, true}
+	}
+	if column, ok := o.folded[strings.ToLower(name)]; ok {
+		return knownKey{key, column, false}
+	}
+	return knownKey{key, -1, false}
+}
+
+// read returns the columns of objects, one for each of block.Spans. path is theirs if they are nested.
+func (o *object) read(data []byte, objects []format.Span, path string, block *format.Block) []*vector.Vector {
+	f := o.newFinder(len(objects))
+	defer f.release()
+	for row, span := range objects {
+		cells, err := f.find(data, span, row)
+		if err != nil && path != "" {
+			block.Refuse(block.Spans[row], format.InColumn(path, o.inferred, err))
+		} else if err != nil {
+			block.Refuse(block.Spans[row], err.Error())
+		} else if o.missingOption != "" && span.Start < span.End {
+			if missing := slices.Index(cells, format.Span{}); missing >= 0 {
+				block.Refuse(block.Spans[row], fmt.Sprintf("field %s is missing, and '%s' is set", o.columns[missing].path, o.missingOption))
+			}
+		}
+	}
+	vectors, values := make([]*vector.Vector, len(o.columns)), make([]format.Span, len(objects))
+	for i, c := range o.columns {
+		for row := range values {
+			values[row] = withoutNull(data, f.cells[row*len(o.columns)+i])
+		}
+		switch {
+		case c.inner != nil:
+			vectors[i] = c.rows(data, values, block)
+		case c.t.Kind == types.KindString:
+			vectors[i] = texts(data, values)
+		default:
+			vectors[i] = c.scalars(data, values, o.readRules, block)
+		}
+	}
+	return vectors
+}
+
+// withoutNull empties the span of a null.
+func withoutNull(data []byte, value format.Span) format.Span {
+	if value.End > 0 && data[value.Start] == 'n' {
+		return format.Span{}
+	}
+	return value
+}
+
+func (c *column) rows(data []byte, values []format.Span, block *format.Block) *vector.Vector {
+	v := &vector.Vector{Storage: types.StoreRow, Nulls: make([]bool, len(values))}
+	for row, value := range values {
+		v.Nulls[row] = value.End == 0
+	}
+	v.Fields = c.inner.read(data, values, c.path, block)
+	return v
+}
+
+// texts reads strings, and any other value as its JSON text.
+func texts(data []byte, values []format.Span) *vector.Vector {
+	size := 0
+	for _, value := range values {
+		size += int(value.End - value.Start)
+	}
+	v := vector.New(types.String, len(values))
+	v.Data = make([]byte, 0, size)
+	for _, value := range values {
+		switch {
+		case value.End == 0:
+			v.AppendNull()
+		case data[value.Start] == '"':
+			v.Data = appendUnescaped(v.Data, data[value.Start+1:value.End-1])
+			v.EndBytes()
+		default:
+			v.AppendBytes(value.Of(data))
+		}
+	}
+	return v
+}
+
+func (c *column) scalars(data []byte, values []format.Span, rules readRules, block *format.Block) *vector.Vector {
+	v := vector.New(c.t, len(values))
+	for row, value := range values {
+		if value.End == 0 {
+			v.AppendNull()
+			continue
+		}
+		if data[value.Start] == '"' {
+			value.Start, value.End = value.Start+1, value.End-1
+		}
+		if c.reader.AppendPlain(v, data, int(value.Start), int(value.End)) {
+			continue
+		}
+		err := errNotScalar
+		if first := data[values[row].Start]; first != '{' && first != '[' {
+			if err = c.reader.Append(v, unescaped(value.Of(data))); err != nil && rules.fromConnect {
+				err = readConnectValue(v, c.t, value.Of(data), err)
+			}
+		}
+		if err != nil {
+			v.AppendNull()
+			block.Refuse(block.Spans[row], format.InColumn(c.path, rules.inferred, err))
+		}
+	}
+	return v
+}
+
+var errNotScalar = errors.New("the value is an object or an array; declare the column as a ROW, or as STRING to keep its text")
+
+// deepestInferred is how far objects are taken apart; those below are kept as text.
+const deepestInferred = 16
+
+// surveyObject notes in shape the members of the object in span, if it is one.
+func surveyObject(data []byte, span format.Span, shape *format.Shape, members *[]member, depth int) {
+	if err := readObject(data, span, members); err != nil {
+		shape.SeeFault(err)
+		return
+	}
+	shape.SeeObject()
+	for _, m := range *members {
+		name := unescaped(m.key.Of(data))
+		if len(name) == 0 || !utf8.Valid(name) {
+			continue
+		}
+		field := shape.Field(text.View(name))
+		switch value := m.value.Of(data); {
+		case value[0] == 'n' || field.IsText():
+		case value[0] == '"':
+			field.SeeString(unescaped(value[1 : len(value)-1]))
+		case value[0] == 't' || value[0] == 'f':
+			field.SeeBoolean()
+		case value[0] == '{' && depth < deepestInferred:
+			surveyObject(data, m.value, field, new([]member), depth+1)
+		case value[0] == '{' || value[0] == '[':
+			field.SeeText()
+		case !field.SeeNumber(value):
+			field.SeeFloat()
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package parquet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	pq "github.com/parquet-go/parquet-go"
+
+	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/text"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// assembler makes a table's column of so many rows from what its leaves have just taken.
+type assembler func(rows int) (*vector.Vector, error)
+
+// badValue is the fault of one row among those being assembled.
+type badValue struct {
+	row    int
+	reason string
+}
+
+func (b *badValue) Error() string { return b.reason }
+
+// projection finds a table's columns in a file, and collects the leaves that they need.
+type projection struct {
+	zone *time.Location
+	// lenient reads a column that the file lacks as NULL.
+	lenient bool
+	leaves  []*leaf
+}
+
+func (p *projection) fields(group *pq.Column, fields []types.Field, wanted []int) ([]assembler, error) {
+	names := namesOf(group)
+	places := format.Match(fields, names)
+	assemblers := make([]assembler, len(wanted))
+	for i, f := range wanted {
+		var err error
+		switch field := fields[f]; {
+		case places[f] >= 0:
+			assemblers[i], err = p.column(group.Columns()[places[f]], field)
+		case p.lenient:
+			assemblers[i] = func(rows int) (*vector.Vector, error) { return vector.Nulls(field.Type, rows), nil }
+		default:
+			err = fmt.Errorf("it has no column %q; it has %.400q", field.Name, strings.Join(names, ", "))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return assemblers, nil
+}
+
+func (p *projection) column(column *pq.Column, field types.Field) (assembler, error) {
+	switch {
+	case column.Leaf() && !column.Repeated():
+		l, err := p.leaf(column)
+		if err != nil {
+			return nil, err
+		}
+		return p.convert(func(int) (*vector.Vector, error) { return l.taken, nil }, l.t, field)
+	case field.Type.Kind == types.KindRow && !isCollection(column):
+		return p.row(column, field)
+	case field.Type.Kind == types.KindString:
+		root, err := p.nested(column)
+		if err != nil {
+			return nil, err
+		}
+		return p.convert(func(rows int) (*vector.Vector, error) { return root.texts(rows, p.zone), nil }, types.String, field)
+	default:
+		return nil, fmt.Errorf("column %s is nested in the file; declare it STRING, to read it as JSON", field.Name)
+	}
+}
+
+func (p *projection) leaf(column *pq.Column) (*leaf, error) {
+	t, err := leafType(column)
+	l := &leaf{column: column, t: t}
+	p.leaves = append(p.leaves, l)
+	return l, err
+}
+
+func (p *projection) row(group *pq.Column, field types.Field) (assembler, error) {
+	first := len(p.leaves)
+	fields, err := p.fields(group, field.Type.Fields, format.Every(len(field.Type.Fields)))
+	if err != nil {
+		return nil, err
+	}
+	// Any leaf below the group tells where the group itself is NULL.
+	var witness *leaf
+	if first < len(p.leaves) {
+		witness = p.leaves[first]
+	}
+	return func(rows int) (*vector.Vector, error) {
+		v := &vector.Vector{Storage: types.StoreRow, Nulls: make([]bool, 0, rows)}
+		if witness != nil {
+			for i, level := range witness.takenDefinitions {
+				if len(witness.takenRepetitions) == 0 || witness.takenRepetitions[i] == 0 {
+					v.Nulls = append(v.Nulls, int(level) < group.MaxDefinitionLevel())
+				}
+			}
+		}
+		var err error
+		v.Nulls = v.Nulls[:rows]
+		v.Fields, err = assemble(fields, rows)
+		return v, err
+	}, nil
+}
+
+func assemble(assemblers []assembler, rows int) ([]*vector.Vector, error) {
+	columns := make([]*vector.Vector, len(assemblers))
+	for i, assembler := range assemblers {
+		var err error
+		if columns[i], err = assembler(rows); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// convert casts values to the declared type. One that does not fit, or loses a fraction, is a fault.
+func (p *projection) convert(read assembler, from types.Type, field types.Field) (assembler, error) {
+	to := field.Type
+	if from.Storage() == types.StoreBytes && to.Storage() == types.StoreBytes {
+		return func(rows int) (*vector.Vector, error) {
+			v, err := read(rows)
+			if err == nil && to.Kind == types.KindString {
+				err = checkText(v, field.Name)
+			}
+			return v, err
+		}, nil
+	}
+	if from.Equal(to) {
+		return read, nil
+	}
+	cast, err := p.compileCast(from, to)
+	if err != nil {
+		return nil, fmt.Errorf("column %s is %s in the file, which cannot be read as %s", field.Name, from, to)
+	}
+	var back *expr.Program
+	if to.IsInteger() && from.IsNumeric() && !from.IsInteger() {
+		if back, err = p.compileCast(to, from); err != nil {
+			return nil, err
+		}
+	}
+	return func(rows int) (*vector.Vector, error) {
+		stored, err := read(rows)
+		if err != nil {
+			return nil, err
+		}
+		v, err := cast.Eval(&vector.Batch{Len: rows, Columns: []*vector.Vector{stored}})
+		again := stored
+		if err == nil && back != nil {
+			again, err = back.Eval(&vector.Batch{Len: rows, Columns: []*vector.Vector{v}})
+		}
+		for row := 0; err == nil && row < rows && (v.Nulls != nil || back != nil); row++ {
+			if v.IsNull(row) != stored.IsNull(row) || vector.Compare(stored, row, again, row) != 0 {
+				err = &badValue{row, format.InColumn(field.Name, false, text.Invalid(to, text.Append(nil, from, stored, row, p.zone)))}
+			}
+		}
+		return v, err
+	}, nil
+}
+
+func (p *projection) compileCast(from, to types.Type) (*expr.Program, error) {
+	column := &expr.Column{Of: from}
+	cast, err := expr.NewCast(column, to, true)
+	if err != nil {
+		return nil, err
+	}
+	return expr.Compile(cast, []*expr.Column{column}, expr.Env{TimeZone: p.zone})
+}
+
+func checkText(v *vector.Vector, name string) error {
+	startsMidCharacter := func(at uint32) bool { return int(at) < len(v.Data) && !utf8.RuneStart(v.Data[at]) }
+	if utf8.Valid(v.Data) && !slices.ContainsFunc(v.Offsets, startsMidCharacter) {
+		return nil
+	}
+	for row := range v.Len() {
+		if !utf8.Valid(v.Bytes(row)) {
+			return &badValue{row, fmt.Sprintf("column %s: the value is not UTF-8 text; declare the column BYTES", name)}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package kafka
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// messageDecoder makes rows of records. It is safe for concurrent use.
+type messageDecoder struct {
+	upsert     bool
+	key, value format.Decoder // key is nil if no column comes from it
+	columns    []columnOrigin
+}
+
+// columnOrigin is a column of the decoded key or value, or else some metadata of the message.
+type columnOrigin struct {
+	inKey    bool
+	index    int
+	metadata string
+}
+
+func (l messageLayout) decoder(request connector.ReadRequest) (*messageDecoder, error) {
+	key, value, err := l.split(request.Layout)
+	if err != nil {
+		return nil, err
+	}
+	d := &messageDecoder{upsert: l.upsert}
+	ofKey := format.Request{Layout: connector.Layout{Table: request.Table, Fields: key.fields}, TimeZone: request.TimeZone}
+	ofValue := ofKey
+	ofKey.Wanted, ofValue.Fields, ofValue.Key = format.Every(len(key.fields)), value.fields, request.Key
+	for _, place := range request.Wanted {
+		if index := slices.Index(key.places, place); index >= 0 && (l.upsert || !l.keysInValue) {
+			d.columns, d.key = append(d.columns, columnOrigin{inKey: true, index: index}), l.key.Decoder(ofKey)
+		} else {
+			d.columns = append(d.columns, columnOrigin{index: len(ofValue.Wanted)})
+			ofValue.Wanted = append(ofValue.Wanted, slices.Index(value.places, place))
+		}
+	}
+	for _, name := range request.Metadata {
+		if ofFormat, ok := strings.CutPrefix(name, valuePrefix); ok {
+			d.columns = append(d.columns, columnOrigin{index: len(ofValue.Wanted) + len(ofValue.Metadata)})
+			ofValue.Metadata = append(ofValue.Metadata, ofFormat)
+		} else {
+			d.columns = append(d.columns, columnOrigin{metadata: name})
+		}
+	}
+	d.value = l.value.Decoder(ofValue)
+	return d, nil
+}
+
+// decodedPart is the keys or the values of some records, read in the records' order.
+type decodedPart struct {
+	format.Messages
+	next int32
+	// chosen has a row of Rows, or vector.NullRow, for each row of the result.
+	chosen []int32
+}
+
+func decodePart(decoder format.Decoder, records []*kgo.Record, bytesOf func(*kgo.Record) []byte) *decodedPart {
+	if decoder == nil {
+		return &decodedPart{}
+	}
+	messages := make([][]byte, len(records))
+	for i, record := range records {
+		if !record.Attrs.IsControl() {
+			messages[i] = bytesOf(record)
+		}
+	}
+	return &decodedPart{Messages: format.DecodeMessages(decoder, messages), chosen: make([]int32, 0, len(records))}
+}
+
+// take returns the rows, from to to-1, that the next record gave, and why it was unreadable, if it was.
+func (p *decodedPart) take(record int) (from, to int32, fault string) {
+	for from = p.next; int(p.next) < len(p.Of) && int(p.Of[p.next]) == record; {
+		p.next++
+	}
+	if len(p.Unreadable) > 0 && p.Unreadable[0].Offset == int64(record) {
+		fault, p.Unreadable = p.Unreadable[0].Reason, p.Unreadable[1:]
+	}
+	return from, p.next, fault
+}
+
+// decode also returns the index of each row's record.
+func (d *messageDecoder) decode(records []*kgo.Record) (chunk *connector.Chunk, of []int32) {
+	keys := decodePart(d.key, records, func(r *kgo.Record) []byte { return r.Key })
+	values := decodePart(d.value, records, func(r *kgo.Record) []byte { return r.Value })
+	chunk = &connector.Chunk{Rows: &vector.Batch{}}
+	for i, record := range records {
+		key, afterKey, keyFault := keys.take(i)
+		from, to, fault := values.take(i)
+		if key == afterKey {
+			key = vector.NullRow
+		}
+		add := func(kind vector.Kind, value int32) {
+			keys.chosen, values.chosen, of = append(keys.chosen, key), append(values.chosen, value), append(of, int32(i))
+			chunk.Rows.EndRow(kind)
+		}
+		switch {
+		case record.Attrs.IsControl():
+		case keyFault != "":
+			fault = "in the key: " + keyFault
+		case fault != "":
+		case !d.upsert:
+			for row := from; row < to; row++ {
+				add(values.Rows.Kind(int(row)), row)
+			}
+		case record.Key == nil:
+			fault = "the message has no key, which upsert-kafka needs"
+		case from == to:
+			add(vector.Delete, vector.NullRow)
+		default:
+			add(vector.UpdateAfter, from)
+		}
+		if fault != "" {
+			chunk.Unreadable = append(chunk.Unreadable, connector.Unreadable{Record: describe(record), Before: len(of), Reason: fault})
+		}
+	}
+	for _, column := range d.columns {
+		from := values
+		if column.inKey {
+			from = keys
+		}
+		if column.metadata != "" {
+			chunk.Rows.Columns = append(chunk.Rows.Columns, metadataColumn(column.metadata, records, of))
+		} else {
+			chunk.Rows.Columns = append(chunk.Rows.Columns, from.Rows.Columns[column.index].Take(from.chosen))
+		}
+	}
+	return chunk, of
+}
+
+func metadataColumn(name string, records []*kgo.Record, of []int32) *vector.Vector {
+	field := messageMetadata[slices.IndexFunc(messageMetadata, func(f types.Field) bool { return f.Name == name })]
+	column := vector.New(field.Type, len(of))
+	for _, i := range of {
+		switch record := records[i]; name {
+		case "topic":
+			column.AppendBytes([]byte(record.Topic))
+		case "partition":
+			column.AppendInt(int64(record.Partition))
+		case "offset":
+			column.AppendInt(record.Offset)
+		case "leader-epoch":
+			column.AppendInt(int64(record.LeaderEpoch))
+		case "timestamp":
+			column.AppendInt(record.Timestamp.UnixMicro())
+		default:
+			column.AppendBytes([]byte([...]string{"NoTimestampType", "CreateTime", "LogAppendTime"}[record.Attrs.TimestampType()+1]))
+		}
+	}
+	return column
+}
