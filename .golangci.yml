@@ -11,6 +11,7 @@ linters:
         - (*github.com/streamsql/streamsql/internal/connector.Options).Fail
         - (*github.com/streamsql/streamsql/internal/diag.Error).Suggest
         - (*github.com/streamsql/streamsql/internal/diag.Error).WithHint
+        - (*github.com/streamsql/streamsql/internal/diag.Error).WithState
         - (*github.com/streamsql/streamsql/flink/export.speller).refuse
     revive:
       rules:

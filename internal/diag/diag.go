@@ -25,6 +25,7 @@ type Error struct {
 	Pos     Pos
 	Message string
 	Hint    string // the likely fix, if one is known
+	State   State  // InvalidStatement, if empty
 
 	Line, Column int // counted from 1, in characters; 0 before Locate
 	excerpt      string
