@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/exec"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -17,8 +18,8 @@ const redrawGap = 250 * time.Millisecond
 
 // showApplied shows an endless changelog as the table that it has made so far: when it ends or is
 // interrupted, and in a Live script whenever it has changed.
-func (st *statement) showApplied(r *run, planned *planner.Plan) error {
-	rows, err := r.scope.SortedMap("")
+func (st *statement) showApplied(r *run.Run, planned *planner.Plan) error {
+	rows, err := r.Scope.SortedMap("")
 	if err != nil {
 		return err
 	}
@@ -26,7 +27,7 @@ func (st *statement) showApplied(r *run, planned *planner.Plan) error {
 	header := Header{Fields: planned.Columns}
 	var nextDrawing time.Time
 	for {
-		status, err := r.step(table.apply)
+		status, err := r.Step(table.apply)
 		if err != nil && st.ctx.Err() == nil {
 			return err
 		}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/job"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
@@ -128,7 +130,7 @@ func (st *statement) createTable(node *ast.CreateTable) error {
 	if err != nil {
 		return err
 	}
-	object, filling := catalog.NewTable(node, table), insertion{source: node.Origin()}
+	object, filling := catalog.NewTable(node, table), job.Insert{Source: node.Origin()}
 	if node.As != nil {
 		if filling.Plan, err = st.warned(st.planner().Fill(st.ctx, table, node.As)); err != nil {
 			return err
@@ -138,7 +140,7 @@ func (st *statement) createTable(node *ast.CreateTable) error {
 		if err := st.add(c, object, nil); err != nil || node.As == nil {
 			return err
 		}
-		return st.runJob([]insertion{filling})
+		return st.runJob([]job.Insert{filling})
 	}
 	return st.add(c, object, func(tx *transaction, r *relation) error {
 		if err := tx.createRows(r, table); err != nil || node.As == nil {
@@ -178,7 +180,7 @@ func (st *statement) resumeFilling(node *ast.CreateTable) error {
 	if err != nil {
 		return err
 	}
-	return st.runJob([]insertion{{Plan: planned, source: node.Origin()}})
+	return st.runJob([]job.Insert{{Plan: planned, Source: node.Origin()}})
 }
 
 func (st *statement) createView(node *ast.CreateView) error {
@@ -217,8 +219,9 @@ func (st *statement) createView(node *ast.CreateView) error {
 }
 
 func (st *statement) upkeepOf(planned *planner.Plan) *catalog.Upkeep {
-	upkeep := &catalog.Upkeep{Settings: st.settings.QueryValues(), Operators: operatorsOf(planned.Root), Key: planned.Key}
-	upkeep.Endless = len(endlessSources(planned.Root)) > 0
+	upkeep := &catalog.Upkeep{Settings: st.settings.QueryValues(), Key: planned.Key}
+	upkeep.Operators = run.OperatorsOf(planned.Root)
+	upkeep.Endless = len(run.EndlessSources(planned.Root)) > 0
 	return upkeep
 }
 

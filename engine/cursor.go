@@ -104,7 +104,7 @@ func (tx *transaction) updateCursors() {
 		}
 		if err != nil {
 			c.fail(err)
-			tx.db.warnf("%v", c.failure)
+			tx.db.notifier.Warnf("%v", c.failure)
 		}
 	}
 }

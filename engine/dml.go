@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/streamsql/streamsql/engine/internal/job"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
@@ -19,7 +20,7 @@ func (st *statement) insert(nodes []*ast.Insert) error {
 		return err
 	}
 	isJob := plans[0].Target.Kind == schema.External
-	inserts := make([]insertion, len(nodes))
+	inserts := make([]job.Insert, len(nodes))
 	for i, planned := range plans {
 		if isJob != (planned.Target.Kind == schema.External) {
 			return diag.Errorf(nodes[i].Table.Pos, "a statement set cannot write both stored tables and connector tables").
@@ -28,7 +29,7 @@ func (st *statement) insert(nodes []*ast.Insert) error {
 		if nodes[i].Overwrite && planned.Target.Kind == schema.StoredStream {
 			return diag.Errorf(nodes[i].Table.Pos, "stream %s is append-only, so it cannot be overwritten", planned.Target.Name)
 		}
-		inserts[i] = insertion{Plan: planned, source: nodes[i].Origin(), overwrite: nodes[i].Overwrite}
+		inserts[i] = job.Insert{Plan: planned, Source: nodes[i].Origin(), Overwrite: nodes[i].Overwrite}
 	}
 	if isJob {
 		return st.runJob(inserts)
@@ -43,13 +44,6 @@ func (st *statement) insert(nodes []*ast.Insert) error {
 	})
 }
 
-// insertion is a planned INSERT, or the query of a CREATE TABLE AS.
-type insertion struct {
-	*planner.Plan
-	source    *ast.Source
-	overwrite bool
-}
-
 func (st *statement) planInserts(p *planner.Planner, nodes []*ast.Insert) (plans []*planner.Plan, err error) {
 	plans = make([]*planner.Plan, len(nodes))
 	for i, node := range nodes {
@@ -61,7 +55,7 @@ func (st *statement) planInserts(p *planner.Planner, nodes []*ast.Insert) (plans
 }
 
 // fill writes a query's rows to a stored table or stream.
-func (tx *transaction) fill(target *relation, one insertion) error {
+func (tx *transaction) fill(target *relation, one job.Insert) error {
 	w, err := tx.writerOf(target, one.Target)
 	if err != nil {
 		return err
@@ -70,13 +64,13 @@ func (tx *transaction) fill(target *relation, one insertion) error {
 	if err != nil {
 		return err
 	}
-	if one.overwrite {
+	if one.Overwrite {
 		if err := w.clear(); err != nil {
-			r.dropSnapshots()
+			r.DropSnapshots()
 			return err
 		}
 	}
-	return r.complete(tx.ctx, w.insert)
+	return r.Complete(tx.ctx, w.insert)
 }
 
 func (st *statement) update(node *ast.Update) error {
@@ -106,7 +100,7 @@ func (st *statement) rewrite(planned *planner.Plan, change func(*writer, *vector
 		if err != nil {
 			return err
 		}
-		if err := r.complete(st.ctx, func(rows *vector.Batch) error { return change(w, rows) }); err != nil {
+		if err := r.Complete(st.ctx, func(rows *vector.Batch) error { return change(w, rows) }); err != nil {
 			return err
 		}
 		return w.checkKeys()

@@ -14,7 +14,7 @@ func (st *statement) drop(node *ast.Drop) error {
 	case ast.IndexObject:
 		return st.dropIndex(node)
 	case ast.JobObject:
-		return st.dropJob(node)
+		return st.db.jobs.Drop(node)
 	}
 	object, err := st.names.object(node.Name)
 	if err == nil && node.Temporary && object.Owner == catalog.Shared {

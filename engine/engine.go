@@ -13,6 +13,9 @@ import (
 	"sync"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/job"
+	"github.com/streamsql/streamsql/engine/internal/notify"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/state"
@@ -39,11 +42,12 @@ type Options struct {
 
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
-	notifier
-	options Options
-	memory  *memory.Account
-	store   *state.DB
-	rejects rejectLog
+	notifier *notify.Notifier
+	options  Options
+	memory   *memory.Account
+	store    *state.DB
+	host     *run.Host
+	jobs     *job.Manager
 
 	// ctx ends when the database closes, which then waits for users.
 	ctx    context.Context
@@ -60,10 +64,8 @@ type DB struct {
 	polling   bool
 
 	// mu guards the rest, and is never held for long.
-	mu          sync.Mutex
-	runs        []*run
-	runningJobs map[string]bool // by scope name
-	sessions    catalog.Owner
+	mu       sync.Mutex
+	sessions catalog.Owner
 }
 
 // Open opens a database, or makes a new one.
@@ -75,9 +77,9 @@ func Open(options Options) (*DB, error) {
 		options.Stdout = io.Discard
 	}
 	db := &DB{
-		notifier: notifier{deliver: options.Notify}, options: options, rejects: rejectLog{out: options.Rejects},
+		notifier: notify.New(options.Notify), options: options,
 		memory: memory.NewAccount(options.Settings.MemoryLimit), lock: make(chan struct{}, 1),
-		relations: map[catalog.ID]*relation{}, runningJobs: map[string]bool{},
+		relations: map[catalog.ID]*relation{},
 	}
 	var err error
 	if db.store, err = state.Open(options.Dir, db.memory); err != nil {
@@ -86,6 +88,11 @@ func Open(options Options) (*DB, error) {
 	if db.catalog, err = catalog.Open(db.store); err != nil {
 		return nil, errors.Join(err, db.store.Close())
 	}
+	db.host = &run.Host{
+		Store: db.store, Memory: db.memory, Durable: db.durable(), Stdin: options.Stdin, Stdout: options.Stdout,
+	}
+	db.host.LogRejectsTo(options.Rejects)
+	db.jobs = job.NewManager(db.host)
 	db.ctx, db.cancel = context.WithCancelCause(context.Background())
 	db.closed = sync.OnceValue(db.close)
 	db.startPolling()
@@ -109,6 +116,9 @@ func (db *DB) close() error {
 	}
 	return errors.Join(append(errs, db.store.Close())...)
 }
+
+// Activities returns what is running now, oldest first. It does not wait for any statement.
+func (db *DB) Activities() []Activity { return db.host.Activities() }
 
 // durable reports whether anything outlives the process.
 func (db *DB) durable() bool { return db.options.Dir != "" }

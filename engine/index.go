@@ -144,7 +144,7 @@ func (st *statement) analyze(node *ast.Analyze) error {
 		return err
 	}
 	analyzer := catalog.NewAnalyzer(len(fields))
-	if err := r.complete(st.ctx, func(rows *vector.Batch) error { analyzer.Add(rows); return nil }); err != nil {
+	if err := r.Complete(st.ctx, func(rows *vector.Batch) error { analyzer.Add(rows); return nil }); err != nil {
 		return err
 	}
 	object.Statistics = analyzer.Statistics()

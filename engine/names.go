@@ -6,12 +6,14 @@ import (
 	"fmt"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner"
+	"github.com/streamsql/streamsql/state"
 )
 
 // names is the catalog as one statement sees it. It implements planner.Catalog, and needs the lock.
@@ -121,4 +123,26 @@ func (n *names) statistics(table *schema.Table) (sizes connector.Statistics) {
 		sizes.Rows = float64(max(r.rows.Rows(), 1)) // zero would mean unknown
 	}
 	return sizes
+}
+
+// newRun takes the snapshots that plans read.
+func (n *names) newRun(name string, plans ...*planner.Plan) (*run.Run, error) {
+	r := &run.Run{
+		Host: n.db.host, Notifier: n.db.notifier, Name: name, Settings: n.settings,
+		Snapshots: map[*schema.Table]*state.Snapshot{},
+	}
+	for _, planned := range plans {
+		r.Roots = append(r.Roots, planned.Root)
+		for _, table := range planned.Reads {
+			if input := n.relations[table]; input != nil && input.object.Stored() && r.Snapshots[table] == nil {
+				snapshot, err := input.snapshot(n.db.store, table)
+				if err != nil {
+					r.DropSnapshots()
+					return nil, err
+				}
+				r.Snapshots[table] = snapshot
+			}
+		}
+	}
+	return r, nil
 }

@@ -23,17 +23,17 @@ func (st *statement) query(node *ast.QueryStatement) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.close()) }()
+	defer func() { err = errors.Join(err, r.Close()) }()
 	st.release()
-	if err := r.open(st.ctx); err != nil {
+	if err := r.Open(st.ctx); err != nil {
 		return err
 	}
 	if planned.Redraw {
 		return st.showApplied(r, planned)
 	}
-	out := st.newResult(Header{Fields: planned.Columns, Changelog: planned.Streaming, Endless: r.endless()})
+	out := st.newResult(Header{Fields: planned.Columns, Changelog: planned.Streaming, Endless: r.Endless()})
 	for {
-		status, err := r.step(out.write)
+		status, err := r.Step(out.write)
 		if err == nil && (status == exec.Quiet || out.header.Endless) {
 			err = out.flush()
 		}
@@ -154,23 +154,23 @@ func (st *statement) measure(plans []*planner.Plan) (actuals map[plan.Node]*plan
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, r.close()) }()
+	defer func() { err = errors.Join(err, r.Close()) }()
 	st.release()
-	if err := r.open(st.ctx); err != nil {
+	if err := r.Open(st.ctx); err != nil {
 		return nil, err
 	}
 	if target := plans[0].Target; target != nil {
-		st.db.noticef("EXPLAIN ANALYZE runs the query but leaves %s as it is", target.Name)
+		st.db.notifier.Noticef("EXPLAIN ANALYZE runs the query but leaves %s as it is", target.Name)
 	}
 	emits := make([]vector.Emit, len(plans))
 	for i := range emits {
 		emits[i] = discard
 	}
 	for status := exec.Running; err == nil && status != exec.Done; {
-		status, err = r.step(emits...)
+		status, err = r.Step(emits...)
 	}
-	if err != nil && (!r.endless() || st.ctx.Err() == nil) {
+	if err != nil && (!r.Endless() || st.ctx.Err() == nil) {
 		return nil, err
 	}
-	return r.pipeline.Actuals(), err
+	return r.Pipeline.Actuals(), err
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestLateAndUnreadableRowsAreAccountedFor(t *testing.T) {
@@ -25,18 +24,6 @@ func TestLateAndUnreadableRowsAreAccountedFor(t *testing.T) {
 	}
 	u.run("SET 'late-rows' = 'allow';" + query)
 	u.expectMessages("warning: e: 1 unreadable")
-}
-
-func TestAWarningRepeatsOnceAMinute(t *testing.T) {
-	var warnings throttle
-	start := time.Now()
-	var got []bool
-	for _, at := range []time.Duration{0, 59 * time.Second, 60 * time.Second, 61 * time.Second} {
-		got = append(got, warnings.allows("late", start.Add(at)))
-	}
-	if got = append(got, warnings.allows("other", start)); !slices.Equal(got, []bool{true, false, true, false, true}) {
-		t.Error(got)
-	}
 }
 
 func TestAnEndlessTableIsRedrawn(t *testing.T) {

@@ -111,7 +111,7 @@ func TestJobsAreTheSameWithAndWithoutStops(t *testing.T) {
 		"CREATE TABLE o (x BIGINT, y BIGINT) WITH ('connector' = 'print'); SET 'debug.step-rows' = '3'")
 	printed := func(job, query string, stop bool) string {
 		out := &interrupter{cancel: func() {}}
-		u.db.options.Stdout = out
+		u.db.host.Stdout = out
 		u.must(u.Set("pipeline.name", job))
 		for {
 			ctx, cancel := context.WithCancel(t.Context())

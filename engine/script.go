@@ -3,6 +3,8 @@ package engine
 import (
 	"time"
 
+	"github.com/streamsql/streamsql/engine/internal/notify"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/types"
@@ -65,3 +67,12 @@ type Object struct {
 	Kind    ast.ObjectKind
 	Columns []string
 }
+
+type (
+	// Message is a notice or a warning.
+	Message = notify.Message
+	// Activity is a running query, job, view or cursor, as of its last step.
+	Activity = run.Activity
+	// SourceActivity counts what an activity has read from one table.
+	SourceActivity = run.SourceActivity
+)

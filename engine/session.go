@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/job"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
@@ -19,7 +20,7 @@ import (
 type Session struct {
 	db    *DB
 	owner catalog.Owner
-	turns turns
+	turns job.Turns
 
 	mu       sync.Mutex
 	settings settings.Settings
@@ -30,7 +31,7 @@ func (db *DB) NewSession() *Session {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.sessions++
-	return &Session{db: db, owner: db.sessions, settings: db.options.Settings, turns: turns{}}
+	return &Session{db: db, owner: db.sessions, settings: db.options.Settings}
 }
 
 // Close drops the session's cursors and temporary objects.
@@ -75,7 +76,7 @@ func (s *Session) adjust(pos diag.Pos, change func(*settings.Settings) error) er
 		s.db.memory.SetLimit(s.settings.MemoryLimit)
 	}
 	if errors.Is(err, settings.ErrNoEffect) {
-		s.db.noticef("%v", err)
+		s.db.notifier.Noticef("%v", err)
 		return nil
 	}
 	if fault, ok := errors.AsType[*diag.Error](err); ok {

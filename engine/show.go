@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
@@ -87,45 +87,6 @@ func likeMatcher(pattern string) func(name string) bool {
 	return func(name string) bool { return pattern == "" || err == nil && compiled.MatchString(name) }
 }
 
-var jobFields = append(textFields("name", "status"),
-	types.Field{Name: "rows_written", Type: types.BigInt}, types.Field{Name: "state_bytes", Type: types.BigInt},
-	types.Field{Name: "watermark", Type: types.Timestamp(3)}, types.Field{Name: "checkpoint_age", Type: types.String},
-)
-
-// showJobs describes each job as of its last checkpoint.
-func (st *statement) showJobs(wanted func(string) bool) error {
-	jobs, err := catalog.Jobs(st.db.store)
-	if err != nil {
-		return err
-	}
-	st.db.mu.Lock()
-	running := maps.Clone(st.db.runningJobs)
-	st.db.mu.Unlock()
-	var rows [][]types.Value
-	for _, record := range jobs {
-		if !wanted(record.Name) {
-			continue
-		}
-		status, age, watermark := "stopped", "", types.Value{Null: true}
-		if running[record.ScopeName()] {
-			status = "running"
-		} else if record.Stage == catalog.Finished {
-			status = "finished"
-		}
-		if st.db.durable() {
-			age = max(time.Since(record.Checkpointed), 0).Round(time.Second).String()
-		}
-		if !record.Watermark.IsZero() {
-			watermark = types.Value{Int: record.Watermark.UnixMilli() * types.Millisecond}
-		}
-		rows = append(rows, []types.Value{
-			{Bytes: record.Name}, {Bytes: status}, {Int: record.RowsWritten}, {Int: st.db.store.StoredBytes(record.ScopeName())},
-			watermark, textOrNull(age),
-		})
-	}
-	return st.showRows(Header{Fields: jobFields}, rows)
-}
-
 func (st *statement) showCreate(node *ast.ShowCreate) error {
 	object, err := st.names.object(node.Name)
 	if err != nil {
@@ -150,7 +111,7 @@ func (st *statement) describe(node *ast.Describe) error {
 		}
 		if w := table.Watermark; w != nil && w.Column == i {
 			if watermark = column.Name; w.Delay > 0 {
-				watermark = fmt.Sprintf("%s - %s", column.Name, intervalAtLeast(w.Delay))
+				watermark = fmt.Sprintf("%s - %s", column.Name, run.IntervalAtLeast(w.Delay))
 			}
 		}
 		rows[i] = []types.Value{

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/exec"
-	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/planner"
@@ -27,7 +27,7 @@ const (
 // standing is the query of a cursor or a materialized view. It has no goroutine: whoever holds the
 // lock moves it on.
 type standing struct {
-	*run
+	*run.Run
 	inputs map[catalog.ID]*schema.Table // the stored ones that the plan scans
 	// owed is how many stored rows the pipeline will have read when it has caught up.
 	owed       int64
@@ -43,21 +43,23 @@ func (n *names) newStanding(name string, planned *planner.Plan, scope *state.Sco
 	if err != nil {
 		return nil, err
 	}
-	if r.standing, r.scope = true, scope; resumed {
-		r.dropSnapshots() // they hold changes that are about to be pushed
+	r.Continuous, r.Scope = true, scope
+	if resumed {
+		r.DropSnapshots() // they hold changes that are about to be pushed
 	}
-	s := &standing{run: r, inputs: map[catalog.ID]*schema.Table{}, hasEndless: len(endlessSources(planned.Root)) > 0}
+	s := &standing{Run: r, inputs: map[catalog.ID]*schema.Table{}}
+	s.hasEndless = len(run.EndlessSources(planned.Root)) > 0
 	var ctx context.Context
 	ctx, s.abort = context.WithCancel(n.db.ctx)
-	if err := r.open(ctx); err != nil {
+	if err := r.Open(ctx); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
-	for _, source := range r.pipeline.Report() {
+	for _, source := range r.Pipeline.Report() {
 		if source.Table.Kind != schema.External {
 			s.inputs[n.relations[source.Table].object.ID] = source.Table
 			s.owed += source.Rows
 		}
-		if snapshot := r.snapshots[source.Table]; snapshot != nil {
+		if snapshot := r.Snapshots[source.Table]; snapshot != nil {
 			s.owed += snapshot.Rows()
 		}
 	}
@@ -79,9 +81,9 @@ func (s *standing) advance(ctx context.Context, changes []changeLog, emit vector
 			continue
 		}
 		err := log.rows.Each(func(rows *vector.Batch) error {
-			s.pipeline.Push(table, rows)
+			s.Pipeline.Push(table, rows)
 			s.owed += int64(rows.Len)
-			if pending += rows.Size(); pending < s.db.memory.Limit()/pushShare {
+			if pending += rows.Size(); pending < s.Host.Memory.Limit()/pushShare {
 				return nil
 			}
 			pending = 0
@@ -99,24 +101,24 @@ func (s *standing) advance(ctx context.Context, changes []changeLog, emit vector
 func (s *standing) catchUp(emit vector.Emit) error {
 	deadline := time.Now().Add(pollLength)
 	for !s.done {
-		status, err := s.step(emit)
+		status, err := s.Step(emit)
 		if err != nil {
 			return err
 		}
 		if s.done = status == exec.Done; status == exec.Quiet {
-			s.dropSnapshots()
+			s.DropSnapshots()
 			return nil
 		}
 		if stored, _ := s.rowsRead(); s.hasEndless && stored >= s.owed && time.Now().After(deadline) {
 			return nil
 		}
 	}
-	s.dropSnapshots()
+	s.DropSnapshots()
 	return nil
 }
 
 func (s *standing) rowsRead() (stored, all int64) {
-	for _, source := range s.pipeline.Report() {
+	for _, source := range s.Pipeline.Report() {
 		if all += source.Rows + source.Unreadable; source.Table.Kind != schema.External {
 			stored += source.Rows
 		}
@@ -127,20 +129,10 @@ func (s *standing) rowsRead() (stored, all int64) {
 // progress grows whenever a row goes in or comes out.
 func (s *standing) progress() int64 {
 	_, read := s.rowsRead()
-	return read + s.rowsOut.Load()
+	return read + s.RowsOut()
 }
 
 func (s *standing) close() error {
 	defer s.abort()
-	return s.run.close()
-}
-
-// endlessSources returns the tables under root whose rows come without any statement.
-func endlessSources(root plan.Node) (tables []*schema.Table) {
-	plan.Walk(root, func(node plan.Node) {
-		if scan, ok := node.(*plan.Scan); ok && scan.Table.Kind == schema.External && scan.Table.Connector.Traits().Endless {
-			tables = append(tables, scan.Table)
-		}
-	})
-	return tables
+	return s.Run.Close()
 }

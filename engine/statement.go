@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
@@ -72,7 +73,7 @@ func (st *statement) execute(node ast.Statement) error {
 func (st *statement) checkArgs(source *ast.Source) error {
 	if given := len(st.script.Args); given != source.Params {
 		return diag.Errorf(source.Pos, "the statement takes %d %s (one for each ?), and has been given %d",
-			source.Params, plural(int64(source.Params), "argument"), given)
+			source.Params, run.Plural(int64(source.Params), "argument"), given)
 	}
 	return nil
 }
@@ -87,7 +88,7 @@ func (st *statement) planner() *planner.Planner {
 func (st *statement) warned(planned *planner.Plan, err error) (*planner.Plan, error) {
 	if err == nil {
 		for _, warning := range planned.Warnings {
-			st.db.warnf("%s", warning)
+			st.db.notifier.Warnf("%s", warning)
 		}
 	}
 	return planned, err
@@ -99,7 +100,7 @@ func (st *statement) set(node *ast.Set) error {
 		return st.showSettings()
 	}
 	if strings.EqualFold(option.Key, settings.PipelineNameKey) {
-		st.session.turns.restart(option.Value)
+		st.session.turns.Restart(option.Value)
 	}
 	return st.session.adjust(option.Pos, func(s *settings.Settings) error { return s.Set(option.Key, option.Value) })
 }

@@ -50,7 +50,7 @@ func (st *statement) write(body func(*transaction) error) (err error) {
 	}
 	committed = true
 	for _, failure := range tx.failures {
-		st.db.warnf("%s", failure)
+		st.db.notifier.Warnf("%s", failure)
 	}
 	for _, object := range tx.edit.Drop {
 		err = errors.Join(err, st.db.relation(object).stopUpkeep())

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/notify"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
@@ -50,7 +52,7 @@ func (tx *transaction) resumeView(r *relation) error {
 		return err
 	}
 	sameTypes := slices.EqualFunc(types.Of(planned.Columns), types.Of(r.object.View().Layout().Fields), types.Type.Equal)
-	if !sameTypes || operatorsOf(planned.Root) != r.object.Upkeep.Operators {
+	if !sameTypes || run.OperatorsOf(planned.Root) != r.object.Upkeep.Operators {
 		return errors.New("its query is now planned differently, so its saved state does not fit")
 	}
 	r.upkeep, err = n.newStanding(r.object.Name, planned, r.scope.Child(upkeepScope), true)
@@ -141,7 +143,7 @@ func (db *DB) startPolling() {
 		return
 	}
 	db.polling = true
-	session, warnings := db.NewSession(), &throttle{}
+	session, warnings := db.NewSession(), &notify.Throttle{}
 	db.users.Go(func() {
 		for {
 			select {
@@ -150,8 +152,8 @@ func (db *DB) startPolling() {
 			case <-time.After(pollGap):
 			}
 			err := session.do(db.ctx, Script{}, (*statement).pollViews)
-			if err != nil && db.ctx.Err() == nil && warnings.allows(err.Error(), time.Now()) {
-				db.warnf("%v", err)
+			if err != nil && db.ctx.Err() == nil && warnings.Allows(err.Error(), time.Now()) {
+				db.notifier.Warnf("%v", err)
 			}
 		}
 	})

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/streamsql/streamsql/engine/internal/constraint"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/text"
@@ -19,7 +19,7 @@ type writer struct {
 	tx      *transaction
 	table   *schema.Table
 	stored  *relation
-	notNull requiredColumns
+	notNull constraint.NotNull
 	changes vector.Emit // may be nil
 }
 
@@ -27,7 +27,7 @@ func (tx *transaction) writerOf(r *relation, table *schema.Table) (*writer, erro
 	if err := tx.touch(r, table); err != nil {
 		return nil, err
 	}
-	return &writer{tx: tx, table: table, stored: r, notNull: requiredBy(table), changes: tx.changesOf(r)}, nil
+	return &writer{tx: tx, table: table, stored: r, notNull: constraint.NotNullOf(table), changes: tx.changesOf(r)}, nil
 }
 
 // replacesByKey reports whether an insert under a key that is there takes its place. A stream's key
@@ -37,7 +37,7 @@ func replacesByKey(table *schema.Table) bool {
 }
 
 func (w *writer) insert(rows *vector.Batch) error {
-	if err := w.notNull.check(rows); err != nil {
+	if err := w.notNull.Check(rows); err != nil {
 		return err
 	}
 	w.tx.changed += int64(rows.Len)
@@ -54,7 +54,7 @@ func (w *writer) insert(rows *vector.Batch) error {
 // update takes each row's ID and then its new record. Follow the last with checkKeys.
 func (w *writer) update(rows *vector.Batch) error {
 	records := &vector.Batch{Len: rows.Len, Columns: rows.Columns[1:]}
-	if err := w.notNull.check(records); err != nil {
+	if err := w.notNull.Check(records); err != nil {
 		return err
 	}
 	w.tx.changed += int64(rows.Len)
@@ -114,43 +114,4 @@ func (st *statement) explainDuplicate(table *schema.Table, err error) error {
 		return fault.WithHint("with PRIMARY KEY (..) NOT ENFORCED an insert replaces the row that is there")
 	}
 	return fault
-}
-
-// requiredColumns has, for each field of a table's records, why it may not be NULL, or nil.
-type requiredColumns []error
-
-func requiredBy(table *schema.Table) (required requiredColumns) {
-	for ordinal, column := range table.Columns {
-		var reason string
-		switch {
-		case !column.Physical():
-			continue
-		case slices.Contains(table.Key, ordinal):
-			reason = "part of the primary key"
-		case column.NotNull:
-			reason = "NOT NULL"
-		case table.Kind != schema.External && table.Watermark != nil && table.Watermark.Column == ordinal:
-			reason = "the event time"
-		default:
-			required = append(required, nil)
-			continue
-		}
-		required = append(required, fmt.Errorf("cannot write NULL to column %s of %s, which is %s", column.Name, table.Name, reason))
-	}
-	return required
-}
-
-// check passes over retractions, which may hold only a key.
-func (required requiredColumns) check(rows *vector.Batch) error {
-	for i, refusal := range required {
-		if refusal == nil {
-			continue
-		}
-		for row, null := range rows.Columns[i].Nulls {
-			if null && !rows.Kind(row).Retracts() {
-				return refusal
-			}
-		}
-	}
-	return nil
 }

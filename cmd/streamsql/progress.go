@@ -25,7 +25,7 @@ func showProgress(screen *screen, db *engine.DB) (stop func()) {
 			case now := <-ticks:
 				var status string
 				for _, activity := range db.Activities() {
-					if elapsed := now.Sub(activity.Started); !activity.Standing && elapsed > patience {
+					if elapsed := now.Sub(activity.Started); !activity.Continuous && elapsed > patience {
 						status = describeProgress(activity, elapsed)
 					}
 				}

@@ -1,4 +1,4 @@
-package engine
+package run
 
 import (
 	"bytes"
@@ -64,8 +64,8 @@ func (l *rejectLog) flush() error {
 
 func lateWarning(source report.Source, finite bool) string {
 	text := fmt.Sprintf("%s: %d late %s (%s of %d) left out; a watermark delay of %s would have kept them all",
-		source.Table.Name, source.Late, plural(source.Late, "row"), percent(source.Late, source.Rows), source.Rows,
-		intervalAtLeast(source.NeededDelay))
+		source.Table.Name, source.Late, Plural(source.Late, "row"), percent(source.Late, source.Rows), source.Rows,
+		IntervalAtLeast(source.NeededDelay))
 	if finite {
 		text += ", and so would SET 'execution.runtime-mode' = 'batch'"
 	}
@@ -75,10 +75,12 @@ func lateWarning(source report.Source, finite bool) string {
 func unreadableWarning(source report.Source) string {
 	all := source.Rows + source.Unreadable
 	return fmt.Sprintf("%s: %d unreadable %s (%s of %d) skipped",
-		source.Table.Name, source.Unreadable, plural(source.Unreadable, "row"), percent(source.Unreadable, all), all)
+		source.Table.Name, source.Unreadable, Plural(source.Unreadable, "row"),
+		percent(source.Unreadable, all), all)
 }
 
-func plural(count int64, noun string) string {
+// Plural gives a noun the ending that goes with a count.
+func Plural(count int64, noun string) string {
 	if count == 1 {
 		return noun
 	}
@@ -93,8 +95,8 @@ func percent(part, whole int64) string {
 	return strconv.FormatFloat(share, 'f', 1, 64) + "%"
 }
 
-// intervalAtLeast spells a delay as SQL, rounded up to a millisecond, in the largest unit that is exact.
-func intervalAtLeast(delay time.Duration) string {
+// IntervalAtLeast spells a delay as SQL, rounded up to a millisecond, in the largest unit that is exact.
+func IntervalAtLeast(delay time.Duration) string {
 	const second, minute, hour, day = 1000, 60 * 1000, 60 * 60 * 1000, 24 * 60 * 60 * 1000
 	count, unit := delay.Milliseconds(), "MILLISECOND"
 	if delay%time.Millisecond != 0 {

@@ -1,4 +1,4 @@
-package engine
+package job
 
 import (
 	"cmp"
@@ -9,8 +9,11 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/notify"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/exec"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/report"
 	"github.com/streamsql/streamsql/state"
 )
 
@@ -28,11 +31,12 @@ const (
 // those with the pipeline's state; then the sinks publish. After a crash a sink is handed its stored
 // position, finishes publishing up to it and discards the rest, so each row is published once.
 type job struct {
-	db      *DB
-	inserts []insertion
-	record  catalog.Job
-	run     *run
-	sinks   sinks
+	host     *run.Host
+	notifier *notify.Notifier
+	inserts  []Insert
+	record   catalog.Job
+	run      *run.Run
+	sinks    sinks
 	// scope is nil in a temporary database, where nothing is checkpointed.
 	scope *state.Scope
 	// pending gives the outcome of the checkpoint that is being written, if there is one.
@@ -46,7 +50,7 @@ func (j *job) execute(stop context.Context) (err error) {
 	ctx, abort := context.WithCancel(context.WithoutCancel(stop))
 	defer abort()
 	grace := time.Duration(0) // a bounded job has no moment at which to checkpoint
-	if slices.ContainsFunc(j.run.roots, func(root plan.Node) bool { return root.Props().Streaming }) {
+	if slices.ContainsFunc(j.run.Roots, func(root plan.Node) bool { return root.Props().Streaming }) {
 		grace = stopGrace
 	}
 	defer context.AfterFunc(stop, func() { time.AfterFunc(grace, abort) })()
@@ -69,35 +73,37 @@ func (j *job) execute(stop context.Context) (err error) {
 
 func (j *job) warnOfCut() {
 	outcome := "its last rows may not have been written"
-	if j.db.durable() {
+	if j.host.Durable {
 		outcome = "it will resume from its last checkpoint"
 	}
-	j.db.warnf("job %s did not come to a stop within %s, as when a sink cannot be reached; %s", j.record.Name, stopGrace, outcome)
+	j.notifier.Warnf("job %s did not come to a stop within %s, as when a sink cannot be reached; %s",
+		j.record.Name, stopGrace, outcome)
 }
 
 // open opens the sources before the sinks, so that a missing input leaves no output behind.
 func (j *job) open(ctx context.Context) (err error) {
 	j.rowsBefore = j.record.RowsWritten
 	if j.record.Stage == catalog.Unfinished {
-		if j.db.durable() {
-			if j.scope, err = j.db.store.Scope(j.record.ScopeName()); err != nil {
+		if j.host.Durable {
+			if j.scope, err = j.host.Store.Scope(j.record.ScopeName()); err != nil {
 				return j.resumeFault(err)
 			}
 		}
-		j.run.scope = j.scope
-		if err := j.run.open(ctx); err != nil {
+		j.run.Scope = j.scope
+		if err := j.run.Open(ctx); err != nil {
 			return j.resumeFault(err)
 		}
 	}
-	if err := j.sinks.open(ctx, j.inserts, j.run.host(), j.record.Sinks, !j.db.durable()); err != nil {
+	if err := j.sinks.open(ctx, j.inserts, j.run.ConnectorHost(), j.record.Sinks, !j.host.Durable); err != nil {
 		return j.resumeFault(err)
 	}
 	if j.record.Sinks != nil {
-		j.db.noticef("job %s resumes from its checkpoint of %s", j.record.Name, j.record.Checkpointed.Format(time.DateTime+" MST"))
-		j.run.checkpointed.Store(new(j.record.Checkpointed))
+		j.notifier.Noticef("job %s resumes from its checkpoint of %s",
+			j.record.Name, j.record.Checkpointed.Format(time.DateTime+" MST"))
+		j.run.SetCheckpointed(j.record.Checkpointed)
 		return nil
 	}
-	if j.db.durable() {
+	if j.host.Durable {
 		return j.publish(ctx, false)
 	}
 	return j.save()
@@ -111,10 +117,10 @@ func (j *job) resumeFault(err error) error {
 }
 
 func (j *job) drive(ctx, stop context.Context) error {
-	emits, interval := j.sinks.emits(ctx), j.run.settings.CheckpointInterval
+	emits, interval := j.sinks.emits(ctx), j.run.Settings.CheckpointInterval
 	checkpointed, flushed := time.Now(), time.Now()
 	for {
-		status, err := j.run.step(emits...)
+		status, err := j.run.Step(emits...)
 		switch {
 		case err != nil:
 			return err
@@ -122,11 +128,11 @@ func (j *job) drive(ctx, stop context.Context) error {
 			return j.publish(ctx, true)
 		case stop.Err() != nil:
 			return j.pause(ctx, stop.Err())
-		case status == exec.Quiet || j.run.endless() && time.Since(flushed) > flushGap:
+		case status == exec.Quiet || j.run.Endless() && time.Since(flushed) > flushGap:
 			err, flushed = j.sinks.flush(ctx), time.Now()
 		}
 		if err == nil && len(j.pending) > 0 {
-			err = j.settle(ctx)
+			err = j.awaitCheckpoint(ctx)
 		}
 		if err == nil && j.scope != nil && j.pending == nil && interval > 0 && time.Since(checkpointed) >= interval {
 			err, checkpointed = j.checkpoint(ctx), time.Now()
@@ -139,7 +145,7 @@ func (j *job) drive(ctx, stop context.Context) error {
 
 // prepare is the first phase of a checkpoint.
 func (j *job) prepare(ctx context.Context, last bool) error {
-	if err := j.settle(ctx); err != nil {
+	if err := j.awaitCheckpoint(ctx); err != nil {
 		return err
 	}
 	positions, err := j.sinks.prepare(ctx, last)
@@ -147,8 +153,8 @@ func (j *job) prepare(ctx context.Context, last bool) error {
 		return err
 	}
 	j.record.Sinks, j.record.Checkpointed = positions, time.Now().UTC()
-	j.record.RowsWritten = j.rowsBefore + j.run.rowsOut.Load()
-	j.record.Watermark = watermarkOf(j.run.pipeline.Report())
+	j.record.RowsWritten = j.rowsBefore + j.run.RowsOut()
+	j.record.Watermark = watermarkOf(j.run.Pipeline.Report())
 	return nil
 }
 
@@ -160,21 +166,22 @@ func (j *job) checkpoint(ctx context.Context) error {
 	j.record.Advanced = true
 	change, err := j.record.Saving(j.scope)
 	if err == nil {
-		j.pending = j.db.store.Checkpoint(change)
+		j.pending = j.host.Store.Checkpoint(change)
 	}
 	return err
 }
 
-// settle waits for the pending checkpoint, if there is one, and publishes it.
-func (j *job) settle(ctx context.Context) error {
+// awaitCheckpoint waits for the pending checkpoint, if there is one, and publishes it.
+func (j *job) awaitCheckpoint(ctx context.Context) error {
 	pending := j.pending
-	if j.pending = nil; pending == nil {
+	j.pending = nil
+	if pending == nil {
 		return nil
 	}
 	if err := <-pending; err != nil {
 		return fmt.Errorf("job %s could not checkpoint: %w", j.record.Name, err)
 	}
-	j.run.checkpointed.Store(new(j.record.Checkpointed))
+	j.run.SetCheckpointed(j.record.Checkpointed)
 	return j.sinks.commit(ctx)
 }
 
@@ -185,7 +192,7 @@ func (j *job) publish(ctx context.Context, last bool) error {
 	}
 	if last {
 		j.record.Stage = catalog.Publishing
-		if err := j.run.close(); err != nil { // saving drops its scope
+		if err := j.run.Close(); err != nil { // saving drops its scope
 			return err
 		}
 	}
@@ -203,10 +210,10 @@ func (j *job) pause(ctx context.Context, cause error) error {
 	if err := j.checkpoint(ctx); err != nil {
 		return err
 	}
-	if err := j.settle(ctx); err != nil {
+	if err := j.awaitCheckpoint(ctx); err != nil {
 		return err
 	}
-	j.db.noticef("job %s stopped with a checkpoint; run the same script again to resume it", j.record.Name)
+	j.notifier.Noticef("job %s stopped with a checkpoint; run the same script again to resume it", j.record.Name)
 	return cause
 }
 
@@ -215,20 +222,30 @@ func (j *job) save() error {
 	if err != nil {
 		return err
 	}
-	return j.db.store.Commit(change)
+	return j.host.Store.Commit(change)
 }
 
 // close leaves no trace of a job that failed before it had anything to resume from, so that its query
 // can be corrected and run again.
 func (j *job) close(ctx context.Context) error {
-	errs := []error{j.settle(ctx), j.run.close()}
+	errs := []error{j.awaitCheckpoint(ctx), j.run.Close()}
 	if j.scope != nil {
 		errs = append(errs, j.scope.Close())
 	}
 	forget := j.record.Stage == catalog.Unfinished && !j.record.Advanced && j.sinks.ready
-	errs = append(errs, j.sinks.close(j.db.durable() && !forget && j.record.Sinks != nil))
+	errs = append(errs, j.sinks.close(j.host.Durable && !forget && j.record.Sinks != nil))
 	if err := errors.Join(errs...); err != nil || !forget {
 		return err
 	}
-	return j.db.store.Commit(j.record.Dropping())
+	return j.host.Store.Commit(j.record.Dropping())
+}
+
+// watermarkOf returns the least watermark of the sources that have one, or zero.
+func watermarkOf(sources []report.Source) (least time.Time) {
+	for _, source := range sources {
+		if !source.Watermark.IsZero() && (least.IsZero() || source.Watermark.Before(least)) {
+			least = source.Watermark
+		}
+	}
+	return least
 }

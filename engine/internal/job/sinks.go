@@ -1,4 +1,4 @@
-package engine
+package job
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamsql/streamsql/engine/internal/constraint"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -22,28 +23,34 @@ type sinks struct {
 
 type sink struct {
 	connector.Sink
-	first     insertion
-	notNull   requiredColumns
+	first     Insert
+	notNull   constraint.NotNull
 	unflushed bool
 }
 
 // open resumes the sinks at positions, unless that is nil.
-func (s *sinks) open(ctx context.Context, inserts []insertion, host connector.Host, positions [][]byte, transient bool) error {
+func (s *sinks) open(
+	ctx context.Context, inserts []Insert, host connector.Host, positions [][]byte, transient bool,
+) error {
 	for _, one := range inserts {
 		if at := slices.IndexFunc(s.opened, func(k *sink) bool { return k.first.Target == one.Target }); at >= 0 {
-			if first := s.opened[at].first; first.overwrite != one.overwrite || !slices.Equal(first.Metadata, one.Metadata) {
-				return diag.Errorf(one.source.Pos, "the inserts into %s must agree on OVERWRITE and on their METADATA columns", one.Target.Name)
+			first := s.opened[at].first
+			if first.Overwrite != one.Overwrite || !slices.Equal(first.Metadata, one.Metadata) {
+				return diag.Errorf(one.Source.Pos,
+					"the inserts into %s must agree on OVERWRITE and on their METADATA columns",
+					one.Target.Name)
 			}
 			s.of = append(s.of, s.opened[at])
 			continue
 		}
 		request := connector.WriteRequest{
-			Host: host, Layout: one.Target.Layout(), Metadata: one.Metadata, Overwrite: one.overwrite, Transient: transient,
+			Host: host, Layout: one.Target.Layout(), Metadata: one.Metadata,
+			Overwrite: one.Overwrite, Transient: transient,
 		}
 		if len(s.opened) < len(positions) {
 			request.Resume = positions[len(s.opened)]
 		}
-		k := &sink{first: one, notNull: requiredBy(one.Target)}
+		k := &sink{first: one, notNull: constraint.NotNullOf(one.Target)}
 		var err error
 		if k.Sink, err = one.Target.Connector.OpenSink(ctx, request); err != nil {
 			return k.named(err)
@@ -66,7 +73,7 @@ func (s *sinks) emits(ctx context.Context) []vector.Emit {
 	emits := make([]vector.Emit, len(s.of))
 	for i, k := range s.of {
 		emits[i] = func(rows *vector.Batch) error {
-			if err := k.notNull.check(rows); err != nil {
+			if err := k.notNull.Check(rows); err != nil {
 				return err
 			}
 			k.unflushed = true

@@ -1,4 +1,4 @@
-package engine
+package run
 
 import "time"
 
@@ -6,11 +6,11 @@ import "time"
 type Activity struct {
 	// Name is that of the job, view or cursor; any other statement is "query".
 	Name string
-	// Standing is set for a view or cursor, which no statement is waiting for.
-	Standing bool
-	Started  time.Time
-	Sources  []SourceActivity
-	RowsOut  int64
+	// Continuous is set for a view or cursor, which no statement is waiting for.
+	Continuous bool
+	Started    time.Time
+	Sources    []SourceActivity
+	RowsOut    int64
 	// StateBytes is what its operators keep, in memory and on disk.
 	StateBytes int64
 	// Checkpointed is when its last checkpoint was taken, or zero.
@@ -29,24 +29,25 @@ type SourceActivity struct {
 }
 
 // Activities returns what is running now, oldest first. It does not wait for any statement.
-func (db *DB) Activities() []Activity {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	activities := make([]Activity, len(db.runs))
-	for i, r := range db.runs {
+func (h *Host) Activities() []Activity {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	activities := make([]Activity, len(h.runs))
+	for i, r := range h.runs {
 		activities[i] = r.activity()
 	}
 	return activities
 }
 
-func (r *run) activity() Activity {
+func (r *Run) activity() Activity {
 	activity := Activity{
-		Name: r.name, Standing: r.standing, Started: r.started, RowsOut: r.rowsOut.Load(), StateBytes: r.scope.Stats().Bytes,
+		Name: r.Name, Continuous: r.Continuous, Started: r.started,
+		RowsOut: r.RowsOut(), StateBytes: r.Scope.Stats().Bytes,
 	}
 	if at := r.checkpointed.Load(); at != nil {
 		activity.Checkpointed = *at
 	}
-	for _, source := range r.pipeline.Report() {
+	for _, source := range r.Pipeline.Report() {
 		activity.Sources = append(activity.Sources, SourceActivity{
 			Table: source.Table.Name, Rows: source.Rows, Late: source.Late, Unreadable: source.Unreadable,
 			Watermark: source.Watermark, Endless: source.Endless, Done: source.Done, Total: source.Total,

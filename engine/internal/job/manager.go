@@ -1,0 +1,133 @@
+// Package job runs inserts into connector tables: it names them, checkpoints them, and resumes them.
+package job
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/notify"
+	"github.com/streamsql/streamsql/engine/internal/run"
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/planner"
+)
+
+// Manager runs the jobs of one database. It is safe for concurrent use.
+type Manager struct {
+	host *run.Host
+
+	mu      sync.Mutex
+	running map[string]bool // by scope name
+}
+
+// NewManager returns a manager with no job running.
+func NewManager(host *run.Host) *Manager { return &Manager{host: host, running: map[string]bool{}} }
+
+// Insert is a planned INSERT, or the query of a CREATE TABLE AS.
+type Insert struct {
+	*planner.Plan
+	Source    *ast.Source
+	Overwrite bool
+}
+
+// Request is a job as a statement gives it.
+type Request struct {
+	Inserts []Insert
+	// Signature is all that decides the job's output, apart from its input.
+	Signature catalog.Signature
+	Settings  *settings.Settings
+	// Turns and Notifier are those of the statement's session.
+	Turns    *Turns
+	Notifier *notify.Notifier
+	// Continued says that other statements wait for this one to end.
+	Continued bool
+	// NewRun returns a run of the inserts' plans that has not been opened.
+	NewRun func(name string) (*run.Run, error)
+}
+
+// Run starts, resumes or skips a job, and returns how many rows it wrote. It returns when the job has
+// ended, or has stopped because ctx was cancelled.
+func (m *Manager) Run(ctx context.Context, request Request) (written int64, err error) {
+	if err := m.check(request); err != nil {
+		return 0, err
+	}
+	pos := request.Inserts[0].Source.Pos
+	j := &job{
+		host: m.host, notifier: request.Notifier, inserts: request.Inserts,
+		record: catalog.Job{Stage: catalog.Unfinished, Signature: request.Signature},
+	}
+	turn := j.name(request)
+	if !m.claim(&j.record) {
+		return 0, diag.Errorf(pos, "job %s is already running", j.record.Name)
+	}
+	defer m.release(&j.record)
+	defer func() { turn.finished.Store(err == nil) }()
+
+	j.run, err = request.NewRun(j.record.Name)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, j.run.Close()) }()
+	j.record.Operators = run.OperatorsOf(j.run.Roots...)
+	if err := j.recall(pos); err != nil {
+		return 0, err
+	}
+	if j.record.Stage == catalog.Finished {
+		j.notifier.Noticef("job %s has already finished, so it is not run again; DROP JOB %[1]s to run it anew",
+			j.record.Name)
+		return 0, nil
+	}
+	err = j.execute(ctx)
+	return j.run.RowsOut(), err
+}
+
+// Running reports whether this process is running a job.
+func (m *Manager) Running(record *catalog.Job) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.running[record.ScopeName()]
+}
+
+// claim reserves a job's name, unless it is in use.
+func (m *Manager) claim(record *catalog.Job) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	running := m.running[record.ScopeName()]
+	m.running[record.ScopeName()] = true
+	return !running
+}
+
+func (m *Manager) release(record *catalog.Job) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.running, record.ScopeName())
+}
+
+// Drop forgets a job that is not running, and its state.
+func (m *Manager) Drop(node *ast.Drop) error {
+	jobs, err := catalog.Jobs(m.host.Store)
+	if err != nil {
+		return err
+	}
+	var others []string
+	for _, record := range jobs {
+		if !strings.EqualFold(record.Name, node.Name.Name) {
+			others = append(others, record.Name)
+			continue
+		}
+		if !m.claim(record) {
+			return diag.Errorf(node.Name.Pos, "job %s is running", record.Name).WithHint("stop it first")
+		}
+		defer m.release(record)
+		return m.host.Store.Commit(record.Dropping())
+	}
+	if node.IfExists {
+		return nil
+	}
+	return diag.Errorf(node.Name.Pos, "there is no job named %q", node.Name.Name).
+		WithHint("SHOW JOBS lists them").Suggest(node.Name.Name, others)
+}

@@ -1,0 +1,173 @@
+// Package run drives one pipeline on behalf of a query, job, view or cursor. It gives the pipeline its
+// stored inputs, reports its late and unreadable rows, and lists it among the database's activities.
+package run
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamsql/streamsql/engine/internal/notify"
+	"github.com/streamsql/streamsql/exec"
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// Run is a pipeline with what every user of one needs around it. Fill in the fields of the first
+// paragraph, and then call Open.
+type Run struct {
+	Host     *Host
+	Notifier *notify.Notifier
+	Name     string
+	Settings *settings.Settings
+	Roots    []plan.Node
+	// Snapshots has the rows of the stored inputs. The run closes them.
+	Snapshots map[*schema.Table]*state.Snapshot
+	// Continuous runs, those of views and cursors, keep their stored inputs open.
+	Continuous bool
+	// Scope holds the pipeline's state. If it is nil, Open makes a transient one.
+	Scope *state.Scope
+
+	// Pipeline is set between Open and Close.
+	Pipeline  *exec.Pipeline
+	ownsScope bool
+	started   time.Time
+	warnings  notify.Throttle
+	// warned has the count of rows that each topic's last warning gave.
+	warned       map[string]int64
+	rowsOut      atomic.Int64
+	checkpointed atomic.Pointer[time.Time]
+}
+
+// RowsOut returns how many rows the run has given so far.
+func (r *Run) RowsOut() int64 { return r.rowsOut.Load() }
+
+// SetCheckpointed records when the last checkpoint was taken, for the run's Activity.
+func (r *Run) SetCheckpointed(at time.Time) { r.checkpointed.Store(&at) }
+
+// Open starts the pipeline. Close the run whether or not that fails.
+func (r *Run) Open(ctx context.Context) (err error) {
+	r.warned, r.ownsScope = map[string]int64{}, r.Scope == nil
+	if r.ownsScope {
+		r.Scope = r.Host.Store.NewScope()
+	}
+	config := exec.Config{
+		Roots: r.Roots, Settings: r.Settings, Scope: r.Scope, Memory: r.Host.Memory,
+		Host: r.ConnectorHost(), Continuous: r.Continuous,
+		Snapshot: func(table *schema.Table) *state.Snapshot { return r.Snapshots[table] },
+	}
+	if r.Host.rejects.out != nil {
+		config.Reject = r.Host.rejects.add
+	}
+	r.started = time.Now()
+	r.Pipeline, err = exec.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	r.Host.mu.Lock()
+	defer r.Host.mu.Unlock()
+	r.Host.runs = append(r.Host.runs, r)
+	return nil
+}
+
+// ConnectorHost returns what the run lends to its sources and sinks.
+func (r *Run) ConnectorHost() connector.Host {
+	return connector.Host{
+		Stdin: r.Host.Stdin, Stdout: r.Host.Stdout, TimeZone: r.Settings.TimeZone,
+		Workers: r.Settings.Workers, MemoryLimit: r.Settings.MemoryLimit,
+		Warn: func(topic, message string) {
+			if r.warnings.Allows(topic, time.Now()) {
+				r.Notifier.Warnf("%s", message)
+			}
+		},
+	}
+}
+
+// Endless reports whether the run may go on until it is stopped.
+func (r *Run) Endless() bool {
+	return slices.ContainsFunc(r.Roots, func(root plan.Node) bool { return root.Props().Endless })
+}
+
+// Step moves on once, giving each root's rows to the emit of the same index.
+func (r *Run) Step(emits ...vector.Emit) (exec.Status, error) {
+	counting := make([]vector.Emit, len(emits))
+	for i, emit := range emits {
+		counting[i] = func(rows *vector.Batch) error {
+			r.rowsOut.Add(int64(rows.Len))
+			return emit(rows)
+		}
+	}
+	status, err := r.Pipeline.Step(counting)
+	if err != nil {
+		return status, err
+	}
+	// What ends soon is warned of once, at its end, with the whole count.
+	patience := notify.WarningGap
+	if r.Endless() {
+		patience = time.Second
+	}
+	if r.Continuous && status != exec.Running || time.Since(r.started) > patience {
+		r.warnOfRejects(false)
+	}
+	return status, r.Host.rejects.flush()
+}
+
+// Complete opens the run, gives emit every row, and closes it.
+func (r *Run) Complete(ctx context.Context, emit vector.Emit) (err error) {
+	defer func() { err = errors.Join(err, r.Close()) }()
+	err = r.Open(ctx)
+	for status := exec.Running; err == nil && status != exec.Done; {
+		status, err = r.Step(emit)
+	}
+	return err
+}
+
+// warnOfRejects tells of late and unreadable rows that no warning has counted yet.
+func (r *Run) warnOfRejects(last bool) {
+	warn := func(topic string, count int64, text func() string) {
+		if count > r.warned[topic] && (last || r.warnings.Allows(topic, time.Now())) {
+			r.warned[topic] = count
+			r.Notifier.Warnf("%s", text())
+		}
+	}
+	for _, source := range r.Pipeline.Report() {
+		if r.Settings.LateRows == settings.Warn {
+			finite := !r.Continuous && !r.Endless()
+			warn("late "+source.Table.Name, source.Late, func() string { return lateWarning(source, finite) })
+		}
+		warn("unreadable "+source.Table.Name, source.Unreadable, func() string { return unreadableWarning(source) })
+	}
+}
+
+// DropSnapshots closes the snapshots of the stored inputs, once they have been read.
+func (r *Run) DropSnapshots() {
+	for snapshot := range maps.Values(r.Snapshots) {
+		snapshot.Close()
+	}
+	r.Snapshots = nil
+}
+
+// Close may be called more than once.
+func (r *Run) Close() (err error) {
+	if r.Pipeline != nil {
+		r.Host.mu.Lock()
+		r.Host.runs = slices.DeleteFunc(r.Host.runs, func(other *Run) bool { return other == r })
+		r.Host.mu.Unlock()
+		r.warnOfRejects(true)
+		err = errors.Join(r.Pipeline.Close(), r.Host.rejects.flush())
+		r.Pipeline = nil
+	}
+	r.DropSnapshots()
+	if r.ownsScope {
+		r.ownsScope = false
+		err = errors.Join(err, r.Scope.Close())
+	}
+	return err
+}
