@@ -9,7 +9,7 @@ import (
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // createRows makes the empty rows of a new stored object, with its indexes.
@@ -17,7 +17,7 @@ func (tx *transaction) createRows(r *relation, table *schema.Table) error {
 	if err := tx.touch(r, table); err != nil {
 		return err
 	}
-	key := schema.Index{Name: state.PrimaryKey, Columns: table.Key, Unique: table.KeyEnforced || replacesByKey(table)}
+	key := schema.Index{Name: tables.PrimaryKey, Columns: table.Key, Unique: table.KeyEnforced || replacesByKey(table)}
 	if table.Kind == schema.MaterializedView && len(key.Columns) == 0 {
 		for ordinal := range table.Columns { // a retraction must find its row by something
 			key.Columns = append(key.Columns, ordinal)
@@ -34,8 +34,8 @@ func (tx *transaction) createRows(r *relation, table *schema.Table) error {
 	return nil
 }
 
-func storedIndex(table *schema.Table, index schema.Index) state.Index {
-	stored := state.Index{Name: index.Name, Unique: index.Unique}
+func storedIndex(table *schema.Table, index schema.Index) tables.Index {
+	stored := tables.Index{Name: index.Name, Unique: index.Unique}
 	for _, ordinal := range index.Columns {
 		stored.Columns = append(stored.Columns, table.FieldIndex(ordinal))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner"
-	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // names is the catalog as one statement sees it. It implements planner.Catalog, and needs the lock.
@@ -129,7 +129,7 @@ func (n *names) statistics(table *schema.Table) (sizes connector.Statistics) {
 func (n *names) newRun(name string, plans ...*planner.Plan) (*run.Run, error) {
 	r := &run.Run{
 		Host: n.db.host, Notifier: n.db.notifier, Name: name, Settings: n.settings,
-		Snapshots: map[*schema.Table]*state.Snapshot{},
+		Snapshots: map[*schema.Table]*tables.Snapshot{},
 	}
 	for _, planned := range plans {
 		r.Roots = append(r.Roots, planned.Root)

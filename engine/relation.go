@@ -10,6 +10,7 @@ import (
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // relation is what is in memory of a catalog object. Each part is made when it is first needed, so
@@ -21,7 +22,7 @@ type relation struct {
 	table       *schema.Table
 	// scope holds a stored object's rows, and a materialized view's upkeep too.
 	scope  *state.Scope
-	rows   *state.Table
+	rows   *tables.Table
 	upkeep *standing
 }
 
@@ -56,7 +57,7 @@ func (r *relation) open(store *state.DB, table *schema.Table) (err error) {
 		return nil
 	}
 	if r.scope, err = store.Scope(r.object.ScopeName()); err == nil {
-		r.rows, err = r.scope.Table(types.Of(table.Layout().Fields))
+		r.rows, err = tables.Open(r.scope, types.Of(table.Layout().Fields))
 	}
 	if err != nil {
 		return fmt.Errorf("opening %s: %w", r.object, err)
@@ -65,7 +66,7 @@ func (r *relation) open(store *state.DB, table *schema.Table) (err error) {
 }
 
 // snapshot returns the present rows, unless they are those of a view that has stopped.
-func (r *relation) snapshot(store *state.DB, table *schema.Table) (*state.Snapshot, error) {
+func (r *relation) snapshot(store *state.DB, table *schema.Table) (*tables.Snapshot, error) {
 	if upkeep := r.object.Upkeep; upkeep != nil && upkeep.Failure != "" {
 		return nil, diag.Errorf(0, "%s has failed: %s", r.object, upkeep.Failure).
 			WithHint("remove the cause, then DROP MATERIALIZED VIEW %s and create it again", r.object.Name)
@@ -86,7 +87,7 @@ func (r *relation) stopUpkeep() error {
 
 // rollBack returns to the last commit, from which a view's upkeep will start again when it is needed.
 func (r *relation) rollBack() error {
-	err := errors.Join(r.stopUpkeep(), r.scope.Rollback())
+	err := errors.Join(r.stopUpkeep(), r.rows.Rollback())
 	if err != nil {
 		r.rows = nil // a scope that cannot be rolled back is closed, and has to be opened again
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // writer changes the rows of a stored table or stream within a transaction, keeping its constraints.
@@ -77,7 +77,7 @@ func (w *writer) clear() error {
 	}
 	defer snapshot.Close()
 	defer func(changed int64) { w.tx.changed = changed }(w.tx.changed)
-	for reader := snapshot.Scan([]int{state.RowID}); ; {
+	for reader := snapshot.Scan([]int{tables.RowID}); ; {
 		ids, err := reader.Next()
 		if ids == nil || err != nil {
 			return err
@@ -90,9 +90,9 @@ func (w *writer) clear() error {
 
 func (w *writer) explained(err error) error { return w.tx.explainDuplicate(w.table, err) }
 
-// explainDuplicate names the columns and values behind a *state.DuplicateError, and passes on any other.
+// explainDuplicate names the columns and values behind a *tables.DuplicateError, and passes on any other.
 func (st *statement) explainDuplicate(table *schema.Table, err error) error {
-	duplicate, ok := errors.AsType[*state.DuplicateError](err)
+	duplicate, ok := errors.AsType[*tables.DuplicateError](err)
 	if !ok {
 		return err
 	}
@@ -110,7 +110,7 @@ func (st *statement) explainDuplicate(table *schema.Table, err error) error {
 		parts[i] = column.Name + " = " + value
 	}
 	fault := diag.Errorf(0, "duplicate key: the %s of %s allows only one row with %s", constraint, table.Name, strings.Join(parts, ", "))
-	if duplicate.Index == state.PrimaryKey && table.Kind == schema.StoredTable && table.KeyEnforced {
+	if duplicate.Index == tables.PrimaryKey && table.Kind == schema.StoredTable && table.KeyEnforced {
 		return fault.WithHint("with PRIMARY KEY (..) NOT ENFORCED an insert replaces the row that is there")
 	}
 	return fault

@@ -17,6 +17,7 @@ import (
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // Config is what a pipeline runs, and with what.
@@ -32,7 +33,7 @@ type Config struct {
 	Host   connector.Host
 	// Snapshot returns the rows of a stored table or materialized view. A Continuous pipeline has no
 	// use for them once it has first been Quiet, and is given nil when it resumes.
-	Snapshot func(*schema.Table) *state.Snapshot
+	Snapshot func(*schema.Table) *tables.Snapshot
 	// Continuous keeps stored inputs open after their present content, for Push.
 	Continuous bool
 	// Reject, unless nil, receives each late row that was left out and each skipped unreadable one.

@@ -37,6 +37,12 @@ func (s *Scope) Blocks(name string, save func() ([]byte, error)) (b *Blocks, sav
 	return s.attach(blocksRecord, name, save)
 }
 
+// TableBlocks is Blocks for the one table of a named scope, whose blocks are cached as they are read.
+func (s *Scope) TableBlocks(save func() ([]byte, error)) (b *Blocks, saved []byte) {
+	s.family.owner.KeepHot()
+	return s.attach(tableRecord, "rows", save)
+}
+
 // attach adds a store to the scope. One with no name is never checkpointed.
 func (s *Scope) attach(kind, name string, save func() ([]byte, error)) (b *Blocks, saved []byte) {
 	f := s.family
@@ -51,13 +57,6 @@ func (s *Scope) attach(kind, name string, save func() ([]byte, error)) (b *Block
 	}
 	s.stores[b] = struct{}{}
 	return b, f.records[b.key]
-}
-
-// part returns the Blocks of a store inside b's, which b saves.
-func (b *Blocks) part() *Blocks {
-	part, _ := b.scope.attach("", "", nil)
-	part.owner = b.owner
-	return part
 }
 
 // Write stores a copy of data for the commit that is under way.
@@ -80,33 +79,11 @@ func (b *Blocks) View(id BlockID, use func(*BlockView) error) error {
 // Free gives a block up. If a commit has it, its space returns after the next one.
 func (b *Blocks) Free(id BlockID) { b.owner.Free(id) }
 
+// Owner returns the holder of the store's blocks, for the packages below this one.
+func (b *Blocks) Owner() *block.Owner { return b.owner }
+
 // Memory is the store's reservation, which is released when the scope closes.
 func (b *Blocks) Memory() *memory.Reservation { return b.memory }
-
-// Report records the store's whole size for Stats, and whether part of it is not in memory.
-func (b *Blocks) Report(bytes, rows int64, spilled bool) {
-	b.scope.family.mu.Lock()
-	defer b.scope.family.mu.Unlock()
-	for s := b.scope; s != nil; s = s.parent {
-		stats := &s.stats
-		stats.Bytes, stats.Rows = stats.Bytes+bytes-b.bytes, stats.Rows+rows-b.rows
-		stats.PeakBytes, stats.PeakRows = max(stats.PeakBytes, stats.Bytes), max(stats.PeakRows, stats.Rows)
-		if spilled && !b.spilled {
-			s.spilledStores++
-		} else if b.spilled && !spilled {
-			s.spilledStores--
-		}
-	}
-	b.bytes, b.rows, b.spilled = bytes, rows, spilled
-}
-
-func (b *Blocks) countSpilled(bytes int) {
-	b.scope.family.mu.Lock()
-	defer b.scope.family.mu.Unlock()
-	for s := b.scope; s != nil; s = s.parent {
-		s.stats.SpilledBytes += int64(bytes)
-	}
-}
 
 // filterRoom is the part of a map's memory that the filters of its runs may take.
 func (b *Blocks) filterRoom() int64 { return b.memory.Allowance() / 4 }

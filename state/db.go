@@ -1,17 +1,15 @@
 // Package state keeps what outlives a batch: operator state, stored tables, spills and checkpoints.
 //
-// A DB holds scopes, and a Scope holds stores: maps, sorted maps, spools and a table. Stores keep
+// A DB holds scopes, and a Scope holds stores: maps, sorted maps and spools, which are in
+// this package, and the stores of the packages rowlog and tables, which are built on Blocks. Stores keep
 // what they can in memory, and write immutable blocks when the memory account or a commit asks.
 // A commit writes only what has changed. docs/storage-format.md describes the files.
 package state
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 	"sync"
 
-	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/state/internal/block"
 )
@@ -94,71 +92,4 @@ func (db *DB) opened(name string) *Scope {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	return db.open[name]
-}
-
-// Change is what one commit does, all or nothing.
-type Change struct {
-	// Meta sets metadata. A nil value deletes its key.
-	Meta map[string][]byte
-	// Scopes are named scopes to save. Nothing else may use them during the call.
-	Scopes []*Scope
-	// Drop names scopes to delete. Open ones are closed.
-	Drop []string
-}
-
-// Commit makes a change durable. After an error, roll its scopes back or close them.
-func (db *DB) Commit(change Change) error {
-	finish, err := db.prepare(change)
-	if err != nil {
-		return err
-	}
-	return finish()
-}
-
-// Checkpoint is Commit with the waiting left out: the scopes may be used again when it returns,
-// and the channel gives the outcome once, when the change is durable.
-func (db *DB) Checkpoint(change Change) <-chan error {
-	done := make(chan error, 1)
-	if finish, err := db.prepare(change); err != nil {
-		done <- err
-	} else {
-		db.checkpoints.Go(func() { done <- finish() })
-	}
-	return done
-}
-
-// prepare captures a change, and returns the function that writes it.
-func (db *DB) prepare(change Change) (finish func() error, err error) {
-	roots := map[string][]byte{}
-	for key, value := range change.Meta {
-		roots[metaPrefix+key] = value
-	}
-	for _, scope := range change.Scopes {
-		if db.opened(scope.family.name) != scope {
-			return nil, errors.New("only a named scope that is open can be committed")
-		}
-		if roots[scopePrefix+scope.family.name], err = scope.capture(); err != nil {
-			return nil, fmt.Errorf("cannot save %s: %w", scope.family.name, err)
-		}
-	}
-	for _, name := range change.Drop {
-		roots[scopePrefix+name] = nil
-	}
-	var edits []block.Edit
-	for name, root := range roots {
-		edits = append(edits, block.Edit{Owner: db.store.Owner(name), Root: root})
-	}
-	commit := db.store.Prepare(edits)
-	return func() (err error) {
-		defer diag.Recover(&err)
-		if err := commit.Finish(); err != nil {
-			return err
-		}
-		for _, name := range change.Drop {
-			if dropped := db.opened(name); dropped != nil {
-				err = errors.Join(err, dropped.Close())
-			}
-		}
-		return err
-	}, nil
 }

@@ -1,4 +1,4 @@
-package state
+package state_test
 
 import (
 	"bytes"
@@ -9,68 +9,73 @@ import (
 	"testing"
 
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+	. "github.com/streamsql/streamsql/state/internal/statetest"
 )
 
-func (h *harness) key() []byte {
+func randomKey(h *Harness) []byte {
 	if h.IntN(500) == 0 {
 		return [][]byte{{}, {0}, {0xff}, {0xff, 0xff}, bytes.Repeat([]byte("long"), 100)}[h.IntN(5)]
 	}
 	return fmt.Appendf(nil, "%02d/%d", h.IntN(20), h.IntN(400))
 }
 
-func (h *harness) value() []byte {
+func randomValue(h *Harness) []byte {
 	if h.IntN(4000) == 0 {
-		return h.bytes(70_000)
+		return h.Bytes(70_000)
 	}
-	return h.bytes([]int{0, 8, 8, 9, 150, 300}[h.IntN(6)])
+	return h.Bytes([]int{0, 8, 8, 9, 150, 300}[h.IntN(6)])
 }
 
-func (h *harness) expectValue(model map[string]string, key, value []byte, found bool, err error) {
+func expectValue(h *Harness, model map[string]string, key, value []byte, found bool, err error) {
 	if want, present := model[string(key)]; err != nil || found != present || found && string(value) != want {
 		h.Fatalf("key %q: got %x, %v, %v; want %x, %v", key, value, found, err, want, present)
 	}
 }
 
 // runModel alternates rounds of changes with commits and returns to the last commit.
-func (h *harness) runModel(open func(), round func(model map[string]string)) {
+func runModel(h *Harness, open func(), round func(model map[string]string)) {
 	model, committed := map[string]string{}, map[string]string{}
 	spilled := false
 	open()
 	for range 60 {
 		round(model)
-		spilled = spilled || h.scope.Spilled()
+		spilled = spilled || h.Scope.Spilled()
 		switch h.IntN(10) {
 		case 0, 1, 2, 3, 4:
-			h.commit()
+			h.Commit()
 			committed = maps.Clone(model)
 		case 5:
-			h.revert()
+			h.Revert()
 			model = maps.Clone(committed)
 			open()
 		}
 	}
-	h.requireSpill(spilled)
+	h.RequireSpill(spilled)
 }
 
 func TestMapAgreesWithModel(t *testing.T) {
-	inEachSetting(t, func(h *harness) {
-		var m *Map
-		h.runModel(func() { m = must(h.scope.Child("a/b").Map("m")) }, func(model map[string]string) {
+	InEachSetting(t, func(h *Harness) {
+		var m *state.Map
+		runModel(h, func() { m = Must(h.Scope.Child("a/b").Map("m")) }, func(model map[string]string) {
 			keys := make([][]byte, h.IntN(1500))
 			for i := range keys {
-				keys[i] = h.key()
+				keys[i] = randomKey(h)
 			}
 			if h.IntN(2) == 0 {
-				check(h, m.Prefetch(len(keys), func(dst []byte, i int) []byte { return append(dst, keys[i]...) }))
+				Check(h, m.Prefetch(len(keys), func(dst []byte, i int) []byte { return append(dst, keys[i]...) }))
 			}
 			deletions := []int{1, 1, 1, 12}[h.IntN(4)]
 			for _, key := range keys {
-				h.changeMap(m, model, key, deletions)
+				changeMap(h, m, model, key, deletions)
 			}
-			check(h, m.Trim())
+			Check(h, m.Trim())
 			if h.IntN(8) == 0 {
 				got, visits := map[string]string{}, 0
-				check(h, m.Each(func(key, value []byte) error { got[string(key)], visits = string(value), visits+1; return nil }))
+				Check(h, m.Each(func(key, value []byte) error {
+					got[string(key)], visits = string(value), visits+1
+					return nil
+				}))
 				if !maps.Equal(got, model) || visits != len(model) {
 					h.Fatalf("Each gave %d entries, want %d", visits, len(model))
 				}
@@ -79,22 +84,22 @@ func TestMapAgreesWithModel(t *testing.T) {
 	})
 }
 
-func (h *harness) changeMap(m *Map, model map[string]string, key []byte, deletions int) {
+func changeMap(h *Harness, m *state.Map, model map[string]string, key []byte, deletions int) {
 	switch h.IntN(4 + deletions) {
 	case 0:
 		value, found, err := m.Get(key)
-		h.expectValue(model, key, value, found, err)
+		expectValue(h, model, key, value, found, err)
 	case 1, 2:
-		value := h.value()
+		value := randomValue(h)
 		m.Put(key, value)
 		model[string(key)] = string(value)
 	case 3:
 		value, found, err := m.Update(key, 8)
-		h.expectValue(model, key, value, found, err)
+		expectValue(h, model, key, value, found, err)
 		if !found && !bytes.Equal(value, make([]byte, 8)) {
 			h.Fatalf("a new value is %x", value)
 		}
-		copy(value, h.bytes(4))
+		copy(value, h.Bytes(4))
 		model[string(key)] = string(value)
 	default:
 		m.Delete(key)
@@ -103,28 +108,28 @@ func (h *harness) changeMap(m *Map, model map[string]string, key []byte, deletio
 }
 
 func TestMapOfShortLivedKeysStaysSmall(t *testing.T) {
-	h := newHarness(t, "", ampleMemory)
-	m := must(h.scope.Map("m"))
+	h := New(t, "", AmpleMemory)
+	m := Must(h.Scope.Map("m"))
 	for i := range int64(200_000) {
 		m.Put(vector.AppendIntKey(nil, i), make([]byte, 20))
 		if m.Delete(vector.AppendIntKey(nil, i-100)); i%1000 == 0 {
-			check(t, m.Trim())
+			Check(t, m.Trim())
 		}
 	}
-	if stats := h.scope.Stats(); stats.PeakBytes > 512<<10 || stats.PeakRows != 100 {
+	if stats := h.Scope.Stats(); stats.PeakBytes > 512<<10 || stats.PeakRows != 100 {
 		t.Errorf("stats = %+v", stats)
 	}
 }
 
-// A map in memory merges its runs late, which must not let outdated entries pile up.
+// A map in memory merges its runs late, which Must not let outdated entries pile up.
 func TestCommitsOfAResidentMapStayInProportion(t *testing.T) {
 	const keys, changesPerCommit, valueBytes = 2000, 200, 100
-	h := newHarness(t, "", ampleMemory)
-	m := must(h.scope.Map("m"))
+	h := New(t, "", AmpleMemory)
+	m := Must(h.Scope.Map("m"))
 	for i := range int64(20 * keys) {
-		if m.Put(vector.AppendIntKey(nil, i%keys), h.bytes(valueBytes)); (i+1)%changesPerCommit == 0 {
-			h.commit()
-			if stored := h.db.StoredBytes("test"); stored > 5*keys*valueBytes {
+		if m.Put(vector.AppendIntKey(nil, i%keys), h.Bytes(valueBytes)); (i+1)%changesPerCommit == 0 {
+			h.Commit()
+			if stored := h.DB.StoredBytes("test"); stored > 5*keys*valueBytes {
 				t.Fatalf("after %d changes, %d keys take %d bytes", i+1, keys, stored)
 			}
 		}
@@ -132,48 +137,50 @@ func TestCommitsOfAResidentMapStayInProportion(t *testing.T) {
 }
 
 func TestSortedMapAgreesWithModel(t *testing.T) {
-	inEachSetting(t, func(h *harness) {
-		var m *SortedMap
-		h.runModel(func() { m = must(h.scope.SortedMap("m")) }, func(model map[string]string) {
+	InEachSetting(t, func(h *Harness) {
+		var m *state.SortedMap
+		runModel(h, func() { m = Must(h.Scope.SortedMap("m")) }, func(model map[string]string) {
 			for range h.IntN(1500) {
-				switch key := h.key(); h.IntN(5) {
+				switch key := randomKey(h); h.IntN(5) {
 				case 0:
 					value, found, err := m.Get(key)
-					h.expectValue(model, key, value, found, err)
+					expectValue(h, model, key, value, found, err)
 				case 1:
 					m.Delete(key)
 					delete(model, string(key))
 				default:
-					value := h.value()
+					value := randomValue(h)
 					m.Put(key, value)
 					model[string(key)] = string(value)
 				}
 			}
 			keys := slices.Sorted(maps.Keys(model))
 			for range 8 {
-				keys = h.scanAndThin(m, model, keys)
+				keys = scanAndThin(h, m, model, keys)
 			}
-			check(h, m.Trim())
+			Check(h, m.Trim())
 		})
 	})
 }
 
 // scanAndThin checks a range both ways, sometimes after deleting a stretch at one of its ends.
-func (h *harness) scanAndThin(m *SortedMap, model map[string]string, keys []string) []string {
-	r := []Range{
-		{}, {From: h.key()}, {To: h.key()}, {From: h.key(), To: h.key()}, {Prefix: []byte{0xff}},
-		{Prefix: fmt.Appendf(nil, "%02d/", h.IntN(20))}, {Prefix: []byte("1"), From: h.key(), To: h.key()},
+func scanAndThin(h *Harness, m *state.SortedMap, model map[string]string, keys []string) []string {
+	r := []state.Range{
+		{}, {From: randomKey(h)}, {To: randomKey(h)}, {From: randomKey(h), To: randomKey(h)}, {Prefix: []byte{0xff}},
+		{Prefix: fmt.Appendf(nil, "%02d/", h.IntN(20))}, {Prefix: []byte("1"), From: randomKey(h), To: randomKey(h)},
 	}[h.IntN(7)]
 	want := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 		return !strings.HasPrefix(key, string(r.Prefix)) || key < string(r.From) || r.To != nil && key >= string(r.To)
 	})
 	for _, way := range []struct {
-		scan    func(Range, func(key, value []byte) bool) error
-		extreme func(Range) (key, value []byte, err error)
+		scan    func(state.Range, func(key, value []byte) bool) error
+		extreme func(state.Range) (key, value []byte, err error)
 	}{{m.Ascend, m.First}, {m.Descend, m.Last}} {
 		for range h.IntN(2) * h.IntN(60) {
 			key, value, err := way.extreme(r)
-			if check(h, err); (key == nil) != (len(want) == 0) || key != nil && (string(key) != want[0] || string(value) != model[want[0]]) {
+			Check(h, err)
+			if (key == nil) != (len(want) == 0) ||
+				key != nil && (string(key) != want[0] || string(value) != model[want[0]]) {
 				h.Fatalf("the extreme of %q is %q, want the first of %d", r, key, len(want))
 			}
 			if key != nil {
@@ -183,8 +190,8 @@ func (h *harness) scanAndThin(m *SortedMap, model map[string]string, keys []stri
 			}
 		}
 		var got []string
-		check(h, way.scan(r, func(key, value []byte) bool {
-			h.expectValue(model, key, value, true, nil)
+		Check(h, way.scan(r, func(key, value []byte) bool {
+			expectValue(h, model, key, value, true, nil)
 			got = append(got, string(key))
 			return true
 		}))
@@ -197,27 +204,26 @@ func (h *harness) scanAndThin(m *SortedMap, model map[string]string, keys []stri
 }
 
 func TestSpilledQueueJumpsItsDeletions(t *testing.T) {
-	h := newHarness(t, "", 8<<20)
-	m := must(h.scope.SortedMap("m"))
+	h := New(t, "", 8<<20)
+	m := Must(h.Scope.SortedMap("m"))
 	const count = 20_000
 	for i := range int64(count) {
 		m.Put(vector.AppendIntKey(nil, i), nil)
 	}
-	check(t, m.evict(true))
+	Check(t, m.Spill())
 	for i := range int64(count / 4) {
 		for _, end := range []struct {
-			find func(Range) (key, value []byte, err error)
+			find func(state.Range) (key, value []byte, err error)
 			want int64
 		}{{m.First, i}, {m.Last, count - 1 - i}} {
-			key, _, err := end.find(Range{})
-			if check(t, err); vector.IntKey(key) != end.want {
+			key, _, err := end.find(state.Range{})
+			if Check(t, err); vector.IntKey(key) != end.want {
 				t.Fatalf("got %d, want %d", vector.IntKey(key), end.want)
 			}
 			m.Delete(key)
 		}
 	}
-	gap := m.gaps.Ascend(nil)
-	if _, to := gap.Entry(); m.gaps.Len() != 2 || vector.IntKey(to) < count/4-2*minGap {
-		t.Errorf("%d gaps, the first ending at %d", m.gaps.Len(), vector.IntKey(to))
+	if gaps, to := m.Gaps(); gaps != 2 || vector.IntKey(to) < count/4-2*state.MinGap {
+		t.Errorf("%d gaps, the first ending at %d", gaps, vector.IntKey(to))
 	}
 }

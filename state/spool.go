@@ -6,6 +6,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state/internal/block"
+	"github.com/streamsql/streamsql/state/internal/chunk"
 	"github.com/streamsql/streamsql/state/internal/columnar"
 	"github.com/streamsql/streamsql/state/internal/wire"
 )
@@ -23,7 +24,7 @@ type Spool struct {
 	options SpoolOptions
 
 	mu   sync.Mutex
-	list chunkList
+	list chunk.List
 	// resident are the last batches of the list, and the last unwritten of them have no blocks.
 	resident                   []*vector.Batch
 	unwritten                  int
@@ -42,12 +43,12 @@ func (s *Scope) Spool(name string) (*Spool, error) {
 	if saved == nil {
 		return spool, nil
 	}
-	if err := spool.list.load(wire.NewReader(saved)); err != nil {
+	if err := spool.list.Load(wire.NewReader(saved)); err != nil {
 		spool.blocks.detach()
 		return nil, err
 	}
-	for _, c := range spool.list.chunks {
-		spool.rows, spool.bytes = spool.rows+int64(c.rows), spool.bytes+c.bytes
+	for _, c := range spool.list.Chunks {
+		spool.rows, spool.bytes = spool.rows+int64(c.Rows), spool.bytes+c.Bytes
 	}
 	spool.account()
 	return spool, nil
@@ -56,7 +57,7 @@ func (s *Scope) Spool(name string) (*Spool, error) {
 func (s *Scope) newSpool(name string, options SpoolOptions) (spool *Spool, saved []byte) {
 	spool = &Spool{options: options}
 	spool.blocks, saved = s.attach(spoolRecord, name, spool.save)
-	spool.list.blocks, spool.blocks.clear = spool.blocks, spool.clear
+	spool.list.Owner, spool.blocks.clear = spool.blocks.owner, spool.clear
 	return spool, saved
 }
 
@@ -69,7 +70,7 @@ func (s *Spool) Append(batch *vector.Batch) error {
 	defer s.mu.Unlock()
 	defer s.account()
 	size := batch.Size()
-	s.list.chunks = append(s.list.chunks, chunk{rows: batch.Len, bytes: size})
+	s.list.Chunks = append(s.list.Chunks, chunk.Chunk{Rows: batch.Len, Bytes: size})
 	s.resident, s.unwritten = append(s.resident, batch), s.unwritten+1
 	s.rows, s.bytes, s.residentBytes = s.rows+int64(batch.Len), s.bytes+size, s.residentBytes+size
 	if !s.options.OnDisk && s.blocks.memory.Fits(size) {
@@ -84,8 +85,8 @@ func (s *Spool) Append(batch *vector.Batch) error {
 
 func (s *Spool) write(write func([]byte) (BlockID, error)) (err error) {
 	for ; s.unwritten > 0; s.unwritten-- {
-		c := &s.list.chunks[len(s.list.chunks)-s.unwritten]
-		if c.block, _, err = writeBatch(s.resident[len(s.resident)-s.unwritten], write); err != nil {
+		c := &s.list.Chunks[len(s.list.Chunks)-s.unwritten]
+		if c.Block, _, err = chunk.Write(s.resident[len(s.resident)-s.unwritten], write); err != nil {
 			return err
 		}
 	}
@@ -93,8 +94,8 @@ func (s *Spool) write(write func([]byte) (BlockID, error)) (err error) {
 }
 
 func (s *Spool) account() {
-	s.blocks.memory.Set(s.residentBytes + chunkOverhead*int64(len(s.list.chunks)))
-	s.blocks.Report(s.bytes, s.rows, len(s.resident) < len(s.list.chunks))
+	s.blocks.memory.Set(s.residentBytes + chunk.Overhead*int64(len(s.list.Chunks)))
+	s.blocks.Report(s.bytes, s.rows, len(s.resident) < len(s.list.Chunks))
 }
 
 func (s *Spool) save() ([]byte, error) {
@@ -103,21 +104,21 @@ func (s *Spool) save() ([]byte, error) {
 	if err := s.write(s.blocks.Write); err != nil {
 		return nil, err
 	}
-	return s.list.save(nil)
+	return s.list.Save(nil)
 }
 
 // Start returns the number of the first batch that has not been dropped.
 func (s *Spool) Start() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.list.start
+	return s.list.Start
 }
 
 // End returns the number that the next batch will get.
 func (s *Spool) End() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.list.end()
+	return s.list.End()
 }
 
 // Rows returns the rows from Start to End.
@@ -154,13 +155,13 @@ func (s *Spool) Batch(i int) (batch *vector.Batch, err error) {
 func (s *Spool) locate(i int) (BlockID, *vector.Batch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch fromEnd := s.list.end() - i; {
-	case i < s.list.start || fromEnd <= 0:
-		return 0, nil, fmt.Errorf("a spool of batches %d to %d has no batch %d", s.list.start, s.list.end()-1, i)
+	switch fromEnd := s.list.End() - i; {
+	case i < s.list.Start || fromEnd <= 0:
+		return 0, nil, fmt.Errorf("a spool of batches %d to %d has no batch %d", s.list.Start, s.list.End()-1, i)
 	case fromEnd <= len(s.resident):
 		return 0, s.resident[len(s.resident)-fromEnd], nil
 	default:
-		return s.list.chunks[i-s.list.start].block, nil, nil
+		return s.list.Chunks[i-s.list.Start].Block, nil, nil
 	}
 }
 
@@ -168,56 +169,37 @@ func (s *Spool) locate(i int) (BlockID, *vector.Batch, error) {
 func (s *Spool) DropBefore(i int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.list.start < min(i, s.list.end()) {
-		first := s.list.chunks[0]
-		s.rows, s.bytes = s.rows-int64(first.rows), s.bytes-first.bytes
-		if len(s.resident) == len(s.list.chunks) {
+	for s.list.Start < min(i, s.list.End()) {
+		first := s.list.Chunks[0]
+		s.rows, s.bytes = s.rows-int64(first.Rows), s.bytes-first.Bytes
+		if len(s.resident) == len(s.list.Chunks) {
 			s.resident[0] = nil
-			s.resident, s.residentBytes = s.resident[1:], s.residentBytes-first.bytes
+			s.resident, s.residentBytes = s.resident[1:], s.residentBytes-first.Bytes
 			s.unwritten = min(s.unwritten, len(s.resident))
 		}
-		s.list.dropFirst()
+		s.list.DropFirst()
 	}
 	s.account()
 }
 
 // Each emits the batches from Start to End.
-func (s *Spool) Each(emit vector.Emit) error { return s.Reader().each(emit) }
-
-func (s *Spool) clear() {
-	s.DropBefore(s.End())
-	s.list.clear()
-}
-
-// Close deletes the spool.
-func (s *Spool) Close() { s.blocks.close() }
-
-// Reader reads from Start. After the end, it goes on with batches appended later.
-func (s *Spool) Reader() *Reader {
-	at := 0
-	return &Reader{next: func() (*vector.Batch, error) {
-		if at = max(at, s.Start()); at == s.End() {
-			return nil, nil
-		}
-		at++
-		return s.Batch(at - 1)
-	}}
-}
-
-// Reader gives batches one at a time.
-type Reader struct{ next func() (*vector.Batch, error) }
-
-// Next returns the next batch, which is not empty, or nil at the end.
-func (r *Reader) Next() (*vector.Batch, error) { return r.next() }
-
-func (r *Reader) each(emit vector.Emit) error {
-	for {
-		batch, err := r.next()
-		if batch == nil || err != nil {
+func (s *Spool) Each(emit vector.Emit) error {
+	for i := s.Start(); i < s.End(); i = max(i+1, s.Start()) {
+		batch, err := s.Batch(i)
+		if err != nil {
 			return err
 		}
 		if err := emit(batch); err != nil {
 			return err
 		}
 	}
+	return nil
 }
+
+func (s *Spool) clear() {
+	s.DropBefore(s.End())
+	s.list.Clear()
+}
+
+// Close deletes the spool.
+func (s *Spool) Close() { s.blocks.close() }

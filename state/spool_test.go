@@ -1,4 +1,4 @@
-package state
+package state_test
 
 import (
 	"slices"
@@ -8,6 +8,8 @@ import (
 	"github.com/streamsql/streamsql/internal/decimal"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+	. "github.com/streamsql/streamsql/state/internal/statetest"
 )
 
 var everyStorage = []types.Type{
@@ -16,10 +18,10 @@ var everyStorage = []types.Type{
 }
 
 // mixedBatch returns a slice of a larger batch, so that its offsets do not start at zero.
-func (h *harness) mixedBatch(rows int) *vector.Batch {
+func mixedBatch(h *Harness, rows int) *vector.Batch {
 	batch, nulls, changing := vector.NewBatch(everyStorage, rows), h.IntN(3), h.IntN(2)
 	for range rows + 1 {
-		text, number := types.Value{Bytes: string(h.bytes(h.IntN(3) * 9))}, types.Value{Int: h.Int64()}
+		text, number := types.Value{Bytes: string(h.Bytes(h.IntN(3) * 9))}, types.Value{Int: h.Int64()}
 		row := []types.Value{
 			number, {Float: h.Float64()}, {Decimal: decimal.Int128{Hi: h.Int64(), Lo: h.Uint64()}}, text,
 			{Fields: []types.Value{text, number}},
@@ -35,59 +37,61 @@ func (h *harness) mixedBatch(rows int) *vector.Batch {
 }
 
 func sameBatch(a, b *vector.Batch) bool {
-	return slices.Equal(formatRows(a), formatRows(b)) && slices.Equal(a.Positions, b.Positions)
+	return slices.Equal(FormatRows(a), FormatRows(b)) && slices.Equal(a.Positions, b.Positions)
 }
 
 func TestSpoolAgreesWithModel(t *testing.T) {
-	inEachSetting(t, func(h *harness) {
+	InEachSetting(t, func(h *Harness) {
 		var model, committed []*vector.Batch
 		var start, committedStart int
-		spool := must(h.scope.Spool("s"))
+		spool := Must(h.Scope.Spool("s"))
 		for range 40 {
 			for range h.IntN(60) {
-				model = append(model, h.mixedBatch(1+h.IntN(80)))
-				check(h, spool.Append(model[len(model)-1]))
+				model = append(model, mixedBatch(h, 1+h.IntN(80)))
+				Check(h, spool.Append(model[len(model)-1]))
 			}
 			if h.IntN(3) == 0 {
 				start = min(len(model), start+h.IntN(150))
 				spool.DropBefore(start)
 			}
 			if choice := h.IntN(4); choice < 2 {
-				h.commit()
+				h.Commit()
 				committed, committedStart = slices.Clip(model), start
 			} else if choice == 2 {
-				h.revert()
-				spool, model, start = must(h.scope.Spool("s")), committed, committedStart
+				h.Revert()
+				spool, model, start = Must(h.Scope.Spool("s")), committed, committedStart
 			}
-			reader, rows := spool.Reader(), int64(0)
+			rows := int64(0)
 			for i, want := range model[start:] {
-				if rows += int64(want.Len); !sameBatch(must(reader.Next()), want) {
+				rows += int64(want.Len)
+				if !sameBatch(Must(spool.Batch(start+i)), want) {
 					h.Fatalf("batch %d differs", start+i)
 				}
 			}
-			if must(reader.Next()) != nil || spool.Start() != start || spool.End() != len(model) || spool.Rows() != rows {
-				h.Fatalf("batches %d to %d, %d rows; want %d to %d, %d", spool.Start(), spool.End(), spool.Rows(), start, len(model), rows)
+			if spool.Start() != start || spool.End() != len(model) || spool.Rows() != rows {
+				h.Fatalf("batches %d to %d, %d rows; want %d to %d, %d",
+					spool.Start(), spool.End(), spool.Rows(), start, len(model), rows)
 			}
 		}
 		spool.Close()
-		if h.commit(); h.db.StoredBytes("test") != 0 {
-			h.Errorf("a closed spool left %d bytes", h.db.StoredBytes("test"))
+		if h.Commit(); h.DB.StoredBytes("test") != 0 {
+			h.Errorf("a closed spool left %d bytes", h.DB.StoredBytes("test"))
 		}
 	})
 }
 
 func TestSpoolsSpillFromSeveralGoroutines(t *testing.T) {
-	h := newHarness(t, "", ampleMemory)
-	scope := h.db.NewScope()
+	h := New(t, "", AmpleMemory)
+	scope := h.DB.NewScope()
 	defer scope.Close()
 	var group sync.WaitGroup
 	for range 4 {
-		batch := h.mixedBatch(2000)
+		batch := mixedBatch(h, 2000)
 		group.Go(func() {
-			spool := scope.NewSpool(SpoolOptions{OnDisk: true})
+			spool := scope.NewSpool(state.SpoolOptions{OnDisk: true})
 			defer spool.Close()
 			for i := range 40 {
-				if err := spool.Append(batch); err != nil || !sameBatch(must(spool.Batch(i/2)), batch) {
+				if err := spool.Append(batch); err != nil || !sameBatch(Must(spool.Batch(i/2)), batch) {
 					t.Errorf("batch %d differs, or: %v", i/2, err)
 				}
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // Run is a pipeline with what every user of one needs around it. Fill in the fields of the first
@@ -29,7 +30,7 @@ type Run struct {
 	Settings *settings.Settings
 	Roots    []plan.Node
 	// Snapshots has the rows of the stored inputs. The run closes them.
-	Snapshots map[*schema.Table]*state.Snapshot
+	Snapshots map[*schema.Table]*tables.Snapshot
 	// Continuous runs, those of views and cursors, keep their stored inputs open.
 	Continuous bool
 	// Scope holds the pipeline's state. If it is nil, Open makes a transient one.
@@ -61,7 +62,7 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	config := exec.Config{
 		Roots: r.Roots, Settings: r.Settings, Scope: r.Scope, Memory: r.Host.Memory,
 		Host: r.ConnectorHost(), Continuous: r.Continuous,
-		Snapshot: func(table *schema.Table) *state.Snapshot { return r.Snapshots[table] },
+		Snapshot: func(table *schema.Table) *tables.Snapshot { return r.Snapshots[table] },
 	}
 	if r.Host.rejects.out != nil {
 		config.Reject = r.Host.rejects.add

@@ -17,6 +17,7 @@ import (
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // Operator runs one plan node.
@@ -48,7 +49,7 @@ type Env struct {
 	// it, and is there again when a job resumes.
 	Scope *state.Scope
 	// Snapshot returns the query's view of a stored table.
-	Snapshot func(*schema.Table) *state.Snapshot
+	Snapshot func(*schema.Table) *tables.Snapshot
 	// Actuals takes an operator's Note and LateRows. The rest is measured for it.
 	Actuals *plan.Actuals
 	// Reserve opens a reservation for memory held outside Scope's stores.

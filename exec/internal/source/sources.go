@@ -13,7 +13,7 @@ import (
 	"github.com/streamsql/streamsql/internal/report"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // Config is what the sources of one query are read with.
@@ -22,7 +22,7 @@ type Config struct {
 	Memory    *memory.Account
 	Host      connector.Host
 	Functions expr.Env
-	Snapshot  func(*schema.Table) *state.Snapshot
+	Snapshot  func(*schema.Table) *tables.Snapshot
 	Reject    func(report.Rejected) error
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/state/tables"
 )
 
 // storedInput gives a stored table's content and then, if continuous, the changes pushed to it.
@@ -23,7 +23,7 @@ import (
 type storedInput struct {
 	reading    *reading
 	continuous bool
-	content    *state.Reader // nil once read
+	content    *tables.Scan // nil once read
 	pushed     []*vector.Batch
 	// read is where the next batch starts, and resume where the first row that is wanted does.
 	read, resume *storedOrigin
@@ -43,7 +43,7 @@ func newStoredInput(r *reading, offset []byte, continuous bool) *storedInput {
 	}
 	columns := r.shaper.fields
 	if r.shaper.withRowID {
-		columns = append(slices.Clone(columns), state.RowID)
+		columns = append(slices.Clone(columns), tables.RowID)
 	}
 	if snapshot := r.sources.Snapshot(r.table); snapshot != nil {
 		s.content = snapshot.Scan(columns)

@@ -1,4 +1,4 @@
-package state
+package tables
 
 import (
 	"bytes"
@@ -12,23 +12,25 @@ import (
 type Snapshot struct {
 	view    *tableView
 	rows    int64
-	patches runs.Set
-	indexes map[string]runs.Set
+	patches *runs.Set
+	indexes map[string]*runs.Set
 	unpin   func()
 }
 
 // Snapshot returns the table as it is now, uncommitted changes included. Close it when done.
 // Several goroutines may take snapshots at once of a table that has not changed since its commit.
 func (t *Table) Snapshot() (*Snapshot, error) {
-	if err := t.settle(); err != nil {
+	if err := t.flush(); err != nil {
 		return nil, err
 	}
-	s := &Snapshot{view: t.view(), rows: t.rows, patches: t.patches.runs, indexes: map[string]runs.Set{}, unpin: t.blocks.owner.Pin()}
-	if s.view.tail = nil; s.view.patch != nil {
+	s := &Snapshot{view: t.view(), rows: t.rows, patches: t.patches.Runs(), indexes: map[string]*runs.Set{}}
+	s.unpin = t.blocks.Owner().Pin()
+	s.view.tail = nil
+	if s.view.patch != nil {
 		s.view.patch = func(key []byte) ([]byte, bool, error) { return s.patches.Get(nil, key) }
 	}
 	for _, index := range t.indexes {
-		s.indexes[index.Name] = index.entries.runs
+		s.indexes[index.Name] = index.entries.Runs()
 	}
 	return s, nil
 }
@@ -37,14 +39,17 @@ func (t *Table) Snapshot() (*Snapshot, error) {
 func (s *Snapshot) Rows() int64 { return s.rows }
 
 // Scan reads the given columns, RowID among them if wanted, in insertion order.
-func (s *Snapshot) Scan(columns []int) *Reader {
+func (s *Snapshot) Scan(columns []int) *Scan {
 	return s.view.scan(s.view.chunks, s.patches.Cursor(false), columns)
 }
 
+// Matches receives rows that Lookup has found. probes[i] is the row of keys that found row i.
+type Matches = func(probes []int32, rows *vector.Batch) error
+
 // Lookup finds, for each of n rows of keys, the rows whose first len(keys) index columns equal it
 // (NULL equals NULL). Keys have the index columns' types. It emits the chosen columns, in order of
-// probe, index key and insertion; probes[i] is the row of keys that found row i.
-func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []int, emit func(probes []int32, rows *vector.Batch) error) error {
+// probe, index key and insertion.
+func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []int, emit Matches) error {
 	entries, found := s.indexes[index]
 	if !found {
 		return fmt.Errorf("the table has no index named %q", index)
@@ -73,7 +78,8 @@ func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []
 			if entry.Deleted {
 				continue
 			}
-			if probes, ids = append(probes, int32(probe)), append(ids, indexedID(entry.Value)); len(ids) == vector.BatchRows {
+			probes, ids = append(probes, int32(probe)), append(ids, indexedID(entry.Value))
+			if len(ids) == vector.BatchRows {
 				if err := flush(); err != nil {
 					return err
 				}

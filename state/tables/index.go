@@ -1,4 +1,4 @@
-package state
+package tables
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
 	"github.com/streamsql/streamsql/state/internal/wire"
 )
 
@@ -35,9 +36,9 @@ func (e *DuplicateError) Error() string {
 // index maps the key of each row to its ID. A key that several rows may have ends in the ID.
 type index struct {
 	Index
-	entries *SortedMap
+	entries *state.InnerMap
 	// waiting, unless nil, has the keys that were taken when an update wanted them, with their IDs.
-	waiting *SortedMap
+	waiting *state.InnerMap
 	key     []byte
 	picked  []*vector.Vector
 }
@@ -47,22 +48,6 @@ const idBytes = 8
 func indexedID(value []byte) int64 {
 	id, _ := binary.Uvarint(value)
 	return int64(id)
-}
-
-func appendIndex(dst []byte, index Index) []byte {
-	dst = wire.AppendInt(wire.AppendBool(wire.AppendBytes(dst, index.Name), index.Unique), len(index.Columns))
-	for _, column := range index.Columns {
-		dst = wire.AppendInt(dst, column)
-	}
-	return dst
-}
-
-func readIndex(in *wire.Reader) Index {
-	index := Index{Name: string(in.Bytes()), Unique: in.Bool()}
-	for range in.Count() {
-		index.Columns = append(index.Columns, int(in.Int()))
-	}
-	return index
 }
 
 // encode sets key to row i's, without an ID, and reports whether only one row may have it.
@@ -77,7 +62,9 @@ func (x *index) encode(rows *vector.Batch, i int) (exclusive bool) {
 
 // sameKey reports whether row i of a and row j of b are equal in the index's columns.
 func (x *index) sameKey(a *vector.Batch, i int, b *vector.Batch, j int) bool {
-	return !slices.ContainsFunc(x.Columns, func(c int) bool { return vector.Compare(a.Columns[c], i, b.Columns[c], j) != 0 })
+	return !slices.ContainsFunc(x.Columns, func(c int) bool {
+		return vector.Compare(a.Columns[c], i, b.Columns[c], j) != 0
+	})
 }
 
 // find returns the ID of the oldest row that has row i's key.
@@ -86,7 +73,7 @@ func (x *index) find(rows *vector.Batch, i int) (id int64, found bool, err error
 		value, found, err := x.entries.Get(x.key)
 		return indexedID(value), found, err
 	}
-	key, value, err := x.entries.First(Range{Prefix: x.key})
+	key, value, err := x.entries.First(state.Range{Prefix: x.key})
 	return indexedID(value), key != nil, err
 }
 
@@ -153,16 +140,17 @@ func (t *Table) CreateIndex(definition Index) (err error) {
 	if t.indexNamed(definition.Name) >= 0 {
 		return fmt.Errorf("the table already has an index named %q", definition.Name)
 	}
-	if err := t.settle(); err != nil {
+	if err := t.flush(); err != nil {
 		return err
 	}
 	t.touch()
 	x := &index{Index: definition}
-	if x.entries, err = t.openMap(nil); err != nil {
+	if x.entries, err = t.blocks.InnerMap(nil); err != nil {
 		return err
 	}
 	t.indexes = append(t.indexes, x)
-	return t.view().scan(t.list.chunks, t.patches.runs.Cursor(false), t.columnsAndID()).each(func(rows *vector.Batch) error {
+	scan := t.view().scan(t.list.Chunks, t.patches.Runs().Cursor(false), t.columnsAndID())
+	return scan.Each(func(rows *vector.Batch) error {
 		for i, id := range rows.Columns[len(t.columns)].Ints {
 			if err := t.enter(x, rows, i, id); err != nil {
 				return err
@@ -184,7 +172,7 @@ func (t *Table) DropIndex(name string) {
 // await notes that a row wants x.key, which another has yet.
 func (t *Table) await(x *index, id int64) (err error) {
 	if x.waiting == nil {
-		if x.waiting, err = t.openMap(nil); err != nil {
+		if x.waiting, err = t.blocks.InnerMap(nil); err != nil {
 			return err
 		}
 	}
@@ -201,7 +189,7 @@ func (t *Table) CheckUnique() error {
 		t.touch()
 		var failure error
 		admitted := 0
-		err := x.waiting.Ascend(Range{}, func(keyAndID, _ []byte) bool {
+		err := x.waiting.Ascend(state.Range{}, func(keyAndID, _ []byte) bool {
 			key, id := keyAndID[:len(keyAndID)-idBytes], vector.IntKey(keyAndID[len(keyAndID)-idBytes:])
 			var claimed bool
 			if claimed, failure = x.claim(key, id); !claimed && failure == nil {

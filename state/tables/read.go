@@ -1,4 +1,4 @@
-package state
+package tables
 
 import (
 	"fmt"
@@ -8,18 +8,14 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state/internal/block"
+	"github.com/streamsql/streamsql/state/internal/chunk"
 	"github.com/streamsql/streamsql/state/internal/columnar"
-	"github.com/streamsql/streamsql/state/internal/runs"
 )
 
 // A patch is empty for a deleted row. Otherwise it is this byte and the row.
 const patchedRow = 1
 
 func patchKey(dst []byte, id int64) []byte { return vector.AppendIntKey(dst, id) }
-
-// dense reports whether a table's chunk has every ID in its range. If not, its block has one more
-// column, of the IDs.
-func (c chunk) dense() bool { return c.end-c.first == int64(c.rows) }
 
 func countFrom(first int64, n int) *vector.Vector {
 	ids := make([]int64, n)
@@ -33,7 +29,7 @@ func countFrom(first int64, n int) *vector.Vector {
 type tableView struct {
 	owner   *block.Owner
 	columns []types.Type
-	chunks  []chunk
+	chunks  []chunk.Chunk
 	tail    *vector.Batch // nil in a snapshot
 	nextID  int64
 	// patch finds the patch under a key. It is nil if there are none.
@@ -51,20 +47,20 @@ func (v *tableView) newBatch(columns []int, capacity int) *vector.Batch {
 }
 
 // readChunk returns rows from to to-1 of a chunk, without their patches. The tail has no block.
-func (v *tableView) readChunk(c chunk, columns []int, from, to int) (*vector.Batch, error) {
+func (v *tableView) readChunk(c chunk.Chunk, columns []int, from, to int) (*vector.Batch, error) {
 	stored := make([]int, 0, len(columns))
 	for _, column := range columns {
 		if column != RowID {
 			stored = append(stored, column)
-		} else if !c.dense() {
+		} else if !c.Dense() {
 			stored = append(stored, len(v.columns))
 		}
 	}
 	var vectors []*vector.Vector
-	if c.block == 0 {
+	if c.Block == 0 {
 		vectors = v.tail.Slice(from, to).Pick(stored)
 	} else if len(stored) > 0 {
-		err := v.owner.View(c.block, func(view block.View) (err error) {
+		err := v.owner.View(c.Block, func(view block.View) (err error) {
 			vectors, err = columnar.DecodeColumns(view, stored, from, to)
 			return err
 		})
@@ -73,8 +69,8 @@ func (v *tableView) readChunk(c chunk, columns []int, from, to int) (*vector.Bat
 		}
 	}
 	for i, column := range columns {
-		if column == RowID && c.dense() {
-			vectors = slices.Insert(vectors, i, countFrom(c.first+int64(from), to-from))
+		if column == RowID && c.Dense() {
+			vectors = slices.Insert(vectors, i, countFrom(c.First+int64(from), to-from))
 		}
 	}
 	return &vector.Batch{Len: to - from, Columns: vectors}, nil
@@ -134,15 +130,15 @@ func (v *tableView) fetch(ids []int64, columns []int) (*vector.Batch, error) {
 	return rows, nil
 }
 
-func (v *tableView) chunkOf(id int64) (chunk, bool) {
-	if at := sort.Search(len(v.chunks), func(i int) bool { return v.chunks[i].end > id }); at < len(v.chunks) {
-		return v.chunks[at], v.chunks[at].first <= id
+func (v *tableView) chunkOf(id int64) (chunk.Chunk, bool) {
+	if at := sort.Search(len(v.chunks), func(i int) bool { return v.chunks[i].End > id }); at < len(v.chunks) {
+		return v.chunks[at], v.chunks[at].First <= id
 	}
 	if v.tail == nil {
-		return chunk{}, false
+		return chunk.Chunk{}, false
 	}
-	tail := chunk{rows: v.tail.Len, bytes: v.tail.Size(), first: v.nextID - int64(v.tail.Len), end: v.nextID}
-	return tail, tail.first <= id && id < tail.end
+	tail := chunk.Chunk{Rows: v.tail.Len, Bytes: v.tail.Size(), First: v.nextID - int64(v.tail.Len), End: v.nextID}
+	return tail, tail.First <= id && id < tail.End
 }
 
 // fetchFromChunk adds the row with the first ID, which has no patch, and those with the next IDs
@@ -152,9 +148,9 @@ func (v *tableView) fetchFromChunk(dst *vector.Batch, ids []int64, columns []int
 	if !found {
 		return errNoRow(ids[0])
 	}
-	limit := min(len(ids), vector.BatchRows, int(vector.BatchBytes*int64(c.rows)/(c.bytes+1)))
+	limit := min(len(ids), vector.BatchRows, int(vector.BatchBytes*int64(c.Rows)/(c.Bytes+1)))
 	count := 1
-	for ; count < limit && c.first <= ids[count] && ids[count] < c.end; count++ {
+	for ; count < limit && c.First <= ids[count] && ids[count] < c.End; count++ {
 		if _, patched, err := v.findPatch(ids[count]); patched || err != nil {
 			break // the next round meets it again
 		}
@@ -175,15 +171,15 @@ func (v *tableView) fetchFromChunk(dst *vector.Batch, ids []int64, columns []int
 	return nil
 }
 
-func (v *tableView) placesIn(c chunk, ids []int64) ([]int32, error) {
+func (v *tableView) placesIn(c chunk.Chunk, ids []int64) ([]int32, error) {
 	places := make([]int32, len(ids))
-	if c.dense() {
+	if c.Dense() {
 		for i, id := range ids {
-			places[i] = int32(id - c.first)
+			places[i] = int32(id - c.First)
 		}
 		return places, nil
 	}
-	present, err := v.readChunk(c, []int{RowID}, 0, c.rows)
+	present, err := v.readChunk(c, []int{RowID}, 0, c.Rows)
 	if err != nil {
 		return nil, err
 	}
@@ -195,78 +191,4 @@ func (v *tableView) placesIn(c chunk, ids []int64) ([]int32, error) {
 		places[i] = int32(place)
 	}
 	return places, nil
-}
-
-// tableScan reads chunks in order, and applies their patches.
-type tableScan struct {
-	patchDecoder
-	chunks  []chunk
-	columns []int
-	patches *runs.Cursor
-	patch   *runs.Entry // the next one to apply
-	// A chunk with patches is under way while ids, the IDs of its last rows, has any left.
-	current *vector.Batch
-	ids     []int64
-}
-
-func (v *tableView) scan(chunks []chunk, patches *runs.Cursor, columns []int) *Reader {
-	s := &tableScan{patchDecoder: patchDecoder{view: v}, chunks: chunks, columns: columns, patches: patches}
-	return &Reader{next: s.next}
-}
-
-func (s *tableScan) next() (rows *vector.Batch, err error) {
-	for rows == nil || rows.Len == 0 {
-		switch {
-		case len(s.ids) > 0:
-			rows, err = s.applyPatches()
-		case len(s.chunks) > 0:
-			rows, err = s.beginChunk()
-		default:
-			return nil, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
-}
-
-// beginChunk returns the next chunk's rows if it has no patches.
-func (s *tableScan) beginChunk() (rows *vector.Batch, err error) {
-	c := s.chunks[0]
-	s.chunks = s.chunks[1:]
-	if s.patch, err = s.patches.Seek(patchKey(nil, c.first)); err != nil {
-		return nil, err
-	}
-	if s.patch == nil || vector.IntKey(s.patch.Key) >= c.end {
-		return s.view.readChunk(c, s.columns, 0, c.rows)
-	}
-	if rows, err = s.view.readChunk(c, append(slices.Clip(s.columns), RowID), 0, c.rows); err != nil {
-		return nil, err
-	}
-	s.current, s.ids = rows.WithColumns(rows.Columns[:len(s.columns)]), rows.Columns[len(s.columns)].Ints
-	return nil, nil
-}
-
-func (s *tableScan) applyPatches() (rows *vector.Batch, err error) {
-	rows = s.current.Empty(len(s.ids))
-	for len(s.ids) > 0 && !rows.Full() {
-		unchanged := len(s.ids)
-		if s.patch != nil {
-			unchanged, _ = slices.BinarySearch(s.ids, vector.IntKey(s.patch.Key))
-		}
-		from := s.current.Len - len(s.ids)
-		rows.AppendRange(s.current, from, from+unchanged)
-		if s.ids = s.ids[unchanged:]; len(s.ids) == 0 {
-			break
-		}
-		if len(s.patch.Value) > 0 {
-			s.appendPatched(rows, s.columns, s.ids[0], s.patch.Value)
-		}
-		s.ids = s.ids[1:]
-		if s.patch, err = s.patches.Next(); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
 }

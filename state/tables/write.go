@@ -1,4 +1,4 @@
-package state
+package tables
 
 import (
 	"errors"
@@ -96,8 +96,11 @@ func (t *Table) Delete(ids []int64, changes vector.Emit) error {
 	})
 }
 
-// revise calls change for each ID i, whose row is row at of old.
-func (t *Table) revise(ids []int64, changes vector.Emit, change func(i int, old *vector.Batch, at int, log *changelog) error) error {
+// revision changes the row with the i-th ID, which is row at of old.
+type revision func(i int, old *vector.Batch, at int, log *changelog) error
+
+// revise calls change for each ID.
+func (t *Table) revise(ids []int64, changes vector.Emit, change revision) error {
 	t.touch()
 	log := changelog{emit: changes}
 	for done := 0; done < len(ids); {
@@ -216,38 +219,4 @@ func (t *Table) finish(log *changelog) error {
 		return err
 	}
 	return log.flush()
-}
-
-// changelog gathers changes into batches, unless emit is nil.
-type changelog struct {
-	emit  vector.Emit
-	batch *vector.Batch
-}
-
-func (l *changelog) add(kind vector.Kind, rows *vector.Batch, i int) {
-	if l.emit == nil {
-		return
-	}
-	if l.batch == nil {
-		l.batch = rows.Empty(min(rows.Len, vector.BatchRows))
-	}
-	for c, column := range l.batch.Columns {
-		column.AppendRange(rows.Columns[c], i, i+1)
-	}
-	l.batch.EndRow(kind)
-}
-
-func (l *changelog) flushIfFull() error {
-	if l.batch == nil || !l.batch.Full() {
-		return nil
-	}
-	return l.flush()
-}
-
-func (l *changelog) flush() error {
-	batch := l.batch
-	if l.batch = nil; batch == nil {
-		return nil
-	}
-	return l.emit(batch)
 }

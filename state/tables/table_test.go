@@ -1,4 +1,4 @@
-package state
+package tables
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	. "github.com/streamsql/streamsql/state/internal/statetest"
 )
 
 var itemColumns = []types.Type{types.BigInt, types.BigInt, types.String}
@@ -22,7 +23,8 @@ type item struct {
 func itemBatch(items ...item) *vector.Batch {
 	batch := vector.NewBatch(itemColumns, len(items))
 	for _, i := range items {
-		batch.AppendValues(vector.Insert, []types.Value{{Int: i.key}, {Int: i.group, Null: i.group == 0}, {Bytes: i.note}})
+		row := []types.Value{{Int: i.key}, {Int: i.group, Null: i.group == 0}, {Bytes: i.note}}
+		batch.AppendValues(vector.Insert, row)
 	}
 	return batch
 }
@@ -32,7 +34,7 @@ func itemAt(batch *vector.Batch, i int) item {
 }
 
 func scanItems(t testing.TB, snapshot *Snapshot) (items []item, ids []int64) {
-	check(t, snapshot.Scan([]int{0, 1, 2, RowID}).each(func(batch *vector.Batch) error {
+	Check(t, snapshot.Scan([]int{0, 1, 2, RowID}).Each(func(batch *vector.Batch) error {
 		for i := range batch.Len {
 			items = append(items, itemAt(batch, i))
 		}
@@ -43,14 +45,14 @@ func scanItems(t testing.TB, snapshot *Snapshot) (items []item, ids []int64) {
 }
 
 func contentOf(t testing.TB, table *Table) (items []item, ids []int64) {
-	snapshot := must(table.Snapshot())
+	snapshot := Must(table.Snapshot())
 	defer snapshot.Close()
 	return scanItems(t, snapshot)
 }
 
 // tableModel is a table beside what it should hold, and beside what its changelog says it holds.
 type tableModel struct {
-	*harness
+	*Harness
 	table   *Table
 	items   []item
 	logged  map[int64]item
@@ -83,8 +85,8 @@ func (m *tableModel) change() {
 			m.lastKey++
 			rows = append(rows, m.item(m.lastKey))
 		}
-		check(m, m.table.Insert(itemBatch(rows...)))
-		check(m, m.log(itemBatch(rows...)))
+		Check(m, m.table.Insert(itemBatch(rows...)))
+		Check(m, m.log(itemBatch(rows...)))
 		m.items = append(m.items, rows...)
 	case 2:
 		m.upsert(count)
@@ -102,9 +104,9 @@ func (m *tableModel) change() {
 			chosen, rows = append(chosen, ids[place]), append(rows, m.items[place])
 		}
 		if kind == 3 {
-			check(m, m.table.Update(chosen, itemBatch(rows...), m.log))
+			Check(m, m.table.Update(chosen, itemBatch(rows...), m.log))
 		} else {
-			check(m, m.table.Delete(chosen, m.log))
+			Check(m, m.table.Delete(chosen, m.log))
 		}
 		m.items = slices.DeleteFunc(m.items, func(i item) bool { return i.key < 0 })
 	}
@@ -123,7 +125,7 @@ func (m *tableModel) upsert(count int) {
 		}
 		rows, m.items[places[row.key]] = append(rows, row), row
 	}
-	check(m, m.table.Upsert(itemBatch(rows...), m.log))
+	Check(m, m.table.Upsert(itemBatch(rows...), m.log))
 }
 
 func (m *tableModel) verify(snapshot *Snapshot, want []item) {
@@ -133,7 +135,8 @@ func (m *tableModel) verify(snapshot *Snapshot, want []item) {
 	probes := itemBatch(m.item(m.Int64N(m.lastKey+1)), item{}, m.item(m.lastKey))
 	for column, index := range []string{PrimaryKey, "by group"} {
 		found := make([][]item, probes.Len)
-		check(m, snapshot.Lookup(index, probes.Pick([]int{column}), probes.Len, []int{0, 1, 2}, func(by []int32, rows *vector.Batch) error {
+		keys := probes.Pick([]int{column})
+		Check(m, snapshot.Lookup(index, keys, probes.Len, []int{0, 1, 2}, func(by []int32, rows *vector.Batch) error {
 			for i, probe := range by {
 				found[probe] = append(found[probe], itemAt(rows, i))
 			}
@@ -151,10 +154,10 @@ func (m *tableModel) verify(snapshot *Snapshot, want []item) {
 	}
 }
 
-func itemTable(h *harness, indexes ...Index) *Table {
-	table := must(h.scope.Table(itemColumns))
+func itemTable(h *Harness, indexes ...Index) *Table {
+	table := Must(Open(h.Scope, itemColumns))
 	for _, index := range indexes {
-		check(h, table.CreateIndex(index))
+		Check(h, table.CreateIndex(index))
 	}
 	return table
 }
@@ -165,25 +168,25 @@ var (
 )
 
 func TestTableAgreesWithModel(t *testing.T) {
-	inEachSetting(t, func(h *harness) {
-		m := &tableModel{harness: h, table: itemTable(h, itemKey, itemByGroup), logged: map[int64]item{}}
-		h.commit()
+	InEachSetting(t, func(h *Harness) {
+		m := &tableModel{Harness: h, table: itemTable(h, itemKey, itemByGroup), logged: map[int64]item{}}
+		h.Commit()
 		committed, committedLog := slices.Clone(m.items), maps.Clone(m.logged)
 		for range 45 {
-			earlier, earlierItems := must(m.table.Snapshot()), slices.Clone(m.items)
+			earlier, earlierItems := Must(m.table.Snapshot()), slices.Clone(m.items)
 			m.change()
 			m.change()
 			if h.IntN(10) == 0 {
 				m.table.DropIndex(itemByGroup.Name)
-				check(h, m.table.CreateIndex(itemByGroup))
+				Check(h, m.table.CreateIndex(itemByGroup))
 			}
 			if h.IntN(4) > 0 {
-				h.commit()
+				h.Commit()
 				committed, committedLog = slices.Clone(m.items), maps.Clone(m.logged)
 			}
 			m.verify(earlier, earlierItems)
 			if earlier.Close(); h.IntN(4) == 0 {
-				h.revert()
+				h.Revert()
 				m.table, m.items, m.logged = itemTable(h), slices.Clone(committed), maps.Clone(committedLog)
 			}
 		}
@@ -193,19 +196,19 @@ func TestTableAgreesWithModel(t *testing.T) {
 			}
 		}
 		_, ids := contentOf(h, m.table)
-		check(h, m.table.Delete(ids, nil))
-		if h.commit(); h.db.StoredBytes("test") > 100 {
-			h.Errorf("an empty table takes %d bytes", h.db.StoredBytes("test"))
+		Check(h, m.table.Delete(ids, nil))
+		if h.Commit(); h.DB.StoredBytes("test") > 100 {
+			h.Errorf("an empty table takes %d bytes", h.DB.StoredBytes("test"))
 		}
 	})
 }
 
 func TestUniqueIndexes(t *testing.T) {
-	h := newHarness(t, "", ampleMemory)
+	h := New(t, "", AmpleMemory)
 	table := itemTable(h, itemKey, Index{Name: "one each", Columns: []int{1}, Unique: true})
 	original := []item{{1, 0, "null"}, {2, 0, "null too"}, {3, 7, "seven"}}
-	check(t, table.Insert(itemBatch(original...)))
-	h.commit()
+	Check(t, table.Insert(itemBatch(original...)))
+	h.Commit()
 	update := func(ids []int64, rows ...item) error {
 		return errors.Join(table.Update(ids, itemBatch(rows...), nil), table.CheckUnique())
 	}
@@ -219,27 +222,29 @@ func TestUniqueIndexes(t *testing.T) {
 		"upsert":         {func() error { return table.Upsert(itemBatch(item{key: 1, group: 7}), nil) }, "one each", 7},
 		"update":         {func() error { return update([]int64{0}, item{key: 3}) }, PrimaryKey, 3},
 		"new index": {func() error {
-			check(t, table.Insert(itemBatch(item{4, 0, "seven"})))
+			Check(t, table.Insert(itemBatch(item{4, 0, "seven"})))
 			return table.CreateIndex(Index{Name: "notes", Columns: []int{2}, Unique: true})
 		}, "notes", 0},
 	} {
 		var duplicate *DuplicateError
-		if err := refused.change(); !errors.As(err, &duplicate) || duplicate.Index != refused.index || duplicate.Key[0].Int != refused.key {
+		err := refused.change()
+		if !errors.As(err, &duplicate) || duplicate.Index != refused.index || duplicate.Key[0].Int != refused.key {
 			t.Errorf("%s: %#v", name, err)
 		}
-		check(t, h.scope.Rollback())
+		Check(t, table.Rollback())
 		if got, _ := contentOf(t, table); !slices.Equal(got, original) {
 			t.Errorf("%s left %v", name, got)
 		}
 	}
-	check(t, update([]int64{0, 1, 2}, item{key: 2}, item{key: 3}, item{key: 4}))
+	Check(t, update([]int64{0, 1, 2}, item{key: 2}, item{key: 3}, item{key: 4}))
 	if table.Insert(itemBatch(item{key: 1})) != nil || table.Insert(itemBatch(item{key: 3})) == nil {
 		t.Error("the index did not follow the shifted keys")
 	}
 }
 
 func TestApplyKeepsAMultiset(t *testing.T) {
-	inEachSetting(t, func(h *harness) {
+	sorted := func(items []item) []string { return slices.Sorted(slices.Values(FormatRows(itemBatch(items...)))) }
+	InEachSetting(t, func(h *Harness) {
 		table := itemTable(h, Index{Name: PrimaryKey, Columns: []int{0, 1, 2}})
 		var present []item
 		for range 30 {
@@ -255,10 +260,10 @@ func TestApplyKeepsAMultiset(t *testing.T) {
 				}
 				changes.AppendValues(kind, itemBatch(row).Row(0))
 			}
-			check(h, table.Apply(changes))
-			h.commit()
+			Check(h, table.Apply(changes))
+			h.Commit()
 			got, _ := contentOf(h, table)
-			if !slices.Equal(slices.Sorted(slices.Values(formatRows(itemBatch(got...)))), slices.Sorted(slices.Values(formatRows(itemBatch(present...))))) {
+			if !slices.Equal(sorted(got), sorted(present)) {
 				h.Fatalf("%d rows, want %d", len(got), len(present))
 			}
 		}
@@ -266,13 +271,13 @@ func TestApplyKeepsAMultiset(t *testing.T) {
 }
 
 func TestSingleInsertsMakeFewChunks(t *testing.T) {
-	h := newHarness(t, "", ampleMemory)
+	h := New(t, "", AmpleMemory)
 	table := itemTable(h, itemKey)
 	for key := range int64(3000) {
-		check(t, table.Insert(itemBatch(item{key: key * 7919 % 3001})))
-		h.commit()
+		Check(t, table.Insert(itemBatch(item{key: key * 7919 % 3001})))
+		h.Commit()
 	}
-	if chunks, bytes := len(table.list.chunks), h.db.StoredBytes("test"); chunks > 14 || bytes > 3000*50 {
+	if chunks, bytes := len(table.list.Chunks), h.DB.StoredBytes("test"); chunks > 14 || bytes > 3000*50 {
 		t.Errorf("%d chunks and %d bytes", chunks, bytes)
 	}
 }

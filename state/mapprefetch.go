@@ -1,0 +1,98 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/streamsql/streamsql/state/internal/hashtable"
+)
+
+// Prefetch loads n keys in one pass, far faster than Get would one by one; the more the better.
+// key appends the i-th to dst. A map that has spilled leaves out the last keys if they would not all
+// fit; one that has not only brings them into the processor's cache.
+func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
+	if !m.spilled || n == 0 {
+		m.Warm(n, key)
+		return nil
+	}
+	const entryOverhead = 64 // in the table, and in the lists below
+	size := m.runs.Size()
+	perKey := size.Bytes/max(size.Entries, 1) + int64(2*len(key(nil, 0))) + entryOverhead
+	room := (m.blocks.memory.Allowance() - size.Memory) * 3 / 4
+	n = int(min(int64(n), max(room/perKey, 1)))
+	// Were the table to overflow while the keys are in use, it would lose those not yet used.
+	if m.account(); !m.blocks.memory.Fits(int64(n) * perKey) {
+		if err := m.evict(); err != nil {
+			return err
+		}
+	}
+	count, runKey := m.missing(n, key)
+	m.table.Reserve(count)
+	remember := func(i int32, value []byte, found bool) {
+		m.cache(runKey(i)[hashBytes:], binary.BigEndian.Uint32(runKey(i)), value, found)
+	}
+	absent, err := m.runs.GetAll(count, runKey, func(i int32, value []byte) {
+		if m.table.Bytes() < m.blocks.memory.Allowance() {
+			remember(i, value, true)
+		}
+	})
+	for _, i := range absent {
+		remember(i, nil, false)
+	}
+	m.account()
+	return err
+}
+
+// Warm is Prefetch for keys that are only to be written, which never needs the disk.
+func (m *Map) Warm(n int, key func(dst []byte, i int) []byte) {
+	if !m.table.IsLarge() {
+		return
+	}
+	hashes := make([]uint32, n)
+	for i := range hashes {
+		m.runKey = key(m.runKey[:0], i)
+		hashes[i] = hashtable.Hash(m.runKey)
+	}
+	m.table.Warm(hashes)
+}
+
+// missing returns those of n keys that the table lacks, distinct and in the runs' form and order.
+func (m *Map) missing(n int, key func(dst []byte, i int) []byte) (count int, runKey func(int32) []byte) {
+	var keys, one []byte
+	ends, order := make([]int, 1, n+1), make([]uint64, 0, n)
+	for i := range n {
+		one = key(one[:0], i)
+		hash := hashtable.Hash(one)
+		if entry, _ := m.table.Find(one, hash); entry == nil {
+			order = append(order, uint64(hash)<<32|uint64(len(order)))
+			keys = appendRunKey(keys, one, hash)
+			ends = append(ends, len(keys))
+		}
+	}
+	keyOf := func(item uint64) []byte { return keys[ends[uint32(item)]:ends[uint32(item)+1]] }
+	sortByHash(order, keyOf)
+	order = slices.CompactFunc(order, func(a, b uint64) bool {
+		return a>>32 == b>>32 && bytes.Equal(keyOf(a), keyOf(b))
+	})
+	// Each run goes through the keys again, so they are laid out in their order.
+	sorted, sortedEnds := make([]byte, 0, len(keys)), make([]int, 1, len(order)+1)
+	for _, item := range order {
+		sorted = append(sorted, keyOf(item)...)
+		sortedEnds = append(sortedEnds, len(sorted))
+	}
+	return len(order), func(i int32) []byte { return sorted[sortedEnds[i]:sortedEnds[i+1]] }
+}
+
+// sortByHash sorts items, each a hash above a number that finds its key, by hash and then key.
+func sortByHash(items []uint64, key func(item uint64) []byte) {
+	slices.Sort(items)
+	for from, to := 0, 1; from < len(items); from, to = to, to+1 {
+		for to < len(items) && items[to]>>32 == items[from]>>32 {
+			to++
+		}
+		if to-from > 1 {
+			slices.SortFunc(items[from:to], func(a, b uint64) int { return bytes.Compare(key(a), key(b)) })
+		}
+	}
+}

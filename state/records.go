@@ -1,0 +1,86 @@
+package state
+
+import (
+	"github.com/streamsql/streamsql/state/internal/block"
+	"github.com/streamsql/streamsql/state/internal/wire"
+)
+
+// The kinds of record.
+const (
+	valueRecord  = "value"
+	mapRecord    = "map"
+	sortedRecord = "sorted"
+	spoolRecord  = "spool"
+	tableRecord  = "table"
+	blocksRecord = "blocks"
+)
+
+// recordKey is part of the storage format. A path is "/name" for each child, escaped.
+func (s *Scope) recordKey(kind, name string) string { return s.path + "/?" + kind + "=" + name }
+
+// Value returns a small value, or nil.
+func (s *Scope) Value(name string) []byte { return s.family.record(s.recordKey(valueRecord, name)) }
+
+// SetValue keeps value, which the caller must not change. Nil deletes it. Every commit writes
+// every value.
+func (s *Scope) SetValue(name string, value []byte) {
+	s.family.setRecord(s.recordKey(valueRecord, name), value)
+}
+
+func (f *family) record(key string) []byte {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.records[key]
+}
+
+func (f *family) setRecord(key string, value []byte) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if value == nil {
+		delete(f.records, key)
+	} else {
+		f.records[key] = value
+	}
+}
+
+// capture has every store write its changes, and returns the scope's root block.
+func (s *Scope) capture() (root []byte, err error) {
+	f := s.family
+	hooks, _ := s.contents()
+	for _, hook := range hooks {
+		if err := hook(); err != nil {
+			return nil, err
+		}
+	}
+	_, stores := s.contents() // a hook may have opened or closed some
+	for _, store := range stores {
+		if store.key != "" {
+			saved, err := store.save()
+			if err != nil {
+				return nil, err
+			}
+			f.setRecord(store.key, saved)
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	root = []byte{}
+	for key, value := range f.records {
+		root = wire.AppendBytes(wire.AppendBytes(root, key), value)
+	}
+	return root, nil
+}
+
+func readRecords(owner *block.Owner) (map[string][]byte, error) {
+	root, _, err := owner.Root()
+	if err != nil {
+		return nil, err
+	}
+	records := map[string][]byte{}
+	in := wire.NewReader(root)
+	for in.More() {
+		key := string(in.Bytes())
+		records[key] = in.Bytes()
+	}
+	return records, in.Err()
+}
