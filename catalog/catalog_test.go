@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -34,6 +36,19 @@ func TestDifference(t *testing.T) {
 	const want = "\n  was: b\n  now: c\n  now: d\n  now: e\n  now: f\n  and 1 more"
 	if got := was.Difference(Signature{"a", "c", "d", "e", "f", "g"}); got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSignaturesHoldNoSecretOfAURL(t *testing.T) {
+	options := []connector.Option{{Key: "url", Value: "https://me:hunter2@host/x?user=me&token=abcd"}}
+	want := Signature{"read as a bounded table", "'url' = 'https://me:***@host/x?user=me&token=***'"}
+	if got := tableSignature(&schema.Table{Options: options}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q", got)
+	}
+	var loaded Signature
+	const format1 = `["t: read as a bounded table", "t: 'url' = 'https://me:hunter2@host/x?user=me&token=abcd'"]`
+	if err := json.Unmarshal([]byte(format1), &loaded); err != nil || !reflect.DeepEqual(loaded, want.Under("t")) {
+		t.Errorf("loaded %q, error %v", loaded, err)
 	}
 }
 

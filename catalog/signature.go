@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +17,19 @@ import (
 // Signature is what a definition or a job means, as lines that people can read. Two that differ only
 // in spelling, or in where and as whom a connector connects, have equal signatures.
 type Signature []string
+
+// UnmarshalJSON hides the secrets in URLs, which storage format 1 kept in clear.
+func (s *Signature) UnmarshalJSON(data []byte) error {
+	err := json.Unmarshal(data, (*[]string)(s))
+	for i, line := range *s {
+		if optionLine.MatchString(line) {
+			(*s)[i] = connector.HideURLSecrets(line)
+		}
+	}
+	return err
+}
+
+var optionLine = regexp.MustCompile(`^([^']*: )?'[^']*' = '`)
 
 func tableSignature(table *schema.Table) Signature {
 	lines := Signature{"read as a bounded table"}
@@ -37,7 +52,7 @@ func tableSignature(table *schema.Table) Signature {
 	var options []string
 	for _, option := range table.Options {
 		if key := strings.ToLower(option.Key); !mayChange(key) {
-			options = append(options, types.QuoteText(key)+" = "+types.QuoteText(option.Value))
+			options = append(options, types.QuoteText(key)+" = "+types.QuoteText(connector.HideURLSecrets(option.Value)))
 		}
 	}
 	slices.Sort(options)

@@ -100,6 +100,9 @@ func TestRedact(t *testing.T) {
 		"t /*+ OPTIONS('password'='abc') */":                     "t /*+ OPTIONS('password'='***') */",
 		"('password' 'abc', 'secret' = abc, 'token' = 'abc":      "('password' '***', 'secret' = ***, 'token' = ****",
 		"'url' = 'https://me:abc@host/x'":                        "'url' = 'https://me:***@host/x'",
+		"'url' = 'https://me:a/b@c@host/x'":                      "'url' = 'https://me:*****@host/x'",
+		"'url' = 'jdbc:x://h:1/a@b?user=u&password=abc'":         "'url' = 'jdbc:x://h:1/a@b?user=u&password=***'",
+		"WHERE page = 'https://host/x?token=abc'":                "WHERE page = 'https://host/x?token=abc'",
 		"SELECT 'token', 'b' WHERE kind = 'secret'":              "SELECT 'token', 'b' WHERE kind = 'secret'",
 	} {
 		if got := Redact(text); got != want {

@@ -2,17 +2,14 @@ package sql
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/streamsql/streamsql/internal/connector"
 )
 
-var urlPassword = regexp.MustCompile(`://[^/:@\s]*:([^/\s]+)@`)
-
 // Redact replaces each byte of every secret in text by an asterisk, so that positions stay true.
-// A secret is the value after a key such as 'password', or the password in a URL. The text need
+// A secret is the value after a key such as 'password', or a password or token in a URL. The text need
 // not be valid SQL.
 func Redact(text string) string {
 	redacted := []byte(text)
@@ -24,7 +21,7 @@ func Redact(text string) string {
 		}
 	}
 	var previous string
-	afterKey := false
+	afterKey, afterOption := false, false // after a secret's key, and after any `'key' =`
 	for kind, start, end := scan(text, 0); kind != endToken; kind, start, end = scan(text, end) {
 		current := text[start:end]
 		isQuoted := kind == stringToken || kind == quotedToken
@@ -38,12 +35,17 @@ func Redact(text string) string {
 			blank(start+1, end-1)
 		case afterKey && (previous == "=" || kind == unclosedToken):
 			blank(start, end)
-		case strings.Contains(current, "://"):
-			for _, match := range urlPassword.FindAllStringSubmatchIndex(current, -1) {
-				blank(start+match[2], start+match[3])
+		default:
+			findSecrets := connector.URLPasswords
+			if afterOption {
+				findSecrets = connector.URLSecrets
+			}
+			for _, span := range findSecrets(current) {
+				blank(start+span[0], start+span[1])
 			}
 		}
 		afterKey = !afterKey && isQuoted && previous != "=" && connector.IsSecret(current)
+		afterOption = current == "=" && strings.HasPrefix(previous, "'")
 		previous = current
 	}
 	return string(redacted)

@@ -77,6 +77,9 @@ func (d *definition) options() (lines []string, header *format.Tabulation) {
 		if connector.IsSecret(option.Key) {
 			d.Secrets = append(d.Secrets, option.Value)
 		}
+		for _, span := range connector.URLSecrets(option.Value) {
+			d.Secrets = append(d.Secrets, option.Value[span[0]:span[1]])
+		}
 		lines = append(lines, quoteText(option.Key)+" = "+quoteText(option.Value))
 	}
 	return lines, header

@@ -186,12 +186,3 @@ func nearestKey(key string, candidates []string) (string, bool) {
 	}
 	return "", false
 }
-
-var secretWords = []string{"password", "passwd", "secret", "token", "jaas", "credential", "apikey",
-	"api-key", "api.key", "access-key", "private", "keystore.key", "user-info", "user.info"}
-
-// IsSecret reports whether an option's value must never be shown.
-func IsSecret(key string) bool {
-	key = strings.ToLower(key)
-	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(key, word) })
-}
