@@ -3,13 +3,14 @@
 // Open a database, change it with Exec and Append, and read results with Query and Watch. Importing
 // the package also registers the database/sql driver "streamsql".
 //
-// The package never prints, exits or handles signals.
+// The package never exits or handles signals, and prints only through log/slog.
 package streamsql
 
 import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -25,7 +26,7 @@ type Options struct {
 	// Settings are applied as SET 'key' = 'value' would.
 	Settings map[string]string
 	// Notify receives notices and warnings, such as of late rows, one call at a time. It must not use
-	// the database.
+	// the database. If it is nil, they go to log/slog's default logger.
 	Notify func(message string)
 	// Rejects receives late and unreadable rows as JSON Lines.
 	Rejects io.Writer
@@ -57,7 +58,7 @@ func Open(dir string, options *Options) (*DB, error) {
 	}
 	config := engine.Options{
 		Dir: dir, Settings: settings.Default(), Rejects: options.Rejects, Stdin: options.Stdin, Stdout: options.Stdout,
-		Notify: func(engine.Message) {},
+		Notify: logMessage,
 	}
 	if notify := options.Notify; notify != nil {
 		config.Notify = func(message engine.Message) { notify(message.String()) }
@@ -76,6 +77,15 @@ func Open(dir string, options *Options) (*DB, error) {
 	db := &DB{engine: opened, session: opened.NewSession()}
 	db.closing, db.close = context.WithCancelCause(context.Background())
 	return db, nil
+}
+
+// logMessage logs a warning at level Warn, and a notice at level Debug.
+func logMessage(message engine.Message) {
+	level := slog.LevelDebug
+	if message.Warning {
+		level = slog.LevelWarn
+	}
+	slog.Log(context.Background(), level, message.Text, "logger", "streamsql")
 }
 
 // Close stops what is running, a job with a checkpoint, and releases the database.
