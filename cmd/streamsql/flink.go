@@ -82,7 +82,10 @@ func exportScripts(ctx context.Context, screen *screen, f *flags, paths []string
 		return nil, usageError{errors.New("name a script, or - for standard input")}
 	}
 	var flinkOnly [][2]string
-	initial, err := f.parseSettings(func(key, value string, _ error) { flinkOnly = append(flinkOnly, [2]string{key, value}) })
+	initial, err := f.parseSettings(func(key, value string, _ error) error {
+		flinkOnly = append(flinkOnly, [2]string{key, value})
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}

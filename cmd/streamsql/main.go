@@ -124,20 +124,29 @@ func (f *flags) setter(prefix string) func(string) error {
 
 // settings returns the defaults with the command line's changes.
 func (f *flags) settings(screen *screen) (settings.Settings, error) {
-	return f.parseSettings(func(_, _ string, noEffect error) { screen.note("notice: " + noEffect.Error()) })
+	return f.parseSettings(func(_, _ string, reason error) error {
+		if !errors.Is(reason, settings.ErrNoEffect) {
+			return reason
+		}
+		screen.note("notice: " + reason.Error())
+		return nil
+	})
 }
 
 // parseSettings is settings, with those that only Flink has passed to a function.
-func (f *flags) parseSettings(flinkOnly func(key, value string, noEffect error)) (settings.Settings, error) {
+func (f *flags) parseSettings(flinkOnly func(key, value string, reason error) error) (settings.Settings, error) {
 	initial := settings.Default()
 	for _, assignment := range f.set {
 		key, value, ok := strings.Cut(assignment, "=")
 		if !ok {
 			return initial, usageError{fmt.Errorf("--set needs KEY=VALUE, not %q", assignment)}
 		}
-		if err := initial.Set(strings.TrimSpace(key), value); errors.Is(err, settings.ErrNoEffect) {
-			flinkOnly(strings.TrimSpace(key), value, err)
-		} else if err != nil {
+		key = strings.TrimSpace(key)
+		err := initial.Set(key, value)
+		if settings.IsFlinkOnly(err) {
+			err = flinkOnly(key, value, err)
+		}
+		if err != nil {
 			return initial, usageError{err}
 		}
 	}

@@ -97,7 +97,7 @@ func (e *Exporter) set(node *ast.Set) error {
 	}
 	key := strings.ToLower(strings.TrimSpace(node.Option.Key))
 	switch err := e.settings.Set(key, node.Option.Value); {
-	case errors.Is(err, settings.ErrNoEffect):
+	case settings.IsFlinkOnly(err):
 		e.SetFlink(node.Option.Key, node.Option.Value)
 	case err != nil:
 		return err

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -92,10 +93,6 @@ var keys = []key{
 	field("table.local-time-zone", func(s *Settings) **time.Location { return &s.TimeZone }, parseZone, (*time.Location).String),
 }
 
-// ErrNoEffect is returned for a setting of Flink's that means nothing here. It deserves a notice,
-// not a failure.
-var ErrNoEffect = errors.New("is a Flink setting that has no effect here")
-
 // find returns a key by its name, ignoring case.
 func find(name string) (key, error) {
 	lower := strings.ToLower(strings.TrimSpace(name))
@@ -123,9 +120,12 @@ func Keys() []string {
 	return names
 }
 
-// Set changes one setting. On an error, which may be ErrNoEffect, nothing changes.
+// Set changes one setting. On an error, which may be ErrNoEffect or ErrUnsupported, nothing changes.
 func (s *Settings) Set(name, value string) error {
 	k, err := find(name)
+	if errors.Is(err, ErrNoEffect) {
+		return cmp.Or(checkFlinkValue(name, value), err)
+	}
 	if err != nil {
 		return err
 	}

@@ -73,6 +73,31 @@ func TestFlinkKeysHaveNoEffect(t *testing.T) {
 	}
 }
 
+func TestFlinkKeysThatChangeResultsAreRefused(t *testing.T) {
+	for _, c := range []struct {
+		key, value string
+		want       error
+	}{
+		{"table.exec.legacy-cast-behaviour", "ENABLED", ErrUnsupported},
+		{"table.exec.legacy-cast-behaviour", "disabled", ErrNoEffect},
+		{"Table.Exec.Sink.Not-Null-Enforcer", "DROP", ErrUnsupported},
+		{"table.exec.sink.not-null-enforcer", "ERROR", ErrNoEffect},
+		{"table.exec.sink.type-length-enforcer", "TRIM_PAD", ErrUnsupported},
+		{"execution.state-recovery.path", "file:///savepoint", ErrUnsupported},
+	} {
+		s := Default()
+		if err := s.Set(c.key, c.value); !errors.Is(err, c.want) {
+			t.Errorf("%s = %s: got %v", c.key, c.value, err)
+		}
+	}
+	for key := range fixedFlinkSettings {
+		s := Default()
+		if err := s.Set(key, "other"); !errors.Is(err, ErrUnsupported) {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+}
+
 func TestKeysAreSorted(t *testing.T) {
 	if !slices.IsSorted(Keys()) {
 		t.Error(Keys())
