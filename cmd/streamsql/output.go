@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -47,9 +48,9 @@ func (f *outputFormat) newOutput(screen *screen, workers func() int) engine.Outp
 	out := bufio.NewWriterSize(screen, 64<<10)
 	switch *f {
 	case csvFormat:
-		return &encodedOutput{out: out, workers: workers, newEncoder: csv.NewOutput}
+		return &encodedOutput{out: out, lines: screen.forData(out), workers: workers, newEncoder: csv.NewOutput}
 	case jsonLinesFormat:
-		return &encodedOutput{out: out, workers: workers, newEncoder: json.NewOutput}
+		return &encodedOutput{out: out, lines: screen.forData(out), workers: workers, newEncoder: json.NewOutput}
 	default:
 		return &tableOutput{out: out, screen: screen}
 	}
@@ -58,6 +59,7 @@ func (f *outputFormat) newOutput(screen *screen, workers func() int) engine.Outp
 // encodedOutput writes results as lines of CSV or JSON, which it encodes on all workers.
 type encodedOutput struct {
 	out        *bufio.Writer
+	lines      io.Writer // leads to out
 	workers    func() int
 	newEncoder func(fields []types.Field, zone *time.Location, withOp bool) format.Encoder
 
@@ -72,10 +74,10 @@ func (o *encodedOutput) Begin(header engine.Header) error {
 	o.encoder, o.err = o.newEncoder(header.Fields, header.TimeZone, header.Changelog), nil
 	o.queue = parallel.NewOrdered(o.workers(), func(lines *[]byte) error {
 		defer lineBuffers.Put(lines)
-		_, err := o.out.Write(*lines)
+		_, err := o.lines.Write(*lines)
 		return err
 	})
-	_, err := o.out.Write(o.encoder.Header())
+	_, err := o.lines.Write(o.encoder.Header())
 	return err
 }
 

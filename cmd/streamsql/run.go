@@ -48,7 +48,7 @@ func runSQL(signals *signals, screen *screen, f *flags, paths []string) (err err
 	}
 	limitMemory(initial.MemoryLimit)
 	options := engine.Options{
-		Dir: f.db, Settings: initial, Stdin: os.Stdin, Stdout: screen,
+		Dir: f.db, Settings: initial, Stdin: os.Stdin, Stdout: screen.forData(screen),
 		Notify: func(message engine.Message) { screen.note(message.String()) },
 	}
 	if len(scripts) == 0 {

@@ -72,6 +72,24 @@ func (s *screen) write(data []byte) (int, error) {
 	return n, err
 }
 
+// forData returns a writer to out, which leads to standard output, for whole lines of users' data. On
+// a terminal it escapes control characters, which would otherwise be obeyed.
+func (s *screen) forData(out io.Writer) io.Writer {
+	if s.isTerminal {
+		return escapingWriter{out}
+	}
+	return out
+}
+
+type escapingWriter struct{ out io.Writer }
+
+func (w escapingWriter) Write(lines []byte) (int, error) {
+	if _, err := io.WriteString(w.out, escapeControls(string(lines), "\n\t")); err != nil {
+		return 0, err
+	}
+	return len(lines), nil
+}
+
 // redraw writes lines, in place of those of the last redraw if asked and nothing came between.
 func (s *screen) redraw(lines string, replace bool) error {
 	s.mutex.Lock()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -30,17 +29,18 @@ type shell struct {
 	*runner
 	signals *signals
 	editor  *readline.Instance
+	history historyFile
 	timer   bool
 	watches []watch
 	watched int // how many watches there have been, to number them
 }
 
 func runShell(signals *signals, r *runner) (err error) {
-	s := &shell{runner: r, signals: signals}
+	s := &shell{runner: r, signals: signals, history: findHistory()}
 	r.afterStatement, r.keepGoing = s.afterStatement, false
 	keys, tab := readline.NewCancelableStdin(os.Stdin), &tabKey{completer: completer{r.session}}
 	config := &readline.Config{
-		HistoryFile: historyPath(), HistoryLimit: 2000, HistorySearchFold: true, DisableAutoSaveHistory: true,
+		HistoryLimit: historyLimit, HistorySearchFold: true, DisableAutoSaveHistory: true,
 		AutoComplete: tab, FuncFilterInputRune: tab.filter, InterruptPrompt: "^C", EOFPrompt: "\n",
 		Stdin:          &pasteReader{ReadCloser: keys},
 		FuncIsTerminal: func() bool { return r.screen.isTerminal || r.screen.errIsTerminal },
@@ -56,6 +56,9 @@ func runShell(signals *signals, r *runner) (err error) {
 	}
 	defer closeInto(&err, s.editor)
 	defer context.AfterFunc(signals.ctx, func() { _ = keys.Close() })() // ends a wait for input
+	for _, entry := range s.history.load() {
+		_ = s.editor.SaveHistory(entry) // fails only on a file, and the editor has none
+	}
 
 	r.screen.note("streamsql " + version() + "\nEnd a statement with a semicolon. Type .help for help, or .demo for a tour.")
 	for signals.ctx.Err() == nil {
@@ -75,19 +78,6 @@ func runShell(signals *signals, r *runner) (err error) {
 		}
 	}
 	return nil
-}
-
-// historyPath returns a file that can be written, or nothing.
-func historyPath() string {
-	path, ok := os.LookupEnv("STREAMSQL_HISTORY")
-	if home, err := os.UserHomeDir(); !ok && err == nil {
-		path = filepath.Join(home, ".streamsql_history")
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	if err != nil || file.Close() != nil {
-		return ""
-	}
-	return path
 }
 
 // readEntry reads a dot command, or lines up to the end of a statement.
@@ -117,7 +107,8 @@ func (s *shell) readLine(shown string) (string, error) {
 // remember adds an entry to the history, as one line and without its secrets.
 func (s *shell) remember(entry string) {
 	if line := sql.OneLine(sql.Redact(entry)); line != "" && !strings.Contains(line, "\n") {
-		_ = s.editor.SaveHistory(line) // a history that cannot be written is no reason to stop
+		_ = s.editor.SaveHistory(line)
+		s.history.add(line)
 	}
 }
 

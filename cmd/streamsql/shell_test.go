@@ -106,6 +106,28 @@ func TestShellHistoryLastsAndHoldsNoSecret(t *testing.T) {
 	p.expect("42")
 }
 
+func TestALongHistoryIsTrimmedAndStaysPrivate(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "history")
+	kept := strings.Repeat("SELECT 1;\n", historyLimit-1) + "SELECT 6 * 7;\n"
+	must(t, os.WriteFile(path, []byte("SELECT 0;\n"+kept), 0o644))
+	p := startShell(t, "STREAMSQL_HISTORY="+path)
+	p.check(arrowUp, "42")
+	info, err := os.Stat(path)
+	must(t, err)
+	history, _ := os.ReadFile(path)
+	if info.Mode().Perm() != 0o600 || !strings.HasPrefix(string(history), kept) {
+		t.Errorf("the history has mode %v and begins %.30q", info.Mode(), history)
+	}
+}
+
+func TestDataCannotControlATerminal(t *testing.T) {
+	p := startShell(t)
+	p.enter("CREATE TABLE shown (s STRING) WITH ('connector' = 'print');")
+	p.check("INSERT INTO shown SELECT CHR(27) || '[2J';", `+I[\x1b[2J]`)
+	p.enter(".format csv")
+	p.check("SELECT CHR(27) || '[2J' AS s;", `\x1b[2J`)
+}
+
 func TestCtrlCCancelsOnlyTheStatement(t *testing.T) {
 	p := startShell(t)
 	p.enter(endlessStream)
