@@ -52,7 +52,8 @@ func tableSignature(table *schema.Table) Signature {
 	var options []string
 	for _, option := range table.Options {
 		if key := strings.ToLower(option.Key); !mayChange(key) {
-			options = append(options, types.QuoteText(key)+" = "+types.QuoteText(connector.HideURLSecrets(option.Value)))
+			value := connector.HideURLSecrets(option.Value)
+			options = append(options, types.QuoteText(key)+" = "+types.QuoteText(value))
 		}
 	}
 	slices.Sort(options)
