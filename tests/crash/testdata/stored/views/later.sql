@@ -1,0 +1,27 @@
+INSERT INTO stock SELECT * FROM delivery WHERE id BETWEEN 120 AND 160;
+INSERT INTO events SELECT id, k, ts FROM delivery WHERE id >= 150;
+UPDATE stock SET k = k + 1, x = x + 1 WHERE id < 60;
+DELETE FROM stock WHERE price > 80;
+DELETE FROM divisors WHERE n = 0;
+CREATE OR REPLACE MATERIALIZED VIEW failed AS SELECT SUM(100 / n) AS total FROM divisors;
+
+SELECT * FROM stock ORDER BY id;
+SELECT /*+ NEST_LOOP(s) */ s.id FROM (VALUES (3), (7)) AS v (k) JOIN stock s ON s.k = v.k ORDER BY 1;
+SELECT * FROM failed;
+SELECT g, ROUND(sp, 3), ROUND(ss, 3), ROUND(vp / 7, 3), ROUND(vs / 7, 3) FROM spread ORDER BY g;
+SELECT * FROM joined ORDER BY 1, 2;
+SELECT * FROM three ORDER BY 1, 2;
+SELECT * FROM missing ORDER BY 1;
+SELECT * FROM present ORDER BY 1;
+SELECT * FROM totals ORDER BY 1, 2;
+SELECT * FROM money ORDER BY 1, 2;
+SELECT * FROM on_top ORDER BY 1, 2;
+SELECT * FROM cheapest ORDER BY 1, 2;
+SELECT * FROM latest ORDER BY 1, 2;
+SELECT * FROM near ORDER BY 1, 2;
+SELECT * FROM windows ORDER BY 1, 2;
+SELECT * FROM visits ORDER BY 1, 2;
+SELECT * FROM named ORDER BY 1, 2;
+SELECT * FROM from_file ORDER BY 1, 2;
+SELECT * FROM over_stream ORDER BY 1, 2;
+SELECT * FROM through_view ORDER BY 1, 2;
