@@ -17,8 +17,7 @@ type Owner struct {
 	committedBytes int64
 	born           map[ID]struct{} // written since the last commit began
 	dead           []ID            // freed, but in the last commit or the one under way
-	pins           int
-	retired        []ID // to be forgotten when the last pin goes
+	pins           []*pin          // oldest first
 	hot            bool
 }
 
@@ -210,38 +209,10 @@ func (o *Owner) Rollback() {
 	}
 }
 
-// Pin keeps every block readable, freed or not, until the function that it returns is called.
-func (o *Owner) Pin() (unpin func()) {
-	o.store.mu.Lock()
-	defer o.store.mu.Unlock()
-	o.pins++
-	return sync.OnceFunc(func() {
-		o.store.mu.Lock()
-		defer o.store.mu.Unlock()
-		if o.pins--; o.pins == 0 && !o.store.closed {
-			for _, id := range o.retired {
-				o.forget(id)
-			}
-			o.retired = nil
-		}
-	})
-}
-
-// Pinned reports whether any pin is held.
-func (o *Owner) Pinned() bool {
-	o.store.mu.Lock()
-	defer o.store.mu.Unlock()
-	return o.pins > 0
-}
-
 // release ends a block that no commit needs. The caller holds mu.
 func (o *Owner) release(id ID) {
 	o.markCommitted(id, false)
-	if o.pins > 0 {
-		o.retired = append(o.retired, id)
-	} else {
-		o.forget(id)
-	}
+	o.retire(id, o.pins)
 }
 
 func (o *Owner) markCommitted(id ID, committed bool) {
