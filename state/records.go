@@ -1,8 +1,8 @@
 package state
 
 import (
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state/internal/block"
-	"github.com/streamsql/streamsql/state/internal/wire"
 )
 
 // The kinds of record.

@@ -5,10 +5,10 @@ import (
 	"sync"
 
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state/internal/block"
 	"github.com/streamsql/streamsql/state/internal/chunk"
 	"github.com/streamsql/streamsql/state/internal/columnar"
-	"github.com/streamsql/streamsql/state/internal/wire"
 )
 
 // SpoolOptions says how a spool is kept.

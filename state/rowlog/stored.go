@@ -2,11 +2,12 @@ package rowlog
 
 import (
 	"encoding/binary"
-	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
 
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state"
 )
 
@@ -93,7 +94,7 @@ func (l *Log) storeMarks(c *chunk, marks []uint32, write writeBlock) error {
 		for at < len(marks) && min(marks[at], deadMark) == mark {
 			at++
 		}
-		block = binary.AppendUvarint(binary.AppendUvarint(block, uint64(mark<<1|mark>>31)), uint64(at-from))
+		block = wire.AppendInt(wire.AppendInt(block, mark<<1|mark>>31), at-from)
 	}
 	id, err := write(block)
 	if err != nil {
@@ -112,8 +113,12 @@ func (l *Log) readMarks(c *chunk) ([]uint32, error) {
 		return marks, nil
 	}
 	block, err := l.blocks.Read(c.stored.marks)
-	for runs, rest := (numbers{bytes: block}), marks; len(runs.bytes) > 0; {
-		rotated, length := uint32(runs.next()), runs.next()
+	if err != nil {
+		return nil, err
+	}
+	runs := wire.NewReader(block)
+	for rest := marks; runs.More(); {
+		rotated, length := uint32(runs.Uint()), runs.Uint()
 		if rotated != 0 {
 			for at := range rest[:length] {
 				rest[at] = rotated>>1 | rotated<<31
@@ -121,7 +126,7 @@ func (l *Log) readMarks(c *chunk) ([]uint32, error) {
 		}
 		rest = rest[length:]
 	}
-	return marks, err
+	return marks, runs.Err()
 }
 
 // free deletes a chunk's blocks.
@@ -148,7 +153,7 @@ func (l *Log) save() ([]byte, error) {
 			uint64(c.rows), uint64(c.live), uint64(c.bytes), uint64(c.earliest), uint64(c.latest - c.earliest),
 			c.stored.body, c.stored.marks,
 		} {
-			list = binary.AppendUvarint(list, n)
+			list = wire.AppendInt(list, n)
 		}
 	}
 	return list, nil
@@ -156,16 +161,17 @@ func (l *Log) save() ([]byte, error) {
 
 // restore opens the chunks that save listed. It loads only the newest, as many as will stay hot.
 func (l *Log) restore(list []byte) error {
-	n := numbers{bytes: list}
-	for len(n.bytes) > 0 {
-		c := &chunk{summary: summary{rows: int(n.next()), live: int(n.next()), bytes: int(n.next()), earliest: int64(n.next())}}
-		c.latest, c.nextDue = c.earliest+int64(n.next()), c.earliest
-		c.stored = stored{rows: c.rows, body: n.next(), marks: n.next()}
+	in := wire.NewReader(list)
+	for in.More() {
+		c := &chunk{summary: summary{rows: int(in.Int()), live: int(in.Int()), bytes: int(in.Int())}}
+		c.earliest = in.Int()
+		c.latest, c.nextDue = c.earliest+in.Int(), c.earliest
+		c.stored = stored{rows: c.rows, body: in.Uint(), marks: in.Uint()}
 		l.cold = append(l.cold, c)
 		l.compacted += c.rows
 	}
-	if n.damaged {
-		return errors.New("the checkpoint's list of a join's rows is damaged")
+	if err := in.Err(); err != nil {
+		return fmt.Errorf("reading the list of a join's rows: %w", err)
 	}
 	var hot []*chunk
 	for room := l.blocks.Memory().Allowance() / 2; len(l.cold) > 0 && len(hot) < maxChunks/2; {
@@ -204,20 +210,4 @@ func (l *Log) load(c *chunk) error {
 	}
 	c.entries, c.data, c.hashes, c.expiries, c.olderTwins = whole.entries, whole.data, whole.hashes, whole.expiries, whole.olderTwins
 	return nil
-}
-
-// numbers reads uvarints.
-type numbers struct {
-	bytes   []byte
-	damaged bool
-}
-
-func (n *numbers) next() uint64 {
-	value, width := binary.Uvarint(n.bytes)
-	if width <= 0 {
-		n.bytes, n.damaged = nil, true
-		return 0
-	}
-	n.bytes = n.bytes[width:]
-	return value
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state"
-	"github.com/streamsql/streamsql/state/internal/wire"
 )
 
 // PrimaryKey is the name of the index that is a table's primary key.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state"
-	"github.com/streamsql/streamsql/state/internal/wire"
 )
 
 // Open opens the one table of a named scope, with its committed rows and indexes. Call it once for

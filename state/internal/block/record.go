@@ -1,6 +1,6 @@
 package block
 
-import "github.com/streamsql/streamsql/state/internal/wire"
+import "github.com/streamsql/streamsql/internal/wire"
 
 // The manifest's log is a sequence of edits, each a tag and its fields.
 const (

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/streamsql/streamsql/internal/memory"
-	"github.com/streamsql/streamsql/state/internal/wire"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 var flips = flag.Int("flips", 8, "how many bits of each file the damage test flips, at most")

@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state/internal/block"
 	"github.com/streamsql/streamsql/state/internal/columnar"
-	"github.com/streamsql/streamsql/state/internal/wire"
 )
 
 // Chunk is a batch of a spool or a table.

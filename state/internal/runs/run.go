@@ -8,8 +8,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state/internal/block"
-	"github.com/streamsql/streamsql/state/internal/wire"
 )
 
 // run is entries in key order, each key once, in immutable blocks.

@@ -6,8 +6,8 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state/internal/block"
-	"github.com/streamsql/streamsql/state/internal/wire"
 )
 
 // Set is the runs of one map. Runs never change, so a copy of a Set goes on showing the same

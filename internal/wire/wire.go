@@ -1,5 +1,5 @@
-// Package wire writes and reads the small records of the storage format: a sequence of unsigned
-// varints and of byte strings, each after its length.
+// Package wire writes and reads the small records of the storage format: a sequence of varints
+// and of byte strings, each after its length.
 package wire
 
 import (
@@ -15,6 +15,9 @@ var ErrMalformed = errors.New("a stored record is malformed")
 func AppendInt[T ~int | ~int64 | ~uint32 | ~uint64](dst []byte, n T) []byte {
 	return binary.AppendUvarint(dst, uint64(n))
 }
+
+// AppendSigned adds a number of either sign, which Reader.Signed reads.
+func AppendSigned(dst []byte, n int64) []byte { return binary.AppendVarint(dst, n) }
 
 // AppendBytes adds a byte string.
 func AppendBytes[T ~[]byte | ~string](dst []byte, value T) []byte {
@@ -38,6 +41,9 @@ type Reader struct {
 // NewReader reads record, without copying it.
 func NewReader(record []byte) *Reader { return &Reader{rest: record} }
 
+// Reset starts on another record.
+func (r *Reader) Reset(record []byte) { *r = Reader{rest: record} }
+
 // More reports whether anything is left.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
@@ -55,8 +61,14 @@ func (r *Reader) Uint() uint64 {
 	return n
 }
 
-// Int reads a number.
+// Int reads a number that is not negative.
 func (r *Reader) Int() int64 { return int64(r.Uint()) }
+
+// Signed reads a number that AppendSigned wrote.
+func (r *Reader) Signed() int64 {
+	zigzag := r.Uint()
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
+}
 
 // Bool reads a flag.
 func (r *Reader) Bool() bool { return r.Uint() != 0 }
@@ -72,8 +84,14 @@ func (r *Reader) Count() int {
 }
 
 // Bytes reads a byte string, which shares the record's memory.
-func (r *Reader) Bytes() []byte {
-	n := r.Count()
+func (r *Reader) Bytes() []byte { return r.Take(r.Count()) }
+
+// Take reads the next n bytes, which share the record's memory.
+func (r *Reader) Take(n int) []byte {
+	if n < 0 || n > len(r.rest) {
+		r.rest, r.err = nil, ErrMalformed
+		return nil
+	}
 	value := r.rest[:n:n]
 	r.rest = r.rest[n:]
 	return value
