@@ -60,7 +60,7 @@ type Rows struct {
 var errAbandoned = errors.New("the rows were closed")
 
 func (db *DB) startRows(ctx context.Context, sql string, args []any, run func(context.Context, engine.Script) error) (*Rows, error) {
-	literals, err := literalsOf(args)
+	arguments, err := argumentsOf(args)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,8 @@ func (db *DB) startRows(ctx context.Context, sql string, args []any, run func(co
 	output := &handOver{ctx: ctx, header: make(chan engine.Header, 1), batches: make(chan *vector.Batch)}
 	rows := &Rows{batches: output.batches, cancel: cancel}
 	started := db.goUntilClosed(cancel, func() {
-		if rows.err = run(ctx, engine.Script{Text: sql, Args: literals, Output: output}); rows.err != nil && ctx.Err() != nil {
+		rows.err = run(ctx, engine.Script{Text: sql, Args: arguments, Output: output})
+		if rows.err != nil && ctx.Err() != nil {
 			rows.err = context.Cause(ctx)
 		}
 		close(output.batches)

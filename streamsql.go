@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/streamsql/streamsql/engine"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -49,6 +50,15 @@ type DB struct {
 
 // ErrClosed is returned by whatever was running when its database was closed, or is started later.
 var ErrClosed = engine.ErrClosed
+
+// SQLState returns PostgreSQL's five-character code for the kind of an error, such as 23505 for a
+// duplicate key or 40001 for a transaction that conflicts with another. It is empty for nil.
+func SQLState(err error) string {
+	if err == nil {
+		return ""
+	}
+	return string(diag.StateOf(err))
+}
 
 // Open opens the database in a folder, making it if need be. One process owns a folder at a time.
 // With an empty dir the database is temporary.
@@ -102,11 +112,11 @@ func (db *DB) Close() error {
 //
 // A job runs until its input ends. Cancelling ctx stops it with a checkpoint.
 func (db *DB) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
-	literals, err := literalsOf(args)
+	arguments, err := argumentsOf(args)
 	if err != nil {
 		return 0, err
 	}
-	return db.session.Exec(ctx, engine.Script{Text: sql, Args: literals})
+	return db.session.Exec(ctx, engine.Script{Text: sql, Args: arguments})
 }
 
 // Query starts a statement that has a result. It ends when its inputs do, which for a stored table

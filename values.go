@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"time"
 	"unicode/utf8"
 
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
@@ -51,17 +53,34 @@ func goValue(t types.Type, value types.Value, zone *time.Location) any {
 	}
 }
 
-func literalsOf(args []any) ([]*expr.Literal, error) {
-	literals := make([]*expr.Literal, len(args))
+func argumentsOf(args []any) ([]expr.Argument, error) {
+	arguments := make([]expr.Argument, len(args))
 	for i, arg := range args {
 		literal, err := literalOf(arg)
 		if err != nil {
-			return nil, fmt.Errorf("argument %d: %w", i+1, err)
+			return nil, diag.InvalidParameter.Wrap(fmt.Errorf("argument %d: %w", i+1, err))
 		}
-		literals[i] = &literal
+		arguments[i] = func(wanted types.Type) (*expr.Literal, error) { return typedAs(literal, wanted), nil }
 	}
-	return literals, nil
+	return arguments, nil
 }
+
+// typedAs reads a Go value as the type that its place asks for, if goValue gives that type in the same
+// form. A value that was read from a column can so be passed back for it.
+func typedAs(literal expr.Literal, wanted types.Type) *expr.Literal {
+	switch from, value := literal.Of.Kind, literal.Value; {
+	case from == types.KindTimestamp && wanted.Kind == types.KindTimestampLTZ,
+		from == types.KindInterval && wanted.Kind == types.KindTime && value.Int >= 0 && value.Int < types.Day:
+		literal.Of = types.Type{Kind: wanted.Kind, Precision: types.MaxTimePrecision}
+	case from == types.KindString && wanted.Kind == types.KindDecimal && plainNumber.MatchString(value.Bytes):
+		if number, err := expr.Number(value.Bytes); err == nil {
+			return number
+		}
+	}
+	return &literal
+}
+
+var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 
 // literalOf gives a Go value the SQL type that is nearest to its own. A time.Time is a TIMESTAMP in UTC.
 func literalOf(arg any) (expr.Literal, error) {

@@ -48,7 +48,9 @@ func (st *statement) jobSignature(inserts []job.Insert) (lines catalog.Signature
 		}
 	}
 	for i, arg := range st.script.Args {
-		lines = append(lines, fmt.Sprintf("argument %d: %s", i+1, expr.String(arg)))
+		if value, err := arg(types.Null); err == nil { // one that fails has failed the planning
+			lines = append(lines, fmt.Sprintf("argument %d: %s", i+1, expr.String(value)))
+		}
 	}
 	values := st.settings.ResultValues()
 	for _, key := range slices.Sorted(maps.Keys(values)) {

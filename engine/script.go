@@ -15,7 +15,7 @@ import (
 type Script struct {
 	Text string
 	// Args are the values of the text's `?`, in order through all its statements.
-	Args []*expr.Literal
+	Args []expr.Argument
 	// Output receives the results. If it is nil they are computed and dropped.
 	Output Output
 	// Continued says that more SQL waits after Text, so that an endless job may not come last in it.

@@ -34,7 +34,7 @@ type Planner struct {
 	// Statistics sizes a table, including one made for a file named in FROM. It may be nil.
 	Statistics func(*schema.Table) connector.Statistics
 	// Args are the values of the statement's `?` marks.
-	Args []*expr.Literal
+	Args []expr.Argument
 	// Explain has every node's rows estimated, even where no choice depends on them.
 	Explain bool
 	// BindOnly leaves a plan's Root as it was written: names and types resolved, subqueries turned

@@ -74,6 +74,11 @@ type stateful interface {
 	SQLState() string
 }
 
+// Errorf returns an error of this state at pos.
+func (s State) Errorf(pos Pos, format string, args ...any) *Error {
+	return Errorf(pos, format, args...).WithState(s)
+}
+
 // WithState sets the error's SQLSTATE.
 func (e *Error) WithState(state State) *Error {
 	e.State = state

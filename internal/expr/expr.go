@@ -26,6 +26,11 @@ type Literal struct {
 	Of    types.Type
 }
 
+// Argument gives the value of a statement's parameter. It is told the type that the parameter's place asks
+// for, or NULL's type if the place asks for none. The value may have another type, and is then converted
+// as a literal would be.
+type Argument func(wanted types.Type) (*Literal, error)
+
 // Call applies an operator or a function to arguments that already have the types it needs.
 type Call struct {
 	// Name is one of the operators below, or a function's name in upper case.

@@ -43,13 +43,15 @@ type Catalog interface {
 type Binder struct {
 	ctx     context.Context
 	catalog Catalog
-	args    []*expr.Literal
+	args    []expr.Argument
 	env     expr.Env
 	// memoryLimit bounds the records that are read to infer columns.
 	memoryLimit int64
 
 	ids   plan.IDs
 	times map[expr.ColumnID]timeKind
+	// expected has the type that each parameter's place asks for, where one does.
+	expected map[*ast.Param]types.Type
 	// made holds the tables of files and of OPTIONS hints, so that each is one source however often it is named.
 	made      map[string]*schema.Table
 	reads     []*schema.Table
@@ -81,10 +83,11 @@ type Statement struct {
 }
 
 // New returns a binder. Its context bounds the reading of files whose columns are inferred.
-func New(ctx context.Context, catalog Catalog, args []*expr.Literal, session *settings.Settings) *Binder {
+func New(ctx context.Context, catalog Catalog, args []expr.Argument, session *settings.Settings) *Binder {
 	return &Binder{
 		ctx: ctx, catalog: catalog, args: args, env: expr.Env{TimeZone: session.TimeZone}, memoryLimit: session.MemoryLimit,
 		times: map[expr.ColumnID]timeKind{}, made: map[string]*schema.Table{},
+		expected: map[*ast.Param]types.Type{},
 	}
 }
 

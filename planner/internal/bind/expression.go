@@ -36,6 +36,7 @@ func each[From, To any](items []From, convert func(From) (To, error)) ([]To, err
 }
 
 func (s *scope) condition(e ast.Expr) (expr.Expr, error) {
+	s.expect(e, types.Boolean)
 	value, err := s.bind(e)
 	if err != nil {
 		return nil, err
@@ -81,12 +82,13 @@ func (s *scope) dispatch(e ast.Expr) (expr.Expr, error) {
 	case *ast.Interval:
 		return interval(e), nil
 	case *ast.Param:
-		return s.param(e)
+		return s.parameter(e)
 	case *ast.Call:
 		return s.call(e)
 	case *ast.Case:
 		return s.choice(e)
 	case *ast.Cast:
+		s.expect(e.Operand, e.To)
 		operand, err := s.expression(e.Operand)
 		if err != nil {
 			return nil, err
@@ -141,14 +143,6 @@ func interval(e *ast.Interval) expr.Expr {
 	return expr.Interval(e.Length)
 }
 
-func (s *scope) param(e *ast.Param) (expr.Expr, error) {
-	if e.Index >= len(s.args) {
-		return nil, diag.Errorf(e.Pos, "this ? has no value").
-			WithHint("a program passes one argument for each ?, and a table's or view's definition takes none")
-	}
-	return s.args[e.Index], nil
-}
-
 func (s *scope) call(e *ast.Call) (expr.Expr, error) {
 	if _, isRank := rankFuncs[e.Name]; isRank || e.Over != nil {
 		return nil, s.misplacedRank(e)
@@ -171,12 +165,12 @@ func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 	case e.Star || e.Distinct || e.Filter != nil:
 		return nil, diag.Errorf(e.Pos, "%s is not an aggregate, so it takes no *, DISTINCT or FILTER", e.Name)
 	}
-	args, err := each(e.Args, s.expression)
+	if e.Name == ast.Between {
+		return s.between(e)
+	}
+	args, err := s.arguments(e.Name, e.Args)
 	if err != nil {
 		return nil, err
-	}
-	if e.Name == ast.Between {
-		return s.between(e.Pos, args[0], args[1], args[2])
 	}
 	return expr.NewCall(e.Name, args...)
 }
@@ -188,7 +182,12 @@ func Functions() []string {
 	return names
 }
 
-func (s *scope) between(pos diag.Pos, value, low, high expr.Expr) (expr.Expr, error) {
+func (s *scope) between(e *ast.Call) (expr.Expr, error) {
+	args, err := s.arguments(expr.Coalesce, e.Args) // which gives parameters the others' common type
+	if err != nil {
+		return nil, err
+	}
+	value, low, high := args[0], args[1], args[2]
 	atLeast, err := expr.NewCall(expr.GreaterOrEqual, value, low)
 	if err != nil {
 		return nil, err
@@ -197,34 +196,52 @@ func (s *scope) between(pos diag.Pos, value, low, high expr.Expr) (expr.Expr, er
 	if err != nil {
 		return nil, err
 	}
-	return test(expr.And, atLeast, atMost), s.repeat(pos, value, 1)
+	return test(expr.And, atLeast, atMost), s.repeat(e.Pos, value, 1)
 }
 
 func (s *scope) choice(e *ast.Case) (expr.Expr, error) {
-	var parts []ast.Expr
+	var tests, results []ast.Expr
 	for _, when := range e.Whens {
-		parts = append(parts, when.Condition, when.Result)
+		tests, results = append(tests, when.Condition), append(results, when.Result)
 	}
 	if e.Else != nil {
-		parts = append(parts, e.Else)
+		results = append(results, e.Else)
 	}
-	args, err := each(parts, s.expression)
+	conditions, err := s.caseConditions(e, tests)
 	if err != nil {
 		return nil, err
 	}
-	if e.Operand != nil {
-		operand, err := s.expression(e.Operand)
-		if err != nil {
-			return nil, err
+	values, err := s.arguments(expr.Coalesce, results)
+	if err != nil {
+		return nil, err
+	}
+	var args []expr.Expr
+	for i, value := range values {
+		if i < len(conditions) {
+			args = append(args, conditions[i])
 		}
-		if err := s.repeat(e.Pos, operand, len(e.Whens)-1); err != nil {
-			return nil, err
-		}
-		for i, when := range e.Whens {
-			if args[2*i], err = expr.NewCall(expr.Equal, operand, args[2*i]); err != nil {
-				return nil, at(when.Condition.Position(), err)
-			}
-		}
+		args = append(args, value)
 	}
 	return expr.NewCall(expr.Case, args...)
+}
+
+// caseConditions binds what follows each WHEN. In a CASE with an operand, that is a value to compare it with.
+func (s *scope) caseConditions(e *ast.Case, tests []ast.Expr) ([]expr.Expr, error) {
+	if e.Operand == nil {
+		return each(tests, func(test ast.Expr) (expr.Expr, error) {
+			s.expect(test, types.Boolean)
+			return s.expression(test)
+		})
+	}
+	values, err := s.arguments(expr.Coalesce, append([]ast.Expr{e.Operand}, tests...))
+	if err != nil {
+		return nil, err
+	}
+	operand, conditions := values[0], values[1:]
+	for i, value := range conditions {
+		if conditions[i], err = expr.NewCall(expr.Equal, operand, value); err != nil {
+			return nil, at(tests[i].Position(), err)
+		}
+	}
+	return conditions, s.repeat(e.Pos, operand, len(tests)-1)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
 )
 
 // cte is an entry of a WITH clause, with the scope in which its query stands.
@@ -108,6 +109,7 @@ func (b *Binder) rowCount(clause string, e ast.Expr, absent int64) (int64, error
 	if e == nil {
 		return absent, nil
 	}
+	b.expect(e, types.BigInt)
 	rows, err := b.constant(clause, e)
 	if err != nil {
 		return 0, err

@@ -31,6 +31,9 @@ func (s *scope) values(values *ast.Values, targets []schema.Column) (plan.Node, 
 			if _, isLiteral := written.(*ast.Literal); isLiteral {
 				continue
 			}
+			if targets != nil {
+				s.expect(written, targets[place].Type)
+			}
 			value, err := inner.bind(written)
 			if err != nil {
 				return nil, err

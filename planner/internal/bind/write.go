@@ -102,6 +102,11 @@ func (b *Binder) rowsFor(table *schema.Table, targets []schema.Column, query *as
 	if ok && len(values.Rows[0]) == len(targets) && query.With == nil && !hasTail(query) {
 		return b.rootScope().values(values, targets)
 	}
+	if block, ok := query.Body.(*ast.Select); ok && len(block.Items) == len(targets) {
+		for i, item := range block.Items {
+			b.expect(item.Expr, targets[i].Type)
+		}
+	}
 	rows, err := b.rootScope().query(query)
 	if err != nil || len(rows.Columns()) == len(targets) {
 		return rows, err
@@ -239,6 +244,7 @@ func (b *Binder) Update(statement *ast.Update) (*Statement, error) {
 		given[column.Name] = c.from.fields[ordinal].value
 	}
 	for i, assignment := range statement.Set {
+		b.expect(assignment.Value, targets[i].Type)
 		value, err := c.in("SET", c.rows).bind(assignment.Value)
 		if err != nil {
 			return nil, err
