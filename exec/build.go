@@ -2,7 +2,6 @@ package exec
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -125,7 +124,7 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		}
 		return join.NewBounded(env, node, inputs[0], inputs[1])
 	default:
-		return nil, fmt.Errorf("internal error: no operator for %T", node)
+		return nil, plan.Unhandled("the operator builder", node)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -82,16 +81,16 @@ func (s *speller) expression(e expr.Expr, in scope) (sql string, isOperation boo
 // arguments writes a call's arguments. Flink must be told to take a date for a timestamp, while a whole
 // number needs no type where another argument gives it.
 func (s *speller) arguments(c *expr.Call, in scope, spell func(expr.Expr, scope) string) []string {
-	_, compares := tree.AsComparison(c)
+	_, compares := expr.AsComparison(c)
 	amongTimestamps := c.Name != expr.Cast && c.Name != expr.TryCast &&
 		(c.Of.IsTimestamp() || slices.ContainsFunc(c.Args, func(arg expr.Expr) bool { return arg.Type().IsTimestamp() }))
 	return mapped(c.Args, func(arg expr.Expr) string {
 		if arg.Type().Kind == types.KindDate && amongTimestamps {
 			return cast(s.spell(arg, in), types.Timestamp(0))
 		}
-		n, isNumber := tree.IntValue(arg)
+		n, isNumber := expr.IntValue(arg)
 		if isNumber && n >= 0 && arg.Type().IsInteger() && (compares || c.Name == expr.In || slices.ContainsFunc(c.Args, func(other expr.Expr) bool {
-			return !tree.IsLiteral(other) && other.Type().Kind == arg.Type().Kind && arg.Type().Kind == types.KindBigInt
+			return !expr.IsLiteral(other) && other.Type().Kind == arg.Type().Kind && arg.Type().Kind == types.KindBigInt
 		})) {
 			return strconv.FormatInt(n, 10)
 		}
@@ -169,7 +168,7 @@ func (s *speller) function(c *expr.Call, in scope) string {
 	case expr.Row:
 		return cast("ROW("+strings.Join(args, ", ")+")", c.Of)
 	case expr.Field:
-		index, _ := tree.IntValue(c.Args[1])
+		index, _ := expr.IntValue(c.Args[1])
 		if _, isCall := c.Args[0].(*expr.Call); isCall && c.Args[0].(*expr.Call).Name != expr.Field {
 			args[0] = "(" + args[0] + ")"
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/plan/timebound"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/settings"
 )
 
@@ -39,7 +38,7 @@ func (q *query) join(join *plan.Join) *block {
 		return j.temporalJoin()
 	}
 	if join.AsOfNow && (j.right.updater != "" || reads(join.Sides[plan.RightSide], isEndless)) {
-		q.refuse("Flink cannot look rows up in %s by processing time", tree.Label(join.Sides[plan.RightSide])).
+		q.refuse("Flink cannot look rows up in %s by processing time", plan.Label(join.Sides[plan.RightSide])).
 			WithHint("give it a PRIMARY KEY and a WATERMARK, and join AS OF the event time")
 	}
 	if interval, ok := j.interval(); ok && join.Kind != plan.Semi {
@@ -128,7 +127,7 @@ func between(left, right *expr.Column, conditions []expr.Expr) (interval, bool) 
 			}
 		}
 		// An inequality means no more than its bounds. An equality may: ABS(d) = 5 implies only ABS(d) <= 5.
-		comparison, _ := tree.AsComparison(condition)
+		comparison, _ := expr.AsComparison(condition)
 		if len(lows)+len(highs) == known || comparison.Operator == expr.Equal && !comparison.Left.Type().IsTimestamp() {
 			found.rest = append(found.rest, condition)
 		}
@@ -165,7 +164,7 @@ func (j *joiner) intervalJoin(i interval) *block {
 // withoutTimes has conditions read plain copies of the event times, since Flink gives up an interval
 // join whose other conditions read one.
 func (j *joiner) withoutTimes(conditions []expr.Expr) []expr.Expr {
-	copies, read := map[expr.ColumnID]expr.Expr{}, tree.SetOf(expr.Columns(conditions...))
+	copies, read := map[expr.ColumnID]expr.Expr{}, expr.SetOf(expr.Columns(conditions...))
 	for side, b := range []**block{&j.left, &j.right} {
 		columns, times := slices.Clone(j.Sides[side].Columns()), read.Among(j.times(plan.Side(side)))
 		for _, column := range times {
@@ -178,7 +177,7 @@ func (j *joiner) withoutTimes(conditions []expr.Expr) []expr.Expr {
 		}
 		maps.Copy(j.left.scope, j.right.scope)
 	}
-	return mapped(conditions, func(e expr.Expr) expr.Expr { return tree.Substitute(e, copies) })
+	return mapped(conditions, func(e expr.Expr) expr.Expr { return expr.Substitute(e, copies) })
 }
 
 func (j *joiner) regularJoin() *block {
@@ -191,10 +190,10 @@ func (j *joiner) regularJoin() *block {
 			delete(j.bounds, column.ID)
 		}
 		if j.Kind != plan.Inner && j.Kind != plan.Semi {
-			j.updates(b, "the "+strings.ToUpper(j.Kind.String())+" JOIN with "+tree.Label(j.Sides[plan.RightSide]))
+			j.updates(b, "the "+strings.ToUpper(j.Kind.String())+" JOIN with "+plan.Label(j.Sides[plan.RightSide]))
 		}
 	}
-	if j.carryHints(!windowed && !tree.LeftOnly(j.Kind)); tree.LeftOnly(j.Kind) {
+	if j.carryHints(!windowed && !j.Kind.LeftOnly()); j.Kind.LeftOnly() {
 		return j.subquery(conjuncts)
 	}
 	return j.add(j.Kind, "", j.conditions(conjuncts, b.scope))
@@ -203,7 +202,7 @@ func (j *joiner) regularJoin() *block {
 func (j *joiner) equatesWindows(conditions []expr.Expr) bool {
 	var equated []*expr.Column
 	for _, condition := range conditions {
-		if a, b, ok := tree.EquatedColumns(condition); ok && j.bounds[a.ID] == j.bounds[b.ID] {
+		if a, b, ok := expr.EquatedColumns(condition); ok && j.bounds[a.ID] == j.bounds[b.ID] {
 			equated = append(equated, a)
 		}
 	}
@@ -229,7 +228,8 @@ func (j *joiner) warnOfState() {
 	default:
 		return
 	}
-	j.warn("Flink keeps every row of the join of %s and %s, unless 'table.exec.state.ttl' is set: %s", tree.Label(left), tree.Label(right), reason)
+	j.warn("Flink keeps every row of the join of %s and %s, unless 'table.exec.state.ttl' is set: %s",
+		plan.Label(left), plan.Label(right), reason)
 }
 
 // carryHints passes on STATE_TTL where it applies. The other hints cannot change a result.

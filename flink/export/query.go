@@ -9,7 +9,6 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/schema"
 )
 
@@ -24,7 +23,7 @@ type query struct {
 	aliases   nameSet
 	// bounds has the columns that Flink knows to be the start or the end of a window.
 	bounds          map[expr.ColumnID]windowBound
-	processingTimes tree.ColumnSet
+	processingTimes expr.ColumnSet
 	lastID          expr.ColumnID
 }
 
@@ -35,7 +34,10 @@ func (q *query) newID() expr.ColumnID {
 }
 
 func (e *Exporter) newQuery(streaming bool) *query {
-	return &query{speller: speller{Exporter: e}, streaming: streaming, aliases: nameSet{}, bounds: map[expr.ColumnID]windowBound{}, processingTimes: tree.ColumnSet{}}
+	return &query{
+		speller: speller{Exporter: e}, streaming: streaming, aliases: nameSet{},
+		bounds: map[expr.ColumnID]windowBound{}, processingTimes: expr.ColumnSet{},
+	}
 }
 
 // use is what becomes of a query's rows.
@@ -109,8 +111,10 @@ func (q *query) block(node plan.Node) *block {
 		return q.rank(node, q.block(node.Input))
 	case *plan.Sort:
 		return q.sort(node)
+	case *plan.Limit:
+		return q.limit(node)
 	default:
-		return q.limit(node.(*plan.Limit))
+		panic(plan.Unhandled("the Flink export", node))
 	}
 }
 
@@ -170,7 +174,8 @@ func (q *query) values(values *plan.Values) *block {
 }
 
 func (q *query) filter(filter *plan.Filter) *block {
-	if rank, ok := filter.Input.(*plan.Rank); ok && q.streaming && rank.Number != nil && tree.SetOf([]*expr.Column{rank.Number}).Touches(filter.Condition) {
+	rank, ok := filter.Input.(*plan.Rank)
+	if ok && q.streaming && rank.Number != nil && expr.SetOf([]*expr.Column{rank.Number}).Touches(filter.Condition) {
 		q.refuse("Flink cannot filter a stream by %s, other than by a range of constants", rank.Func).WithHint("SET 'execution.runtime-mode' = 'batch'")
 	}
 	b := q.upTo(filtered, filter.Input, expr.Columns(filter.Condition)...)

@@ -8,14 +8,13 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
 // rank writes, over the block of its input, the only form of top-N that Flink knows:
 // a numbered step, and a filter on its number.
 func (q *query) rank(rank *plan.Rank, b *block) *block {
-	keys := tree.SortColumns(rank.Order)
+	keys := plan.SortColumns(rank.Order)
 	switch {
 	case len(keys) == 0:
 		q.refuse("Flink needs an ORDER BY in %s", rank.Func)

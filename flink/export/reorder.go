@@ -6,12 +6,11 @@ import (
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/plan/timebound"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
 // boundsTime reports whether a join's condition bounds a time of one side by a time of the other.
 func boundsTime(join *plan.Join) bool {
-	left := tree.SetOf(join.Sides[plan.LeftSide].Columns())
+	left := expr.SetOf(join.Sides[plan.LeftSide].Columns())
 	return slices.ContainsFunc(expr.Conjuncts(join.Condition), func(condition expr.Expr) bool {
 		return slices.ContainsFunc(timebound.Implied(condition), func(bound timebound.Bound) bool {
 			return left.Touches(bound.Time) != left.Touches(bound.Base)
@@ -36,7 +35,7 @@ func streamsFirst(upper *plan.Join) *plan.Join {
 	}
 	var early, late []expr.Expr
 	for _, condition := range expr.Conjuncts(upper.Condition) {
-		if tree.SetOf(table.Columns()).Touches(condition) {
+		if expr.SetOf(table.Columns()).Touches(condition) {
 			late = append(late, condition)
 		} else {
 			early = append(early, condition)

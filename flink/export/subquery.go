@@ -14,7 +14,7 @@ import (
 // subquery writes a semi or anti join. Flink makes one of EXISTS if it compares columns of tables simply.
 // It may fail to plan the rest, which are therefore written as other joins.
 func (j *joiner) subquery(conditions []expr.Expr) *block {
-	outer, hasValues := tree.SetOf(j.Sides[plan.LeftSide].Columns()), tree.Any(j.Sides[plan.RightSide], needsValues)
+	outer, hasValues := expr.SetOf(j.Sides[plan.LeftSide].Columns()), tree.Any(j.Sides[plan.RightSide], needsValues)
 	switch {
 	case !slices.ContainsFunc(conditions, func(e expr.Expr) bool { return outer.Touches(e) && (hasValues || isIntricate(e)) }):
 		j.exists(conditions)
@@ -35,7 +35,7 @@ func needsValues(node plan.Node) bool {
 
 // isIntricate reports whether a condition has, or could be rewritten to have, a choice in it.
 func isIntricate(condition expr.Expr) bool {
-	c, ok := tree.AsComparison(condition)
+	c, ok := expr.AsComparison(condition)
 	intricate := !ok || c.Operator == expr.NotDistinct
 	for _, operand := range []expr.Expr{c.Left, c.Right} {
 		expr.Walk(operand, func(part expr.Expr) bool {
@@ -68,7 +68,7 @@ func (j *joiner) unmatched(conditions []expr.Expr) {
 // matched finds the different values that have a partner, and then keeps the rows that have those.
 func (j *joiner) matched(conditions []expr.Expr) {
 	columns := j.Sides[plan.LeftSide].Columns()
-	values := tree.SetOf(expr.Columns(conditions...)).Among(columns)
+	values := expr.SetOf(expr.Columns(conditions...)).Among(columns)
 	j.left.materialize(columns...)
 	rows := j.wrap(j.left, columns)
 	j.left = j.open(rows.table, rows.alias, columns, namesOf(columns))
@@ -76,7 +76,7 @@ func (j *joiner) matched(conditions []expr.Expr) {
 	pairs := j.add(plan.Inner, "", j.conditions(conditions, j.left.scope))
 	pairs.groupBy = pairs.spelled(values)
 	j.left, j.right = rows, j.wrap(pairs, values)
-	j.updates(j.left, "the subquery on "+tree.Label(j.Sides[plan.RightSide]))
+	j.updates(j.left, "the subquery on "+plan.Label(j.Sides[plan.RightSide]))
 	j.add(plan.Inner, "", mapped(values, func(c *expr.Column) string {
 		return j.left.scope[c.ID].sql + " IS NOT DISTINCT FROM " + j.right.scope[c.ID].sql
 	}))

@@ -35,12 +35,23 @@ const (
 	RightSide
 )
 
+// BothSides lists a join's sides, left first.
+var BothSides = [2]Side{LeftSide, RightSide}
+
 // Other returns the opposite side.
 func (s Side) Other() Side { return 1 - s }
 
 // Preserves reports whether a row of that side comes out when it has no partner.
 func (k JoinKind) Preserves(side Side) bool {
 	return k == Full || side == LeftSide && (k == Left || k == Anti) || side == RightSide && k == Right
+}
+
+// LeftOnly reports whether the join gives only left rows.
+func (k JoinKind) LeftOnly() bool { return k == Semi || k == Anti }
+
+// GivesAlone reports whether the join gives rows of that side without a partner's columns.
+func (k JoinKind) GivesAlone(side Side) bool {
+	return k.Preserves(side) || k == Semi && side == LeftSide
 }
 
 // Algorithm is a join operator, under the name that EXPLAIN and the settings use.
@@ -112,6 +123,15 @@ type JoinKey struct {
 	NullsMatch bool
 }
 
+// Condition spells the key as the comparison that it came from.
+func (k JoinKey) Condition() expr.Expr {
+	c := expr.Comparison{Operator: expr.Equal, Left: k.Columns[LeftSide], Right: k.Columns[RightSide]}
+	if k.NullsMatch {
+		c.Operator = expr.NotDistinct
+	}
+	return c.Expr()
+}
+
 // Band says that a probe row's partners have Low <= Column <= High. Column is on the Build side; Low
 // and High are on the other, have its type, and either may be nil. They need not rise together.
 //
@@ -172,7 +192,7 @@ func (j *Join) Columns() []*expr.Column {
 	switch {
 	case j.Output != nil:
 		return j.Output
-	case j.Kind == Semi || j.Kind == Anti:
+	case j.Kind.LeftOnly():
 		return j.Sides[LeftSide].Columns()
 	default:
 		return slices.Concat(j.Sides[LeftSide].Columns(), j.Sides[RightSide].Columns())
@@ -186,6 +206,20 @@ func (j *Join) KeyColumns(side Side) []*expr.Column {
 		columns[i] = key.Columns[side]
 	}
 	return columns
+}
+
+// SideColumns returns the columns of each input.
+func (j *Join) SideColumns() [2]expr.ColumnSet {
+	return [2]expr.ColumnSet{expr.SetOf(j.Sides[LeftSide].Columns()), expr.SetOf(j.Sides[RightSide].Columns())}
+}
+
+// Conditions returns all that a pair of rows must meet: the keys, then the rest.
+func (j *Join) Conditions() []expr.Expr {
+	var conditions []expr.Expr
+	for _, key := range j.Keys {
+		conditions = append(conditions, key.Condition())
+	}
+	return append(conditions, expr.Conjuncts(j.Condition)...)
 }
 
 // InputClock returns the watermark that a streaming join's state goes by: the lesser of its inputs'.

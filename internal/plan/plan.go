@@ -3,6 +3,9 @@
 // One set of nodes serves both. The binder fills what a query means; the optimizer rewrites the
 // tree, then fills Properties and the fields that say how a node runs. Nodes refer to columns by
 // ID. A plan is a tree: no node has two parents.
+//
+// A node is plain data, and has a file of its own in which it answers the questions of the Node
+// interface. The planner's passes ask those questions instead of knowing each kind of node.
 package plan
 
 import (
@@ -15,14 +18,8 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// Node is an operation on tables.
-type Node interface {
-	// Inputs returns the node's input fields, so that a rewrite can replace them.
-	Inputs() []*Node
-	// Columns returns the output columns, in the order that batches hold them.
-	Columns() []*expr.Column
-	Props() *Properties
-}
+// NoLimit, as a row count, keeps every row.
+const NoLimit = -1
 
 // Properties are what the optimizer derives for a node's output. Every node embeds them.
 type Properties struct {
@@ -35,7 +32,7 @@ type Properties struct {
 	// Endless output depends on a source that does not end by itself.
 	Endless bool
 	// UniqueKeys are sets of columns on which no two live rows agree. An empty set means at most one row.
-	UniqueKeys [][]expr.ColumnID
+	UniqueKeys []Key
 	// TimeColumns never fall below Clock, except in late rows.
 	TimeColumns []expr.ColumnID
 	Clock       Clock
@@ -131,6 +128,15 @@ func Ascending(columns []*expr.Column) []SortKey {
 	return keys
 }
 
+// SortColumns returns the columns of an ordering.
+func SortColumns(keys []SortKey) []*expr.Column {
+	columns := make([]*expr.Column, len(keys))
+	for i, key := range keys {
+		columns[i] = key.Column
+	}
+	return columns
+}
+
 // SortPlaces returns the place in layout, and the direction, of each key.
 func SortPlaces(layout []*expr.Column, keys []SortKey) (places []int, orders []vector.Order) {
 	for _, key := range keys {
@@ -138,27 +144,3 @@ func SortPlaces(layout []*expr.Column, keys []SortKey) (places []int, orders []v
 	}
 	return places, orders
 }
-
-// Unary is embedded by nodes with one input. Unless they say otherwise they have its columns.
-type Unary struct {
-	Properties
-	Input Node
-}
-
-// Inputs returns the one input.
-func (u *Unary) Inputs() []*Node { return []*Node{&u.Input} }
-
-// Columns returns the input's columns.
-func (u *Unary) Columns() []*expr.Column { return u.Input.Columns() }
-
-// Leaf is embedded by nodes with no input.
-type Leaf struct {
-	Properties
-	Output []*expr.Column
-}
-
-// Inputs returns nothing.
-func (*Leaf) Inputs() []*Node { return nil }
-
-// Columns returns Output.
-func (l *Leaf) Columns() []*expr.Column { return l.Output }

@@ -61,6 +61,32 @@ func (w *Windowing) OutputClock(input Clock) Clock {
 	return output
 }
 
+// identifying returns the columns each of which alone tells a row's windows apart.
+func (w *Windowing) identifying() []*expr.Column {
+	if w.Kind == Cumulate {
+		return []*expr.Column{w.End, w.LastInstant}
+	}
+	return w.Bounds()
+}
+
+func (m Mapping) windowing(w Windowing) Windowing {
+	w.Time, w.Partition = m.column(w.Time), m.columns(w.Partition)
+	w.Start, w.End, w.LastInstant = m.column(w.Start), m.column(w.End), m.column(w.LastInstant)
+	return w
+}
+
+func windowing(w *Windowing) string {
+	text := w.Kind.String() + "(" + expr.String(w.Time) + clause(" PARTITION BY ", w.Partition)
+	if w.Kind == Hop || w.Kind == Cumulate {
+		text += ", " + interval(w.Slide)
+	}
+	text += ", " + interval(w.Size)
+	if w.Offset != 0 {
+		text += ", " + interval(w.Offset)
+	}
+	return text + ")"
+}
+
 // Window gives each input row once for each of its windows. Streaming, it does so at once, except
 // that a session's rows wait until it closes.
 type Window struct {
@@ -71,29 +97,53 @@ type Window struct {
 // Columns returns the input's columns, then the window's.
 func (w *Window) Columns() []*expr.Column { return slices.Concat(w.Input.Columns(), w.Bounds()) }
 
-// WindowAggregate aggregates an append-only stream by window and Groups, and emits each result once,
-// when its window closes. A row whose window has closed is left out as late.
-type WindowAggregate struct {
-	Unary
-	// Windowing assigns the windows. When it is nil the rows have theirs already: End is one of Groups.
-	Windowing *Windowing
-	End       *expr.Column
-	Groups    []*expr.Column
-	Calls     []AggregateCall
+func (w *Window) Copy(m Mapping) Node {
+	return &Window{Unary: w.Unary, Windowing: m.windowing(w.Windowing)}
 }
 
-// Columns returns the groups, the calls, and then the columns of Windowing, if any.
-func (w *WindowAggregate) Columns() []*expr.Column {
-	columns := withCalls(w.Groups, w.Calls)
-	if w.Windowing != nil {
-		columns = append(columns, w.Windowing.Bounds()...)
+// Traits lets a filter below a session only if it takes whole partitions, since any row can join two
+// sessions into one.
+func (w *Window) Traits() Traits {
+	traits := Traits{FilterBy: w.Input.Columns(), KeepsAppendOnly: true, IgnoresOrder: true, RowOrder: InputOrder}
+	if w.Kind == Session {
+		traits.FilterBy = w.Partition
 	}
-	return columns
+	return traits
 }
 
-// AwaitWindow holds each row of an append-only stream until its window closes, which is when a
-// window join may emit it. A row whose window has closed is left out as late.
-type AwaitWindow struct {
-	Unary
-	End *expr.Column
+func (w *Window) DeriveKeys() []Key {
+	input := w.Input.Props().UniqueKeys
+	if w.Kind == Tumble || w.Kind == Session {
+		return input
+	}
+	var keys []Key
+	for _, k := range input {
+		for _, column := range w.identifying() {
+			keys = append(keys, append(slices.Clone(k), column.ID))
+		}
+	}
+	return keys
 }
+
+func (w *Window) Prune(needed expr.ColumnSet, p Pruner) {
+	reads := needed.With(w.Partition...)
+	reads.Add(w.Time)
+	w.Input = p.Only(w.Input, reads)
+}
+
+func (w *Window) Separate(by []*expr.Column) {
+	if w.Kind == Session {
+		w.Partition = slices.Concat(by, w.Partition)
+	}
+}
+
+func (w *Window) Estimate(e Estimator) float64 {
+	if w.Slide > 0 {
+		return e.Rows(w.Input) * float64(w.Size) / float64(w.Slide)
+	}
+	return e.Rows(w.Input)
+}
+
+func (*Window) NeverNull(Key) bool      { return false }
+func (*Window) DeriveOrder() []SortKey  { return nil }
+func (w *Window) Describe() Description { return titled(w, windowing(&w.Windowing)) }

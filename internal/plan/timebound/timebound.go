@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/internal/expr"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -52,23 +51,33 @@ func Split(t expr.Expr) (base expr.Expr, offset time.Duration) {
 	call, ok := t.(*expr.Call)
 	switch {
 	case !ok:
-	case call.Name == expr.Cast && call.Args[0].Type().Kind == call.Of.Kind && call.Args[0].Type().Precision <= call.Of.Precision:
+	case Widens(call):
 		return Split(call.Args[0])
 	case call.Name == expr.Add || call.Name == expr.Subtract:
 		length, ok := constant(call.Args[1], Tick)
 		if call.Name == expr.Subtract {
 			length = -length
 		}
-		if base, offset = Split(call.Args[0]); ok && (offset+length).Abs() <= longest {
+		base, offset = Split(call.Args[0])
+		if ok && (offset+length).Abs() <= longest {
 			return base, offset + length
 		}
 	}
 	return t, 0
 }
 
+// Widens reports whether a call is a cast that only adds digits to a time, and so keeps its value.
+func Widens(call *expr.Call) bool {
+	if call.Name != expr.Cast {
+		return false
+	}
+	from := call.Args[0].Type()
+	return from.IsTimestamp() && from.Kind == call.Of.Kind && from.Precision <= call.Of.Precision
+}
+
 // constant returns the length of a literal number of units, or with Tick, of a literal interval.
 func constant(e expr.Expr, unit time.Duration) (time.Duration, bool) {
-	n, ok := tree.IntValue(e)
+	n, ok := expr.IntValue(e)
 	if most := int64(longest / unit); !ok || n > most || n < -most {
 		return 0, false
 	}
@@ -77,7 +86,7 @@ func constant(e expr.Expr, unit time.Duration) (time.Duration, bool) {
 
 // Implied returns the bounds that hold whenever a condition, which is not an AND, is true.
 func Implied(condition expr.Expr) []Bound {
-	c, ok := tree.AsComparison(condition)
+	c, ok := expr.AsComparison(condition)
 	if !ok || !expr.Deterministic(condition) {
 		return nil
 	}
@@ -156,7 +165,7 @@ func (d difference) atMost(limit expr.Expr, strict bool) []Bound {
 		if length >= 0 {
 			length += d.unit - Tick // what rounding may have taken off
 		}
-	case tree.IsLiteral(limit):
+	case expr.IsLiteral(limit):
 		return nil
 	case limit.Type().Kind == types.KindInterval:
 		d.from = add(expr.Add, d.from, limit)

@@ -24,7 +24,7 @@ func (h *host) correlate(subquery plan.Node) *correlation {
 	var read []expr.Expr
 	var visit func(plan.Node) bool
 	visit = func(node plan.Node) bool {
-		columns := c.outer.readBy(expressionsOf(node)...)
+		columns := c.outer.readBy(plan.Expressions(node)...)
 		read = append(read, reads(columns)...)
 		dependent := len(columns) > 0
 		for _, input := range node.Inputs() {
@@ -36,20 +36,6 @@ func (h *host) correlate(subquery plan.Node) *correlation {
 	visit(subquery)
 	c.columns = expr.Columns(read...)
 	return c
-}
-
-// expressionsOf returns the parts of a node that may read an enclosing query's columns.
-func expressionsOf(node plan.Node) []expr.Expr {
-	switch node := node.(type) {
-	case *plan.Filter:
-		return []expr.Expr{node.Condition}
-	case *plan.Join:
-		return []expr.Expr{node.Condition}
-	case *plan.Project:
-		return node.Exprs
-	default:
-		return nil
-	}
 }
 
 // decorrelate rewrites a subquery so that it no longer reads the host's columns. What it gave for one of
@@ -98,7 +84,7 @@ func (c *correlation) pullUp(node plan.Node) (_ plan.Node, conditions []expr.Exp
 	case *plan.Limit:
 		input, keys, conditions, ok := c.pullKeys(node.Input)
 		return limitEach(node, input, keys), conditions, ok
-	default:
+	default: // The caller falls back on forEachValue, which is right for every kind of node.
 		return nil, nil, false
 	}
 }

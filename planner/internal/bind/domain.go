@@ -41,31 +41,27 @@ func (c *correlation) forEachValue(node plan.Node) (plan.Node, []*expr.Column) {
 		return c.joinForEachValue(node)
 	case *plan.Union:
 		return c.unionForEachValue(node)
-	}
-	input, domain := c.forEachValue(*node.Inputs()[0])
-	switch node := node.(type) {
-	case *plan.Filter:
-		return filtered(input, node.Pos, c.reading(domain).apply(node.Condition)), domain
-	case *plan.Project:
-		exprs := append(c.reading(domain).applyAll(node.Exprs), reads(domain)...)
-		return &plan.Project{Unary: above(input, node.Pos), Exprs: exprs, Output: slices.Concat(node.Output, domain)}, domain
-	case *plan.Aggregate:
-		return c.aggregateForEachValue(node, input, domain)
+	case *plan.Sort: // Only a Limit above it needs its order, and limitEach takes that over.
+		return c.forEachValue(node.Input)
 	case *plan.Limit:
+		input, domain := c.forEachValue(node.Input)
 		return limitEach(node, input, domain), domain
-	case *plan.Rank:
-		rank := *node
-		rank.Input, rank.Partition = input, slices.Concat(domain, node.Partition)
-		return &rank, domain
-	case *plan.Window:
-		window := *node
-		if window.Input = input; window.Kind == plan.Session {
-			window.Partition = slices.Concat(domain, node.Partition)
-		}
-		return &window, domain
-	default: // a Sort, whose order only a Limit above it needs
-		return input, domain
+	case *plan.Aggregate:
+		return c.aggregateForEachValue(node)
+	case plan.Separable:
+		return c.separated(node)
+	default:
+		panic(plan.Unhandled("decorrelation", node))
 	}
+}
+
+// separated returns a copy of a node that works on each value of the domain apart.
+func (c *correlation) separated(node plan.Separable) (plan.Node, []*expr.Column) {
+	input, domain := c.forEachValue(*node.Inputs()[0])
+	separate := node.Copy(plan.Mapping{Expr: c.reading(domain).apply}).(plan.Separable)
+	*separate.Inputs()[0] = input
+	separate.Separate(domain)
+	return separate, domain
 }
 
 // limitEach applies a limit, in the order of the sort below it, to each partition of input.
@@ -84,8 +80,9 @@ func limitEach(limit *plan.Limit, input plan.Node, partition []*expr.Column) pla
 	return rank
 }
 
-func (c *correlation) aggregateForEachValue(node *plan.Aggregate, input plan.Node, domain []*expr.Column) (plan.Node, []*expr.Column) {
-	grouped := &plan.Aggregate{Unary: above(input, node.Pos), Groups: slices.Concat(node.Groups, domain), Calls: slices.Clone(node.Calls)}
+func (c *correlation) aggregateForEachValue(node *plan.Aggregate) (plan.Node, []*expr.Column) {
+	separate, domain := c.separated(node)
+	grouped := separate.(*plan.Aggregate)
 	if len(node.Groups) > 0 || node == c.sparse {
 		return grouped, domain
 	}

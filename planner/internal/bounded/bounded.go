@@ -22,28 +22,15 @@ type Planner struct {
 func (p *Planner) Plan(node plan.Node) (plan.Node, error) {
 	properties := node.Props()
 	*properties = plan.Properties{Pos: properties.Pos}
-	switch node := node.(type) {
-	case *plan.Join:
-		if err := p.join(node); err != nil {
+	if sort, ok := node.(*plan.Sort); ok && isOrdered(sort.Input, sort.Keys) {
+		return sort.Input, nil
+	}
+	if join, ok := node.(*plan.Join); ok {
+		if err := p.join(join); err != nil {
 			return nil, err
 		}
-	case *plan.Sort:
-		if isOrdered(node.Input, node.Keys) {
-			return node.Input, nil
-		}
-		node.Order = node.Keys
-	case *plan.Filter, *plan.Limit:
-		properties.Order = (*node.Inputs()[0]).Props().Order
-	case *plan.Project:
-		renames := tree.Renames(node)
-		for _, key := range node.Input.Props().Order {
-			if len(renames[key.Column.ID]) == 0 {
-				break
-			}
-			node.Order = append(node.Order, plan.SortKey{Column: renames[key.Column.ID][0], Order: key.Order})
-		}
 	}
-	properties.UniqueKeys = tree.UniqueKeys(node)
+	properties.Order, properties.UniqueKeys = node.DeriveOrder(), plan.UniqueKeys(node)
 	return node, nil
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/planner/internal/cost"
 )
@@ -13,7 +12,7 @@ import (
 // indexJoins returns a way to look up the build side through each index that the keys cover.
 func (p *Planner) indexJoins(join *plan.Join, side plan.Side) []candidate {
 	scan, filter := storedScan(join.Sides[side])
-	if scan == nil || tree.GivesAlone(join.Kind, side) {
+	if scan == nil || join.Kind.GivesAlone(side) {
 		return nil
 	}
 	table, probe := p.Estimator.Rows(scan), p.Estimator.Rows(join.Sides[side.Other()])
@@ -28,7 +27,7 @@ func (p *Planner) indexJoins(join *plan.Join, side plan.Side) []candidate {
 		candidates = append(candidates, candidate{
 			algorithm: plan.IndexNestedLoopJoin, build: side,
 			work:   cost.Lookups(table, probe, p.Estimator.Candidates(unfiltered, used)),
-			reason: "few rows probe an index of " + tree.Label(scan),
+			reason: "few rows probe an index of " + plan.Label(scan),
 			prepare: func() {
 				join.Sides[side], join.Keys = scan, slices.Concat(used, others)
 				join.Condition = expr.Conjoin(filter, join.Condition)
@@ -41,7 +40,7 @@ func (p *Planner) indexJoins(join *plan.Join, side plan.Side) []candidate {
 
 // storedScan returns node as a scan of a stored table's physical columns and a filter on it, if it is that.
 func storedScan(node plan.Node) (scan *plan.Scan, condition expr.Expr) {
-	if project, ok := node.(*plan.Project); ok && tree.OnlySelects(project) {
+	if project, ok := node.(*plan.Project); ok && project.OnlySelects() {
 		node = project.Input
 	}
 	if filter, ok := node.(*plan.Filter); ok && expr.Deterministic(filter.Condition) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/planner/internal/cost"
 )
 
@@ -144,7 +143,7 @@ func (p *Planner) hashJoins(join *plan.Join, side plan.Side) []candidate {
 	pairs := p.Estimator.Candidates(join, join.Keys)
 	kept := min(1, memoryShare*float64(p.Settings.MemoryLimit)/p.Estimator.Bytes(join.Sides[side]))
 	fits, parallel := kept == 1, build >= parallelRows && p.Settings.Workers > 1
-	work, name := cost.Hash(build, probe, pairs, 1-kept), tree.Label(join.Sides[side])
+	work, name := cost.Hash(build, probe, pairs, 1-kept), plan.Label(join.Sides[side])
 	inMemory := "equal keys, and " + name + " fits in memory"
 	return []candidate{
 		{algorithm: plan.HashJoin, build: side, partitioned: parallel, work: work, reason: inMemory, lastResort: !fits},

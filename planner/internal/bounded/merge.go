@@ -24,7 +24,7 @@ func (b *band) share() float64 {
 // findBand returns the band with the most ends that the join's condition puts on the build side.
 func findBand(join *plan.Join, build plan.Side) (best *band) {
 	const mostTried = 16
-	sides := tree.SideColumns(join)
+	sides := join.SideColumns()
 	var bands []*band
 	for _, c := range inequalities(join) {
 		c, ok := c.Across(sides[build], sides[build.Other()])
@@ -52,18 +52,18 @@ func findBand(join *plan.Join, build plan.Side) (best *band) {
 
 // inequalities returns the orderings that the join's condition states or implies, and that can be
 // computed for every row.
-func inequalities(join *plan.Join) []tree.Comparison {
-	var found []tree.Comparison
+func inequalities(join *plan.Join) []expr.Comparison {
+	var found []expr.Comparison
 	for _, condition := range expr.Conjuncts(join.Condition) {
-		if !expr.Deterministic(condition) || tree.NeedsGuard(condition) {
+		if !expr.Deterministic(condition) || expr.NeedsGuard(condition) {
 			continue
 		}
-		if c, ok := tree.AsComparison(condition); ok && !c.IsEquality() && c.Operator != expr.NotEqual {
+		if c, ok := expr.AsComparison(condition); ok && !c.IsEquality() && c.Operator != expr.NotEqual {
 			found = append(found, c)
 		}
 		for _, bound := range timebound.Implied(condition) {
-			found = append(found, tree.Comparison{Operator: expr.LessOrEqual, Left: bound.Time, Right: bound.Latest()},
-				tree.Comparison{Operator: expr.GreaterOrEqual, Left: bound.Base, Right: bound.EarliestBase()})
+			found = append(found, expr.Comparison{Operator: expr.LessOrEqual, Left: bound.Time, Right: bound.Latest()},
+				expr.Comparison{Operator: expr.GreaterOrEqual, Left: bound.Base, Right: bound.EarliestBase()})
 		}
 	}
 	return found
@@ -76,8 +76,8 @@ func (p *Planner) mergeJoins(join *plan.Join, side plan.Side) []candidate {
 	if len(join.Keys) > 0 {
 		c := candidate{algorithm: plan.SortMergeJoin, build: side, work: cost.Merge(build, probe, pairs)}
 		c.reason, c.prepare = "equal keys, and both inputs are sorted by them", func() { p.sortInputs(join, nil) }
-		for _, input := range tree.BothSides {
-			if !isOrdered(join.Sides[input], tree.Ascending(join.KeyColumns(input))) {
+		for _, input := range plan.BothSides {
+			if !isOrdered(join.Sides[input], plan.Ascending(join.KeyColumns(input))) {
 				c.work += cost.Sort(p.Estimator.Rows(join.Sides[input]))
 				c.reason = "equal keys, and sorting costs less than any other way allowed"
 			}
@@ -110,10 +110,8 @@ func (p *Planner) sortInputs(join *plan.Join, b *band) {
 			first = join.Band.Low
 		}
 		orders[build], orders[probe] = append(orders[build], join.Band.Column), append(orders[probe], first)
-	} else if join.Kind == plan.Inner {
-		join.Order = tree.Ascending(orders[plan.LeftSide])
 	}
-	for _, side := range tree.BothSides {
-		join.Sides[side] = Sorted(join.Sides[side], tree.Ascending(orders[side]))
+	for _, side := range plan.BothSides {
+		join.Sides[side] = Sorted(join.Sides[side], plan.Ascending(orders[side]))
 	}
 }

@@ -2,12 +2,9 @@
 package cost
 
 import (
-	"math"
-
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 )
@@ -43,7 +40,10 @@ func Clamp(rows float64) float64 { return min(max(rows, 1), mostRows) }
 func (e *Estimator) Rows(node plan.Node) float64 {
 	rows, known := e.rows[node]
 	if !known {
-		rows = Clamp(e.estimate(node))
+		for _, input := range node.Inputs() {
+			e.Rows(*input) // This records the values of the columns that the node reads.
+		}
+		rows = Clamp(node.Estimate(e))
 		e.rows[node] = rows
 	}
 	return rows
@@ -76,51 +76,13 @@ func (e *Estimator) Distinct(value expr.Expr, rows float64) float64 {
 	return min(product, rows)
 }
 
-func (e *Estimator) estimate(node plan.Node) float64 {
-	rows := 0.0
-	for _, input := range node.Inputs() {
-		rows += e.Rows(*input)
-	}
-	switch node := node.(type) {
-	case *plan.Scan:
-		return e.scanRows(node)
-	case *plan.Values:
-		return float64(node.Rows)
-	case *plan.Filter:
-		return rows * e.Selectivity(node.Condition, rows)
-	case *plan.Project:
-		for i, column := range node.Output {
-			if !expr.Same(column, node.Exprs[i]) {
-				e.distinct[column.ID] = e.Distinct(node.Exprs[i], rows)
-			}
-		}
-	case *plan.Join:
-		return e.joinRows(node)
-	case *plan.Aggregate:
-		return e.groups(node.Groups, rows)
-	case *plan.WindowAggregate:
-		return math.Sqrt(rows * e.groups(node.Groups, rows)) // between one window, and one for every row
-	case *plan.Window:
-		if node.Slide > 0 {
-			return rows * float64(node.Size) / float64(node.Slide)
-		}
-	case *plan.Rank:
-		if node.Keep != plan.NoLimit {
-			return min(rows, e.groups(node.Partition, rows)*float64(node.Keep-node.Skip))
-		}
-	case *plan.Sort:
-		if node.Keep > 0 {
-			return min(rows, float64(node.Keep))
-		}
-	case *plan.Limit:
-		if rows -= float64(node.Offset); node.Count != plan.NoLimit {
-			return min(rows, float64(node.Count))
-		}
-	}
-	return rows
+// Define records how many values a column has that is computed from so many rows.
+func (e *Estimator) Define(column *expr.Column, value expr.Expr, rows float64) {
+	e.distinct[column.ID] = e.Distinct(value, rows)
 }
 
-func (e *Estimator) scanRows(scan *plan.Scan) float64 {
+// ScanRows estimates a table's rows, and records how many values each of its columns has.
+func (e *Estimator) ScanRows(scan *plan.Scan) float64 {
 	table := scan.Table
 	statistics, known := e.tables[table]
 	if !known && e.statistics != nil {
@@ -144,7 +106,8 @@ func (e *Estimator) scanRows(scan *plan.Scan) float64 {
 	return rows
 }
 
-func (e *Estimator) groups(columns []*expr.Column, rows float64) float64 {
+// Groups estimates how many combinations of values the columns have in so many rows.
+func (e *Estimator) Groups(columns []*expr.Column, rows float64) float64 {
 	groups := 1.0
 	for _, column := range columns {
 		groups = min(groups*e.Distinct(column, rows), rows)
@@ -155,15 +118,16 @@ func (e *Estimator) groups(columns []*expr.Column, rows float64) float64 {
 // Candidates estimates how many pairs of a join's rows agree on the keys.
 func (e *Estimator) Candidates(join *plan.Join, keys []plan.JoinKey) float64 {
 	pairs, groups := 1.0, 1.0
-	for _, side := range tree.BothSides {
+	for _, side := range plan.BothSides {
 		rows := e.Rows(join.Sides[side])
 		columns := (&plan.Join{Keys: keys}).KeyColumns(side)
-		pairs, groups = pairs*rows, max(groups, e.groups(columns, rows))
+		pairs, groups = pairs*rows, max(groups, e.Groups(columns, rows))
 	}
 	return pairs / groups
 }
 
-func (e *Estimator) joinRows(join *plan.Join) float64 {
+// JoinRows estimates how many rows a join gives.
+func (e *Estimator) JoinRows(join *plan.Join) float64 {
 	left, right := e.Rows(join.Sides[plan.LeftSide]), e.Rows(join.Sides[plan.RightSide])
 	if join.AsOf != nil && !join.AsOfNow {
 		return left

@@ -1,4 +1,4 @@
-// Package explain spells a plan for people. It names tables but never their options, which may hold secrets.
+// Package explain spells a plan for people.
 package explain
 
 import (
@@ -12,24 +12,18 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 )
 
-// description is a node's first line, and the lines under it.
-type description struct {
-	title   string
-	details []string
-}
-
 // Tree describes a plan, one node under another. actuals may be nil.
 func Tree(root plan.Node, actuals map[plan.Node]*plan.Actuals) string {
 	var text strings.Builder
 	var write func(node plan.Node, branch, indent string)
 	write = func(node plan.Node, branch, indent string) {
-		d, inputs := describe(node), node.Inputs()
-		text.WriteString(branch + oneLine(d.title) + "  [" + figures(node, node == root, actuals[node]) + "]\n")
+		d, inputs := node.Describe(), node.Inputs()
+		text.WriteString(branch + oneLine(d.Title) + "  [" + figures(node, node == root, actuals[node]) + "]\n")
 		margin := indent + "│  "
 		if len(inputs) == 0 {
 			margin = indent + "   "
 		}
-		for _, detail := range append(d.details, measurements(node, actuals[node])...) {
+		for _, detail := range append(d.Details, measurements(node, actuals[node])...) {
 			text.WriteString(margin + oneLine(detail) + "\n")
 		}
 		for i, input := range inputs {

@@ -73,8 +73,9 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 	}
 	root = Simplify(tree.Select(root, columns), options.Settings)
 	streamed := stream.Mark(root)
-	root = o.streams.SettleSorts(root, options.Sink == nil)
-	settled := streamed && !stream.Mark(root)
+	root = o.streams.ResolveSorts(root, options.Sink == nil)
+	// A final sort that waits for the end of its stream has made the result a bounded table.
+	sortedAtEnd := streamed && !stream.Mark(root)
 
 	o.tables = o.boundedPlanner()
 	root = reorder.Joins(root, o.tables.Estimator)
@@ -82,7 +83,7 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 	if root, err = o.choose(root); err != nil {
 		return Result{}, err
 	}
-	if o.mode != stream.Batch && !settled {
+	if o.mode != stream.Batch && !sortedAtEnd {
 		if root, err = o.deliver(root); err != nil {
 			return Result{}, err
 		}
@@ -155,7 +156,7 @@ func placeHints(root plan.Node) {
 		if !ok || len(join.Hints) == 0 {
 			return node
 		}
-		hints, sides := join.Hints, tree.SideColumns(join)
+		hints, sides := join.Hints, join.SideColumns()
 		join.Hints = nil
 		for _, hint := range hints {
 			if !slices.ContainsFunc(hint.Columns, func(id expr.ColumnID) bool { return sides[plan.LeftSide][id] }) {
@@ -239,7 +240,7 @@ func (o *optimizer) deliverToSink(root plan.Node) (plan.Node, error) {
 // keyPlaces returns the places of the root's shortest unique key, or nil.
 func keyPlaces(root plan.Node) []int {
 	columns := root.Columns()
-	key, ok := tree.KeyWithin(root, columns)
+	key, ok := plan.KeyWithin(root, columns)
 	if !ok {
 		return nil
 	}

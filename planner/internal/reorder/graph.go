@@ -124,11 +124,11 @@ func (g *graph) newCondition(e expr.Expr, first int) condition {
 	}
 	c.selectivity = g.estimator.Selectivity(e, rows)
 	c.hashable = slices.ContainsFunc(expr.Conjuncts(e), func(e expr.Expr) bool {
-		comparison, ok := tree.AsComparison(e)
-		return ok && comparison.IsEquality() && !tree.IsLiteral(comparison.Right)
+		comparison, ok := expr.AsComparison(e)
+		return ok && comparison.IsEquality() && !expr.IsLiteral(comparison.Right)
 	})
 	links := c.needs.size() > 1
-	if e != nil && (tree.NeedsGuard(e) || !links && expr.CanFail(e) || c.needs.size() == 0) {
+	if e != nil && (expr.NeedsGuard(e) || !links && expr.CanFail(e) || c.needs.size() == 0) {
 		c.needs = span(first, len(g.relations)) // it meets no row that it would not have met as written
 	}
 	return c
@@ -146,7 +146,7 @@ func (g *graph) findClasses() {
 		return classOf[column.ID]
 	}
 	g.conditions = slices.DeleteFunc(g.conditions, func(c condition) bool {
-		a, b, ok := tree.EquatedColumns(c.expr)
+		a, b, ok := expr.EquatedColumns(c.expr)
 		if !ok || g.relations[g.owners[a.ID]].origin != nil || g.relations[g.owners[b.ID]].origin != nil {
 			return false // the columns of an outer join's padded side are compared only after that join
 		}

@@ -180,5 +180,5 @@ func (g *graph) equalitiesWithin(relation set) []expr.Expr {
 }
 
 func equate(a, b *member) expr.Expr {
-	return tree.Comparison{Operator: expr.Equal, Left: a.column, Right: b.column}.Expr()
+	return expr.Comparison{Operator: expr.Equal, Left: a.column, Right: b.column}.Expr()
 }

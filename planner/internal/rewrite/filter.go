@@ -22,20 +22,9 @@ func pushFilters(node plan.Node, conditions []expr.Expr) plan.Node {
 		return pushThroughJoin(node, conditions)
 	case *plan.Rank:
 		return pushThroughRank(node, conditions)
-	case *plan.Sort:
-		return pushOn(node, &node.Input, node.Columns(), conditions)
-	case *plan.Aggregate:
-		return pushOn(node, &node.Input, node.Groups, conditions)
-	case *plan.Window:
-		if node.Kind == plan.Session {
-			return pushOn(node, &node.Input, node.Partition, conditions)
-		}
-		return pushOn(node, &node.Input, node.Input.Columns(), conditions)
+	default:
+		return pushByTraits(node, conditions)
 	}
-	for _, input := range node.Inputs() {
-		*input = pushFilters(*input, nil)
-	}
-	return tree.Filter(node, conditions...)
 }
 
 // movable reports whether a condition may be tested on more rows, or other copies of them, than the
@@ -57,20 +46,23 @@ func split(conditions []expr.Expr, canGo func(expr.Expr) bool) (below, above []e
 	return below, above
 }
 
-// pushOn moves below node the conditions that read only the given columns of its input.
-func pushOn(node plan.Node, input *plan.Node, columns []*expr.Column, conditions []expr.Expr) plan.Node {
-	set := tree.SetOf(columns)
+// pushByTraits moves below a node the conditions that read only columns which it can be filtered by.
+func pushByTraits(node plan.Node, conditions []expr.Expr) plan.Node {
+	set := expr.SetOf(node.Traits().FilterBy)
 	below, above := split(conditions, func(e expr.Expr) bool { return set.Owns(e) && expr.Deterministic(e) })
-	*input = pushFilters(*input, below)
+	for _, input := range node.Inputs() {
+		*input = pushFilters(*input, below)
+		below = nil // The columns are those of the first input.
+	}
 	return tree.Filter(node, above...)
 }
 
 func pushThroughProject(project *plan.Project, conditions []expr.Expr) plan.Node {
-	definitions := tree.Definitions(project)
+	definitions := project.Definitions()
 	below, above := split(conditions, func(e expr.Expr) bool { return canInline(e, definitions) })
 	var inlined []expr.Expr
 	for _, condition := range below {
-		inlined = append(inlined, expr.Conjuncts(tree.Substitute(condition, definitions))...)
+		inlined = append(inlined, expr.Conjuncts(expr.Substitute(condition, definitions))...)
 	}
 	project.Input = pushFilters(project.Input, inlined)
 	return tree.Filter(project, above...)
@@ -102,7 +94,7 @@ func pushThroughUnion(union *plan.Union, conditions []expr.Expr) plan.Node {
 		}
 		own := make([]expr.Expr, len(conditions))
 		for k, condition := range conditions {
-			own[k] = tree.Substitute(condition, definitions)
+			own[k] = expr.Substitute(condition, definitions)
 		}
 		union.Branches[i] = pushFilters(branch, own)
 	}
@@ -113,23 +105,23 @@ func pushThroughRank(rank *plan.Rank, conditions []expr.Expr) plan.Node {
 	conditions = slices.DeleteFunc(slices.Clone(conditions), func(e expr.Expr) bool { return narrowRank(rank, e) })
 	number := rank.Number
 	if number == nil || rank.Keep != 1 {
-		return pushOn(rank, &rank.Input, rank.Partition, conditions)
+		return pushByTraits(rank, conditions)
 	}
 	// Every row that is left has the number 1, so no change of place need ever be reported.
 	columns := rank.Columns()
 	rank.Number = nil
 	return pushFilters(&plan.Project{
-		Unary: tree.Over(rank), Exprs: append(tree.Exprs(rank.Columns()), expr.BigInt(1)), Output: columns,
+		Unary: tree.Over(rank), Exprs: append(expr.FromColumns(rank.Columns()), expr.BigInt(1)), Output: columns,
 	}, conditions)
 }
 
 // narrowRank makes the rank apply a condition on its number, and reports whether it could.
 func narrowRank(rank *plan.Rank, condition expr.Expr) bool {
-	c, ok := tree.AsComparison(condition)
+	c, ok := expr.AsComparison(condition)
 	if !ok || rank.Number == nil || !expr.Same(c.Left, rank.Number) {
 		return false
 	}
-	n, ok := tree.IntValue(c.Right)
+	n, ok := expr.IntValue(c.Right)
 	if !ok || n < 0 {
 		return false
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func pushThroughJoin(join *plan.Join, where []expr.Expr) plan.Node {
-	sides, inputs := tree.SideColumns(join), origins{}.add(join)
+	sides, inputs := join.SideColumns(), origins{}.add(join)
 	join.Kind = narrowKind(join.Kind, sides, where)
 	on := expr.Conjuncts(join.Condition)
 	if join.Kind == plan.Inner {
@@ -29,13 +29,13 @@ func pushThroughJoin(join *plan.Join, where []expr.Expr) plan.Node {
 			return goes
 		})
 	}
-	for _, side := range tree.BothSides {
-		if !join.Kind.Preserves(side.Other()) || tree.LeftOnly(join.Kind) && side == plan.LeftSide {
+	for _, side := range plan.BothSides {
+		if !join.Kind.Preserves(side.Other()) || join.Kind.LeftOnly() && side == plan.LeftSide {
 			where = sink(where, side)
 		}
 	}
 	implied := impliedConditions(slices.Concat(on, below[plan.LeftSide], below[plan.RightSide]))
-	for _, side := range tree.BothSides {
+	for _, side := range plan.BothSides {
 		if !join.Kind.Preserves(side) {
 			on = sink(on, side)
 			sink(implied, side)
@@ -74,13 +74,13 @@ func (o origins) links(condition expr.Expr) bool {
 	if !expr.Deterministic(condition) || o.count(condition) < 2 {
 		return false
 	}
-	c, ok := tree.AsComparison(condition)
-	return !tree.NeedsGuard(condition) || ok && c.IsEquality() && o.count(c.Left) == 1 && o.count(c.Right) == 1
+	c, ok := expr.AsComparison(condition)
+	return !expr.NeedsGuard(condition) || ok && c.IsEquality() && o.count(c.Left) == 1 && o.count(c.Right) == 1
 }
 
 // narrowKind stops an outer join from making the padded rows that the conditions would reject.
-func narrowKind(kind plan.JoinKind, sides [2]tree.ColumnSet, conditions []expr.Expr) plan.JoinKind {
-	if kind == plan.Inner || tree.LeftOnly(kind) {
+func narrowKind(kind plan.JoinKind, sides [2]expr.ColumnSet, conditions []expr.Expr) plan.JoinKind {
+	if kind == plan.Inner || kind.LeftOnly() {
 		return kind
 	}
 	preserves := func(side plan.Side) bool {
@@ -100,7 +100,7 @@ func narrowKind(kind plan.JoinKind, sides [2]tree.ColumnSet, conditions []expr.E
 }
 
 // rejectsNulls reports whether the condition cannot be true when all the columns are NULL.
-func rejectsNulls(condition expr.Expr, columns tree.ColumnSet) bool {
+func rejectsNulls(condition expr.Expr, columns expr.ColumnSet) bool {
 	rejects := func(e expr.Expr) bool { return rejectsNulls(e, columns) }
 	call, ok := condition.(*expr.Call)
 	switch {
@@ -111,13 +111,13 @@ func rejectsNulls(condition expr.Expr, columns tree.ColumnSet) bool {
 	case ok && call.Name == expr.Or:
 		return !slices.ContainsFunc(call.Args, func(e expr.Expr) bool { return !rejects(e) })
 	case ok && call.Name == expr.In:
-		condition = tree.Comparison{Operator: expr.Equal, Left: call.Args[0], Right: call.Args[0]}.Expr()
+		condition = expr.Comparison{Operator: expr.Equal, Left: call.Args[0], Right: call.Args[0]}.Expr()
 	}
 	nulls := map[expr.ColumnID]expr.Expr{}
 	for _, column := range columns.Among(expr.Columns(condition)) {
 		nulls[column.ID] = expr.Null(column.Of)
 	}
-	literal, ok := expr.Fold(tree.Substitute(condition, nulls), expr.Env{}).(*expr.Literal)
+	literal, ok := expr.Fold(expr.Substitute(condition, nulls), expr.Env{}).(*expr.Literal)
 	return ok && (literal.Value.Null || literal.Value.Int == 0)
 }
 
@@ -129,7 +129,7 @@ func impliedConditions(conditions []expr.Expr) []expr.Expr {
 	known := map[expr.ColumnID][]expr.Expr{}
 	var tests []expr.Expr
 	for _, condition := range conditions {
-		if a, b, ok := tree.EquatedColumns(condition); ok {
+		if a, b, ok := expr.EquatedColumns(condition); ok {
 			equals[a.ID], equals[b.ID] = append(equals[a.ID], b), append(equals[b.ID], a)
 		} else if column := testedColumn(condition); column != nil {
 			known[column.ID] = append(known[column.ID], condition)
@@ -143,7 +143,7 @@ func impliedConditions(conditions []expr.Expr) []expr.Expr {
 			if len(known[other.ID]) >= mostPerColumn {
 				continue
 			}
-			test := tree.Substitute(tests[i], map[expr.ColumnID]expr.Expr{column.ID: other})
+			test := expr.Substitute(tests[i], map[expr.ColumnID]expr.Expr{column.ID: other})
 			if !contains(known[other.ID], test) {
 				known[other.ID] = append(known[other.ID], test)
 				tests = append(tests, test)
@@ -156,10 +156,10 @@ func impliedConditions(conditions []expr.Expr) []expr.Expr {
 // testedColumn returns the column that a condition compares with constants, or nil.
 func testedColumn(condition expr.Expr) *expr.Column {
 	var tested expr.Expr
-	if c, ok := tree.AsComparison(condition); ok && tree.IsLiteral(c.Right) && c.Operator != expr.NotDistinct {
+	if c, ok := expr.AsComparison(condition); ok && expr.IsLiteral(c.Right) && c.Operator != expr.NotDistinct {
 		tested = c.Left
 	} else if call, ok := condition.(*expr.Call); ok && call.Name == expr.In &&
-		!slices.ContainsFunc(call.Args[1:], func(e expr.Expr) bool { return !tree.IsLiteral(e) }) {
+		!slices.ContainsFunc(call.Args[1:], func(e expr.Expr) bool { return !expr.IsLiteral(e) }) {
 		tested = call.Args[0]
 	}
 	column, _ := tested.(*expr.Column)

@@ -19,15 +19,15 @@ func ExtractKeys(root plan.Node, ids *plan.IDs) {
 
 func extractKeys(join *plan.Join, ids *plan.IDs) {
 	join.Output = slices.Clone(join.Columns()) // computed keys are not part of it
-	sides := tree.SideColumns(join)
+	sides := join.SideColumns()
 	var rest []expr.Expr
 	for _, condition := range expr.Conjuncts(join.Condition) {
-		c, ok := tree.AsComparison(condition)
+		c, ok := expr.AsComparison(condition)
 		if ok {
 			c, ok = c.Across(sides[plan.LeftSide], sides[plan.RightSide])
 		}
 		// A key is computed for every row, so an earlier key can no longer guard it.
-		guarded := tree.NeedsGuard(condition) && (len(join.Keys) > 0 || c.Operator == expr.NotDistinct && len(rest) > 0)
+		guarded := expr.NeedsGuard(condition) && (len(join.Keys) > 0 || c.Operator == expr.NotDistinct && len(rest) > 0)
 		if !ok || !c.IsEquality() || !expr.Deterministic(condition) || guarded {
 			rest = append(rest, condition)
 			continue
@@ -42,8 +42,8 @@ func extractKeys(join *plan.Join, ids *plan.IDs) {
 }
 
 // guard makes a key that can fail NULL for the rows that earlier conditions on its side reject.
-func guard(key expr.Expr, earlier []expr.Expr, side tree.ColumnSet) expr.Expr {
-	if !tree.NeedsGuard(key) {
+func guard(key expr.Expr, earlier []expr.Expr, side expr.ColumnSet) expr.Expr {
+	if !expr.NeedsGuard(key) {
 		return key
 	}
 	condition := expr.Conjoin(slices.DeleteFunc(slices.Clone(earlier), func(e expr.Expr) bool {

@@ -19,23 +19,20 @@ func Simplify(root plan.Node, env expr.Env) plan.Node {
 	return Prune(tree.Transform(root, pushLimit))
 }
 
+// fold returns a node with the constant parts of its expressions computed.
 func fold(node plan.Node, env expr.Env) plan.Node {
-	switch node := node.(type) {
-	case *plan.Filter:
-		node.Condition = foldCondition(node.Condition, env)
-	case *plan.Join:
-		node.Condition = foldCondition(node.Condition, env)
-	case *plan.Project:
-		node.Exprs = slices.Clone(node.Exprs)
-		for i, e := range node.Exprs {
-			node.Exprs[i] = expr.Fold(e, env)
-		}
+	node = node.Copy(plan.Mapping{Expr: func(e expr.Expr) expr.Expr { return expr.Fold(e, env) }})
+	if filter, ok := node.(*plan.Filter); ok {
+		filter.Condition = factorEach(filter.Condition)
+	}
+	if join, ok := node.(*plan.Join); ok {
+		join.Condition = factorEach(join.Condition)
 	}
 	return node
 }
 
-func foldCondition(condition expr.Expr, env expr.Env) expr.Expr {
-	conjuncts := expr.Conjuncts(expr.Fold(condition, env))
+func factorEach(condition expr.Expr) expr.Expr {
+	conjuncts := expr.Conjuncts(condition)
 	for i, conjunct := range conjuncts {
 		conjuncts[i] = factor(conjunct)
 	}
@@ -50,7 +47,9 @@ func factor(condition expr.Expr) expr.Expr {
 		return condition
 	}
 	common := expr.Conjuncts(or.Args[0])
-	common = slices.DeleteFunc(common[:min(len(common), mostCompared)], func(e expr.Expr) bool { return !expr.Deterministic(e) || tree.NeedsGuard(e) })
+	common = slices.DeleteFunc(common[:min(len(common), mostCompared)], func(e expr.Expr) bool {
+		return !expr.Deterministic(e) || expr.NeedsGuard(e)
+	})
 	for _, branch := range or.Args[1:] {
 		conjuncts := expr.Conjuncts(branch)
 		common = slices.DeleteFunc(common, func(e expr.Expr) bool { return !contains(conjuncts, e) })
@@ -60,7 +59,9 @@ func factor(condition expr.Expr) expr.Expr {
 	}
 	rest := make([]expr.Expr, len(or.Args))
 	for i, branch := range or.Args {
-		rest[i] = expr.Conjoin(slices.DeleteFunc(expr.Conjuncts(branch), func(e expr.Expr) bool { return contains(common, e) })...)
+		rest[i] = expr.Conjoin(slices.DeleteFunc(expr.Conjuncts(branch), func(e expr.Expr) bool {
+			return contains(common, e)
+		})...)
 		if rest[i] == nil {
 			return expr.Conjoin(common...)
 		}

@@ -39,10 +39,11 @@ func (p *Planner) intervalJoin(join *plan.Join) bool {
 // partnerBound returns the best bound that a row of side puts on its partners' event time, or nil.
 // One that is a fixed distance from the row's own event time is best, since it keeps that time usable.
 func partnerBound(join *plan.Join, side plan.Side) (best *timebound.Bound) {
-	own, columns := join.Sides[side], tree.SetOf(join.Sides[side].Columns())
+	own, columns := join.Sides[side], expr.SetOf(join.Sides[side].Columns())
 	for _, condition := range timeConditions(join) {
 		for _, bound := range timebound.Implied(condition) {
-			if !isTime(join.Sides[side.Other()], bound.Time) || !columns.Covers(bound.Base) || tree.NeedsGuard(bound.Base) {
+			if !isTime(join.Sides[side.Other()], bound.Time) || !columns.Covers(bound.Base) ||
+				expr.NeedsGuard(bound.Base) {
 				continue
 			}
 			if best == nil || isTime(own, bound.Base) && (!isTime(own, best.Base) || bound.Offset < best.Offset) {
@@ -55,10 +56,10 @@ func partnerBound(join *plan.Join, side plan.Side) (best *timebound.Bound) {
 
 // timeConditions returns the join's conditions, and again each key with any constant offset spelled out.
 func timeConditions(join *plan.Join) []expr.Expr {
-	conditions := tree.JoinConditions(join)
+	conditions := join.Conditions()
 	for _, key := range join.Keys {
 		if !key.NullsMatch {
-			conditions = append(conditions, tree.Comparison{
+			conditions = append(conditions, expr.Comparison{
 				Operator: expr.Equal,
 				Left:     asShifted(key.Columns[plan.LeftSide], join.Sides[plan.LeftSide]),
 				Right:    asShifted(key.Columns[plan.RightSide], join.Sides[plan.RightSide]),
@@ -89,7 +90,7 @@ func asShifted(column *expr.Column, node plan.Node) expr.Expr {
 // the rows that it gives later are still not below it.
 func (p *Planner) holdBack(join *plan.Join, bounds [2]*timebound.Bound) {
 	var lag, spread, distance time.Duration
-	output := tree.SetOf(join.Columns())
+	output := expr.SetOf(join.Columns())
 	for side, bound := range bounds {
 		input := join.Sides[side]
 		if bound == nil || !isTime(input, bound.Base) {
@@ -135,7 +136,7 @@ func (p *Planner) windowJoin(join *plan.Join) bool {
 	}
 	join.Windowed, join.Reason = true, "both sides are windowed, and their windows are equated"
 	f := facts{closes: map[expr.ColumnID]time.Duration{}, atClose: true, punctual: true, untimed: afterWindow}
-	for _, side := range tree.BothSides {
+	for _, side := range plan.BothSides {
 		input := &join.Sides[side]
 		end := p.windowEnd(input, key.Columns[side:side+1])
 		join.Stores[side].Expiry = timebound.Shift(end, -timebound.Tick)

@@ -8,7 +8,6 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/settings"
 )
 
@@ -36,7 +35,8 @@ func (p *Planner) join(join *plan.Join) error {
 	}
 	for _, hint := range join.Hints {
 		if !obeys(join, hint) {
-			p.warn("hint %s(%s) is ignored: it does not apply to that side of a %s", hint.Name, hint.Table, join.Algorithm)
+			p.warn("hint %s(%s) is ignored: it does not apply to that side of a %s", hint.Name, hint.Table,
+				join.Algorithm)
 		}
 	}
 	return nil
@@ -51,7 +51,8 @@ func obeys(join *plan.Join, hint plan.Hint) bool {
 	case "STATE_TTL":
 		return join.Algorithm == plan.SymmetricHashJoin && join.Stores[hint.Side].Expiry == nil
 	case "BROADCAST":
-		return (join.Algorithm == plan.BroadcastHashJoin || join.Algorithm == plan.LookupJoin) && join.Build == hint.Side
+		return (join.Algorithm == plan.BroadcastHashJoin || join.Algorithm == plan.LookupJoin) &&
+			join.Build == hint.Side
 	default:
 		return false
 	}
@@ -61,17 +62,20 @@ func obeys(join *plan.Join, hint plan.Hint) bool {
 // partner is then settled at the stream's end, which must come and must not take matches back.
 func (p *Planner) canBroadcast(join *plan.Join, table plan.Side) bool {
 	stream := join.Sides[table.Other()].Props()
-	unsettled := stream.Updating || p.mode == Continuous || stream.Endless && tree.LeftOnly(join.Kind)
-	return !p.disabled(plan.BroadcastHashJoin) && (!tree.GivesAlone(join.Kind, table) || !unsettled)
+	unsettled := stream.Updating || p.mode == Continuous || stream.Endless && join.Kind.LeftOnly()
+	return !p.disabled(plan.BroadcastHashJoin) && (!join.Kind.GivesAlone(table) || !unsettled)
 }
 
 func (p *Planner) broadcastJoin(join *plan.Join, table plan.Side) {
 	join.Algorithm, join.Build = plan.BroadcastHashJoin, table
-	join.Reason = tree.Label(join.Sides[table]) + " is a bounded table, so it is built first and the stream only probes it"
+	join.Reason = plan.Label(join.Sides[table]) +
+		" is a bounded table, so it is built first and the stream only probes it"
 	join.Sides[table] = repeatable(join.Sides[table])
 	join.Stores[table].Unique = isUnique(join, table)
-	if tree.GivesAlone(join.Kind, table) {
-		p.facts[join] = facts{untimed: "the join gives the unmatched rows of " + tree.Label(join.Sides[table]) + " last, without a time"}
+	if join.Kind.GivesAlone(table) {
+		p.facts[join] = facts{
+			untimed: "the join gives the unmatched rows of " + plan.Label(join.Sides[table]) + " last, without a time",
+		}
 		return
 	}
 	p.follows(join, table.Other())
@@ -85,13 +89,14 @@ func (p *Planner) follows(join *plan.Join, side plan.Side) {
 }
 
 func isUnique(join *plan.Join, side plan.Side) bool {
-	_, unique := tree.KeyWithin(join.Sides[side], join.KeyColumns(side))
+	_, unique := plan.KeyWithin(join.Sides[side], join.KeyColumns(side))
 	return unique
 }
 
 func (p *Planner) needAppendOnlyLeft(join *plan.Join) error {
 	if left := join.Sides[plan.LeftSide]; left.Props().Updating {
-		return diag.Errorf(join.Pos, "FOR SYSTEM_TIME AS OF needs an append-only left side, but %s updates its rows", p.factsOf(left).updater).
+		return diag.Errorf(join.Pos, "FOR SYSTEM_TIME AS OF needs an append-only left side, but %s updates its rows",
+			p.factsOf(left).updater).
 			WithHint("leave out FOR SYSTEM_TIME AS OF, and the join follows the changes of both sides")
 	}
 	return nil
@@ -99,7 +104,8 @@ func (p *Planner) needAppendOnlyLeft(join *plan.Join) error {
 
 func (p *Planner) lookupJoin(join *plan.Join) error {
 	join.Algorithm, join.Build = plan.LookupJoin, plan.RightSide
-	join.Reason = "FOR SYSTEM_TIME AS OF processing time: each row sees " + tree.Label(join.Sides[plan.RightSide]) + " as it then is"
+	join.Reason = "FOR SYSTEM_TIME AS OF processing time: each row sees " + plan.Label(join.Sides[plan.RightSide]) +
+		" as it then is"
 	join.Sides[plan.RightSide] = p.toStream(join.Sides[plan.RightSide])
 	join.Stores[plan.RightSide].Unique = isUnique(join, plan.RightSide)
 	p.follows(join, plan.LeftSide)
@@ -129,17 +135,18 @@ func (p *Planner) temporalJoin(join *plan.Join) error {
 // only once the version is chosen.
 func keyVersions(join *plan.Join) error {
 	right := join.Sides[plan.RightSide]
-	key, ok := tree.KeyWithin(right, join.KeyColumns(plan.RightSide))
+	key, ok := plan.KeyWithin(right, join.KeyColumns(plan.RightSide))
 	if !ok {
-		return diag.Errorf(join.Pos, "FOR SYSTEM_TIME AS OF needs ON to equate the whole key of %s", tree.Label(right)).
-			WithHint("declare PRIMARY KEY (...) NOT ENFORCED on it, or keep each key's latest row with ROW_NUMBER, and compare every column of that key with =")
+		return diag.Errorf(join.Pos, "FOR SYSTEM_TIME AS OF needs ON to equate the whole key of %s", plan.Label(right)).
+			WithHint("declare PRIMARY KEY (...) NOT ENFORCED on it, or keep each key's latest row with ROW_NUMBER, " +
+				"and compare every column of that key with =")
 	}
 	var rest []expr.Expr
-	taken := tree.ColumnSet{}
+	taken := expr.ColumnSet{}
 	join.Keys = slices.DeleteFunc(join.Keys, func(k plan.JoinKey) bool {
 		column := k.Columns[plan.RightSide]
 		if taken[column.ID] || !slices.Contains(key, column.ID) {
-			rest = append(rest, tree.KeyCondition(k))
+			rest = append(rest, k.Condition())
 			return true
 		}
 		taken.Add(column)
@@ -152,8 +159,8 @@ func keyVersions(join *plan.Join) error {
 func (p *Planner) symmetricJoin(join *plan.Join) error {
 	join.Algorithm = plan.SymmetricHashJoin
 	grows := [2]bool{}
-	for _, side := range tree.BothSides {
-		_, single := tree.KeyWithin(join.Sides[side], nil)
+	for _, side := range plan.BothSides {
+		_, single := plan.KeyWithin(join.Sides[side], nil)
 		grows[side] = join.Sides[side].Props().Streaming && !single
 		join.Sides[side] = p.toStream(join.Sides[side])
 		join.Stores[side].Unique = isUnique(join, side)
@@ -167,7 +174,7 @@ func (p *Planner) symmetricJoin(join *plan.Join) error {
 		p.updates(join, cmp.Or(p.factsOf(left).updater, p.factsOf(right).updater))
 	}
 	var kept []string
-	for _, side := range tree.BothSides {
+	for _, side := range plan.BothSides {
 		if join.Stores[side].Expiry != nil {
 			continue
 		}
@@ -178,7 +185,7 @@ func (p *Planner) symmetricJoin(join *plan.Join) error {
 			return err
 		}
 		if grows[side] && join.Stores[side].TTL == 0 {
-			kept = append(kept, tree.Label(join.Sides[side]))
+			kept = append(kept, plan.Label(join.Sides[side]))
 		}
 	}
 	return p.reportUnbounded(join, kept)
@@ -216,7 +223,8 @@ func (p *Planner) setTTL(join *plan.Join, side plan.Side) error {
 func (p *Planner) reportUnbounded(join *plan.Join, kept []string) error {
 	const (
 		fault = "this join's state is unbounded: it keeps the rows of %s for ever (%s)"
-		fix   = "bound it with WITHIN INTERVAL or BETWEEN on the event times, set 'table.exec.state.ttl', or SET 'state.unbounded' = 'allow'"
+		fix   = "bound it with WITHIN INTERVAL or BETWEEN on the event times, set 'table.exec.state.ttl', " +
+			"or SET 'state.unbounded' = 'allow'"
 	)
 	switch names := strings.Join(kept, " and "); {
 	case len(kept) == 0:

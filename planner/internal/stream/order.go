@@ -56,18 +56,19 @@ func (p *Planner) limit(limit *plan.Limit) plan.Node {
 	return rank
 }
 
-// SettleSorts deals with the sorts of streams that need not be kept up: one whose order nothing can
-// see is dropped, and a final one waits for the end of its input, if there is one. With a limit, it
-// does that only if the result is shown.
-func (p *Planner) SettleSorts(root plan.Node, shown bool) plan.Node {
-	var settle func(node plan.Node, final, limited bool) plan.Node
-	settle = func(node plan.Node, final, limited bool) plan.Node {
+// ResolveSorts deals with the sorts of streams that need not be kept current. One whose order nothing
+// can see is dropped. A final one waits for the end of its input, if there is one; with a limit, it
+// waits only if the result is shown.
+func (p *Planner) ResolveSorts(root plan.Node, shown bool) plan.Node {
+	// final says that the node's order is the result's, and limited that a LIMIT goes by that order.
+	var resolve func(node plan.Node, final, limited bool) plan.Node
+	resolve = func(node plan.Node, final, limited bool) plan.Node {
 		switch node := node.(type) {
 		case *plan.Project:
 		case *plan.Limit:
 			limited = true
 		case *plan.Sort:
-			node.Input = settle(node.Input, false, false)
+			node.Input = resolve(node.Input, false, false)
 			switch {
 			case !node.Streaming:
 			case !final && !limited:
@@ -75,18 +76,18 @@ func (p *Planner) SettleSorts(root plan.Node, shown bool) plan.Node {
 			case final && (shown || node.Keep == 0) && p.ends(node):
 				node.Input = materialize(node.Input)
 			case limited && node.Keep == 0:
-				node.Keep = math.MaxInt64 // an OFFSET alone
+				node.Keep = math.MaxInt64 // There is an OFFSET without a LIMIT.
 			}
 			return node
-		default:
+		default: // SQL carries an order through a select list and a LIMIT, and through nothing else.
 			final, limited = false, false
 		}
 		for _, input := range node.Inputs() {
-			*input = settle(*input, final, limited)
+			*input = resolve(*input, final, limited)
 		}
 		return node
 	}
-	return settle(root, true, false)
+	return resolve(root, true, false)
 }
 
 // ends reports whether the end of node's rows can be waited for.
@@ -101,13 +102,4 @@ func (p *Planner) ends(node plan.Node) bool {
 }
 
 // mayRetract reports whether a node that is not yet planned could turn out to update its rows.
-func mayRetract(node plan.Node) bool {
-	switch node := node.(type) {
-	case *plan.Join:
-		return node.Kind != plan.Inner && node.Kind != plan.Semi
-	case *plan.Aggregate, *plan.Rank, *plan.Sort, *plan.Normalize:
-		return true
-	default:
-		return false
-	}
-}
+func mayRetract(node plan.Node) bool { return !node.Traits().KeepsAppendOnly }

@@ -24,17 +24,20 @@ func (p *Planner) Table(root plan.Node) (plan.Node, bool) {
 // Appends returns a stream for a sink that takes only inserts.
 func (p *Planner) Appends(root plan.Node, sink string) (plan.Node, error) {
 	if root.Props().Updating {
-		return nil, diag.Errorf(root.Props().Pos, "%s is append-only, but %s updates the result", sink, p.factsOf(root).updater).
-			WithHint("write to 'debezium-json' or 'upsert-kafka', make that step final with a window or a time bound, or SET 'execution.runtime-mode' = 'batch'")
+		return nil, diag.Errorf(root.Props().Pos, "%s is append-only, but %s updates the result", sink,
+			p.factsOf(root).updater).
+			WithHint("write to 'debezium-json' or 'upsert-kafka', " +
+				"make that step final with a window or a time bound, or SET 'execution.runtime-mode' = 'batch'")
 	}
 	return root, nil
 }
 
 // Upserts returns a stream's changes by its own key.
 func (p *Planner) Upserts(root plan.Node) (plan.Node, error) {
-	key, ok := tree.KeyWithin(root, root.Columns())
+	key, ok := plan.KeyWithin(root, root.Columns())
 	if !ok {
-		return nil, diag.Errorf(root.Props().Pos, "--emit upsert needs a unique key, and none can be derived for this result").
+		return nil, diag.Errorf(root.Props().Pos,
+			"--emit upsert needs a unique key, and none can be derived for this result").
 			WithHint("select the PRIMARY KEY or the GROUP BY columns of each input, or use --emit changelog")
 	}
 	columns := make([]*expr.Column, len(key))
@@ -50,9 +53,9 @@ func (p *Planner) UpsertsBy(root plan.Node, key []*expr.Column) plan.Node {
 	if !root.Props().Updating {
 		return root
 	}
-	if _, unique := tree.KeyWithin(root, key); !unique {
+	if _, unique := plan.KeyWithin(root, key); !unique {
 		root = &plan.Rank{Unary: tree.Over(root), Partition: key, Keep: 1, Strategy: plan.TopN}
-		root.Props().UniqueKeys = tree.UniqueKeys(root)
+		root.Props().UniqueKeys = plan.UniqueKeys(root)
 	}
 	return &plan.Upsert{Unary: tree.Over(p.Changelog(root)), Key: key}
 }

@@ -97,8 +97,10 @@ func (p *Planner) versionedSources(join *plan.Join, mode Mode) (_ plan.Node, err
 		return nil, err
 	}
 	if join.Stores[plan.RightSide].Version = p.eventTime(*right); join.Stores[plan.RightSide].Version == nil {
-		return nil, diag.Errorf(join.Pos, "FOR SYSTEM_TIME AS OF needs the time of each version of %s, which has no event time", tree.Label(*right)).
-			WithHint("declare WATERMARK FOR a time column of it, or join its present rows with FOR SYSTEM_TIME AS OF PROCTIME()")
+		return nil, diag.Errorf(join.Pos,
+			"FOR SYSTEM_TIME AS OF needs the time of each version of %s, which has no event time", plan.Label(*right)).
+			WithHint("declare WATERMARK FOR a time column of it, " +
+				"or join its present rows with FOR SYSTEM_TIME AS OF PROCTIME()")
 	}
 	if mode == Batch {
 		return materialize(join), nil
@@ -127,7 +129,7 @@ func (p *Planner) eventTime(node plan.Node) *expr.Column {
 		if column == nil {
 			return nil
 		}
-		if renamed := tree.Renames(node)[column.ID]; len(renamed) > 0 {
+		if renamed := node.Renames()[column.ID]; len(renamed) > 0 {
 			return renamed[0]
 		}
 		node.Exprs, node.Output = append(slices.Clip(node.Exprs), column), append(slices.Clip(node.Output), column)
@@ -154,12 +156,14 @@ func Mark(node plan.Node) bool {
 
 func materialize(input plan.Node) plan.Node {
 	p := input.Props()
-	return &plan.Materialize{Unary: plan.Unary{Properties: plan.Properties{Pos: p.Pos, UniqueKeys: p.UniqueKeys}, Input: input}}
+	return &plan.Materialize{
+		Unary: plan.Unary{Properties: plan.Properties{Pos: p.Pos, UniqueKeys: p.UniqueKeys}, Input: input},
+	}
 }
 
 // scan derives the properties of a source.
 func (p *Planner) scan(scan *plan.Scan) {
-	table, f := scan.Table, facts{processingTime: tree.ColumnSet{}}
+	table, f := scan.Table, facts{processingTime: expr.ColumnSet{}}
 	if table.Kind == schema.External {
 		scan.Updating, scan.Endless = !table.AppendOnly(), table.Connector.Traits().Endless
 	} else if p.mode == Continuous {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/plan/timebound"
 	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/settings"
 )
@@ -41,7 +42,7 @@ type facts struct {
 	atClose, punctual bool
 	// spread is the most by which two time columns of a row can differ.
 	spread         time.Duration
-	processingTime tree.ColumnSet
+	processingTime expr.ColumnSet
 }
 
 // factsOf returns a node's facts. A node without its own passes on its input's.
@@ -56,7 +57,8 @@ func (p *Planner) factsOf(node plan.Node) facts {
 // node's columns.
 func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 	inherit(node)
-	switch planned = node; node := node.(type) {
+	planned = node
+	switch node := node.(type) {
 	case *plan.Scan:
 		p.scan(node)
 	case *plan.Project:
@@ -75,11 +77,16 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		planned, err = p.sort(node)
 	case *plan.Limit:
 		planned = p.limit(node)
+	case *plan.Normalize: // It has the properties of its source.
+	default:
+		if !node.Traits().RowByRow {
+			err = plan.Unhandled("the stream planner", node)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	planned.Props().UniqueKeys = tree.UniqueKeys(planned)
+	planned.Props().UniqueKeys = plan.UniqueKeys(planned)
 	if rank, ok := planned.(*plan.Rank); ok && p.repeatsPartitions(rank) {
 		rank.UniqueKeys = rank.Input.Props().UniqueKeys
 	}
@@ -128,7 +135,7 @@ func (p *Planner) updates(node plan.Node, operator string) {
 func (p *Planner) project(project *plan.Project) {
 	input := p.factsOf(project.Input)
 	f := input
-	f.closes, f.processingTime, project.TimeColumns = map[expr.ColumnID]time.Duration{}, tree.ColumnSet{}, nil
+	f.closes, f.processingTime, project.TimeColumns = map[expr.ColumnID]time.Duration{}, expr.ColumnSet{}, nil
 	for i, e := range project.Exprs {
 		output := project.Output[i]
 		if call, ok := e.(*expr.Call); ok && call.Name == "PROCTIME" {
@@ -153,19 +160,19 @@ func (p *Planner) project(project *plan.Project) {
 
 // withoutWidening passes a cast that only adds digits to a time, as UNION makes, since the value stays.
 func withoutWidening(e expr.Expr) expr.Expr {
-	if cast, ok := e.(*expr.Call); ok && cast.Name == expr.Cast {
-		if from := cast.Args[0].Type(); from.IsTimestamp() && from.Kind == cast.Of.Kind && from.Precision <= cast.Of.Precision {
-			return cast.Args[0]
-		}
+	if cast, ok := e.(*expr.Call); ok && timebound.Widens(cast) {
+		return cast.Args[0]
 	}
 	return e
 }
 
 // union keeps what holds of a column in every branch that is a stream. Bounded rows come before all time.
 func (p *Planner) union(union *plan.Union) {
-	streams := slices.DeleteFunc(slices.Clone(union.Branches), func(branch plan.Node) bool { return !branch.Props().Streaming })
+	streams := slices.DeleteFunc(slices.Clone(union.Branches), func(branch plan.Node) bool {
+		return !branch.Props().Streaming
+	})
 	f := facts{closes: map[expr.ColumnID]time.Duration{}, punctual: true}
-	timed, windowed := tree.SetOf(union.Output), tree.SetOf(union.Output)
+	timed, windowed := expr.SetOf(union.Output), expr.SetOf(union.Output)
 	for n, branch := range streams {
 		own := p.factsOf(branch)
 		f.updater, f.untimed = cmp.Or(f.updater, own.updater), cmp.Or(f.untimed, own.untimed)
@@ -181,7 +188,7 @@ func (p *Planner) union(union *plan.Union) {
 			}
 		}
 	}
-	union.TimeColumns = tree.IDs(timed.Among(union.Output))
+	union.TimeColumns = expr.IDs(timed.Among(union.Output))
 	p.facts[union] = f
 	for i, branch := range union.Branches {
 		union.Branches[i] = p.toStream(branch)
@@ -195,7 +202,7 @@ func (p *Planner) toStream(node plan.Node) plan.Node {
 	}
 	stream := &plan.ToStream{Unary: tree.Over(repeatable(node))}
 	stream.Streaming, stream.Order = true, nil
-	p.facts[stream] = facts{punctual: true, untimed: tree.Label(node) + " is not a stream"}
+	p.facts[stream] = facts{punctual: true, untimed: plan.Label(node) + " is not a stream"}
 	return stream
 }
 

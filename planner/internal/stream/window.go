@@ -16,8 +16,10 @@ const afterWindow = "after a window closes, only window_time is an event time"
 
 func (p *Planner) window(window *plan.Window) error {
 	if window.Updating {
-		return diag.Errorf(window.Pos, "%s needs an append-only input, but %s updates its rows", window.Kind, p.factsOf(window.Input).updater).
-			WithHint("apply the window before that step, give a join a time bound with WITHIN INTERVAL, or GROUP BY FLOOR(%s TO MINUTE) for a result that updates", window.Time.Name)
+		return diag.Errorf(window.Pos, "%s needs an append-only input, but %s updates its rows", window.Kind,
+			p.factsOf(window.Input).updater).
+			WithHint("apply the window before that step, give a join a time bound with WITHIN INTERVAL, "+
+				"or GROUP BY FLOOR(%s TO MINUTE) for a result that updates", window.Time.Name)
 	}
 	if !isTime(window.Input, window.Time) {
 		return p.notEventTime(window.Pos, window.Kind.String(), window.Input, window.Time)
@@ -38,14 +40,16 @@ func (p *Planner) window(window *plan.Window) error {
 func (p *Planner) notEventTime(pos diag.Pos, operator string, input plan.Node, column *expr.Column) error {
 	f := p.factsOf(input)
 	cause := cmp.Or(f.untimed, "it is not the column that has the WATERMARK")
-	fix := "use the watermarked column as it is, give each join below a time bound with WITHIN INTERVAL, or SET 'execution.runtime-mode' = 'batch'"
+	fix := "use the watermarked column as it is, give each join below a time bound with WITHIN INTERVAL, " +
+		"or SET 'execution.runtime-mode' = 'batch'"
 	if f.processingTime[column.ID] {
 		cause = "it is processing time"
 	}
 	if len(input.Props().Clock) == 0 || f.processingTime[column.ID] {
 		fix = "declare one on the table, such as WATERMARK FOR ts AS ts - INTERVAL '5' SECOND"
 	}
-	return diag.Errorf(pos, "%s needs an event time, and %s is not one: %s", operator, column.Name, cause).WithHint("%s", fix)
+	return diag.Errorf(pos, "%s needs an event time, and %s is not one: %s", operator, column.Name, cause).
+		WithHint("%s", fix)
 }
 
 // closingTimes returns the columns that tell when a row's window closes. See facts.closes.
@@ -110,7 +114,9 @@ func (p *Planner) windowAggregate(aggregate *plan.Aggregate) plan.Node {
 	windowed := &plan.WindowAggregate{Unary: aggregate.Unary, Groups: aggregate.Groups, Calls: aggregate.Calls}
 	if assignWindows(windowed) {
 		windowed.TimeColumns = []expr.ColumnID{windowed.Windowing.LastInstant.ID}
-		p.facts[windowed] = facts{closes: closingTimes(windowed.Windowing), atClose: true, punctual: true, untimed: afterWindow}
+		p.facts[windowed] = facts{
+			closes: closingTimes(windowed.Windowing), atClose: true, punctual: true, untimed: afterWindow,
+		}
 		return windowed
 	}
 	if windowed.End = p.windowEnd(&windowed.Input, windowed.Groups); windowed.End == nil {
@@ -129,7 +135,7 @@ func assignWindows(aggregate *plan.WindowAggregate) bool {
 	project, isProject := aggregate.Input.(*plan.Project)
 	if !isProject {
 		columns := aggregate.Input.Columns()
-		project = &plan.Project{Unary: tree.Over(aggregate.Input), Exprs: tree.Exprs(columns), Output: columns}
+		project = &plan.Project{Unary: tree.Over(aggregate.Input), Exprs: expr.FromColumns(columns), Output: columns}
 	}
 	window, ok := project.Input.(*plan.Window)
 	if !ok {
@@ -139,11 +145,12 @@ func assignWindows(aggregate *plan.WindowAggregate) bool {
 	if !ok {
 		return false
 	}
-	bounds := tree.SetOf(windowing.Bounds())
+	bounds := expr.SetOf(windowing.Bounds())
 	groups := slices.DeleteFunc(slices.Clone(aggregate.Groups), func(c *expr.Column) bool { return bounds[c.ID] })
-	if !groupsByWindow(windowing, aggregate.Groups) || slices.ContainsFunc(aggregate.Calls, func(call plan.AggregateCall) bool {
-		return call.Arg != nil && bounds[call.Arg.ID]
-	}) {
+	if !groupsByWindow(windowing, aggregate.Groups) ||
+		slices.ContainsFunc(aggregate.Calls, func(call plan.AggregateCall) bool {
+			return call.Arg != nil && bounds[call.Arg.ID]
+		}) {
 		return false
 	}
 	aggregate.Input, aggregate.Windowing, aggregate.Groups = below, windowing, groups
@@ -152,14 +159,15 @@ func assignWindows(aggregate *plan.WindowAggregate) bool {
 
 // groupsByWindow reports whether the groups keep windows apart.
 func groupsByWindow(w *plan.Windowing, groups []*expr.Column) bool {
-	has := tree.SetOf(groups)
-	return has.HasAll(tree.IDs(w.Partition)) && (has[w.End.ID] || has[w.LastInstant.ID] || has[w.Start.ID] && w.Kind != plan.Cumulate)
+	has := expr.SetOf(groups)
+	return has.HasAll(expr.IDs(w.Partition)) &&
+		(has[w.End.ID] || has[w.LastInstant.ID] || has[w.Start.ID] && w.Kind != plan.Cumulate)
 }
 
 // hoistWindow returns a windowing, and a projection to put below it, that together give what
 // project gives over window. It fails if the projection computes with the window's columns.
 func hoistWindow(project *plan.Project, window *plan.Window) (*plan.Windowing, *plan.Project, bool) {
-	w, bounds, renames := window.Windowing, tree.SetOf(window.Bounds()), tree.Renames(project)
+	w, bounds, renames := window.Windowing, expr.SetOf(window.Bounds()), project.Renames()
 	below := &plan.Project{Unary: tree.Over(window.Input)}
 	below.UniqueKeys = nil
 	for i, e := range project.Exprs {

@@ -1,25 +1,22 @@
-package tree
+package expr
 
-import (
-	"github.com/streamsql/streamsql/internal/expr"
-	"github.com/streamsql/streamsql/internal/types"
-)
+import "github.com/streamsql/streamsql/internal/types"
 
 // Comparison is a call of =, <>, <, <=, >, >= or IS NOT DISTINCT FROM.
 type Comparison struct {
 	Operator    string
-	Left, Right expr.Expr
+	Left, Right Expr
 }
 
 var mirrored = map[string]string{
-	expr.Equal: expr.Equal, expr.NotEqual: expr.NotEqual, expr.NotDistinct: expr.NotDistinct,
-	expr.Less: expr.Greater, expr.LessOrEqual: expr.GreaterOrEqual,
-	expr.Greater: expr.Less, expr.GreaterOrEqual: expr.LessOrEqual,
+	Equal: Equal, NotEqual: NotEqual, NotDistinct: NotDistinct,
+	Less: Greater, LessOrEqual: GreaterOrEqual,
+	Greater: Less, GreaterOrEqual: LessOrEqual,
 }
 
 // AsComparison takes a comparison apart. If only one operand is a literal, it is put on the right.
-func AsComparison(e expr.Expr) (Comparison, bool) {
-	call, ok := e.(*expr.Call)
+func AsComparison(e Expr) (Comparison, bool) {
+	call, ok := e.(*Call)
 	if !ok || mirrored[call.Name] == "" {
 		return Comparison{}, false
 	}
@@ -35,7 +32,7 @@ func (c Comparison) Mirror() Comparison { return Comparison{mirrored[c.Operator]
 
 // IsEquality reports whether the comparison can be a join key.
 func (c Comparison) IsEquality() bool {
-	return c.Operator == expr.Equal || c.Operator == expr.NotDistinct
+	return c.Operator == Equal || c.Operator == NotDistinct
 }
 
 // Across orients the comparison so that Left reads only left, and Right only right, if it can be.
@@ -47,27 +44,27 @@ func (c Comparison) Across(left, right ColumnSet) (Comparison, bool) {
 }
 
 // Expr puts the comparison together again. Its operands must be stored alike.
-func (c Comparison) Expr() expr.Expr {
-	return &expr.Call{Name: c.Operator, Args: []expr.Expr{c.Left, c.Right}, Of: types.Boolean}
+func (c Comparison) Expr() Expr {
+	return &Call{Name: c.Operator, Args: []Expr{c.Left, c.Right}, Of: types.Boolean}
 }
 
 // EquatedColumns returns the operands of an = between two columns.
-func EquatedColumns(e expr.Expr) (a, b *expr.Column, ok bool) {
+func EquatedColumns(e Expr) (a, b *Column, ok bool) {
 	c, _ := AsComparison(e)
-	a, leftIsColumn := c.Left.(*expr.Column)
-	b, rightIsColumn := c.Right.(*expr.Column)
-	return a, b, c.Operator == expr.Equal && leftIsColumn && rightIsColumn && a.ID != b.ID
+	a, leftIsColumn := c.Left.(*Column)
+	b, rightIsColumn := c.Right.(*Column)
+	return a, b, c.Operator == Equal && leftIsColumn && rightIsColumn && a.ID != b.ID
 }
 
 // IsLiteral reports whether e is a constant.
-func IsLiteral(e expr.Expr) bool {
-	_, ok := e.(*expr.Literal)
+func IsLiteral(e Expr) bool {
+	_, ok := e.(*Literal)
 	return ok
 }
 
 // IntValue returns the stored value of an integer or interval literal other than NULL.
-func IntValue(e expr.Expr) (int64, bool) {
-	literal, ok := e.(*expr.Literal)
+func IntValue(e Expr) (int64, bool) {
+	literal, ok := e.(*Literal)
 	if !ok || literal.Value.Null || !literal.Of.IsInteger() && literal.Of.Kind != types.KindInterval {
 		return 0, false
 	}
@@ -75,9 +72,9 @@ func IntValue(e expr.Expr) (int64, bool) {
 }
 
 // Substitute replaces the columns of e that have a definition.
-func Substitute(e expr.Expr, definitions map[expr.ColumnID]expr.Expr) expr.Expr {
-	return expr.Rewrite(e, func(part expr.Expr) expr.Expr {
-		if column, ok := part.(*expr.Column); ok && definitions[column.ID] != nil {
+func Substitute(e Expr, definitions map[ColumnID]Expr) Expr {
+	return Rewrite(e, func(part Expr) Expr {
+		if column, ok := part.(*Column); ok && definitions[column.ID] != nil {
 			return definitions[column.ID]
 		}
 		return part
@@ -85,28 +82,29 @@ func Substitute(e expr.Expr, definitions map[expr.ColumnID]expr.Expr) expr.Expr 
 }
 
 // NeedsGuard reports whether e can fail on ordinary values, as a division or a cast of text can.
-// Unlike expr.CanFail it does not count overflow: if it did, no condition with a sum in it could be
+// Unlike CanFail it does not count overflow: if it did, no condition with a sum in it could be
 // a join key, a band or a time bound.
-func NeedsGuard(e expr.Expr) bool {
+func NeedsGuard(e Expr) bool {
 	found := false
-	expr.Walk(e, func(part expr.Expr) bool {
-		call, ok := part.(*expr.Call)
+	Walk(e, func(part Expr) bool {
+		call, ok := part.(*Call)
 		found = found || ok && failsByItself(call)
 		return !found
 	})
 	return found
 }
 
-func failsByItself(call *expr.Call) bool {
+func failsByItself(call *Call) bool {
 	switch call.Name {
-	case expr.Add, expr.Subtract, expr.Multiply, expr.Negate, "ABS", "TIMESTAMPDIFF", "TIMESTAMPADD":
+	case Add, Subtract, Multiply, Negate, "ABS", "TIMESTAMPDIFF", "TIMESTAMPADD":
 		return false
 	}
-	alone := &expr.Call{Name: call.Name, Of: call.Of, Args: make([]expr.Expr, len(call.Args))}
+	alone := &Call{Name: call.Name, Of: call.Of, Args: make([]Expr, len(call.Args))}
 	for i, arg := range call.Args {
-		if alone.Args[i] = arg; !IsLiteral(arg) {
-			alone.Args[i] = &expr.Column{Of: arg.Type()}
+		alone.Args[i] = arg
+		if !IsLiteral(arg) {
+			alone.Args[i] = &Column{Of: arg.Type()}
 		}
 	}
-	return expr.CanFail(alone)
+	return CanFail(alone)
 }

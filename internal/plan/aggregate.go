@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// AggregateFunc is an aggregate function. All skip NULL arguments.
+type AggregateFunc uint8
+
+// The aggregate functions.
+const (
+	Count AggregateFunc = iota // of rows, when it has no argument
+	Sum
+	Avg
+	Min
+	Max
+	FirstValue
+	LastValue
+	ListAgg
+	StddevPop
+	StddevSamp
+	VarPop
+	VarSamp
+)
+
+func (f AggregateFunc) String() string {
+	return [...]string{
+		"COUNT", "SUM", "AVG", "MIN", "MAX", "FIRST_VALUE", "LAST_VALUE", "LISTAGG",
+		"STDDEV_POP", "STDDEV_SAMP", "VAR_POP", "VAR_SAMP",
+	}[f]
+}
+
+// AggregateCall is one aggregate of a group.
+type AggregateCall struct {
+	Func AggregateFunc
+	// Arg is nil for COUNT(*). It is DOUBLE for the deviations and variances, and STRING for ListAgg.
+	Arg       *expr.Column
+	Distinct  bool
+	Filter    *expr.Column // BOOLEAN, or nil
+	Separator string       // ListAgg only
+	Output    *expr.Column
+}
+
+// GoesByArrival reports whether the call's result depends on the order of its rows.
+func (c AggregateCall) GoesByArrival() bool {
+	return c.Func == FirstValue || c.Func == LastValue || c.Func == ListAgg
+}
+
+// Aggregate gives a row for each group; with no Groups it has one row even when its input is empty.
+// With no Calls it is DISTINCT. Streaming, it updates the group's row after every input row.
+type Aggregate struct {
+	Unary
+	Groups []*expr.Column // of the input; they keep their IDs
+	Calls  []AggregateCall
+}
+
+// Columns returns the groups, then the calls.
+func (a *Aggregate) Columns() []*expr.Column { return withCalls(a.Groups, a.Calls) }
+
+func withCalls(groups []*expr.Column, calls []AggregateCall) []*expr.Column {
+	columns := slices.Clone(groups)
+	for _, call := range calls {
+		columns = append(columns, call.Output)
+	}
+	return columns
+}
+
+func (a *Aggregate) Copy(m Mapping) Node {
+	return &Aggregate{Unary: a.Unary, Groups: m.columns(a.Groups), Calls: m.calls(a.Calls)}
+}
+
+func (m Mapping) calls(calls []AggregateCall) []AggregateCall {
+	return mapEach(calls, func(call AggregateCall) AggregateCall {
+		call.Arg, call.Filter, call.Output = m.column(call.Arg), m.column(call.Filter), m.column(call.Output)
+		return call
+	})
+}
+
+// Traits counts a sum of floats as depending on the order of its rows, since its rounding does.
+func (a *Aggregate) Traits() Traits {
+	dependsOnOrder := func(call AggregateCall) bool {
+		rounds := call.Output.Of.Storage() == types.StoreFloat && call.Func != Min && call.Func != Max
+		return rounds || call.GoesByArrival()
+	}
+	traits := Traits{FilterBy: a.Groups, IgnoresOrder: !slices.ContainsFunc(a.Calls, dependsOnOrder)}
+	if len(a.Groups) == 0 {
+		traits.RowOrder = FixedOrder
+	}
+	return traits
+}
+
+// Prune drops the calls that nothing reads, except that an aggregate without groups keeps one.
+func (a *Aggregate) Prune(needed expr.ColumnSet, p Pruner) {
+	kept := slices.DeleteFunc(slices.Clone(a.Calls), func(call AggregateCall) bool { return !needed[call.Output.ID] })
+	if len(kept) == 0 && len(a.Groups) == 0 {
+		kept = a.Calls[:min(len(a.Calls), 1)]
+	}
+	a.Calls = kept
+	a.Input = p.AtLeast(a.Input, aggregateInputs(a.Groups, a.Calls))
+}
+
+func aggregateInputs(groups []*expr.Column, calls []AggregateCall) expr.ColumnSet {
+	reads := expr.SetOf(groups)
+	for _, call := range calls {
+		reads.Add(call.Arg, call.Filter)
+	}
+	return reads
+}
+
+// Separate adds to the groups. If there were none, the caller must add a row for each value that has
+// no input rows.
+func (a *Aggregate) Separate(by []*expr.Column) { a.Groups = slices.Concat(a.Groups, by) }
+
+func (a *Aggregate) DeriveKeys() []Key            { return []Key{expr.IDs(a.Groups)} }
+func (a *Aggregate) NeverNull(key Key) bool       { return a.Input.NeverNull(key) }
+func (*Aggregate) DeriveOrder() []SortKey         { return nil }
+func (a *Aggregate) Estimate(e Estimator) float64 { return e.Groups(a.Groups, e.Rows(a.Input)) }
+func (a *Aggregate) Describe() Description        { return titled(a, aggregation(a.Groups, a.Calls)) }
+
+func aggregation(groups []*expr.Column, calls []AggregateCall) string {
+	return strings.TrimSpace(list(calls, aggregateCall) + clause(" by ", groups))
+}
+
+func aggregateCall(call AggregateCall) string {
+	arg := "*"
+	if call.Arg != nil {
+		arg = expr.String(call.Arg)
+	}
+	if call.Distinct {
+		arg = "DISTINCT " + arg
+	}
+	text := call.Func.String() + "(" + arg + ")"
+	if call.Filter != nil {
+		text += " FILTER (WHERE " + expr.String(call.Filter) + ")"
+	}
+	return text
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/schema"
+)
+
+// Scan reads a table: Output[i] is its column Ordinals[i], computed and metadata columns included.
+// A source of changes is read as it comes; Normalize and Materialize make a table of it.
+type Scan struct {
+	Leaf
+	Table    *schema.Table
+	Alias    string
+	Ordinals []int
+	// Rank is the scan's turn in the query's text, which breaks ties between sources.
+	Rank int
+}
+
+func (s *Scan) Copy(m Mapping) Node {
+	c := *s
+	c.Output, c.Ordinals = m.columns(s.Output), slices.Clone(s.Ordinals)
+	return &c
+}
+
+// Traits leaves it to the table, and to Normalize above the scan, to say whether rows are retracted.
+func (*Scan) Traits() Traits {
+	return Traits{KeepsAppendOnly: true, IgnoresOrder: true, RowOrder: FixedOrder}
+}
+
+// DeriveKeys returns the table's primary key, if the scan reads all of it.
+func (s *Scan) DeriveKeys() []Key {
+	var declared Key
+	for _, ordinal := range s.Table.Key {
+		i := slices.Index(s.Ordinals, ordinal)
+		if i < 0 {
+			return nil
+		}
+		declared = append(declared, s.Output[i].ID)
+	}
+	if declared == nil {
+		return nil
+	}
+	return []Key{declared}
+}
+
+func (s *Scan) NeverNull(key Key) bool {
+	for i, ordinal := range s.Ordinals {
+		if !slices.Contains(key, s.Output[i].ID) {
+			continue
+		}
+		if slices.Contains(s.Table.Key, ordinal) || s.Table.Columns[ordinal].NotNull {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Scan) Prune(needed expr.ColumnSet, _ Pruner) {
+	places := neededPlaces(s.Output, needed)
+	s.Output, s.Ordinals = pick(s.Output, places), pick(s.Ordinals, places)
+}
+
+func (*Scan) DeriveOrder() []SortKey         { return nil }
+func (s *Scan) Estimate(e Estimator) float64 { return e.ScanRows(s) }
+
+func (s *Scan) Describe() Description {
+	title := "Scan " + s.Table.Name
+	if s.Alias != "" && !strings.EqualFold(s.Alias, s.Table.Name) {
+		title += " AS " + s.Alias
+	}
+	d := Description{Title: title + " (" + list(s.Output, func(c *expr.Column) string { return c.Name }) + ")"}
+	if len(s.Clock) > 0 {
+		watermark := s.Table.Watermark
+		line := "watermark: " + s.Table.Columns[watermark.Column].Name
+		if watermark.Delay > 0 {
+			line += " - " + interval(watermark.Delay)
+		}
+		d.Details = []string{line}
+	}
+	return d
+}
