@@ -36,10 +36,13 @@ func newAccumulator(c plan.AggregateCall, retracts bool) accumulator {
 		return &counter{}
 	case plan.Sum, plan.Avg:
 		if c.Arg.Of.Storage() == types.StoreFloat {
-			return &floatSum{call: c, compensates: retracts}
+			return &floatSum{call: c, exact: retracts}
 		}
 		return newExactSum(c)
 	case plan.StddevPop, plan.StddevSamp, plan.VarPop, plan.VarSamp:
+		if retracts {
+			return &exactVariance{function: c.Func}
+		}
 		return &variance{function: c.Func}
 	case plan.ListAgg:
 		return &list{separator: c.Separator}

@@ -2,11 +2,11 @@ package aggregate
 
 import (
 	"fmt"
-	"math"
 	"math/big"
 	"math/bits"
 
 	"github.com/streamsql/streamsql/internal/decimal"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
@@ -94,7 +94,8 @@ func (t *exactTotal) big() *big.Int {
 }
 
 func (s *exactSum) overflow(advice string) error {
-	return fmt.Errorf("overflow: %s(%s) is out of range for %s%s", s.call.Func, expr.String(s.call.Arg), s.call.Output.Of, advice)
+	return diag.OutOfRange.Wrap(fmt.Errorf("overflow: %s(%s) is out of range for %s%s",
+		s.call.Func, expr.String(s.call.Arg), s.call.Output.Of, advice))
 }
 
 func (s *exactSum) save(dst []byte, group int32) []byte {
@@ -103,156 +104,6 @@ func (s *exactSum) save(dst []byte, group int32) []byte {
 }
 
 func (s *exactSum) merge(group int32, saved *decoder) {
-	s.of[group].add(exactTotal{low: uint64(saved.int()), middle: uint64(saved.int()), high: saved.int(), count: saved.int()})
-}
-
-// floatSum is SUM or AVG of floats.
-type floatSum struct {
-	cells[floatTotal]
-	call plan.AggregateCall
-	// compensates adds back what rounding lost, so that a large value that is taken back does not
-	// take the small ones with it.
-	compensates bool
-}
-
-// floatTotal counts the values that are not finite apart, since they cannot be subtracted. A NaN
-// counts as both infinities.
-type floatTotal struct {
-	sum, lost           float64
-	count, above, below int64
-}
-
-func (t *floatTotal) addFinite(x float64) {
-	sum := t.sum + x
-	taken := sum - t.sum
-	t.sum, t.lost = sum, t.lost+((t.sum-(sum-taken))+(x-taken))
-}
-
-func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
-
-func (s *floatSum) add(group int32, values *vector.Vector, row int, weight int64) error {
-	total, x := &s.of[group], values.Floats[row]
-	switch total.count += weight; {
-	case total.count == 0:
-		*total = floatTotal{}
-	case isFinite(x):
-		total.addFinite(x * float64(weight))
-	case x > 0:
-		total.above += weight
-	case x < 0:
-		total.below += weight
-	default:
-		total.above, total.below = total.above+weight, total.below+weight
-	}
-	return nil
-}
-
-func (s *floatSum) appendResult(out *vector.Vector, group int32) error {
-	total := &s.of[group]
-	if total.count == 0 {
-		out.AppendNull()
-		return nil
-	}
-	result := total.sum
-	if s.compensates && isFinite(total.lost) {
-		result += total.lost
-	}
-	if total.above > 0 {
-		result += math.Inf(1)
-	}
-	if total.below > 0 {
-		result += math.Inf(-1)
-	}
-	if s.call.Func == plan.Avg {
-		result /= float64(total.count)
-	}
-	if s.call.Output.Of.Kind == types.KindFloat {
-		result = float64(float32(result))
-	}
-	out.AppendFloat(result)
-	return nil
-}
-
-func floatBits(x float64) int64   { return int64(math.Float64bits(x)) }
-func (d *decoder) float() float64 { return math.Float64frombits(uint64(d.int())) }
-
-func (s *floatSum) save(dst []byte, group int32) []byte {
-	total := &s.of[group]
-	return appendInts(dst, floatBits(total.sum), floatBits(total.lost), total.count, total.above, total.below)
-}
-
-func (s *floatSum) merge(group int32, saved *decoder) {
-	total := &s.of[group]
-	total.addFinite(saved.float())
-	total.lost += saved.float()
-	total.count += saved.int()
-	total.above += saved.int()
-	total.below += saved.int()
-}
-
-// variance is a variance or a standard deviation, by Welford's method.
-type variance struct {
-	cells[moments]
-	function plan.AggregateFunc
-}
-
-// moments describes the finite values, and counts the others.
-type moments struct {
-	count, notFinite int64
-	mean, squares    float64 // squares sums the squared distances from the mean
-}
-
-// add also takes values back, when other.count is negative.
-func (m *moments) add(other moments) {
-	m.notFinite += other.notFinite
-	switch count := m.count + other.count; {
-	case count == 0:
-		*m = moments{notFinite: m.notFinite}
-	case m.count == 0:
-		m.count, m.mean, m.squares = count, other.mean, other.squares
-	default:
-		distance, share := other.mean-m.mean, float64(other.count)/float64(count)
-		m.squares = max(m.squares+other.squares+distance*distance*float64(m.count)*share, 0)
-		m.count, m.mean = count, m.mean+distance*share
-		if count == 1 {
-			m.squares = 0
-		}
-	}
-}
-
-func (v *variance) add(group int32, values *vector.Vector, row int, weight int64) error {
-	if x := values.Floats[row]; isFinite(x) {
-		v.of[group].add(moments{count: weight, mean: x})
-	} else {
-		v.of[group].notFinite += weight
-	}
-	return nil
-}
-
-func (v *variance) appendResult(out *vector.Vector, group int32) error {
-	m := &v.of[group]
-	divisor := m.count + m.notFinite
-	if v.function == plan.VarSamp || v.function == plan.StddevSamp {
-		divisor--
-	}
-	switch {
-	case divisor <= 0:
-		out.AppendNull()
-	case m.notFinite > 0:
-		out.AppendFloat(math.NaN())
-	case v.function == plan.VarPop, v.function == plan.VarSamp:
-		out.AppendFloat(m.squares / float64(divisor))
-	default:
-		out.AppendFloat(math.Sqrt(m.squares / float64(divisor)))
-	}
-	return nil
-}
-
-func (v *variance) save(dst []byte, group int32) []byte {
-	m := &v.of[group]
-	return appendInts(dst, m.count, m.notFinite, floatBits(m.mean), floatBits(m.squares))
-}
-
-func (v *variance) merge(group int32, saved *decoder) {
-	v.of[group].add(moments{count: saved.int(), notFinite: saved.int(), mean: saved.float(), squares: saved.float()})
+	low, middle := uint64(saved.int()), uint64(saved.int())
+	s.of[group].add(exactTotal{low: low, middle: middle, high: saved.int(), count: saved.int()})
 }
