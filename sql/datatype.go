@@ -23,7 +23,18 @@ var namedTypes = map[string]types.Type{
 	"INTERVAL": types.Interval, "ROW": types.Row(),
 }
 
-// dataType reads a type that lies within depth ROW types.
+// castType reads the type of a cast. As in Flink, a cast to a DECIMAL with no precision rounds.
+func (c *cursor) castType() types.Type { return rounding(c.dataType(0)) }
+
+func rounding(t types.Type) types.Type {
+	t.Whole = false
+	for i := range t.Fields {
+		t.Fields[i].Type = rounding(t.Fields[i].Type)
+	}
+	return t
+}
+
+// dataType reads a column's type, or one that lies within depth ROW types.
 func (c *cursor) dataType(depth int) types.Type {
 	c.refuse("ARRAY", "MAP", "MULTISET", "RAW", "VARIANT")
 	t, ok := namedTypes[c.word()]
@@ -43,8 +54,10 @@ func (c *cursor) dataType(depth int) types.Type {
 		c.accept("VARYING")
 		c.optionalParentheses(func() { c.integer("a length", 1, math.MaxInt32) }) // as in Flink, only a cast enforces it
 	case types.KindDecimal:
+		t.Whole = true
 		c.optionalParentheses(func() {
-			if t.Precision = c.integer("a precision", 1, types.MaxDecimalPrecision); c.accept(",") {
+			t.Precision, t.Whole = c.integer("a precision", 1, types.MaxDecimalPrecision), false
+			if c.accept(",") {
 				t.Scale = c.integer("a scale", 0, t.Precision)
 			}
 		})

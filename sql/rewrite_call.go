@@ -114,7 +114,7 @@ func firstArgument(args []ast.Expr) ast.Expr { return args[0] }
 // castBuilder reads a type, to which it casts what operand builds.
 func (w *rewriter) castBuilder(pos diag.Pos, try bool, operand builder) builder {
 	first := w.at
-	to := w.dataType(0)
+	to := w.castType()
 	fit := w.textFitter(pos, first, to)
 	return func(args []ast.Expr) ast.Expr {
 		return fit(&ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try})

@@ -165,6 +165,8 @@ func (s *speller) function(c *expr.Call, in scope) string {
 	switch c.Name {
 	case expr.Cast, expr.TryCast:
 		return c.Name + "(" + args[0] + " AS " + cleanName(c.Of.String()) + ")"
+	case expr.Clamp:
+		return clamp(s.operand(c.Args[0], in), c.Of)
 	case expr.Row:
 		return cast("ROW("+strings.Join(args, ", ")+")", c.Of)
 	case expr.Field:
@@ -211,6 +213,15 @@ func (s *speller) function(c *expr.Call, in scope) string {
 		args = s.jsonValues(c, in, 1)
 	}
 	return c.Name + "(" + strings.Join(args, ", ") + ")"
+}
+
+// clamp writes a number in the DECIMAL type in which it is compared. One that is too large for the type becomes
+// the type's greatest or least value, since Flink's cast would make it NULL.
+func clamp(number string, t types.Type) string {
+	greatest := strings.Repeat("9", t.Precision-t.Scale) + "." + strings.Repeat("9", t.Scale)
+	limit := "1" + strings.Repeat("0", t.Precision-t.Scale)
+	return fmt.Sprintf("CASE WHEN %[1]s >= %[2]s THEN %[3]s WHEN %[1]s <= -%[2]s THEN %[4]s ELSE %[5]s END",
+		number, limit, cast(quoteText(greatest), t), cast(quoteText("-"+greatest), t), cast(number, t))
 }
 
 // timeDifference writes TIMESTAMPDIFF. Flink's counts whole seconds first, in 32 bits, whatever the unit.
@@ -270,12 +281,20 @@ func (s *speller) jsonValues(c *expr.Call, in scope, stride int) []string {
 
 // check refuses a call that Flink cannot compute, and warns of one that it computes otherwise.
 func (s *speller) check(c *expr.Call) {
+	isArithmetic := c.Name == expr.Add || c.Name == expr.Subtract || c.Name == expr.Multiply
 	switch {
 	case c.Name == "OCTET_LENGTH":
 		s.refuse("Flink has no function %s", c.Name)
 	case isDifference(c):
 		s.refuse("Flink cannot subtract one time from another").WithHint("use TIMESTAMPDIFF")
-	case c.Of.IsInteger() && slices.Contains([]string{expr.Add, expr.Subtract, expr.Multiply}, c.Name),
+	case c.Of.Kind == types.KindDecimal && isArithmetic:
+		if flinks := expr.FlinkDecimalResult(c.Name, c.Args[0].Type(), c.Args[1].Type()); flinks.Scale < c.Of.Scale {
+			s.refuse("Flink would round %s to %d places, where it has %d here", expr.String(c), flinks.Scale, c.Of.Scale).
+				WithHint("CAST the operands to fewer digits before the point, so that the result fits in 38")
+		}
+	case c.Name == expr.Cast && c.Of.Whole && expr.CanFail(c):
+		s.warn("a DECIMAL column with no precision refuses a fraction here, but rounds it on Flink")
+	case c.Of.IsInteger() && isArithmetic,
 		c.Name == expr.Cast && c.Of.IsInteger() && c.Args[0].Type().IsNumeric() && c.Args[0].Type().Kind > c.Of.Kind:
 		s.warnOfOverflow()
 	case c.Name == "RAND", c.Name == "RAND_INTEGER":

@@ -36,6 +36,22 @@ func Shift(a Int128, digits int, rounding Rounding) (Int128, bool) {
 	}
 }
 
+// Clamp returns a * 10^digits, where digits is not negative. If that has too many digits, it returns 10^38 with a's
+// sign, which is above or below every value and equal to none.
+func Clamp(a Int128, digits int) Int128 {
+	if shifted, ok := Shift(a, digits, HalfAway); ok {
+		return shifted
+	}
+	return powersOfTen[MaxDigits].negatedIf(a.Hi < 0)
+}
+
+// HasFraction reports whether a, at a scale, is not a whole number.
+func HasFraction(a Int128, scale int) bool {
+	below, _ := Shift(a, -scale, Floor)
+	above, _ := Shift(a, -scale, Ceiling)
+	return below != above
+}
+
 // Add returns the sum of two values with the given scales, rounded to scale.
 func Add(a Int128, aScale int, b Int128, bScale, scale int) (Int128, bool) {
 	common := max(aScale, bScale)

@@ -1,6 +1,7 @@
 package decimal
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 )
@@ -38,6 +39,24 @@ func Parse(text []byte, scale int) (Int128, bool) {
 		}
 	}
 	return Shift(value.negatedIf(negative), max(wanted, 0), HalfAway)
+}
+
+// Places returns how many places after the point a number needs, if Parse can read it: 1 for 2.50, and 0 for 2.5e1.
+func Places(text []byte) int {
+	_, text = cutSign(text)
+	whole, text := cutDigits(text)
+	var fraction []byte
+	if len(text) > 0 && text[0] == '.' {
+		fraction, text = cutDigits(text[1:])
+	}
+	exponent, _ := parseExponent(text)
+	if needed := len(bytes.TrimRight(fraction, "0")); needed > 0 {
+		return max(needed-exponent, 0)
+	}
+	if needed := len(bytes.TrimRight(whole, "0")); needed > 0 {
+		return max(needed-len(whole)-exponent, 0)
+	}
+	return 0
 }
 
 func cutSign(text []byte) (negative bool, rest []byte) {

@@ -50,25 +50,6 @@ func resolveArithmetic(c *Call) (Expr, error) {
 	return typed(c, result)
 }
 
-// decimalResult derives the type as Flink does: past 38 digits it gives up fractional digits,
-// though no further than six.
-func decimalResult(operator string, a, b types.Type) types.Type {
-	const keptScale = 6
-	whole, scale := max(wholeDigits(a), wholeDigits(b))+1, max(a.Scale, b.Scale)
-	switch operator {
-	case Multiply:
-		whole, scale = wholeDigits(a)+wholeDigits(b)+1, a.Scale+b.Scale
-	case Divide:
-		whole, scale = wholeDigits(a)+b.Scale, max(keptScale, a.Scale+b.Precision+1)
-	case Modulo:
-		whole = min(wholeDigits(a), wholeDigits(b))
-	}
-	if whole+scale > types.MaxDecimalPrecision {
-		return types.Decimal(types.MaxDecimalPrecision, max(types.MaxDecimalPrecision-whole, min(scale, keptScale)))
-	}
-	return types.Decimal(max(whole+scale, 1), scale)
-}
-
 // arithmeticCanFail counts on times staying far inside the range of 64 bits.
 func arithmeticCanFail(c *Call) bool {
 	if isTemporal(c.Args[0].Type()) {

@@ -95,12 +95,29 @@ func castKernel(c *Call, env Env) (kernel, error) {
 			return nil
 		case c.Name == TryCast:
 			return r.putNull()
-		case from.Kind == types.KindString:
-			return fmt.Errorf("cannot cast: %w; TRY_CAST gives NULL instead", text.Invalid(c.Of, v.Bytes(i)))
 		default:
-			return fmt.Errorf("overflow: cannot cast %s, which is out of range for %s", text.Append(nil, from, v, i, env.TimeZone), c.Of)
+			return castFailure(from, c.Of, v, i, env.TimeZone)
 		}
 	})(c, env)
+}
+
+// castFailure says why value i of v could not be converted.
+func castFailure(from, to types.Type, v *vector.Vector, i int, zone *time.Location) error {
+	for f, field := range to.Fields {
+		part, values := from.Fields[f].Type, v.Fields[f]
+		if !values.IsNull(i) && !newConversion(part, field.Type, zone)(vector.New(field.Type, 1), values, i) {
+			return fmt.Errorf("field %s: %w", field.Name, castFailure(part, field.Type, values, i, zone))
+		}
+	}
+	spelling := text.Append(nil, from, v, i, zone)
+	switch {
+	case from.Kind == types.KindString:
+		return fmt.Errorf("cannot cast: %w; TRY_CAST gives NULL instead", text.Invalid(to, spelling))
+	case to.Whole && hasFraction(v, i, from.Scale):
+		return text.Invalid(to, spelling)
+	default:
+		return diag.OutOfRange.Wrap(fmt.Errorf("overflow: cannot cast %s, which is out of range for %s", spelling, to))
+	}
 }
 
 func keepsStoredValue(from, to types.Type) bool {
@@ -217,6 +234,9 @@ func betweenNumbers(from, to types.Type) conversion {
 	case to.Kind == types.KindDecimal:
 		bits := from.Bits()
 		return func(out, v *vector.Vector, i int) bool {
+			if to.Whole && hasFraction(v, i, from.Scale) {
+				return false
+			}
 			value, ok := rescaled(v, i, bits, to.Scale-from.Scale)
 			if ok = ok && value.Fits(to.Precision); ok {
 				out.AppendDecimal(value)
@@ -236,6 +256,17 @@ func betweenNumbers(from, to types.Type) conversion {
 			out.AppendFloat(value)
 			return true
 		}
+	}
+}
+
+func hasFraction(v *vector.Vector, i, scale int) bool {
+	switch v.Storage {
+	case types.StoreInt:
+		return false
+	case types.StoreFloat:
+		return v.Floats[i] != math.Trunc(v.Floats[i])
+	default:
+		return decimal.HasFraction(v.Decimals[i], scale)
 	}
 }
 

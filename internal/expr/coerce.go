@@ -8,7 +8,8 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// CommonType returns the type that values of both types convert to without being asked, if there is one.
+// CommonType returns the type that values of both types convert to without being asked, if there is one. A DECIMAL
+// keeps every place after the point, even if that leaves too few digits before it.
 func CommonType(a, b types.Type) (types.Type, bool) {
 	if a.Kind > b.Kind {
 		a, b = b, a
@@ -127,9 +128,10 @@ func fineEnoughFor(t types.Type, micros int64) types.Type {
 	return t
 }
 
-// unify converts args, in place, to their common type, and returns it.
+// unify converts the alternatives of a choice, in place, to one type, and returns it.
 func unify(c *Call, args []Expr) (types.Type, error) {
 	common, err := commonTypeOf(c, args)
+	common = choiceType(common, args)
 	for i := 0; i < len(args) && err == nil; i++ {
 		args[i], err = NewCast(args[i], common, false)
 	}
@@ -145,7 +147,11 @@ func makeComparable(c *Call) error {
 		common = types.Double // which, unlike FLOAT, holds every INT
 	}
 	for i := 0; i < len(c.Args) && err == nil; i++ {
-		if !storedAlike(c.Args[i].Type(), common) {
+		switch t := c.Args[i].Type(); {
+		case storedAlike(t, common):
+		case mayExceed(t, common):
+			c.Args[i] = clamped(c.Args[i], common)
+		default:
 			c.Args[i], err = NewCast(c.Args[i], common, false)
 		}
 	}

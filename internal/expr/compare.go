@@ -132,7 +132,13 @@ func compareNumbers[T int64 | float64](out []int64, a []T, aMask int, b []T, bMa
 
 func resolveIn(c *Call) (Expr, error) {
 	if _, isRow := asCall(c.Args[0], Row); !isRow && len(c.Args) > 2 {
-		return resolveComparison(c)
+		written := slices.Clone(c.Args)
+		in, err := resolveComparison(c)
+		// Two clamped numbers may look equal when they are not, so then each item needs a comparison of its own.
+		if err != nil || !isClamped(c.Args[0]) || !slices.ContainsFunc(c.Args[1:], isClamped) {
+			return in, err
+		}
+		c.Args = written
 	}
 	equalities := make([]Expr, len(c.Args)-1)
 	for i, item := range c.Args[1:] {

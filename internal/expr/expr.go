@@ -73,6 +73,7 @@ const (
 	Case           = "CASE"     // condition, result, condition, result, ..., else
 	Cast           = "CAST"     // to the call's type
 	TryCast        = "TRY_CAST" // to the call's type
+	Clamp          = "CLAMP"    // to the call's DECIMAL type, only to be compared; see decimal.Clamp
 	Field          = "FIELD"    // a ROW, and a literal index from 0
 )
 

@@ -16,7 +16,7 @@ func Fold(e Expr, env Env) Expr {
 func foldCall(c *Call, env Env) Expr {
 	f := functions[c.Name]
 	switch {
-	case f.volatile:
+	case f.volatile, c.Name == Clamp: // a clamped number may be outside its type, so it cannot be a literal
 		return c
 	case !slices.ContainsFunc(c.Args, varies):
 		if literal, err := evaluate(c, env); err == nil {

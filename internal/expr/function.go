@@ -52,8 +52,10 @@ func NewCall(name string, args ...Expr) (Expr, error) {
 // Functions returns the sorted names of the scalar functions, without the operators.
 func Functions() []string {
 	var names []string
+	unlisted := []string{onlyValue, Case, Field, Clamp}
 	for name := range functions {
-		if _, isOperator := binding[name]; !isOperator && name != onlyValue && name != Case && name != Field && name != Distinct && !strings.Contains(name, " ") {
+		_, isOperator := binding[name]
+		if !isOperator && !slices.Contains(unlisted, name) && !strings.Contains(name, " ") {
 			names = append(names, name)
 		}
 	}

@@ -84,7 +84,7 @@ func (s *speller) operator(c *Call, level int) {
 
 func (s *speller) function(c *Call) {
 	switch c.Name {
-	case Cast, TryCast:
+	case Cast, TryCast, Clamp:
 		s.WriteString(c.Name + "(")
 		s.spell(c.Args[0], 0)
 		s.WriteString(" AS " + c.Of.String() + ")")

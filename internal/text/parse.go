@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/streamsql/streamsql/internal/decimal"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -51,6 +52,7 @@ func NewParser(t types.Type, zone *time.Location) Parser {
 	case types.KindDecimal:
 		return func(v *vector.Vector, text []byte) bool {
 			value, ok := ParseDecimal(text, t.Precision, t.Scale)
+			ok = ok && (!t.Whole || decimal.Places(text) == 0)
 			if ok {
 				v.AppendDecimal(value)
 			}
@@ -112,24 +114,30 @@ func ParseValue(t types.Type, text string, zone *time.Location) (types.Value, er
 
 // Invalid says why a Parser of type t refused text.
 func Invalid(t types.Type, text []byte) error {
-	var advice string
-	_, isInteger := decimal.Parse(text, 0)
+	state, advice := diag.InvalidText, ""
+	_, isDecimal := decimal.Parse(text, 0)
 	_, isNumber := ParseFloat(text, 64)
 	switch {
-	case t.IsInteger() && isInteger && !bytes.ContainsAny(text, ".eE"), t.IsNumeric() && !t.IsInteger() && isNumber:
-		return fmt.Errorf("%s is out of range for %s", Excerpt(text), t)
+	case t.Whole && isDecimal && decimal.Places(text) > 0:
+		const usualDigits = 18
+		places := min(max(decimal.Places(text), 2), usualDigits)
+		return diag.OutOfRange.Wrap(fmt.Errorf("%s has a fraction, but a DECIMAL or NUMERIC with no precision holds "+
+			"only whole numbers; declare the column with a scale, as in DECIMAL(%d, %d)",
+			Excerpt(text), max(usualDigits, t.Precision+places), places))
+	case t.IsInteger() && isDecimal && !bytes.ContainsAny(text, ".eE"), t.IsNumeric() && !t.IsInteger() && isNumber:
+		return diag.OutOfRange.Wrap(fmt.Errorf("%s is out of range for %s", Excerpt(text), t))
 	case t.Kind == types.KindString:
 		advice = ": it is not UTF-8"
 	case t.Kind == types.KindBoolean:
 		advice = ": expected true or false"
 	case t.Kind == types.KindDate:
-		advice = ": expected a date such as 2024-01-31"
+		state, advice = diag.InvalidDatetime, ": expected a date such as 2024-01-31"
 	case t.Kind == types.KindTime:
-		advice = ": expected a time such as 23:59:00"
+		state, advice = diag.InvalidDatetime, ": expected a time such as 23:59:00"
 	case t.IsTimestamp():
-		advice = ": expected a time such as 2024-01-31 23:59:00"
+		state, advice = diag.InvalidDatetime, ": expected a time such as 2024-01-31 23:59:00"
 	}
-	return fmt.Errorf("%s is not a valid %s%s", Excerpt(text), t, advice)
+	return state.Wrap(fmt.Errorf("%s is not a valid %s%s", Excerpt(text), t, advice))
 }
 
 // Excerpt quotes the start of a user's text for a message, with control characters escaped.

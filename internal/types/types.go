@@ -61,6 +61,9 @@ type Type struct {
 	Precision int     // digits of a DECIMAL; fractional digits of TIME and the timestamps
 	Scale     int     // DECIMAL only
 	Fields    []Field // ROW only
+	// Whole marks the type of a column that was declared DECIMAL with no precision. It is DECIMAL(10, 0), and Equal
+	// and String take it for that, but converting a fraction to it fails instead of rounding.
+	Whole bool
 }
 
 // Field is a named part of a ROW, a table or a result.

@@ -45,6 +45,7 @@ type Binder struct {
 	catalog Catalog
 	args    []expr.Argument
 	env     expr.Env
+	newCall func(name string, args ...expr.Expr) (expr.Expr, error)
 	// memoryLimit bounds the records that are read to infer columns.
 	memoryLimit int64
 
@@ -84,11 +85,15 @@ type Statement struct {
 
 // New returns a binder. Its context bounds the reading of files whose columns are inferred.
 func New(ctx context.Context, catalog Catalog, args []expr.Argument, session *settings.Settings) *Binder {
-	return &Binder{
-		ctx: ctx, catalog: catalog, args: args, env: expr.Env{TimeZone: session.TimeZone}, memoryLimit: session.MemoryLimit,
-		times: map[expr.ColumnID]timeKind{}, made: map[string]*schema.Table{},
+	b := &Binder{
+		ctx: ctx, catalog: catalog, args: args, env: expr.Env{TimeZone: session.TimeZone}, newCall: expr.NewCall,
+		memoryLimit: session.MemoryLimit, times: map[expr.ColumnID]timeKind{}, made: map[string]*schema.Table{},
 		expected: map[*ast.Param]types.Type{},
 	}
+	if session.Format1 {
+		b.newCall = expr.NewFormat1Call
+	}
+	return b
 }
 
 // Query binds a query.

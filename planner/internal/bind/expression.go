@@ -172,7 +172,7 @@ func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return expr.NewCall(e.Name, args...)
+	return s.newCall(e.Name, args...)
 }
 
 // Functions returns the sorted names of the scalar, aggregate and ranking functions.
@@ -188,11 +188,11 @@ func (s *scope) between(e *ast.Call) (expr.Expr, error) {
 		return nil, err
 	}
 	value, low, high := args[0], args[1], args[2]
-	atLeast, err := expr.NewCall(expr.GreaterOrEqual, value, low)
+	atLeast, err := s.newCall(expr.GreaterOrEqual, value, low)
 	if err != nil {
 		return nil, err
 	}
-	atMost, err := expr.NewCall(expr.LessOrEqual, value, high)
+	atMost, err := s.newCall(expr.LessOrEqual, value, high)
 	if err != nil {
 		return nil, err
 	}
@@ -222,7 +222,7 @@ func (s *scope) choice(e *ast.Case) (expr.Expr, error) {
 		}
 		args = append(args, value)
 	}
-	return expr.NewCall(expr.Case, args...)
+	return s.newCall(expr.Case, args...)
 }
 
 // caseConditions binds what follows each WHEN. In a CASE with an operand, that is a value to compare it with.
@@ -239,7 +239,7 @@ func (s *scope) caseConditions(e *ast.Case, tests []ast.Expr) ([]expr.Expr, erro
 	}
 	operand, conditions := values[0], values[1:]
 	for i, value := range conditions {
-		if conditions[i], err = expr.NewCall(expr.Equal, operand, value); err != nil {
+		if conditions[i], err = s.newCall(expr.Equal, operand, value); err != nil {
 			return nil, at(tests[i].Position(), err)
 		}
 	}

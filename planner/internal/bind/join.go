@@ -191,12 +191,13 @@ func (j *joiner) merge(name ast.Ident) (merged field, equality expr.Expr, err er
 		}
 	}
 	left, right := pair[plan.LeftSide], pair[plan.RightSide]
-	if equality, err = expr.NewCall(expr.Equal, left.value, right.value); err != nil {
+	if equality, err = j.newCall(expr.Equal, left.value, right.value); err != nil {
 		return field{}, nil, err
 	}
 	merged = field{name: left.name, merges: slices.Concat(left.merges, right.merges)}
 	j.equated = append(j.equated, merged.merges)
-	if merged.value, err = expr.NewCall(expr.Coalesce, left.value, right.value); err == nil && j.node.Kind != plan.Full {
+	merged.value, err = j.newCall(expr.Coalesce, left.value, right.value)
+	if err == nil && j.node.Kind != plan.Full {
 		merged.value, err = expr.Coerce(pair[j.keptSide()].value, merged.value.Type())
 	}
 	return merged, equality, err
