@@ -13,69 +13,31 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// Every pattern is matched in time that is linear in the text.
+// LIKE and SIMILAR TO are matched in time that is linear in the text.
 func init() {
 	like := withPattern(resolveEscaped, 1, parseLike, func(r *row, matches func(string) bool) error {
 		return r.putBool(matches(r.text(0)))
 	})
-	matches := func(r *row, pattern *regexp.Regexp) error { return r.putBool(pattern.Match(r.bytes(0))) }
 	define(map[string]function{
 		Like: like, ILike: like,
-		"SIMILAR": withPattern(resolveEscaped, 1, parseSimilar, matches),
-
-		"REGEXP":         withRegexp(types.Boolean, "text, text", matches),
-		"REGEXP_EXTRACT": withRegexp(types.String, "text, text, integer?", regexpExtract),
-		"REGEXP_SUBSTR":  withRegexp(types.String, "text, text", regexpExtract),
-		"REGEXP_REPLACE": withRegexp(types.String, "text, text, text", regexpReplace),
-		"REGEXP_COUNT": withRegexp(types.Int, "text, text", func(r *row, pattern *regexp.Regexp) error {
-			return r.putInt(countMatches(r, pattern))
-		}),
-		"REGEXP_INSTR": withRegexp(types.Int, "text, text", func(r *row, pattern *regexp.Regexp) error {
-			if found := pattern.FindIndex(r.bytes(0)); found != nil {
-				return r.putInt(length(r.text(0)[:found[0]]) + 1)
-			}
-			return r.putInt(0)
+		"SIMILAR": withPattern(resolveEscaped, 1, parseSimilar, func(r *row, pattern *regexp.Regexp) error {
+			return r.putBool(pattern.Match(r.bytes(0)))
 		}),
 	})
 }
 
-func withRegexp(result types.Type, signature string, compute func(*row, *regexp.Regexp) error) function {
-	return withPattern(returns(result, signature), 1, func(c *Call, pattern string) (*regexp.Regexp, error) {
-		return compileRegexp(c, pattern, pattern)
-	}, compute)
+func badPattern(c *Call, pattern string, reason any) error {
+	return diag.InvalidParameter.Wrap(
+		fmt.Errorf("%s cannot use the pattern %s: %v", c.Name, text.Excerpt([]byte(pattern)), reason))
 }
 
-// compileRegexp compiles the expression that the user's pattern stands for.
-func compileRegexp(c *Call, pattern, expression string) (*regexp.Regexp, error) {
+// compileWildcards compiles the expression that the user's pattern stands for.
+func compileWildcards(c *Call, pattern, expression string) (*regexp.Regexp, error) {
 	compiled, err := regexp.Compile(expression)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		return nil, fmt.Errorf("%s cannot use the pattern %s: %s", c.Name, text.Excerpt([]byte(pattern)), fault.Code)
+		return nil, badPattern(c, pattern, fault.Code)
 	}
 	return compiled, err
-}
-
-func regexpExtract(r *row, pattern *regexp.Regexp) error {
-	found, group := pattern.FindSubmatchIndex(r.bytes(0)), r.intOr(2, 0)
-	if group < 0 || group >= int64(len(found)/2) || found[2*group] < 0 {
-		return r.putNull()
-	}
-	return r.putText(r.text(0)[found[2*group]:found[2*group+1]])
-}
-
-func countMatches(r *row, pattern *regexp.Regexp) (count int64) {
-	pattern.ReplaceAllFunc(r.bytes(0), func([]byte) []byte {
-		count++
-		return nil
-	})
-	return count
-}
-
-func regexpReplace(r *row, pattern *regexp.Regexp) error {
-	s, replacement := r.bytes(0), r.bytes(2)
-	if (len(s)+1)*len(replacement) > maxTextBytes && countMatches(r, pattern)*int64(len(replacement)) > maxTextBytes {
-		return r.tooLong()
-	}
-	return r.putText(text.View(pattern.ReplaceAllLiteral(s, replacement)))
 }
 
 func resolveEscaped(c *Call) (Expr, error) {
@@ -98,7 +60,8 @@ func scanPattern(c *Call, pattern string, visit func(character rune, escaped boo
 		escape, _ = utf8.DecodeRuneInString(c.Args[2].(*Literal).Value.Bytes)
 	}
 	for at, character := range pattern {
-		if character == escape && !escaped && (len(c.Args) == 3 || strings.IndexAny(pattern[at+1:min(at+2, len(pattern))], `%_\`) == 0) {
+		beforeWildcard := at+1 < len(pattern) && strings.IndexByte(`%_\`, pattern[at+1]) >= 0
+		if character == escape && !escaped && (len(c.Args) == 3 || beforeWildcard) {
 			escaped = true
 			continue
 		}
@@ -115,14 +78,16 @@ func scanPattern(c *Call, pattern string, visit func(character rune, escaped boo
 // operators keep their meaning.
 func wildcardExpression(c *Call, pattern, operators string) (string, error) {
 	var expression strings.Builder
+	openBrackets := 0
 	err := scanPattern(c, pattern, func(character rune, escaped bool) {
 		switch {
-		case !escaped && character == '%':
+		case !escaped && openBrackets == 0 && character == '%':
 			expression.WriteString(".*")
-		case !escaped && character == '_':
+		case !escaped && openBrackets == 0 && character == '_':
 			expression.WriteString(".")
-		case !escaped && strings.ContainsRune(operators, character):
+		case !escaped && strings.ContainsRune(operators, character) && (character != '^' || openBrackets > 0):
 			expression.WriteRune(character)
+			openBrackets = max(openBrackets+int(bit(character == '[')-bit(character == ']')), 0)
 		default:
 			expression.WriteString(regexp.QuoteMeta(string(character)))
 		}
@@ -130,12 +95,15 @@ func wildcardExpression(c *Call, pattern, operators string) (string, error) {
 	return "(?s)^(?:" + expression.String() + ")$", err
 }
 
+// namedClass is a class such as [:ALPHA:], which SQL spells in capitals.
+var namedClass = regexp.MustCompile(`\[:[A-Z]+:\]`)
+
 func parseSimilar(c *Call, pattern string) (*regexp.Regexp, error) {
-	expression, err := wildcardExpression(c, pattern, "|*+?{}()[]^")
+	expression, err := wildcardExpression(c, namedClass.ReplaceAllStringFunc(pattern, strings.ToLower), "|*+?{}()[]^")
 	if err != nil {
 		return nil, err
 	}
-	return compileRegexp(c, pattern, expression)
+	return compileWildcards(c, pattern, expression)
 }
 
 // parseLike searches for plain pieces when the only wildcard is %.
@@ -151,7 +119,7 @@ func parseLike(c *Call, pattern string) (func(string) bool, error) {
 	if c.Name == ILike {
 		expression = "(?i)" + expression
 	}
-	compiled, err := compileRegexp(c, pattern, expression)
+	compiled, err := compileWildcards(c, pattern, expression)
 	if err != nil {
 		return nil, err
 	}
