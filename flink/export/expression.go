@@ -289,7 +289,7 @@ func (s *speller) check(c *expr.Call) {
 		s.refuse("Flink cannot subtract one time from another").WithHint("use TIMESTAMPDIFF")
 	case c.Of.Kind == types.KindDecimal && isArithmetic:
 		if flinks := expr.FlinkDecimalResult(c.Name, c.Args[0].Type(), c.Args[1].Type()); flinks.Scale < c.Of.Scale {
-			s.refuse("Flink would round %s to %d places, where it has %d here", expr.String(c), flinks.Scale, c.Of.Scale).
+			s.refuse("Flink would round %s from %d places to %d", expr.String(c), c.Of.Scale, flinks.Scale).
 				WithHint("CAST the operands to fewer digits before the point, so that the result fits in 38")
 		}
 	case c.Name == expr.Cast && c.Of.Whole && expr.CanFail(c):
