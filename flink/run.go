@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -19,8 +18,8 @@ import (
 )
 
 const (
-	// tidyingTime is how long Flink is given to take back what was started, once a run has been cancelled.
-	tidyingTime = 30 * time.Second
+	// cleanupTime is how long Flink is given to cancel what was started, once a run has been cancelled.
+	cleanupTime = 30 * time.Second
 	// queryGrace is how long a cancelled query is given to tell its job's ID.
 	queryGrace = 5 * time.Second
 )
@@ -43,7 +42,7 @@ func (r *Runner) Run(ctx context.Context, script *export.Exporter) error {
 		return err
 	}
 	// A session that cannot be closed expires by itself.
-	defer func() { _ = tidy(ctx, session.Close) }()
+	defer func() { _ = cleanUp(ctx, session.Close) }()
 	for _, statement := range script.Statements {
 		switch statement.Kind {
 		case export.Command:
@@ -75,30 +74,34 @@ func withoutSecrets(err error, secrets []string) error {
 	return err
 }
 
-// tidy does what must be done even if ctx has been cancelled.
-func tidy(ctx context.Context, action func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyingTime)
+// cleanUp does what must be done even if ctx has been cancelled.
+func cleanUp(ctx context.Context, action func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 	defer cancel()
 	return action(ctx)
 }
 
-// eachPage runs a statement, and cancels it if its result is not read to the end.
+// eachPage runs a statement and closes it. It cancels one whose result is not read to the end.
 func eachPage(ctx context.Context, session *gateway.Session, sql string, take func(*gateway.Page) error) error {
 	operation, err := session.Submit(ctx, sql)
 	if err != nil {
 		return err
 	}
-	for err == nil {
-		var page *gateway.Page
-		if page, err = operation.Next(ctx); err == nil {
+	// If the operation cannot be closed here, closing the session will do it.
+	for {
+		page, err := operation.Next(ctx)
+		if err == io.EOF { //nolint:errorlint // a lost connection may wrap it
+			_ = cleanUp(ctx, operation.Close)
+			return nil
+		}
+		if err == nil {
 			err = take(page)
 		}
+		if err != nil {
+			_ = cleanUp(ctx, operation.Cancel)
+			return err
+		}
 	}
-	if err == io.EOF { //nolint:errorlint // a lost connection may wrap it
-		return nil
-	}
-	_ = tidy(ctx, operation.Cancel) // closing the session would do the same
-	return err
 }
 
 // collect runs a statement, and returns the values of its short result. Only those that are text are kept.
@@ -127,11 +130,12 @@ func (r *Runner) query(ctx context.Context, session *gateway.Session, query expo
 		}
 		return err
 	}
-	lasting, cancel := outlasting(ctx, queryGrace)
+	graced, cancel := withGrace(ctx, queryGrace)
 	defer cancel()
 	var id string
-	err := eachPage(lasting, session, query.SQL, func(page *gateway.Page) error {
-		if id = cmp.Or(id, page.JobID); header.Fields == nil {
+	err := eachPage(graced, session, query.SQL, func(page *gateway.Page) error {
+		id = cmp.Or(id, page.JobID)
+		if header.Fields == nil {
 			header.Fields = page.Fields
 		}
 		if page.Rows.Len == 0 || ctx.Err() != nil {
@@ -182,83 +186,10 @@ func (r *Runner) show(column, text string) error {
 	return cmp.Or(r.Output.Write(lines), r.Output.End())
 }
 
-func (r *Runner) job(ctx context.Context, session *gateway.Session, sql string) error {
-	id, err := submitJob(ctx, session, sql)
-	if err != nil {
-		return err
-	}
-	if err = cmp.Or(r.show("job id", id), ctx.Err()); err == nil && !r.Detach {
-		err = r.await(ctx, session, id)
-	}
-	if ctx.Err() == nil {
-		return err
-	}
-	if err := stop(ctx, session, id); err != nil {
-		return err
-	}
-	r.Notify("job " + id + " has been cancelled")
-	return ctx.Err()
-}
-
-func stop(ctx context.Context, session *gateway.Session, id string) error {
-	return tidy(ctx, func(ctx context.Context) error {
-		if _, err := collect(ctx, session, "STOP JOB "+types.QuoteText(id)); err != nil {
-			return fmt.Errorf("job %s could not be cancelled, and may still be running: %w", id, err)
-		}
-		return nil
-	})
-}
-
-// outlasting returns a context that ends a while after ctx does. A job that has been submitted may start
+// withGrace returns a context that ends a while after ctx does. A job that has been submitted may start
 // all the same, and cannot be stopped until the gateway has told its ID.
-func outlasting(ctx context.Context, grace time.Duration) (context.Context, func()) {
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+func withGrace(ctx context.Context, grace time.Duration) (context.Context, func()) {
+	graced, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return lasting, func() { forget(); cancel() }
-}
-
-func submitJob(ctx context.Context, session *gateway.Session, sql string) (id string, err error) {
-	lasting, cancel := outlasting(ctx, tidyingTime)
-	defer cancel()
-	err = eachPage(lasting, session, sql, func(page *gateway.Page) error {
-		if id = cmp.Or(id, page.JobID); id == "" && page.Rows.Len > 0 && len(page.Fields) > 0 {
-			id = page.Rows.Row(0)[0].Bytes
-		}
-		return nil
-	})
-	if err == nil && id == "" {
-		err = errors.New("the gateway gave no ID for the job")
-	}
-	return id, err
-}
-
-// await waits for a job to end. The gateway tells its state, but not why it has failed.
-func (r *Runner) await(ctx context.Context, session *gateway.Session, id string) error {
-	const idColumn, stateColumn, longestPause = 0, 2, 2 * time.Second
-	for pause, restarted := 100*time.Millisecond, false; ; pause = min(pause*3/2, longestPause) {
-		jobs, err := collect(ctx, session, "SHOW JOBS")
-		if err != nil {
-			return fmt.Errorf("job %s may still be running: %w", id, err)
-		}
-		at := slices.IndexFunc(jobs, func(job []string) bool { return len(job) > stateColumn && job[idColumn] == id })
-		if at < 0 {
-			return fmt.Errorf("job %s is not among the cluster's jobs, so its outcome is unknown", id)
-		}
-		switch state := jobs[at][stateColumn]; {
-		case state == "FINISHED":
-			return nil
-		case state == "FAILED":
-			return fmt.Errorf("job %s has failed; the cause is in Flink's web UI, under the job's exceptions", id)
-		case state == "CANCELED":
-			return fmt.Errorf("job %s has been cancelled on the cluster", id)
-		case state == "RESTARTING" && !restarted:
-			restarted = true
-			r.Notify("job " + id + " is restarting after a failure; the cause is in Flink's web UI")
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-	}
+	return graced, func() { forget(); cancel() }
 }

@@ -21,11 +21,15 @@ const (
 	flinkJob    = flinkSource + "CREATE TABLE b (n INT) WITH ('connector' = 'blackhole'); INSERT INTO b SELECT * FROM g"
 )
 
+// closed is the event of an operation's closing.
+const closed = "close operation"
+
 // mockGateway answers as Flink's SQL Gateway does.
 type mockGateway struct {
 	*httptest.Server
 	// pages returns a statement's result, or nil for a plain OK. NEXT in a page stands for the path of
-	// the one after it, and SAME for its own. A page that starts with a quote is an error.
+	// the one after it, and SAME for its own. A page that starts with a quote is an error. One that starts
+	// with AWAY is unavailable the first time that it is asked for.
 	pages func(statement string) []string
 
 	mutex   sync.Mutex
@@ -42,7 +46,9 @@ func newMockGateway(t *testing.T, pages func(statement string) []string) *mockGa
 			m.mutex.Lock()
 			defer m.mutex.Unlock()
 			reply := answer(r)
-			if reply[0] == '"' {
+			if strings.HasPrefix(reply, "AWAY") {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			} else if reply[0] == '"' {
 				w.WriteHeader(http.StatusInternalServerError)
 				reply = `{"errors": ["Internal server error.", ` + reply + `]}`
 			}
@@ -54,7 +60,7 @@ func newMockGateway(t *testing.T, pages func(statement string) []string) *mockGa
 	}
 	handle("POST /v1/sessions", func(*http.Request) string { return `{"sessionHandle": "s"}` })
 	handle("DELETE /v1/sessions/s", note("close session"))
-	handle("DELETE /v1/sessions/s/operations/{operation}/close", note("close operation"))
+	handle("DELETE /v1/sessions/s/operations/{operation}/close", note(closed))
 	handle("POST /v1/sessions/s/statements", m.submit)
 	handle("GET /v1/sessions/s/operations/{operation}/result/{page}", m.fetch)
 	m.Server = httptest.NewServer(routes)
@@ -79,7 +85,9 @@ func (m *mockGateway) fetch(r *http.Request) string {
 	operation, _ := strconv.Atoi(r.PathValue("operation"))
 	page, _ := strconv.Atoi(r.PathValue("page"))
 	next := fmt.Sprintf("/v1/sessions/s/operations/%d/result/%d", operation, page+1)
-	return strings.NewReplacer("NEXT", next, "SAME", r.URL.Path).Replace(m.results[operation][page])
+	reply := m.results[operation][page]
+	m.results[operation][page] = strings.TrimPrefix(reply, "AWAY")
+	return strings.NewReplacer("NEXT", next, "SAME", r.URL.Path).Replace(reply)
 }
 
 func (m *mockGateway) expectLast(t *testing.T, prefixes ...string) {
@@ -141,7 +149,7 @@ func TestFlinkRunFollowsThePages(t *testing.T) {
 	p := startOnFlink(t, m.URL, flinkQuery, "--format", "csv")
 	p.expect("op,n,d,ts,r\n+I,1,100.00,2024-01-01 00:00:01.500,(a)\n-D,,,,\n")
 	p.expectExit(0)
-	m.expectLast(t, "SELECT", "close session")
+	m.expectLast(t, "SELECT", closed, "close session")
 }
 
 func TestFlinkRunCancelsAQuery(t *testing.T) {
@@ -150,7 +158,7 @@ func TestFlinkRunCancelsAQuery(t *testing.T) {
 	p.expect(`{"op":"+I","n":7}`)
 	must(t, p.Process.Signal(os.Interrupt))
 	p.expectExit(exitInterrupted)
-	m.expectLast(t, "SELECT", "close operation", "STOP JOB 'cafe01'", "close session")
+	m.expectLast(t, "SELECT", closed, "STOP JOB 'cafe01'", closed, "close session")
 }
 
 func TestFlinkRunWaitsForAJob(t *testing.T) {
@@ -159,7 +167,27 @@ func TestFlinkRunWaitsForAJob(t *testing.T) {
 	p.expect("cafe01\n")
 	p.expect("is restarting")
 	p.expectExit(0)
-	m.expectLast(t, "INSERT", "SHOW JOBS", "SHOW JOBS", "SHOW JOBS", "close session")
+	m.expectLast(t, "INSERT", closed, "SHOW JOBS", closed, "SHOW JOBS", closed, "SHOW JOBS", closed, "close session")
+}
+
+func TestFlinkRunOutlastsFailedPolls(t *testing.T) {
+	finished := textResult("cafe01", "name", "FINISHED")
+	polls := [][]string{
+		{`"java.util.concurrent.TimeoutException"`},
+		textResult("other", "name", "RUNNING"),
+		{"AWAY" + finished[0], finished[1]},
+	}
+	m := newMockGateway(t, func(statement string) []string {
+		if statement != "SHOW JOBS" {
+			return jobIn()(statement)
+		}
+		poll := polls[0]
+		polls = polls[1:]
+		return poll
+	})
+	p := startOnFlink(t, m.URL, flinkJob)
+	p.expect("will be asked for again")
+	p.expectExit(0)
 }
 
 func TestFlinkRunDetaches(t *testing.T) {
@@ -167,7 +195,7 @@ func TestFlinkRunDetaches(t *testing.T) {
 	p := startOnFlink(t, m.URL, flinkJob, "--detach")
 	p.expect("cafe01\n")
 	p.expectExit(0)
-	m.expectLast(t, "INSERT", "close session")
+	m.expectLast(t, "INSERT", closed, "close session")
 }
 
 func TestFlinkRunCancelsAJob(t *testing.T) {
@@ -177,7 +205,7 @@ func TestFlinkRunCancelsAJob(t *testing.T) {
 	must(t, p.Process.Signal(os.Interrupt))
 	p.expect("job cafe01 has been cancelled")
 	p.expectExit(exitInterrupted)
-	m.expectLast(t, "STOP JOB 'cafe01'", "close session")
+	m.expectLast(t, "STOP JOB 'cafe01'", closed, "close session")
 }
 
 func TestFlinkRunFailures(t *testing.T) {

@@ -128,25 +128,6 @@ func (d *definition) csvOptions(with *withClause, prefix string) {
 
 func (d *definition) isWritten() bool { return d.written[strings.ToLower(d.table.Name)] }
 
-func (d *definition) kafkaOptions(with *withClause, traits connector.Traits) {
-	if traits.Name == "kafka" {
-		if _, hasGroup := with.get("properties.group.id"); hasGroup {
-			with.suggest("properties.auto.offset.reset", "earliest")
-		} else {
-			with.suggest("scan.startup.mode", "earliest-offset")
-		}
-		d.keyed = d.keyed && traits.Gives != connector.AppendOnly // Flink refuses a key that nothing upholds
-	}
-	if _, ok := with.get("properties.sasl.jaas.config"); ok {
-		with.suggest("properties.sasl.mechanism", "PLAIN")
-	}
-	for _, store := range []string{"properties.ssl.truststore.", "properties.ssl.keystore."} {
-		if slices.ContainsFunc(*with, func(o connector.Option) bool { return strings.HasPrefix(o.Key, store) }) {
-			with.suggest(store+"type", "PEM")
-		}
-	}
-}
-
 func (d *definition) fileOptions(with *withClause) (header *format.Tabulation) {
 	request := connector.ReadRequest{Layout: d.table.Layout()}
 	request.MemoryLimit, request.TimeZone = d.settings.MemoryLimit, d.settings.TimeZone

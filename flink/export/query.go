@@ -273,7 +273,8 @@ func (q *query) limit(limit *plan.Limit) *block {
 		count = max(everyRow-limit.Offset, 0)
 	}
 	if limit.Offset > 0 && b.updater != "" {
-		q.warn("Flink 2.2 may keep too many rows of an OFFSET over rows that change")
+		q.refuse("Flink may keep the wrong rows of an OFFSET over rows that change, as those of %s do", b.updater).
+			WithHint("leave the OFFSET out, or SET 'execution.runtime-mode' = 'batch'")
 	}
 	if b.stage == sorted {
 		q.updates(b, "ORDER BY with LIMIT")

@@ -28,8 +28,10 @@ func rootCause(errors []string) string {
 		message = message[:at[0]]
 	}
 	message, class := strings.TrimSpace(message), ""
-	for match := exceptionName.FindStringSubmatch(message); match != nil; match = exceptionName.FindStringSubmatch(message) {
-		if message, class = message[len(match[0]):], ""; strings.HasPrefix(match[0], "java.") || message == "" {
+	for exceptionName.MatchString(message) {
+		match := exceptionName.FindStringSubmatch(message)
+		message, class = message[len(match[0]):], ""
+		if strings.HasPrefix(match[0], "java.") || message == "" {
 			class = match[1]
 		}
 	}

@@ -19,7 +19,9 @@ const (
 	patience = time.Minute
 	// openingPatience is the same for the first request, which shows whether a gateway is there.
 	openingPatience = 15 * time.Second
-	longestReply    = 256 << 20
+	// OutagePatience is how long polls may go on failing before the gateway is given up.
+	OutagePatience = time.Minute
+	longestReply   = 256 << 20
 )
 
 // Gateway is the address of a gateway. Requests go nowhere else, whatever a reply says.
@@ -31,7 +33,8 @@ type Gateway struct {
 // New checks an address such as http://localhost:8083. It may hold a user and a password.
 func New(address string) (*Gateway, error) {
 	base, err := url.Parse(strings.TrimRight(address, "/"))
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "" || base.RawQuery != "" || base.Fragment != "" {
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" ||
+		base.Hostname() == "" || base.RawQuery != "" || base.Fragment != "" {
 		return nil, errors.New("the gateway's address must be a URL such as http://localhost:8083")
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -72,23 +75,30 @@ func (g *Gateway) call(ctx context.Context, method, path string, request, reply 
 			return g.strange("its reply is not the JSON that was expected")
 		}
 		return nil
-	case response.StatusCode != http.StatusNotFound && json.Unmarshal(content, &failure) == nil && len(failure.Errors) > 0:
-		return &Failure{Cause: rootCause(failure.Errors)}
-	default:
-		return g.strange("it answered " + response.Status)
+	case response.StatusCode > http.StatusNotImplemented: // a proxy in front of the gateway says that it is away
+		return g.unreachable(ctx, errors.New("it answered "+response.Status))
+	case response.StatusCode != http.StatusNotFound:
+		if json.Unmarshal(content, &failure) == nil && len(failure.Errors) > 0 {
+			return &Failure{Cause: rootCause(failure.Errors)}
+		}
 	}
+	return g.strange("it answered " + response.Status)
 }
+
+// errUnreachable marks a request that got no answer from the gateway.
+var errUnreachable = errors.New("cannot reach the Flink SQL Gateway")
 
 func (g *Gateway) unreachable(ctx context.Context, err error) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		if err = failed.Err; failed.Timeout() { // the rest repeats the address
+		err = failed.Err // the rest repeats the address
+		if failed.Timeout() {
 			err = errors.New("it did not answer in time")
 		}
 	}
-	return fmt.Errorf("cannot reach the Flink SQL Gateway at %s: %w", g, err)
+	return fmt.Errorf("%w at %s: %w", errUnreachable, g, err)
 }
 
 func (g *Gateway) strange(how string) error {
@@ -106,7 +116,8 @@ func (g *Gateway) Open(ctx context.Context) (*Session, error) {
 	ctx, cancel := context.WithTimeout(ctx, openingPatience)
 	defer cancel()
 	var reply struct{ SessionHandle string }
-	if err := g.call(ctx, http.MethodPost, "/v1/sessions", map[string]string{"sessionName": "streamsql"}, &reply); err != nil {
+	request := map[string]string{"sessionName": "streamsql"}
+	if err := g.call(ctx, http.MethodPost, "/v1/sessions", request, &reply); err != nil {
 		return nil, err
 	}
 	if reply.SessionHandle == "" {
@@ -133,7 +144,8 @@ type Operation struct {
 // Submit starts a statement. What is wrong with it shows only when its result is fetched.
 func (s *Session) Submit(ctx context.Context, sql string) (*Operation, error) {
 	var reply struct{ OperationHandle string }
-	if err := s.gateway.call(ctx, http.MethodPost, s.path+"/statements", map[string]string{"statement": sql}, &reply); err != nil {
+	request := map[string]string{"statement": sql}
+	if err := s.gateway.call(ctx, http.MethodPost, s.path+"/statements", request, &reply); err != nil {
 		return nil, err
 	}
 	if reply.OperationHandle == "" {
@@ -147,16 +159,12 @@ func (s *Session) Submit(ctx context.Context, sql string) (*Operation, error) {
 func (o *Operation) Next(ctx context.Context) (*Page, error) {
 	const shortestPause, longestPause = 2 * time.Millisecond, 200 * time.Millisecond
 	for o.next != "" {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(o.pause):
-		}
-		var reply resultReply
-		if err := o.gateway.call(ctx, http.MethodGet, o.next, nil, &reply); err != nil {
+		reply, err := o.fetch(ctx)
+		if err != nil {
 			return nil, err
 		}
-		if o.pause = min(max(2*o.pause, shortestPause), longestPause); len(reply.Results.Data) > 0 {
+		o.pause = min(max(2*o.pause, shortestPause), longestPause)
+		if len(reply.Results.Data) > 0 {
 			o.pause = 0
 		}
 		switch {
@@ -169,16 +177,40 @@ func (o *Operation) Next(ctx context.Context) (*Page, error) {
 		case reply.NextResultURI != "" && !strings.HasPrefix(reply.NextResultURI, "/"):
 			return nil, o.gateway.strange("its next page is not a path")
 		}
-		if o.next = reply.NextResultURI; reply.ResultType != "NOT_READY" {
+		o.next = reply.NextResultURI
+		if reply.ResultType != "NOT_READY" {
 			return reply.page()
 		}
 	}
 	return nil, io.EOF
 }
 
+// fetch asks for the next page, and again if no answer comes. The gateway gives the same page to the
+// same path, so nothing is skipped or repeated.
+func (o *Operation) fetch(ctx context.Context) (*resultReply, error) {
+	const retryPause = 500 * time.Millisecond
+	for pause, began := o.pause, time.Now(); ; pause = retryPause {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(pause):
+		}
+		var reply resultReply
+		err := o.gateway.call(ctx, http.MethodGet, o.next, nil, &reply)
+		if !errors.Is(err, errUnreachable) || time.Since(began) > OutagePatience {
+			return &reply, err
+		}
+	}
+}
+
 // Cancel gives up the statement. A job that it has started goes on.
 func (o *Operation) Cancel(ctx context.Context) error {
 	// This is refused once the job is under way. Closing then drops the result.
 	_ = o.gateway.call(ctx, http.MethodPost, o.path+"/cancel", struct{}{}, nil)
+	return o.Close(ctx)
+}
+
+// Close frees the statement's result, which the gateway would otherwise keep as long as the session.
+func (o *Operation) Close(ctx context.Context) error {
 	return o.gateway.call(ctx, http.MethodDelete, o.path+"/close", nil, nil)
 }

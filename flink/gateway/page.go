@@ -46,8 +46,9 @@ type logicalType struct {
 }
 
 var plainTypes = map[string]types.Type{
-	"BOOLEAN": types.Boolean, "TINYINT": types.TinyInt, "SMALLINT": types.SmallInt, "INTEGER": types.Int, "BIGINT": types.BigInt,
-	"FLOAT": types.Float, "DOUBLE": types.Double, "BINARY": types.Bytes, "VARBINARY": types.Bytes, "DATE": types.Date,
+	"BOOLEAN": types.Boolean, "TINYINT": types.TinyInt, "SMALLINT": types.SmallInt, "INTEGER": types.Int,
+	"BIGINT": types.BigInt, "FLOAT": types.Float, "DOUBLE": types.Double,
+	"BINARY": types.Bytes, "VARBINARY": types.Bytes, "DATE": types.Date,
 	"INTERVAL_DAY_TIME": types.Interval, "INTERVAL_YEAR_MONTH": types.MonthInterval,
 }
 
@@ -62,7 +63,8 @@ func (l logicalType) ours() types.Type {
 	case "TIME_WITHOUT_TIME_ZONE":
 		return types.Time(digits)
 	case "TIMESTAMP_WITHOUT_TIME_ZONE", "TIMESTAMP_WITH_LOCAL_TIME_ZONE":
-		return types.Timestamp(digits) // the second comes as the session's clocks show it, although with a Z
+		// The gateway gives a TIMESTAMP_LTZ in the session's time zone, although it adds a Z.
+		return types.Timestamp(digits)
 	case "ROW":
 		var fields []types.Field
 		for _, field := range l.Fields {
@@ -79,7 +81,8 @@ func (l logicalType) ours() types.Type {
 }
 
 var rowKinds = map[string]vector.Kind{
-	"INSERT": vector.Insert, "UPDATE_BEFORE": vector.UpdateBefore, "UPDATE_AFTER": vector.UpdateAfter, "DELETE": vector.Delete,
+	"INSERT": vector.Insert, "DELETE": vector.Delete,
+	"UPDATE_BEFORE": vector.UpdateBefore, "UPDATE_AFTER": vector.UpdateAfter,
 }
 
 func (r *resultReply) page() (*Page, error) {
@@ -92,13 +95,15 @@ func (r *resultReply) page() (*Page, error) {
 	for _, row := range r.Results.Data {
 		kind, known := rowKinds[row.Kind]
 		if !known || len(row.Fields) != len(values) {
-			return nil, fmt.Errorf("the gateway sent a row of kind %q with %d values, for %d columns", row.Kind, len(row.Fields), len(values))
+			return nil, fmt.Errorf("the gateway sent a row of kind %q with %d values, for %d columns",
+				row.Kind, len(row.Fields), len(values))
 		}
 		for i, field := range page.Fields {
-			var err error
-			if values[i], err = decode(field.Type, row.Fields[i]); err != nil {
+			value, err := decode(field.Type, row.Fields[i])
+			if err != nil {
 				return nil, fmt.Errorf("the gateway sent a bad value for column %q: %w", field.Name, err)
 			}
+			values[i] = value
 		}
 		page.Rows.AppendValues(kind, values)
 	}
@@ -146,7 +151,8 @@ func decodeRow(t types.Type, encoded json.RawMessage) (row types.Value, err erro
 	}
 	row.Fields = make([]types.Value, len(t.Fields))
 	for i, field := range t.Fields {
-		if row.Fields[i], err = decode(field.Type, members[field.Name]); err != nil {
+		row.Fields[i], err = decode(field.Type, members[field.Name])
+		if err != nil {
 			break
 		}
 	}

@@ -3,10 +3,8 @@ package flink
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +15,7 @@ import (
 )
 
 // beyondFlink matches the refusals of what the oracle draws and Flink cannot run.
-var beyondFlink = regexp.MustCompile(`no longer an event time|cannot filter a stream by ROW_NUMBER`)
+var beyondFlink = regexp.MustCompile(`no longer an event time|cannot filter a stream by ROW_NUMBER|an OFFSET over rows`)
 
 // eachRandomScript draws, for each seed, some files and one query over them. One in five is in batch mode.
 func eachRandomScript(t *testing.T, test func(t *testing.T, script string, translated *export.Exporter)) {
@@ -71,10 +69,6 @@ func TestRandomQueriesMeanTheSameOnceExported(t *testing.T) {
 func TestRandomQueries(t *testing.T) {
 	needCluster(t)
 	eachRandomScript(t, func(t *testing.T, script string, translated *export.Exporter) {
-		here, there := runHere(t, script), runOnFlink(t, translated)
-		if at := slices.IndexFunc(translated.Warnings, func(w string) bool { return strings.Contains(w, "OFFSET") }); at >= 0 && !maps.Equal(here, there) {
-			t.Skip("the rows differ, as the export warned: " + translated.Warnings[at])
-		}
-		expectSame(t, here, there, translated)
+		expectSame(t, runHere(t, script), runOnFlink(t, translated), translated)
 	})
 }
