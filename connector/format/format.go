@@ -119,8 +119,16 @@ type Messages struct {
 	Unreadable []connector.Unreadable
 }
 
-// DecodeMessages decodes one record from each message. An empty message gives nothing.
+// EmptyDecoder is a Decoder to which an empty message is a record.
+type EmptyDecoder interface {
+	Decoder
+	DecodesEmpty()
+}
+
+// DecodeMessages decodes one record from each message. A nil message gives nothing. Nor does an empty
+// one, except with an EmptyDecoder.
 func DecodeMessages(decoder Decoder, messages [][]byte) Messages {
+	_, decodesEmpty := decoder.(EmptyDecoder)
 	size := len(messages)
 	for _, message := range messages {
 		size += len(message)
@@ -128,7 +136,7 @@ func DecodeMessages(decoder Decoder, messages [][]byte) Messages {
 	data, records := make([]byte, 0, size), make([]Span, 0, len(messages))
 	var indexes []int32
 	for i, message := range messages {
-		if len(message) > 0 {
+		if len(message) > 0 || message != nil && decodesEmpty {
 			start := len(data)
 			data = append(append(data, message...), '\n')
 			records, indexes = append(records, Span{int32(start), int32(len(data))}), append(indexes, int32(i))

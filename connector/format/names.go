@@ -88,6 +88,8 @@ type Spelling struct {
 	// Portable is for files and messages, which must read back anywhere, as Flink's do: BYTES are
 	// in base64, and a TIMESTAMP_LTZ is in UTC with a Z.
 	Portable bool
+	// AsFlink spells floats and times just as Flink's formats do, and ShortDecimals decimals too.
+	AsFlink, ShortDecimals bool
 }
 
 // Append spells a value that is not NULL.
@@ -97,6 +99,14 @@ func (s Spelling) Append(dst []byte, t *types.Type, v *vector.Vector, row int) [
 		return strconv.AppendInt(dst, v.Ints[row], 10)
 	case s.Portable && t.Kind == types.KindBytes:
 		return base64.StdEncoding.AppendEncode(dst, v.Bytes(row))
+	case s.AsFlink && v.Storage == types.StoreFloat:
+		return text.AppendFloatAsFlink(dst, v.Floats[row], t.Bits())
+	case s.ShortDecimals && t.Kind == types.KindDecimal:
+		return shortenDecimal(text.Append(dst, *t, v, row, s.Zone), len(dst))
+	case s.AsFlink && t.Kind == types.KindTimestampLTZ:
+		return append(trimFraction(text.AppendTimestamp(dst, v.Ints[row], t.Precision), len(dst)), 'Z')
+	case s.AsFlink && (t.Kind == types.KindTimestamp || t.Kind == types.KindTime):
+		return trimFraction(text.Append(dst, *t, v, row, s.Zone), len(dst))
 	case s.Portable && t.Kind == types.KindTimestampLTZ:
 		return append(text.AppendTimestamp(dst, v.Ints[row], t.Precision), 'Z')
 	default:

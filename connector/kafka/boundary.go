@@ -29,26 +29,29 @@ type boundary struct {
 	millis   int64
 	group    string
 	specific map[int32]int64
-	// otherwise is earliest or latest, for a partition that the group or the list lacks; empty refuses it.
-	otherwise string
+	// reset is earliest or latest: where to start in a partition for which the group or the list has no
+	// usable offset. If it is empty, such a partition is refused.
+	reset string
 }
 
-func readStart(options *connector.Options) boundary {
+func readStart(options *connector.Options, upsert bool) boundary {
 	mode := earliest
-	if _, hasGroup := options.Lookup(propertyPrefix + "group.id"); hasGroup {
+	// An upsert table is the sum of all its messages, so a group's offsets would leave rows out.
+	if _, hasGroup := options.Lookup(propertyPrefix + "group.id"); hasGroup && !upsert {
 		mode = groupOffsets
 	}
 	mode = options.Choice("scan.startup.mode", mode, earliest, latest, groupOffsets, atTimestamp, specificOffsets)
 	b := readBoundary(options, "scan.startup.", mode)
 	reset := options.Choice(propertyPrefix+"auto.offset.reset", "earliest", "earliest", "latest", "none")
-	b.otherwise = map[string]string{"earliest": earliest, "latest": latest}[reset]
+	b.reset = map[string]string{"earliest": earliest, "latest": latest}[reset]
 	return b
 }
 
 func readEnd(options *connector.Options) *boundary {
-	mode := options.Choice("scan.bounded.mode", unbounded, unbounded, latest, groupOffsets, atTimestamp, specificOffsets)
+	modes := []string{unbounded, latest, groupOffsets, atTimestamp, specificOffsets}
+	mode := options.Choice("scan.bounded.mode", unbounded, modes...)
 	b := readBoundary(options, "scan.bounded.", mode)
-	if b.otherwise = latest; mode == unbounded {
+	if mode == unbounded {
 		return nil
 	}
 	return &b
@@ -96,32 +99,66 @@ func listed(list kadm.ListedOffsets, err error) (offsets, error) {
 	return result, errors.Join(err, list.Error())
 }
 
-// resolve finds the boundary in each partition, given where they now begin and end. A partition
-// that it does not cover is left out.
-func (b boundary) resolve(ctx context.Context, admin *kadm.Client, topics []string, first, last offsets) (offsets, error) {
-	ends := map[string]offsets{earliest: first, latest: last}
+// survey is the offsets of some partitions at one moment.
+type survey struct {
+	// first is where each partition begins. It can be read up to readable, and holds records up to written.
+	first, readable, written offsets
+}
+
+// resolve finds the boundary in each partition. A partition that it does not cover is left out.
+func (b boundary) resolve(ctx context.Context, admin *kadm.Client, topics []string, now survey) (offsets, error) {
 	switch b.mode {
 	case earliest, latest:
-		return ends[b.mode], nil
+		return now.edge(b.mode), nil
 	case atTimestamp:
 		return listed(admin.ListOffsetsAfterMilli(ctx, b.millis, topics...))
 	}
 	var committed kadm.OffsetResponses
 	if b.mode == groupOffsets {
 		var err error
-		if committed, err = admin.FetchOffsets(ctx, b.group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		committed, err = admin.FetchOffsets(ctx, b.group)
+		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return nil, err
 		}
 	}
 	result := offsets{}
-	for id := range first {
+	for id := range now.first {
 		if offset, ok := b.specific[id.number]; ok {
 			result[id] = offset
 		} else if commit, ok := committed.Lookup(id.topic, id.number); ok && commit.At >= 0 {
 			result[id] = commit.At
-		} else if b.otherwise != "" {
-			result[id] = ends[b.otherwise][id]
 		}
 	}
 	return result, nil
+}
+
+// edge returns the earliest or the latest offsets.
+func (s survey) edge(mode string) offsets {
+	if mode == earliest {
+		return s.first
+	}
+	return s.readable
+}
+
+// startIn returns where to start in a partition, given the resolved boundary. An offset that the
+// partition does not hold is reset like a missing one, and the note then says so.
+func (b boundary) startIn(id partitionID, resolved offsets, now survey) (offset int64, note string, err error) {
+	offset, given := resolved[id]
+	chosen := b.mode == groupOffsets || b.mode == specificOffsets
+	if given && (!chosen || now.first[id] <= offset && offset <= now.written[id]) {
+		return offset, "", nil
+	}
+	trouble := fmt.Sprintf("%s has no offset to start from", id)
+	if given {
+		trouble = fmt.Sprintf("%s does not have offset %d, as it now runs from %d to %d",
+			id, offset, now.first[id], now.written[id])
+	}
+	if b.reset == "" {
+		return 0, "", fmt.Errorf("%s; set '%sauto.offset.reset' to 'earliest' or 'latest'", trouble, propertyPrefix)
+	}
+	offset = now.edge(b.reset)[id]
+	if given {
+		note = fmt.Sprintf("%s; it is read from offset %d", trouble, offset)
+	}
+	return offset, note, nil
 }

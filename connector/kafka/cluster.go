@@ -2,14 +2,15 @@ package kafka
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -17,8 +18,10 @@ import (
 )
 
 const (
-	propertyPrefix = "properties."
-	retryPause     = 500 * time.Millisecond
+	// metadataAge is how long a client goes on using what it has heard of topics and their leaders.
+	metadataAge = 250 * time.Millisecond
+	// requestPatience is how long the client library repeats a request before it reports the failure.
+	requestPatience = time.Second
 )
 
 // cluster says how to reach the brokers.
@@ -29,17 +32,27 @@ type cluster struct {
 	// firstContact is how long to try before the brokers have ever answered. Later outages are waited out.
 	firstContact  time.Duration
 	readCommitted bool
+	// foreign lists the properties that Kafka's own clients do not have.
+	foreign []string
 }
 
+// listenerName may come before an address, as in PLAINTEXT://host:9092. Java's client ignores it too.
+var listenerName = regexp.MustCompile(`^[\w.%-]*://`)
+
 func readCluster(options *connector.Options) cluster {
-	options.WithPrefix(propertyPrefix) // the rest tune Java's client, and mean nothing here
-	return cluster{
+	const committed, uncommitted = "read_committed", "read_uncommitted"
+	c := cluster{
+		foreign:       checkProperties(options),
 		servers:       splitList(options.Required(propertyPrefix+"bootstrap.servers"), ","),
 		clientID:      options.String(propertyPrefix+"client.id", "streamsql"),
 		security:      readSecurity(options),
-		firstContact:  time.Duration(options.Int(propertyPrefix+"default.api.timeout.ms", 60_000, 1)) * time.Millisecond,
-		readCommitted: options.Choice(propertyPrefix+"isolation.level", "", "read_committed", "read_uncommitted") == "read_committed",
+		firstContact:  readMillis(options, "default.api.timeout.ms", time.Minute),
+		readCommitted: options.Choice(propertyPrefix+"isolation.level", committed, committed, uncommitted) == committed,
 	}
+	for i, server := range c.servers {
+		c.servers[i] = listenerName.ReplaceAllString(server, "")
+	}
+	return c
 }
 
 func (c cluster) String() string { return "Kafka at " + strings.Join(c.servers, ",") }
@@ -52,7 +65,7 @@ func (c cluster) connect(host connector.Host, more ...kgo.Opt) (*kgo.Client, err
 	}
 	return kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(c.servers...), kgo.ClientID(c.clientID), kgo.WithHooks(outageWarner{c, host}),
-		kgo.MetadataMinAge(retryPause), kgo.RetryTimeout(2 * retryPause), kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(metadataAge), kgo.RetryTimeout(requestPatience), kgo.DisableClientMetrics(),
 	}, secured, more)...)
 }
 
@@ -63,50 +76,27 @@ type outageWarner struct {
 }
 
 func (w outageWarner) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	if err != nil && !isFatal(err) && !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) {
-		w.host.Warn(w.cluster.String(), fmt.Sprintf("%s cannot be reached, and will be tried again: %v", w.cluster, err))
+	if err != nil && !isLasting(err) && !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) {
+		message := fmt.Sprintf("%s cannot be reached, and will be tried again: %v", w.cluster, err)
+		w.host.Warn(w.cluster.String(), message)
 	}
 }
 
-// isFatal reports whether trying again cannot help: the broker refused, or could not prove who it is.
-func isFatal(err error) bool {
-	var refusal *kerr.Error
-	var untrusted *tls.CertificateVerificationError
-	return errors.As(err, &refusal) && !refusal.Retriable || errors.As(err, &untrusted)
-}
-
-// retry repeats a request until it succeeds or fails for good, or until patience, unless zero, runs out.
-func (c cluster) retry(ctx context.Context, patience time.Duration, request func(context.Context) error) error {
-	attempts := ctx
-	if patience > 0 {
-		var cancel context.CancelFunc
-		attempts, cancel = context.WithTimeout(ctx, patience)
-		defer cancel()
+// topicSetting returns the value that a setting has for a topic. It needs the right to describe its configs.
+func topicSetting(ctx context.Context, client *kgo.Client, topic, key string) (string, error) {
+	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
+	if err != nil {
+		return "", err
 	}
-	var cause error
-	for {
-		err := request(attempts)
-		if err == nil || ctx.Err() != nil {
-			return ctx.Err()
+	for _, resource := range described {
+		if resource.Err != nil {
+			return "", resource.Err
 		}
-		if isFatal(err) {
-			return fmt.Errorf("%s: %w", c, err)
-		}
-		if cause == nil || attempts.Err() == nil {
-			cause = err
-		}
-		if sleep(attempts, retryPause) != nil && ctx.Err() == nil {
-			return fmt.Errorf("%s did not answer within %s; check '%sbootstrap.servers', '%[3]ssecurity.protocol' and the credentials: %w",
-				c, patience, propertyPrefix, cause)
+		for _, config := range resource.Configs {
+			if config.Key == key {
+				return config.MaybeValue(), nil
+			}
 		}
 	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return "", kerr.InvalidConfig
 }

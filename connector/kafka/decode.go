@@ -17,6 +17,8 @@ type messageDecoder struct {
 	upsert     bool
 	key, value format.Decoder // key is nil if no column comes from it
 	columns    []columnOrigin
+	// A value that is null, or is empty, gives a row of NULL in some formats, and no row in the others.
+	nullIsRow, emptyIsRow bool
 }
 
 // columnOrigin is a column of the decoded key or value, or else some metadata of the message.
@@ -31,8 +33,12 @@ func (l messageLayout) decoder(request connector.ReadRequest) (*messageDecoder, 
 	if err != nil {
 		return nil, err
 	}
-	d := &messageDecoder{upsert: l.upsert}
-	ofKey := format.Request{Layout: connector.Layout{Table: request.Table, Fields: key.fields}, TimeZone: request.TimeZone}
+	valueFormat := l.value.Traits().Name
+	d := &messageDecoder{
+		upsert: l.upsert, nullIsRow: valueFormat == "raw", emptyIsRow: valueFormat == "csv" && len(value.fields) <= 1,
+	}
+	ofKey := format.Request{TimeZone: request.TimeZone}
+	ofKey.Table, ofKey.Fields = request.Table, key.fields
 	ofValue := ofKey
 	ofKey.Wanted, ofValue.Fields, ofValue.Key = format.Every(len(key.fields)), value.fields, request.Key
 	for _, place := range request.Wanted {
@@ -69,9 +75,7 @@ func decodePart(decoder format.Decoder, records []*kgo.Record, bytesOf func(*kgo
 	}
 	messages := make([][]byte, len(records))
 	for i, record := range records {
-		if !record.Attrs.IsControl() {
-			messages[i] = bytesOf(record)
-		}
+		messages[i] = bytesOf(record)
 	}
 	return &decodedPart{Messages: format.DecodeMessages(decoder, messages), chosen: make([]int32, 0, len(records))}
 }
@@ -99,27 +103,32 @@ func (d *messageDecoder) decode(records []*kgo.Record) (chunk *connector.Chunk, 
 			key = vector.NullRow
 		}
 		add := func(kind vector.Kind, value int32) {
-			keys.chosen, values.chosen, of = append(keys.chosen, key), append(values.chosen, value), append(of, int32(i))
+			keys.chosen, values.chosen = append(keys.chosen, key), append(values.chosen, value)
+			of = append(of, int32(i))
 			chunk.Rows.EndRow(kind)
 		}
 		switch {
-		case record.Attrs.IsControl():
 		case keyFault != "":
 			fault = "in the key: " + keyFault
 		case fault != "":
+		case !d.upsert && from == to && d.isNullRow(record.Value):
+			add(vector.Insert, vector.NullRow)
 		case !d.upsert:
 			for row := from; row < to; row++ {
 				add(values.Rows.Kind(int(row)), row)
 			}
-		case record.Key == nil:
+		case record.Key == nil, d.key != nil && key == vector.NullRow:
 			fault = "the message has no key, which upsert-kafka needs"
+		case from == to && record.Value != nil && d.isNullRow(record.Value):
+			add(vector.UpdateAfter, vector.NullRow)
 		case from == to:
 			add(vector.Delete, vector.NullRow)
 		default:
 			add(vector.UpdateAfter, from)
 		}
 		if fault != "" {
-			chunk.Unreadable = append(chunk.Unreadable, connector.Unreadable{Record: describe(record), Before: len(of), Reason: fault})
+			unreadable := connector.Unreadable{Record: describe(record), Before: len(of), Reason: fault}
+			chunk.Unreadable = append(chunk.Unreadable, unreadable)
 		}
 	}
 	for _, column := range d.columns {
@@ -135,6 +144,17 @@ func (d *messageDecoder) decode(records []*kgo.Record) (chunk *connector.Chunk, 
 	}
 	return chunk, of
 }
+
+// isNullRow reports whether a value from which the format made no row stands for a row of NULL.
+func (d *messageDecoder) isNullRow(value []byte) bool {
+	if value == nil {
+		return d.nullIsRow
+	}
+	return d.emptyIsRow && len(value) == 0
+}
+
+// timestampTypes are Java's names for the types -1, 0 and 1.
+var timestampTypes = [...]string{"NoTimestampType", "CreateTime", "LogAppendTime"}
 
 func metadataColumn(name string, records []*kgo.Record, of []int32) *vector.Vector {
 	field := messageMetadata[slices.IndexFunc(messageMetadata, func(f types.Field) bool { return f.Name == name })]
@@ -152,7 +172,7 @@ func metadataColumn(name string, records []*kgo.Record, of []int32) *vector.Vect
 		case "timestamp":
 			column.AppendInt(record.Timestamp.UnixMicro())
 		default:
-			column.AppendBytes([]byte([...]string{"NoTimestampType", "CreateTime", "LogAppendTime"}[record.Attrs.TimestampType()+1]))
+			column.AppendBytes([]byte(timestampTypes[record.Attrs.TimestampType()+1]))
 		}
 	}
 	return column

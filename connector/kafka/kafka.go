@@ -34,8 +34,11 @@ func NewUpsert(options *connector.Options) connector.Connector { return newTable
 
 func newTable(options *connector.Options, upsert bool) *topicTable {
 	t := &topicTable{
-		cluster: readCluster(options), layout: readMessageLayout(options, upsert), producing: readProducerOptions(options),
-		start: readStart(options), end: readEnd(options),
+		cluster:           readCluster(options),
+		layout:            readMessageLayout(options, upsert),
+		producing:         readProducerOptions(options),
+		start:             readStart(options, upsert),
+		end:               readEnd(options),
 		discoveryInterval: options.Duration("scan.topic-partition-discovery.interval", 10*time.Second),
 	}
 	if pattern, ok := options.Lookup("topic-pattern"); ok {
@@ -82,9 +85,11 @@ func (t *topicTable) Traits() connector.Traits {
 }
 
 func (t *topicTable) OpenSource(_ context.Context, request connector.ReadRequest) (connector.Source, error) {
+	t.cluster.warnOfForeignProperties(request.Host, request.Table)
 	return openSource(t, request)
 }
 
 func (t *topicTable) OpenSink(ctx context.Context, request connector.WriteRequest) (connector.Sink, error) {
+	t.cluster.warnOfForeignProperties(request.Host, request.Table)
 	return openSink(ctx, t, request)
 }

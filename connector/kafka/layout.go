@@ -69,12 +69,14 @@ type part struct {
 }
 
 func (l messageLayout) split(table connector.Layout) (key, value part, err error) {
-	if key.places, err = l.keyPlaces(table); err != nil {
+	key.places, err = l.keyPlaces(table)
+	if err != nil {
 		return key, value, err
 	}
 	for _, place := range key.places {
 		field := table.Fields[place]
-		key.fields = append(key.fields, types.Field{Name: strings.TrimPrefix(field.Name, l.keyPrefix), Type: field.Type})
+		field.Name = strings.TrimPrefix(field.Name, l.keyPrefix)
+		key.fields = append(key.fields, field)
 	}
 	for place, field := range table.Fields {
 		if l.keysInValue || !slices.Contains(key.places, place) {
@@ -92,7 +94,7 @@ func (l messageLayout) keyPlaces(table connector.Layout) (places []int, err erro
 		return table.Key, nil
 	}
 	for _, name := range l.keyNames {
-		place := slices.IndexFunc(table.Fields, func(field types.Field) bool { return strings.EqualFold(field.Name, name) })
+		place := slices.IndexFunc(table.Fields, func(f types.Field) bool { return strings.EqualFold(f.Name, name) })
 		if place < 0 {
 			return nil, fmt.Errorf("'key.fields' names %s, which is not a stored column of %s", name, table.Table)
 		}

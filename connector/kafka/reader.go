@@ -5,27 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"sort"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/parallel"
 )
 
 const (
-	// fetchWait is how long a broker holds a fetch for which it has nothing.
-	fetchWait = 500 * time.Millisecond
-	pollWait  = 100 * time.Millisecond
 	// silenceLimit is how long a broker may leave a fetch unanswered before it counts as unreachable.
 	silenceLimit = 4 * fetchWait
-	// After so many empty fetches a partition has been read, though compaction took its last offsets.
-	drainedFetches = 4
-	pieceRecords   = 4096
+	pieceRecords = 4096
 )
 
 type partition struct {
@@ -39,73 +32,47 @@ type partition struct {
 
 func (p *partition) Name() string { return p.id.String() }
 
-// Open gives the partition a client of its own. It then fetches only when asked, so a partition
-// that is ahead pauses without delaying another's fetches.
+// Open gives the partition a client of its own, so that a fetch which waits for records in one
+// partition does not delay the fetches of another.
 func (p *partition) Open(_ context.Context, offset []byte) (connector.Reader, error) {
 	r := &reader{partition: p, rest: p.extent}
 	if offset != nil {
-		stored := decodeExtent(offset)
+		stored, err := decodeExtent(offset)
+		if err != nil {
+			return nil, err
+		}
 		if err := p.extent.of.checkContinues(stored.of, p.id.topic); err != nil {
 			return nil, err
 		}
 		r.rest.next, r.rest.end = stored.next, stored.end
 	}
 	p.read.Store(r.rest.next)
-	isolation := kgo.ReadUncommitted()
-	if p.source.table.cluster.readCommitted {
-		isolation = kgo.ReadCommitted()
-	}
-	var err error
-	r.client, err = p.source.table.cluster.connect(p.source.request.Host,
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{p.id.topic: {p.id.number: kgo.NoResetOffset().At(r.rest.next)}}),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchIsolationLevel(isolation),
-		kgo.FetchMaxWait(fetchWait), kgo.FetchMaxPartitionBytes(p.source.fetchBytes()),
-		kgo.KeepControlRecords(), kgo.KeepRetryableFetchErrors(), kgo.WithHooks(&r.link))
-	return r, err
-}
-
-// link watches a client's fetches, of which an empty one is otherwise invisible.
-type link struct {
-	// answered counts the fetches answered in a row, since the last record or failure.
-	answered   atomic.Int64
-	answeredAt atomic.Int64 // in Unix nanoseconds
-	failed     atomic.Bool
-}
-
-func (l *link) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	r.answer = fetched{next: r.rest.next, readable: unknownOffset, written: unknownOffset}
+	cluster := p.source.table.cluster
+	client, err := cluster.connect(p.source.request.Host)
 	if err != nil {
-		l.fail()
+		return nil, err
 	}
+	r.fetcher = cluster.newFetcher(client, p.id, p.extent.of)
+	return r, nil
 }
 
-func (l *link) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e2e kgo.BrokerE2E) {
-	switch {
-	case key != kmsg.Fetch.Int16():
-	case e2e.Err() != nil:
-		l.fail()
-	default:
-		l.answeredAt.Store(time.Now().UnixNano())
-		// The first answer may yet turn out to hold an error.
-		if l.answered.Add(1) > 1 {
-			l.failed.Store(false)
-		}
-	}
-}
-
-func (l *link) fail() {
-	l.failed.Store(true)
-	l.answered.Store(0)
-}
-
-func (l *link) isDown(waitingSince time.Time) bool {
-	return l.failed.Load() || min(time.Since(waitingSince), time.Since(time.Unix(0, l.answeredAt.Load()))) > silenceLimit
-}
-
+// reader cuts a partition into pieces. It is finished when its position reaches the end of its extent,
+// and caught up when its position reaches the end that the broker has just reported. An answer without
+// records means neither: a quota, an aborted transaction or slow storage gives one too.
 type reader struct {
 	*partition
-	client *kgo.Client
-	link   link
-	rest   extent
+	fetcher *fetcher
+	// rest is what has not been returned yet.
+	rest extent
+	// answer is the last fetch's, less the records that have been returned.
+	answer fetched
+	// pending is the fetch under way, if there is one.
+	pending *parallel.Task[fetched]
+	// setbacks counts the fetches in a row that failed, or that brought nothing although more exists.
+	setbacks int
+	// silent is set while a fetch is overdue, or after one that was a setback.
+	silent bool
 	begun  bool
 	// said is what was last returned in place of a piece.
 	said error
@@ -115,72 +82,127 @@ func (r *reader) Next(ctx context.Context) (connector.Piece, error) {
 	if !r.begun {
 		// An empty piece puts the starting offset in the next checkpoint, even if no record comes.
 		r.begun = true
-		return r.piece(nil), nil
+		return r.cut(), nil
 	}
-	for since := time.Now(); ctx.Err() == nil; {
-		down, drained := r.link.isDown(since), r.link.answered.Load() >= drainedFetches
-		var status error
-		switch {
-		case r.rest.next >= r.rest.end, drained && !down && r.rest.end <= r.written.Load():
+	for ctx.Err() == nil {
+		switch status := r.status(); {
+		case r.rest.next >= r.rest.end:
 			return nil, io.EOF
-		case r.source.table.end != nil:
-		case down:
-			status = connector.ErrDisconnected
-		case drained || r.rest.next >= r.written.Load() && (r.said == nil || r.link.answered.Load() > 1):
-			status = connector.ErrCaughtUp
-		}
-		if status != nil && !errors.Is(status, r.said) {
+		case r.rest.next < r.answer.next:
+			r.said = nil
+			return r.cut(), nil
+		case status != nil && !errors.Is(status, r.said):
 			r.said = status
 			return nil, status
 		}
-		if records, err := r.poll(ctx); len(records) > 0 || err != nil {
-			r.said = nil
-			return r.piece(records), err
+		if err := r.await(ctx); err != nil {
+			return nil, err
 		}
 	}
 	return nil, ctx.Err()
 }
 
-func (r *reader) poll(ctx context.Context) (records []*kgo.Record, err error) {
-	wait, cancel := context.WithTimeout(ctx, pollWait)
-	defer cancel()
-	r.client.PollRecords(wait, pieceRecords).EachPartition(func(fetched kgo.FetchTopicPartition) {
-		if len(fetched.Records) > 0 {
-			records = append(records, fetched.Records...)
-			r.link.failed.Store(false)
-			r.link.answered.Store(0)
-			if r.written.Store(fetched.HighWatermark); r.source.table.cluster.readCommitted {
-				r.written.Store(fetched.LastStableOffset)
-			}
-		}
-		if fetched.Err != nil && wait.Err() == nil {
-			err = errors.Join(err, r.judge(fetched.Err))
-		}
-	})
-	return records, err
+// status is what a live reader with no record at hand has to say, or nil if it must fetch to know.
+func (r *reader) status() error {
+	switch {
+	case r.source.table.end != nil:
+		return nil
+	case r.silent:
+		return connector.ErrDisconnected
+	case r.isBehind():
+		return nil
+	case r.said != nil && r.rest.next < r.answer.written:
+		// All that is committed has been read, and that has been said. But an open transaction holds
+		// records that would be late if the partition were taken for idle.
+		return connector.ErrDisconnected
+	default:
+		return connector.ErrCaughtUp
+	}
 }
 
-// judge returns the errors of a fetch that waiting cannot mend.
-func (r *reader) judge(err error) error {
-	var loss *kgo.ErrDataLoss
+func (r *reader) isBehind() bool {
+	return r.answer.readable == unknownOffset || r.answer.next < r.answer.readable
+}
+
+// await starts a fetch unless one is under way, and waits for its answer, but no longer than silenceLimit.
+func (r *reader) await(ctx context.Context) error {
+	if r.pending == nil {
+		r.pending = r.startFetch(ctx)
+	}
+	select {
+	case <-r.pending.Done():
+	case <-time.After(silenceLimit):
+		r.silent = true
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	answer, err := r.pending.Wait()
+	r.pending = nil
 	switch {
-	case errors.Is(err, kerr.OffsetOutOfRange), errors.As(err, &loss):
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, errOffsetGone):
 		return fmt.Errorf("%s no longer has offset %d: its records expired or were deleted before they were read; "+
 			"to go on without them, DROP JOB and choose a 'scan.startup.mode'", r.id, r.rest.next)
-	case isFatal(err):
+	case isLasting(err):
 		return fmt.Errorf("%s: %w", r.id, err)
+	case err != nil:
+		answer = fetched{next: r.rest.next, readable: unknownOffset, written: unknownOffset}
 	}
-	r.link.fail()
-	r.source.request.Warn("fetch "+r.id.topic, fmt.Sprintf("%s cannot be read now, and will be tried again: %v", r.id, err))
+	r.accept(answer, err)
 	return nil
 }
 
-func (r *reader) piece(records []*kgo.Record) connector.Piece {
-	before := r.rest
-	if len(records) > 0 {
-		r.rest.next = min(records[len(records)-1].Offset+1, r.rest.end)
-		r.read.Store(r.rest.next)
+func (r *reader) startFetch(ctx context.Context) *parallel.Task[fetched] {
+	offset, pause, wait := r.rest.next, backoff(r.setbacks), fetchWait
+	if r.answer.readable == unknownOffset {
+		wait = 0 // the end is wanted at once, even if there are no records
 	}
+	return parallel.Start(func() (fetched, error) {
+		if err := sleep(ctx, pause); err != nil {
+			return fetched{}, err
+		}
+		return r.fetcher.fetch(ctx, offset, r.source.fetchBytes(), wait)
+	})
+}
+
+// accept takes in the outcome of a fetch that did not fail for good.
+func (r *reader) accept(answer fetched, fault error) {
+	// A change of leader costs one or two failures, and is not worth a warning.
+	const setbacksInSilence = 3
+	r.answer = answer
+	if answer.readable != unknownOffset {
+		r.written.Store(answer.readable)
+	}
+	r.silent = answer.next == r.rest.next && r.isBehind()
+	if !r.silent {
+		r.setbacks = 0
+		return
+	}
+	r.setbacks++
+	if r.setbacks <= setbacksInSilence {
+		return
+	}
+	if fault == nil {
+		fault = errors.New("the broker sends no records, as when a quota is used up")
+	}
+	message := fmt.Sprintf("%s cannot be read now, and will be tried again: %v", r.id, fault)
+	r.source.request.Warn("fetch "+r.id.topic, message)
+}
+
+// cut returns the next records of the answer as a piece, and moves past them.
+func (r *reader) cut() connector.Piece {
+	before, count := r.rest, min(len(r.answer.records), pieceRecords)
+	records := r.answer.records[:count]
+	r.answer.records, r.rest.next = r.answer.records[count:], r.answer.next
+	if len(r.answer.records) > 0 {
+		r.rest.next = r.answer.records[0].Offset
+	} else {
+		r.answer.records = nil // lets the fetched bytes be collected
+	}
+	r.rest.next = max(min(r.rest.next, r.rest.end), before.next)
+	r.read.Store(r.rest.next)
 	after := r.rest
 	records = records[:sort.Search(len(records), func(i int) bool { return records[i].Offset >= after.end })]
 	return func() (*connector.Chunk, error) {
@@ -190,8 +212,9 @@ func (r *reader) piece(records []*kgo.Record) connector.Piece {
 	}
 }
 
+// Close also makes a fetch that is under way fail.
 func (r *reader) Close() error {
-	r.client.Close()
+	r.fetcher.client.Close()
 	return nil
 }
 

@@ -17,6 +17,8 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 )
 
+const protocolKey = propertyPrefix + "security.protocol"
+
 // security is how connections are encrypted and authenticated. No message may quote its values.
 type security struct {
 	useTLS                 bool
@@ -36,7 +38,7 @@ func (p pemSource) read() ([]byte, error) {
 
 func readSecurity(options *connector.Options) security {
 	property := func(key string) string { return options.String(propertyPrefix+key, "") }
-	protocol := options.Choice(propertyPrefix+"security.protocol", "PLAINTEXT", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	protocol := options.Choice(protocolKey, "PLAINTEXT", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 	s := security{
 		useTLS:  strings.HasSuffix(protocol, "SSL"),
 		trusted: pemSource{property("ssl.truststore.certificates"), property("ssl.truststore.location")},
@@ -56,7 +58,7 @@ func readMechanism(options *connector.Options) sasl.Mechanism {
 	jaas := options.String(jaasKey, "")
 	user, password := jaasValue(jaas, "username"), jaasValue(jaas, "password")
 	if user == "" || password == "" {
-		options.Fail(propertyPrefix+"security.protocol", `SASL needs '%s' with username="..." and password="..."`, jaasKey)
+		options.Fail(protocolKey, `SASL needs '%s' with username="..." and password="..."`, jaasKey)
 	}
 	switch options.Choice(propertyPrefix+"sasl.mechanism", "PLAIN", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512") {
 	case "SCRAM-SHA-256":
@@ -102,14 +104,16 @@ func (s security) tlsConfig() (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if s.trusted != (pemSource{}) {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(trusted) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(trusted) {
 			return nil, errors.New("the trust store holds no PEM certificate; " + convert)
 		}
 	}
 	if s.clientKeyPair != (pemSource{}) {
 		certificate, err := tls.X509KeyPair(keyPair, keyPair)
 		if err != nil {
-			return nil, fmt.Errorf("the key store must hold a certificate and its unencrypted key (%s): %w", convert, err)
+			return nil, fmt.Errorf("the key store must hold a certificate and its unencrypted key (%s): %w",
+				convert, err)
 		}
 		config.Certificates = []tls.Certificate{certificate}
 	}

@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"math"
@@ -38,7 +37,10 @@ func openSource(table *topicTable, request connector.ReadRequest) (connector.Sou
 	if err != nil {
 		return nil, err
 	}
-	return &source{table: table, request: request, decoder: decoder, admin: kadm.NewClient(client), partitions: map[partitionID]*partition{}}, nil
+	return &source{
+		table: table, request: request, decoder: decoder, admin: kadm.NewClient(client),
+		partitions: map[partitionID]*partition{},
+	}, nil
 }
 
 func (s *source) Partitions(ctx context.Context) ([]connector.Partition, error) {
@@ -55,33 +57,18 @@ func (s *source) Partitions(ctx context.Context) ([]connector.Partition, error) 
 		if err := sleep(ctx, s.table.discoveryInterval); err != nil {
 			return nil, err
 		}
-		if found, err := s.discover(ctx, fromBeginning, 0); len(found) > 0 || err != nil {
+		if found, err := s.discover(ctx, fromBeginning, forever); len(found) > 0 || err != nil {
 			return found, err
 		}
 	}
 	return nil, io.EOF
 }
 
-// survey is where each partition now ends, and where reading it starts and stops.
-type survey struct{ last, start, end offsets }
-
-func (s *source) discover(ctx context.Context, start boundary, patience time.Duration) (found []connector.Partition, err error) {
-	var existing kadm.Metadata
-	err = s.table.cluster.retry(ctx, patience, func(ctx context.Context) (err error) {
-		existing, err = s.admin.Metadata(ctx)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	existing.Topics.FilterInternal()
-	topics, err := s.topics(existing.Topics, patience > 0)
-	if len(topics) == 0 || err != nil {
-		return nil, err
-	}
-	var now survey
-	err = s.table.cluster.retry(ctx, patience, func(ctx context.Context) (err error) {
-		now, err = s.survey(ctx, topics, start)
+// discover returns the partitions that are new, each set to begin at start.
+func (s *source) discover(ctx context.Context, start boundary, patience time.Duration) ([]connector.Partition, error) {
+	var found listing
+	err := s.table.cluster.retry(ctx, patience, func(ctx context.Context) (err error) {
+		found, err = s.list(ctx, start, patience != forever)
 		return err
 	})
 	if err != nil {
@@ -92,64 +79,100 @@ func (s *source) discover(ctx context.Context, start boundary, patience time.Dur
 	byName := func(a, b partitionID) int {
 		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.number, b.number))
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(now.last), byName) {
-		of := incarnationOf(id.topic, existing)
+	var added []connector.Partition
+	for _, id := range slices.SortedFunc(maps.Keys(found.first), byName) {
 		if s.partitions[id] == nil {
-			from, ok := now.start[id]
-			if !ok {
-				return nil, fmt.Errorf("%s has no offset to start from; set '%sauto.offset.reset' to 'earliest' or 'latest'", id, propertyPrefix)
+			p, err := s.newPartition(id, start, found)
+			if err != nil {
+				return nil, err
 			}
-			p := &partition{source: s, id: id, extent: extent{next: from, end: math.MaxInt64, of: of}}
-			if end, bounded := now.end[id]; bounded {
-				p.extent.end = end
-			}
-			p.read.Store(from)
-			s.partitions[id], found = p, append(found, p)
+			s.partitions[id], added = p, append(added, p)
 		}
-		if err := of.checkContinues(s.partitions[id].extent.of, id.topic); err != nil {
+		known := s.partitions[id]
+		if err := identityOf(id.topic, found.existing).checkContinues(known.extent.of, id.topic); err != nil {
 			return nil, err
 		}
-		s.partitions[id].written.Store(now.last[id])
+		known.written.Store(found.readable[id])
 	}
-	return found, nil
+	return added, nil
 }
 
-// topics returns the table's topics. One that is named must exist.
-func (s *source) topics(existing kadm.TopicDetails, first bool) (topics []string, err error) {
-	if s.table.pattern != nil {
-		return slices.DeleteFunc(existing.Names(), func(name string) bool { return !s.table.pattern.MatchString(name) }), nil
+func (s *source) newPartition(id partitionID, start boundary, found listing) (*partition, error) {
+	from, note, err := start.startIn(id, found.starts, found.survey)
+	if err != nil {
+		return nil, err
 	}
+	if note != "" {
+		s.request.Warn("reset "+id.String(), note)
+	}
+	end, given := found.ends[id]
+	if s.table.end == nil {
+		end = math.MaxInt64
+	} else if !given {
+		end = found.readable[id]
+	}
+	p := &partition{source: s, id: id, extent: extent{next: from, end: end, of: identityOf(id.topic, found.existing)}}
+	p.read.Store(from)
+	return p, nil
+}
+
+// listing is what the brokers say of the table's partitions, and where reading them starts and ends.
+type listing struct {
+	existing kadm.Metadata
+	survey
+	starts, ends offsets
+}
+
+// list asks the brokers once. Only the first listing insists that the named topics exist, because a
+// broker that has just restarted may not know its topics yet.
+func (s *source) list(ctx context.Context, start boundary, first bool) (found listing, err error) {
+	found.existing, err = s.admin.Metadata(ctx)
+	if err != nil {
+		return found, err
+	}
+	found.existing.Topics.FilterInternal()
+	topics := s.topics(found.existing.Topics)
 	for _, topic := range s.table.topics {
-		// A broker that has just restarted may not know its topics yet, so only the first listing judges.
-		if existing.Has(topic) {
-			topics = append(topics, topic)
-		} else if first {
-			return nil, diag.Errorf(0, "%s has no topic %s that this user may read", s.table.cluster, topic).Suggest(topic, existing.Names())
+		if first && !slices.Contains(topics, topic) {
+			return found, lasting(diag.Errorf(0, "%s has no topic %s that this user may read", s.table.cluster, topic).
+				Suggest(topic, found.existing.Topics.Names()))
 		}
 	}
-	return topics, nil
+	if len(topics) == 0 {
+		return found, nil
+	}
+	found.survey, err = s.survey(ctx, topics)
+	if err != nil {
+		return found, err
+	}
+	found.starts, err = start.resolve(ctx, s.admin, topics, found.survey)
+	if err == nil && s.table.end != nil {
+		found.ends, err = s.table.end.resolve(ctx, s.admin, topics, found.survey)
+	}
+	return found, err
 }
 
-func (s *source) survey(ctx context.Context, topics []string, start boundary) (now survey, err error) {
-	first, err := listed(s.admin.ListStartOffsets(ctx, topics...))
+// topics returns those of the table's topics that exist.
+func (s *source) topics(existing kadm.TopicDetails) []string {
+	return slices.DeleteFunc(existing.Names(), func(name string) bool {
+		if s.table.pattern != nil {
+			return !s.table.pattern.MatchString(name)
+		}
+		return !slices.Contains(s.table.topics, name)
+	})
+}
+
+// survey lists the starts first, so that a partition which is added meanwhile is left for the next time.
+func (s *source) survey(ctx context.Context, topics []string) (now survey, err error) {
+	now.first, err = listed(s.admin.ListStartOffsets(ctx, topics...))
 	if err != nil {
 		return now, err
 	}
-	listEnds := s.admin.ListEndOffsets
-	if s.table.cluster.readCommitted {
-		listEnds = s.admin.ListCommittedOffsets
+	now.written, err = listed(s.admin.ListEndOffsets(ctx, topics...))
+	now.readable = now.written
+	if err == nil && s.table.cluster.readCommitted {
+		now.readable, err = listed(s.admin.ListCommittedOffsets(ctx, topics...))
 	}
-	if now.last, err = listed(listEnds(ctx, topics...)); err != nil {
-		return now, err
-	}
-	maps.DeleteFunc(now.last, func(id partitionID, _ int64) bool {
-		_, listedBefore := first[id]
-		return !listedBefore
-	})
-	if now.start, err = start.resolve(ctx, s.admin, topics, first, now.last); err != nil || s.table.end == nil {
-		return now, err
-	}
-	now.end, err = s.table.end.resolve(ctx, s.admin, topics, first, now.last)
 	return now, err
 }
 

@@ -41,7 +41,7 @@ func (d *definition) kafkaOptions(with *withClause, traits connector.Traits) {
 // upsertStart removes the start of an upsert-kafka table, for which Flink has no option.
 func (d *definition) upsertStart(with *withClause) {
 	if mode := with.take(startupMode); mode != "" && !strings.EqualFold(mode, "earliest-offset") {
-		d.refuse("Flink reads an upsert-kafka table from its earliest offset, and %s starts at '%s'", d.table.Name, mode).
+		d.refuse("Flink reads upsert-kafka from its earliest offset, and %s starts at '%s'", d.table.Name, mode).
 			WithHint("remove '%s'", startupMode)
 	}
 }

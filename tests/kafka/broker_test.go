@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,34 +23,81 @@ import (
 const giveUpAfter = 3 * time.Minute
 
 type broker struct {
-	t       *testing.T
-	ctx     context.Context
+	t   *testing.T
+	ctx context.Context
+	// giveUp ends ctx, and so whatever the test is waiting for.
+	giveUp  func()
 	address string
-	client  *kgo.Client
-	admin   *kadm.Client
+	// fake is nil for a real broker.
+	fake   *kfake.Cluster
+	client *kgo.Client
+	admin  *kadm.Client
 }
 
 func connect(t *testing.T, address string, options ...kgo.Opt) *broker {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(address), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.MetadataMinAge(10*time.Millisecond), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(address),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))...)
 	must(t, err)
 	t.Cleanup(client.Close)
 	ctx, cancel := context.WithTimeout(t.Context(), giveUpAfter)
 	t.Cleanup(cancel)
-	return &broker{t: t, ctx: ctx, address: address, client: client, admin: kadm.NewClient(client)}
+	return &broker{t: t, ctx: ctx, giveUp: cancel, address: address, client: client, admin: kadm.NewClient(client)}
 }
 
-func fakeCluster(t *testing.T, options ...kfake.Opt) *kfake.Cluster {
+func startFake(t *testing.T, options ...kfake.Opt) *broker {
 	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(2, "in", "out"))...)
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	return cluster
+	b := connect(t, cluster.ListenAddrs()[0])
+	b.fake = cluster
+	return b
 }
 
 // fake starts a broker with the topics in and out, of two partitions each.
 func fake(t *testing.T) *broker {
 	t.Parallel()
-	return connect(t, fakeCluster(t).ListenAddrs()[0])
+	return startFake(t)
+}
+
+// onBoth runs a test on the fake and, if that is switched on, on the real broker, which the tests share.
+func onBoth(t *testing.T, test func(*broker)) {
+	t.Parallel()
+	t.Run("fake", func(t *testing.T) { test(fake(t)) })
+	t.Run("real", func(t *testing.T) {
+		t.Parallel()
+		test(realBroker(t))
+	})
+}
+
+var topicCount atomic.Int64
+
+// topic makes a topic of two partitions, under a new name.
+func (b *broker) topic(settings map[string]string) string {
+	name := fmt.Sprint("topic", topicCount.Add(1))
+	b.create(name, settings)
+	return name
+}
+
+func (b *broker) create(topic string, settings map[string]string) {
+	configs := map[string]*string{}
+	for key, value := range settings {
+		configs[key] = &value
+	}
+	_, err := b.admin.CreateTopic(b.ctx, 2, 1, configs, topic)
+	must(b.t, err)
+	b.await(func() bool {
+		ends, err := b.admin.ListEndOffsets(b.ctx, topic)
+		return err == nil && ends.Error() == nil
+	})
+}
+
+func (b *broker) await(condition func() bool) {
+	b.t.Helper()
+	for !condition() {
+		must(b.t, b.ctx.Err())
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -77,14 +125,15 @@ func (b *broker) send(topic string, partition int32, messages ...string) {
 func (b *broker) recreate(topic string) *broker {
 	_, err := b.admin.DeleteTopic(b.ctx, topic)
 	must(b.t, err)
-	_, err = b.admin.CreateTopic(b.ctx, 2, 1, nil, topic)
-	must(b.t, err)
-	return connect(b.t, b.address)
+	fresh := connect(b.t, b.address)
+	fresh.create(topic, nil)
+	return fresh
 }
 
 // with returns a WITH clause; more holds keys and values in turn.
 func (b *broker) with(connector, topic string, more ...string) string {
-	clause := fmt.Sprintf(" WITH ('connector' = '%s', 'topic' = '%s', 'properties.bootstrap.servers' = '%s'", connector, topic, b.address)
+	clause := fmt.Sprintf(" WITH ('connector' = '%s', 'topic' = '%s', 'properties.bootstrap.servers' = '%s'",
+		connector, topic, b.address)
 	for option := range slices.Chunk(more, 2) {
 		clause += fmt.Sprintf(", '%s' = '%s'", option[0], option[1])
 	}
@@ -127,12 +176,11 @@ func (db *database) exec(sql string) {
 
 func (db *database) awaitWarning(text string) {
 	db.b.t.Helper()
-	for warned := false; !warned; time.Sleep(10 * time.Millisecond) {
-		must(db.b.t, db.b.ctx.Err())
+	db.b.await(func() bool {
 		db.mu.Lock()
-		warned = strings.Contains(db.warnings, text)
-		db.mu.Unlock()
-	}
+		defer db.mu.Unlock()
+		return strings.Contains(db.warnings, text)
+	})
 }
 
 type result struct {
@@ -148,14 +196,19 @@ func (db *database) query(sql string) result {
 	return result{rows, db.b.t}
 }
 
+func (r result) next() string {
+	r.t.Helper()
+	if !r.Next() {
+		r.t.Fatalf("the result ended early: %v", r.Err())
+	}
+	return fmt.Sprint(r.Change().Op, r.Change().Values)
+}
+
 // expect reads as many changes as are wanted.
 func (r result) expect(want ...string) result {
 	r.t.Helper()
 	for _, line := range want {
-		if !r.Next() {
-			r.t.Fatalf("the result ended before %s: %v", line, r.Err())
-		}
-		if got := fmt.Sprint(r.Change().Op, r.Change().Values); got != line {
+		if got := r.next(); got != line {
 			r.t.Fatalf("got %s, want %s", got, line)
 		}
 	}
@@ -182,4 +235,9 @@ func (db *database) expectError(sql, text string) error {
 // at spells a second of event time.
 func at(second int) string { return time.Unix(int64(second), 0).UTC().Format(time.DateTime) }
 
-const timedColumns = "(id BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)"
+const (
+	timedColumns  = "(id BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)"
+	idleAtOnce    = "SET 'table.exec.source.idle-timeout' = '50 ms';"
+	countBySecond = `SELECT COUNT(*) FROM TUMBLE(TABLE s, DESCRIPTOR(ts), INTERVAL '1' SECOND)
+		GROUP BY window_start, window_end`
+)

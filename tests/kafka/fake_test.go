@@ -19,7 +19,7 @@ import (
 func TestBoundariesAndMetadata(t *testing.T) {
 	b := fake(t)
 	for n := range 4 {
-		record := &kgo.Record{Topic: "in", Value: fmt.Appendf(nil, `{"n":%d}`, n), Timestamp: time.UnixMilli(int64(1000 * (n + 1)))}
+		record := &kgo.Record{Topic: "in", Value: fmt.Appendf(nil, `{"n":%d}`, n), Timestamp: time.Unix(int64(n+1), 0)}
 		must(t, b.client.ProduceSync(b.ctx, record).FirstErr())
 	}
 	var commit kadm.Offsets
@@ -31,10 +31,12 @@ func TestBoundariesAndMetadata(t *testing.T) {
 		{[]string{bounded, latest, "properties.group.id", "readers"}, []string{"+I[3 3]"}},
 		{[]string{bounded, "timestamp", "scan.bounded.timestamp-millis", "3500", "scan.startup.mode", "timestamp",
 			"scan.startup.timestamp-millis", "2000"}, []string{"+I[1 1]", "+I[2 2]"}},
-		{[]string{bounded, "specific-offsets", "scan.bounded.specific-offsets", "partition:0,offset:3", "scan.startup.mode", "specific-offsets",
-			"scan.startup.specific-offsets", "partition:0,offset:2"}, []string{"+I[2 2]"}},
+		{[]string{bounded, "specific-offsets", "scan.bounded.specific-offsets", "partition:0,offset:3",
+			"scan.startup.mode", "specific-offsets", "scan.startup.specific-offsets", "partition:0,offset:2"},
+			[]string{"+I[2 2]"}},
 	} {
-		db := b.open("", "CREATE STREAM s (n INT, place BIGINT METADATA FROM 'offset' VIRTUAL)"+b.with("kafka", "in", append(c.options, "format", "json")...))
+		db := b.open("", "CREATE STREAM s (n INT, place BIGINT METADATA FROM 'offset' VIRTUAL)"+
+			b.with("kafka", "in", append(c.options, "format", "json")...))
 		db.query("SELECT * FROM s").expect(c.want...).expectEnd()
 	}
 }
@@ -43,14 +45,20 @@ func TestEachPartitionHasItsOwnWatermark(t *testing.T) {
 	b := fake(t)
 	b.send("in", 0, "1,"+at(100), "2,"+at(200))
 	b.send("in", 1, "1,"+at(1), "2,"+at(199))
-	b.open("", "CREATE STREAM s "+timedColumns+b.with("kafka", "in", "format", "csv", bounded, latest)+"SET 'late-rows' = 'fail'").
-		query("SELECT a.id FROM s a JOIN s b WITHIN INTERVAL '100' SECOND ON a.id = b.id AND a.ts < b.ts").expect("+I[1]", "+I[2]").expectEnd()
+	b.open("", "CREATE STREAM s "+timedColumns+b.with("kafka", "in", "format", "csv", bounded, latest)+
+		"SET 'late-rows' = 'fail'").
+		query("SELECT a.id FROM s a JOIN s b WITHIN INTERVAL '100' SECOND ON a.id = b.id AND a.ts < b.ts").
+		expect("+I[1]", "+I[2]").expectEnd()
 }
 
 func TestKeysRoundTrip(t *testing.T) {
 	b := fake(t)
-	options := []string{"key.format", "raw", "key.fields", "k", "value.format", "csv", "value.fields-include", "EXCEPT_KEY", bounded, latest}
-	db := b.open("", "CREATE TABLE t (k STRING, n INT, sent TIMESTAMP_LTZ(3) METADATA FROM 'timestamp')"+b.with("kafka", "out", options...)+
+	options := []string{
+		"key.format", "raw", "key.fields", "k", "value.format", "csv", "value.fields-include", "EXCEPT_KEY",
+		bounded, latest,
+	}
+	db := b.open("", "CREATE TABLE t (k STRING, n INT, sent TIMESTAMP_LTZ(3) METADATA FROM 'timestamp')"+
+		b.with("kafka", "out", options...)+
 		"CREATE TABLE whole (line STRING)"+b.with("kafka", "out", "format", "raw", bounded, latest)+
 		"INSERT INTO t VALUES ('a', 1, TO_TIMESTAMP_LTZ(5000, 3)), ('a', 2, TO_TIMESTAMP_LTZ(6000, 3))")
 	db.query("SELECT k, n, EXTRACT(SECOND FROM sent) FROM t").expect("+I[a 1 5]", "+I[a 2 6]").expectEnd()
@@ -62,7 +70,8 @@ func TestUpserts(t *testing.T) {
 	b.send("in", 0, `1|{"n":10}`, `2|{"n":5}`, `1|{"n":12}`, `1|{"n":12}`, `2|`, `3|`)
 	const columns = "(id INT, n INT, PRIMARY KEY (id) NOT ENFORCED)"
 	options := []string{"key.format", "csv", "value.format", "json", bounded, latest}
-	db := b.open("", "CREATE TABLE t "+columns+b.with("upsert-kafka", "in", options...)+"CREATE TABLE doubled "+columns+b.with("upsert-kafka", "out", options...))
+	db := b.open("", "CREATE TABLE t "+columns+b.with("upsert-kafka", "in", options...)+
+		"CREATE TABLE doubled "+columns+b.with("upsert-kafka", "out", options...))
 	db.query("SELECT * FROM t").expect("+I[1 10]", "+I[2 5]", "-U[1 10]", "+U[1 12]", "-D[2 5]").expectEnd()
 	db.exec("INSERT INTO doubled SELECT id, 2 * n FROM t")
 	db.query("SELECT * FROM doubled ORDER BY id").expect("+I[1 24]").expectEnd()
@@ -72,7 +81,8 @@ func TestChangeEvents(t *testing.T) {
 	b := fake(t)
 	b.send("in", 0, "a", "b", "a")
 	b.open("", "CREATE STREAM words (word STRING)"+b.with("kafka", "in", "format", "raw", bounded, latest)+
-		"CREATE TABLE counts (word STRING, n BIGINT)"+b.with("kafka", "out", "format", "debezium-json", bounded, latest)+
+		"CREATE TABLE counts (word STRING, n BIGINT)"+
+		b.with("kafka", "out", "format", "debezium-json", bounded, latest)+
 		"INSERT INTO counts SELECT word, COUNT(*) FROM words GROUP BY word").
 		query("SELECT * FROM counts ORDER BY word").expect("+I[a 2]", "+I[b 1]").expectEnd()
 }
@@ -80,7 +90,8 @@ func TestChangeEvents(t *testing.T) {
 func TestNewPartitionsAreFound(t *testing.T) {
 	b := fake(t)
 	b.send("in", 0, "first")
-	rows := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", "format", "raw", "scan.topic-partition-discovery.interval", "50 ms")).
+	options := []string{"format", "raw", "scan.topic-partition-discovery.interval", "50 ms"}
+	rows := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", options...)).
 		query("SELECT * FROM s").expect("+I[first]")
 	_, err := b.admin.CreatePartitions(b.ctx, 1, "in")
 	must(t, err)
@@ -88,101 +99,54 @@ func TestNewPartitionsAreFound(t *testing.T) {
 	rows.expect("+I[second]")
 }
 
-func TestAlertFiresWhenAllIsQuiet(t *testing.T) { alertFiresWhenAllIsQuiet(fake(t), "in", "out") }
+func TestAlertFiresWhenAllIsQuiet(t *testing.T) { onBoth(t, alertFiresWhenAllIsQuiet) }
 
-func alertFiresWhenAllIsQuiet(b *broker, orders, payments string) {
+func alertFiresWhenAllIsQuiet(b *broker) {
+	orders, payments := b.topic(nil), b.topic(nil)
 	b.send(orders, 0, "1,"+at(10), "2,"+at(10))
 	b.send(payments, 0, "1,"+at(10))
 	b.open("", "SET 'table.exec.source.idle-timeout' = '200 ms';"+
 		"CREATE STREAM orders "+timedColumns+b.with("kafka", orders, "format", "csv")+
 		"CREATE STREAM payments "+timedColumns+b.with("kafka", payments, "format", "csv")).
 		query(`SELECT id FROM orders o WHERE NOT EXISTS (
-			SELECT 1 FROM payments p WHERE p.id = o.id AND p.ts BETWEEN o.ts AND o.ts + INTERVAL '1' SECOND)`).expect("+I[2]")
+			SELECT 1 FROM payments p WHERE p.id = o.id AND p.ts BETWEEN o.ts AND o.ts + INTERVAL '1' SECOND)`).
+		expect("+I[2]")
 }
 
 func TestATablesOwnIdleTimeoutClosesItsWindow(t *testing.T) {
 	b := fake(t)
 	b.send("in", 0, "1,"+at(10), "2,"+at(10))
-	b.open("", "CREATE STREAM s "+timedColumns+b.with("kafka", "in", "format", "csv", "scan.watermark.idle-timeout", "200 ms")).
-		query("SELECT COUNT(*) FROM TUMBLE(TABLE s, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_start, window_end").expect("+I[2]")
-}
-
-func TestJobResumesAtItsOffsets(t *testing.T) {
-	b, dir := fake(t), t.TempDir()
-	declarations := "CREATE STREAM s (word STRING)" + b.with("kafka", "in", "format", "raw") +
-		"CREATE STREAM copy (word STRING)" + b.with("kafka", "out", "format", "raw", "sink.partitioner", "fixed")
-	const job = "INSERT INTO copy SELECT * FROM s"
-	copied := b.open("", declarations).query("SELECT * FROM copy")
-	for _, word := range []string{"one", "two"} {
-		b.send("in", 0, word)
-		db := b.open(dir, declarations)
-		ctx, stop := context.WithCancel(b.ctx)
-		stopped := make(chan struct{})
-		go func() {
-			defer close(stopped)
-			if _, err := db.Exec(ctx, job); ctx.Err() == nil {
-				t.Error(err)
-			}
-		}()
-		copied.expect("+I[" + word + "]")
-		stop()
-		<-stopped
-		must(t, db.Close())
-	}
-
-	b.send("in", 0, "lost", "kept")
-	var expired kadm.Offsets
-	expired.AddOffset("in", 0, 3, -1)
-	_, err := b.admin.DeleteRecords(b.ctx, expired)
-	must(t, err)
-	db := b.open(dir, declarations)
-	_ = db.expectError(job, "topic in, partition 0 no longer has offset 2")
-	must(t, db.Close())
-
-	b.recreate("in").send("in", 0, "a", "b", "c")
-	_ = b.open(dir, declarations).expectError(job, "topic in was deleted and made again")
-}
-
-func TestARecreatedTopicEndsTheQuery(t *testing.T) {
-	b := fake(t)
-	b.send("in", 0, "old")
-	rows := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", "format", "raw", "scan.topic-partition-discovery.interval", "50 ms")).
-		query("SELECT * FROM s").expect("+I[old]")
-	b.recreate("in")
-	// The reader may be the first to notice, by its offset.
-	if rows.Next() || !strings.Contains(fmt.Sprint(rows.Err()), "deleted") {
-		t.Errorf("got %v, %v", rows.Change(), rows.Err())
-	}
+	b.open("", "CREATE STREAM s "+timedColumns+
+		b.with("kafka", "in", "format", "csv", "scan.watermark.idle-timeout", "200 ms")).
+		query(countBySecond).expect("+I[2]")
 }
 
 func TestOutageIsWaitedOut(t *testing.T) {
 	t.Parallel()
 	dir := kfake.DataDir(t.TempDir())
-	cluster := fakeCluster(t, dir)
-	b := connect(t, cluster.ListenAddrs()[0])
+	b := startFake(t, dir)
 	b.send("in", 0, "before")
 	db := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", "format", "raw"))
 	rows := db.query("SELECT * FROM s").expect("+I[before]")
-	cluster.Close()
+	b.fake.Close()
 	db.awaitWarning("will be tried again")
 	address, err := net.ResolveTCPAddr("tcp", b.address)
 	must(t, err)
-	fakeCluster(t, dir, kfake.Ports(address.Port))
-	connect(t, b.address).send("in", 0, "after")
+	startFake(t, dir, kfake.Ports(address.Port)).send("in", 0, "after")
 	rows.expect("+I[after]")
 }
 
 func TestAJobStoppedInAnOutageSaysThatItTookNoCheckpoint(t *testing.T) {
-	t.Parallel()
-	cluster := fakeCluster(t)
-	b := connect(t, cluster.ListenAddrs()[0])
-	db := b.open(t.TempDir(), "CREATE STREAM g (n INT) WITH ('connector' = 'datagen'); CREATE STREAM sink (n INT)"+b.with("kafka", "out", "format", "csv"))
+	b := fake(t)
+	db := b.open(t.TempDir(), "CREATE STREAM g (n INT) WITH ('connector' = 'datagen');"+
+		"CREATE STREAM sink (n INT)"+b.with("kafka", "out", "format", "csv"))
 	ctx, stop := context.WithCancel(b.ctx)
 	defer stop()
 	go func() { _, _ = db.Exec(ctx, "INSERT INTO sink SELECT * FROM g") }() // it ends by being cancelled
-	written := b.open("", "CREATE STREAM s (n INT)"+b.with("kafka", "out", "format", "csv")).query("SELECT 1 FROM s")
+	written := b.open("", "CREATE STREAM s (n INT)"+b.with("kafka", "out", "format", "csv")).
+		query("SELECT 1 FROM s")
 	written.expect("+I[1]")
-	cluster.Close()
+	b.fake.Close()
 	db.awaitWarning("will be tried again")
 	stop()
 	db.awaitWarning("it will resume from its last checkpoint")
@@ -193,15 +157,17 @@ func TestTLSAndSASL(t *testing.T) {
 	lender := httptest.NewTLSServer(nil) // for its certificate, which is good for 127.0.0.1
 	defer lender.Close()
 	trusted := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))
-	b := connect(t, fakeCluster(t, kfake.TLS(&tls.Config{Certificates: lender.TLS.Certificates}),
-		kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "app", `se"cret`)).ListenAddrs()[0])
+	b := startFake(t, kfake.TLS(&tls.Config{Certificates: lender.TLS.Certificates}),
+		kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "app", `se"cret`))
 	table := func(password string, more ...string) string {
 		return "CREATE TABLE t (word STRING)" + b.with("kafka", "in", append(more, "format", "raw", bounded, latest,
-			"properties.default.api.timeout.ms", "3000", "properties.security.protocol", "SASL_SSL", "properties.sasl.mechanism", "SCRAM-SHA-512",
+			"properties.default.api.timeout.ms", "3000", "properties.security.protocol", "SASL_SSL",
+			"properties.sasl.mechanism", "SCRAM-SHA-512",
 			"properties.sasl.jaas.config", `ScramLoginModule required username="app" password="`+password+`";`)...)
 	}
 	const trust = "properties.ssl.truststore.certificates"
-	b.open("", table(`se\"cret`, trust, trusted)+"INSERT INTO t VALUES ('hello')").query("SELECT * FROM t").expect("+I[hello]").expectEnd()
+	b.open("", table(`se\"cret`, trust, trusted)+"INSERT INTO t VALUES ('hello')").
+		query("SELECT * FROM t").expect("+I[hello]").expectEnd()
 	_ = b.open("", table(`se\"cret`)).expectError("SELECT * FROM t", "certificate")
 	db := b.open("", table("guess", trust, trusted))
 	if err := db.expectError("SELECT * FROM t", b.address); strings.Contains(err.Error(), "guess") {
@@ -217,7 +183,8 @@ func TestMistakes(t *testing.T) {
 		{b.with("kafka", "inn", "format", "json"), "has no topic inn"},
 		{b.with("kafka", "in"), "needs a 'format'"},
 		{b.with("kafka", "in", "format", "json", "scan.startup.mod", latest), "did you mean 'scan.startup.mode'"},
-		{b.with("kafka", "in", "format", "json", "scan.startup.mode", "timestamp"), "'scan.startup.timestamp-millis' is required"},
+		{b.with("kafka", "in", "format", "json", "scan.startup.mode", "timestamp"), "timestamp-millis' is required"},
+		{b.with("kafka", "in", "format", "json", "properties.group-id", "g"), "did you mean 'properties.group.id'"},
 		{b.with("upsert-kafka", "in", "key.format", "json", "value.format", "json"), "PRIMARY KEY"},
 		{b.with("kafka", "in", "format", "raw"), "STRING or BYTES"},
 		{b.with("kafka", "in", "format", "json", bounded, latest), "topic in, partition 1, offset 1"},

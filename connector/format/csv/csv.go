@@ -24,6 +24,7 @@ type csvFormat struct {
 	delimiters            []byte
 	hasHeader, skipsEmpty choice
 	skipUnreadable        bool
+	plainDecimals         bool
 }
 
 // New reads the options that start with prefix, such as "csv.". Unless they name a delimiter, each
@@ -48,7 +49,8 @@ func New(options *connector.Options, prefix string, usualDelimiter byte) format.
 	case ",":
 		f.notation.Decimal, f.decimalComma = format.DecimalComma, true
 	}
-	options.Accept(prefix+"write-bigdecimal-in-scientific-notation", prefix+"allow-trailing-comma")
+	f.plainDecimals = !options.Bool(prefix+"write-bigdecimal-in-scientific-notation", true)
+	options.Accept(prefix + "allow-trailing-comma")
 	return f
 }
 

@@ -18,6 +18,8 @@ type encoder struct {
 	special [256]bool
 	// plainValues is set if only text can hold a special byte.
 	plainValues bool
+	// forKeys also quotes whatever Flink would.
+	forKeys bool
 }
 
 // NewOutput returns the encoder of a query's result: RFC 4180, with NULL as an empty field.
@@ -81,6 +83,9 @@ func (e *encoder) appendValue(dst []byte, t *types.Type, v *vector.Vector, row i
 	if e.plainValues && t.Kind != types.KindRow && t.Kind != types.KindBytes {
 		return dst
 	}
+	if e.forKeys && !e.decimalComma && (t.IsNumeric() || t.Kind == types.KindBoolean) {
+		return dst
+	}
 	end := len(dst)
 	if e.decimalComma && t.IsNumeric() {
 		for i := start; i < end; i++ {
@@ -123,6 +128,9 @@ func (e *encoder) appendText(dst, value []byte) []byte {
 
 // needsQuotes reports whether value would read back as something else without them.
 func (e *encoder) needsQuotes(value []byte) bool {
+	if e.forKeys && e.quote != none && e.flinkQuotes(value) {
+		return true
+	}
 	if len(value) == 0 || isSpace(value[0]) || isSpace(value[len(value)-1]) ||
 		string(value) == e.null || e.comments && value[0] == '#' {
 		return true

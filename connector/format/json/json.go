@@ -15,13 +15,14 @@ type common struct {
 	skipUnreadable bool
 	missingOption  string
 	fromConnect    bool
+	plainDecimals  bool
 }
 
 func readCommon(options *connector.Options, prefix string) common {
-	options.Accept(prefix+"map-null-key.mode", prefix+"map-null-key.literal",
-		prefix+"encode.decimal-as-plain-number", prefix+"decode.json-parser.enabled")
+	options.Accept(prefix+"map-null-key.mode", prefix+"map-null-key.literal", prefix+"decode.json-parser.enabled")
 	return common{
 		skipUnreadable: options.Bool(prefix+"ignore-parse-errors", false),
+		plainDecimals:  options.Bool(prefix+"encode.decimal-as-plain-number", false),
 		style: style{
 			isoTimes:  options.Choice(prefix+"timestamp-format.standard", "SQL", "SQL", "ISO-8601") != "SQL",
 			omitNulls: options.Bool(prefix+"encode.ignore-null-fields", false),

@@ -35,7 +35,8 @@ func (r raw) Traits() connector.Traits {
 }
 
 func byLine() *format.Stream {
-	return &format.Stream{Newline: '\n', Appendable: true, Cut: func(data []byte) int { return bytes.LastIndexByte(data, '\n') + 1 }}
+	cut := func(data []byte) int { return bytes.LastIndexByte(data, '\n') + 1 }
+	return &format.Stream{Newline: '\n', Appendable: true, Cut: cut}
 }
 
 func (r raw) Begin(_ []byte, _ bool, request format.Request) (*format.Stream, error) {
@@ -64,6 +65,9 @@ func (raw) Survey([]byte, bool) (*format.Stream, error) {
 func (raw) Decoder(request format.Request) format.Decoder { return decoder(request) }
 
 type decoder format.Request
+
+// DecodesEmpty marks that an empty message is the empty string, and not a null.
+func (decoder) DecodesEmpty() {}
 
 func (d decoder) DecodeRecords(data []byte, records []format.Span, block *format.Block) {
 	block.Spans = append(block.Spans, records...)

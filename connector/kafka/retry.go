@@ -1,0 +1,85 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// The pause before another try doubles from the shortest to the longest.
+const (
+	shortestPause = 50 * time.Millisecond
+	longestPause  = 2 * time.Second
+)
+
+// backoff is the pause after so many failures in a row.
+func backoff(failures int) time.Duration {
+	if failures == 0 {
+		return 0
+	}
+	return min(shortestPause<<min(failures-1, 10), longestPause)
+}
+
+// lastingError is a fault that this package has found, and that trying again cannot mend.
+type lastingError struct{ error }
+
+func lasting(err error) error { return &lastingError{err} }
+
+func (e *lastingError) Unwrap() error { return e.error }
+
+// isLasting reports whether trying again cannot help, as when the broker refused or could not prove who it is.
+func isLasting(err error) bool {
+	_, found := errors.AsType[*lastingError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	refusal, refused := errors.AsType[*kerr.Error](err)
+	return found || untrusted || refused && !refusal.Retriable
+}
+
+// forever is the patience that waits out any outage.
+const forever time.Duration = 0
+
+// retry repeats a request until it succeeds or fails for good, or until patience runs out.
+func (c cluster) retry(ctx context.Context, patience time.Duration, request func(context.Context) error) error {
+	attempts := ctx
+	if patience != forever {
+		var cancel context.CancelFunc
+		attempts, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	var cause error
+	for failures := 1; ; failures++ {
+		err := request(attempts)
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if found, ok := errors.AsType[*lastingError](err); ok {
+			return found.error
+		}
+		if isLasting(err) {
+			return fmt.Errorf("%s: %w", c, err)
+		}
+		if cause == nil || attempts.Err() == nil {
+			cause = err
+		}
+		if sleep(attempts, backoff(failures)) != nil && ctx.Err() == nil {
+			return fmt.Errorf("%s did not answer within %s; check '%sbootstrap.servers', '%[3]ssecurity.protocol' "+
+				"and the credentials: %w", c, patience, propertyPrefix, cause)
+		}
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	if duration == 0 {
+		return ctx.Err()
+	}
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
