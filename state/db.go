@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/streamsql/streamsql/internal/fault"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/state/internal/block"
 )
@@ -32,8 +33,11 @@ type DB struct {
 
 // Open opens or creates the database in dir, which one process may have open at a time. An empty
 // dir means a temporary database, which makes a folder only if it spills, and removes it at Close.
-func Open(dir string, account *memory.Account) (*DB, error) {
-	store, err := block.Open(dir, account)
+func Open(dir string, account *memory.Account) (*DB, error) { return OpenWithFaults(dir, account, nil) }
+
+// OpenWithFaults is Open for a test that fails the database's writes.
+func OpenWithFaults(dir string, account *memory.Account, faults *fault.Injector) (*DB, error) {
+	store, err := block.Open(dir, account, faults)
 	if err != nil {
 		return nil, err
 	}

@@ -1,43 +1,21 @@
 package block
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
-	"github.com/dgraph-io/badger/v4/table"
-	"github.com/dgraph-io/ristretto/v2/z"
 	"github.com/dustin/go-humanize"
+
+	"github.com/streamsql/streamsql/internal/diag"
 )
-
-const (
-	// spareSpace must be free beyond what a write needs. Badger writes through mapped files, where
-	// a full disk is a fatal signal and not an error, and it flushes and compacts in the background.
-	spareSpace = 6 << 20
-	// closingSpace is enough for the table that closing a store writes.
-	closingSpace = 3 << 20
-)
-
-// measureSpace is replaced by tests of a full disk.
-var measureSpace = freeSpace
-
-func requireSpace(dir string, bytes int) error {
-	free, err := measureSpace(dir)
-	if err != nil {
-		return fmt.Errorf("cannot find the free space of %s: %w", dir, err)
-	}
-	if needed := int64(bytes) + spareSpace; free < needed {
-		return fmt.Errorf("the disk is full (%w): %s has %s free and needs %s; free some space and run again",
-			syscall.ENOSPC, dir, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(needed)))
-	}
-	return nil
-}
 
 // leanOptions are for a store whose values have their own checksums, under the folder's own lock.
 func leanOptions(dir string) badger.Options {
@@ -48,59 +26,50 @@ func leanOptions(dir string) badger.Options {
 		WithChecksumVerificationMode(options.OnTableRead)
 }
 
-// openBadger opens a store that a kill or a bad disk may have left in any condition.
-func openBadger(settings badger.Options, open func(badger.Options) (*badger.DB, error)) (db *badger.DB, err error) {
+// opener is badger.Open or badger.OpenManaged.
+type opener func(badger.Options) (*badger.DB, error)
+
+// openBadger opens or creates a store. Errors call it by name, which is its folder or the one it is a copy of.
+func openBadger(settings badger.Options, name string, open opener) (db *badger.DB, err error) {
 	if err := requireSpace(filepath.Dir(settings.Dir), 0); err != nil {
 		return nil, err
 	}
-	defer recoverDamage(settings.Dir, &err)
-	files, err := os.ReadDir(settings.Dir)
-	isNew := errors.Is(err, os.ErrNotExist)
-	if err != nil && !isNew {
-		return nil, err
-	}
-	for _, file := range files {
-		if err := vetFile(filepath.Join(settings.Dir, file.Name())); err != nil {
-			return nil, err
-		}
-	}
-	switch db, err = open(settings); {
-	case err == nil:
+	defer recoverDamage(name, &err)
+	db, err = open(settings)
+	if err == nil {
 		return db, nil
-	case isNew:
-		return nil, fmt.Errorf("cannot create %s: %s", settings.Dir, firstLine(err))
+	}
+	switch cause := systemError(err); {
+	case errors.Is(cause, syscall.EFBIG):
+		// Badger makes each log twice as long as it means to fill it.
+		needed := humanize.IBytes(uint64(2 * max(settings.ValueLogFileSize, settings.MemTableSize)))
+		return nil, diag.LimitExceeded.Wrap(fmt.Errorf(
+			"cannot open %s: %w: it needs files of %s; raise the file size limit (ulimit -f)", name, cause, needed))
+	case cause != nil:
+		return nil, &fs.PathError{Op: "cannot open", Path: name, Err: cause}
 	default:
-		return nil, fmt.Errorf("cannot open %s, which may be corrupt: %s", settings.Dir, firstLine(err))
+		return nil, damaged("%s cannot be opened (%s)", name, firstLine(err))
 	}
 }
 
-// vetFile removes a file that was created just before a kill and has no length yet, which Badger
-// would refuse, and a table that Badger would panic over on a goroutine of its own. If the store
-// needs that table it then fails to open; if not, the table was still being written.
-func vetFile(path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if info.Size() == 0 {
-		return os.Remove(path)
-	}
-	if filepath.Ext(path) == ".sst" && checkTable(path) != nil {
-		return os.Rename(path, path+".unreadable")
+// systemErrors are the faults of the machine that a store can meet, which say nothing about its content.
+var systemErrors = []syscall.Errno{
+	syscall.EFBIG, syscall.ENOSPC, syscall.EDQUOT, syscall.ENFILE, syscall.EMFILE, syscall.ENOMEM,
+	syscall.EACCES, syscall.EPERM, syscall.EROFS, syscall.ENODEV, syscall.EIO,
+}
+
+// systemError returns the one of systemErrors behind err, or nil. Badger keeps only its text.
+func systemError(err error) error {
+	for _, errno := range systemErrors {
+		if strings.Contains(err.Error(), errno.Error()) {
+			return errno
+		}
 	}
 	return nil
 }
 
-func checkTable(path string) (err error) {
-	mapped, err := z.OpenMmapFile(path, os.O_RDONLY, 0)
-	if err != nil {
-		return nil //nolint:nilerr // not damage, and Badger will report it
-	}
-	defer mapped.Close(-1) //nolint:errcheck // read only, and a failed OpenTable has closed it
-	defer recoverDamage(path, &err)
-	_, err = table.OpenTable(mapped, table.Options{BlockSize: 4 << 10, ChkMode: options.OnTableRead})
-	return err
-}
+// plainError returns an error of Badger's in a form that is fit to show.
+func plainError(err error) error { return cmp.Or(systemError(err), errors.New(firstLine(err))) }
 
 // firstLine leaves out the stack trace that Badger puts in some errors.
 func firstLine(err error) string {
@@ -122,8 +91,10 @@ func closeBadger(db *badger.DB) error {
 	return db.Close()
 }
 
+const numberedKeyBytes = 9
+
 func numberedKey(prefix byte, number uint64) []byte {
-	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 9), prefix), number)
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, numberedKeyBytes), prefix), number)
 }
 
 const blockPrefix = 'b'

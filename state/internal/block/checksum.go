@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+
+	"github.com/streamsql/streamsql/internal/diag"
 )
 
 // A stored block is its data and then a CRC-32C for each page of it, so that a reader of one row
@@ -18,7 +20,7 @@ const (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // ErrDamaged is stored data that is missing or is not what was written.
-var ErrDamaged = errors.New("the database is corrupt")
+var ErrDamaged = diag.DataCorrupted.Wrap(errors.New("the database is corrupt"))
 
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %s; restore the --db folder from a copy, or drop the table or job that is affected",

@@ -66,7 +66,7 @@ func (c *Commit) Finish() error {
 	}
 	s.mu.Unlock()
 	if err == nil {
-		s.tidy()
+		s.compact()
 	}
 	return err
 }
@@ -76,7 +76,8 @@ func (c *Commit) writeRoots() (err error) {
 		if p.Root == nil {
 			continue
 		}
-		if p.root, err = p.Owner.Write(p.Root, true); err != nil {
+		p.root, err = p.Owner.Write(p.Root, true)
+		if err != nil {
 			return err
 		}
 		c.store.mu.Lock()
@@ -165,7 +166,7 @@ func (s *Store) log(edits record, isListing bool, small []pair) (err error) {
 	s.mu.Unlock()
 
 	for _, segment := range unsynced {
-		if err := segment.sync(); err != nil {
+		if err := s.faults.Do("sync a segment", segment.sync); err != nil {
 			// The system may have dropped the pages, so that a second try would succeed falsely.
 			s.manifest.failed = fmt.Errorf("cannot sync %s: %w; open the database again", segment.dir, err)
 		}

@@ -87,8 +87,10 @@ func TestKillKeepsEveryCommitWhole(t *testing.T) {
 			continue // so that the next kill may fall in recovery
 		}
 		s := open(t, dir)
-		if a, b := mustLoad(t, s, "a", writerBlockSize), mustLoad(t, s, "b", 5000); a.end() != b.end() || a.end() < acknowledged {
-			t.Fatalf("kill %d: the queues end at %d and %d, after %d was acknowledged", kill, a.end(), b.end(), acknowledged)
+		a, b := mustLoad(t, s, "a", writerBlockSize), mustLoad(t, s, "b", 5000)
+		if a.end() != b.end() || a.end() < acknowledged {
+			t.Fatalf("kill %d: the queues end at %d and %d, after %d was acknowledged",
+				kill, a.end(), b.end(), acknowledged)
 		}
 		check(t, s.Close())
 	}

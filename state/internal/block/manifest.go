@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"github.com/streamsql/streamsql/internal/fault"
 )
 
 const (
@@ -33,6 +35,7 @@ type manifest struct {
 	dir     string
 	db      *badger.DB
 	witness *os.File
+	faults  *fault.Injector
 	// The log is parts first to end-1.
 	first, end   uint64
 	listingParts uint64
@@ -42,23 +45,31 @@ type manifest struct {
 
 type pair struct{ key, value []byte }
 
-func openManifest(root string) (m *manifest, log []byte, err error) {
-	m = &manifest{dir: filepath.Join(root, manifestFolder)}
-	settings := leanOptions(m.dir).WithSyncWrites(true).WithMemTableSize(1 << 20).WithValueThreshold(2 * partBytes).
+func (m *manifest) options() badger.Options {
+	return leanOptions(m.dir).WithSyncWrites(true).WithMemTableSize(1 << 20).WithValueThreshold(2 * partBytes).
 		WithNumCompactors(2).WithNumLevelZeroTables(1).WithCompactL0OnClose(true)
-	if m.db, err = openBadger(settings, badger.Open); err != nil {
-		return nil, nil, err
+}
+
+func (m *manifest) root() string { return filepath.Dir(m.dir) }
+
+// open opens the manifest for writing. Badger then repairs it for good, so read must have succeeded.
+func (m *manifest) open() (err error) {
+	// Badger refuses a file that a kill left with no length.
+	if err := removeEmptyFiles(m.dir, ""); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
 	}
-	if m.witness, err = os.OpenFile(filepath.Join(root, witnessFile), os.O_RDWR|os.O_CREATE, 0o644); err != nil {
-		return nil, nil, errors.Join(err, closeBadger(m.db))
-	}
-	if log, err = m.readLog(); err == nil {
-		err = syncFolders(m.dir, root)
-	}
+	m.db, err = openBadger(m.options(), m.dir, badger.Open)
 	if err != nil {
-		return nil, nil, errors.Join(err, m.close())
+		return err
 	}
-	return m, log, nil
+	m.witness, err = os.OpenFile(filepath.Join(m.root(), witnessFile), os.O_RDWR|os.O_CREATE, 0o644)
+	if err != nil {
+		return errors.Join(err, closeBadger(m.db))
+	}
+	if err := syncFolders(m.dir, m.root()); err != nil {
+		return errors.Join(err, m.close())
+	}
+	return nil
 }
 
 func (m *manifest) close() error { return errors.Join(closeBadger(m.db), m.witness.Close()) }
@@ -78,61 +89,12 @@ func encodeHead(first, end uint64) pair {
 	return pair{key, withSum(key, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, first), end))}
 }
 
-// decodeHead takes a head that is missing or damaged for that of an empty log.
+// decodeHead returns zeros, as for an empty log, if the head is missing or damaged.
 func decodeHead(value []byte) (first, end uint64) {
 	if data, intact := withoutSum([]byte{headPrefix}, value); intact && len(data) == 16 {
 		return binary.BigEndian.Uint64(data), binary.BigEndian.Uint64(data[8:])
 	}
 	return 0, 0
-}
-
-func (m *manifest) readLog() (log []byte, err error) {
-	defer recoverDamage(m.dir, &err)
-	err = viewValue(m.db, []byte{headPrefix}, func(head []byte) error {
-		m.first, m.end = decodeHead(head)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	witnessed, err := os.ReadFile(m.witness.Name())
-	if err != nil {
-		return nil, err
-	}
-	if _, end := decodeHead(witnessed); end > m.end {
-		return nil, fmt.Errorf("%w: %s has lost its latest commits; restore the --db folder from a copy", ErrDamaged, m.dir)
-	}
-	for part := m.first; part < m.end && err == nil; part++ {
-		key := numberedKey(partPrefix, part)
-		err = viewValue(m.db, key, func(value []byte) error {
-			data, intact := withoutSum(key, value)
-			if !intact {
-				return fmt.Errorf("%w: part %d of %s is missing or fails its checksum; restore the --db folder from a copy", ErrDamaged, part, m.dir)
-			}
-			log = append(log, data...)
-			return nil
-		})
-	}
-	return log, err
-}
-
-// strays returns the keys that a kill left behind: parts outside the log, and blocks not in use.
-func (m *manifest) strays(inUse map[ID]bool) (keys [][]byte, err error) {
-	defer recoverDamage(m.dir, &err)
-	err = m.db.View(func(txn *badger.Txn) error {
-		items := txn.NewIterator(badger.IteratorOptions{})
-		defer items.Close()
-		for items.Rewind(); items.Valid(); items.Next() {
-			if key := items.Item().Key(); len(key) == 9 {
-				number := binary.BigEndian.Uint64(key[1:])
-				if key[0] == blockPrefix && !inUse[number] || key[0] == partPrefix && (number < m.first || number >= m.end) {
-					keys = append(keys, bytes.Clone(key))
-				}
-			}
-		}
-		return nil
-	})
-	return keys, err
 }
 
 func (m *manifest) wantsListing() bool { return m.end-m.first > 2*m.listingParts+logSlack }
@@ -164,16 +126,19 @@ func (m *manifest) write(record []byte, isListing bool, blocks []pair, unused []
 	for part := m.first; part < first; part++ {
 		writes = append(writes, pair{key: numberedKey(partPrefix, part)})
 	}
-	if err := m.apply(writes); err != nil {
-		m.failed = fmt.Errorf("cannot write to %s: %s; open the database again", m.dir, firstLine(err))
+	if err := m.faults.Do("write the manifest", func() error { return m.apply(writes) }); err != nil {
+		m.failed = fmt.Errorf("cannot write to %s: %w; open the database again", m.dir, plainError(err))
 		return m.failed
 	}
 	m.first, m.end = first, end
 	if isListing {
 		m.listingParts = end - first
 	}
-	// The commit stands without the witness, which may lag but never leads.
-	_, _ = m.witness.WriteAt(head.value, 0)
+	// The commit is durable without the witness, which may be older than the head but is never newer.
+	_ = m.faults.Do("write the witness", func() error {
+		_, err := m.witness.WriteAt(head.value, 0)
+		return err
+	})
 	return nil
 }
 

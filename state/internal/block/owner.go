@@ -47,7 +47,7 @@ func (o *Owner) Write(data []byte, soon bool) (ID, error) {
 	if cached {
 		s.cache.add(id, bytes.Clone(data))
 	}
-	untidy := s.untidy
+	compactionDue := s.compactionDue
 	s.mu.Unlock()
 	if cached {
 		return id, nil
@@ -56,9 +56,9 @@ func (o *Owner) Write(data []byte, soon bool) (ID, error) {
 		o.Free(id)
 		return 0, err
 	}
-	if untidy && s.writing.TryLock() {
+	if compactionDue && s.writing.TryLock() {
 		defer s.writing.Unlock()
-		s.tidy()
+		s.compact()
 	}
 	return id, nil
 }

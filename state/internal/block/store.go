@@ -7,17 +7,14 @@ package block
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
 
-	"github.com/streamsql/streamsql/internal/memory"
+	"github.com/streamsql/streamsql/internal/fault"
 )
 
 // ID names a block. It is never 0.
@@ -40,85 +37,24 @@ var errClosed = errors.New("the database is closed")
 // Store is the blocks of one database. It and its owners are safe for concurrent use.
 type Store struct {
 	lock     *flock.Flock
-	manifest *manifest // nil in a temporary store
+	faults   *fault.Injector // nil outside tests
+	manifest *manifest       // nil in a temporary store
 	// Locks are taken in this order: an owner's committing, writing, a lane's, mu.
 	writing          sync.Mutex // held to write the manifest or to move blocks
 	durable, scratch lane
 	background       sync.WaitGroup
 
-	mu          sync.Mutex
-	dir         string // of a temporary store, empty until it spills
-	closed      bool
-	named       map[string]*Owner
-	anonymous   map[*Owner]struct{} // those that have blocks
-	segments    map[uint32]*segment
-	cache       cache
-	lastID      ID
-	lastSegment uint32
-	unusedKeys  [][]byte // in the manifest, to be deleted with its next write
-	untidy      bool     // a segment was begun since the last look for mostly dead ones
-}
-
-// Open opens or creates the store in dir. With an empty dir the store is temporary: commits are
-// not durable, and nothing touches the disk until the cache is full.
-func Open(dir string, account *memory.Account) (s *Store, err error) {
-	s = &Store{
-		dir: dir, named: map[string]*Owner{}, anonymous: map[*Owner]struct{}{}, segments: map[uint32]*segment{},
-		cache: newCache(account),
-	}
-	if dir == "" {
-		return s, nil
-	}
-	s.durable.durable = true
-	if s.lock, err = claimFolder(dir); err != nil {
-		return nil, err
-	}
-	var log []byte
-	if s.manifest, log, err = openManifest(dir); err != nil {
-		return nil, errors.Join(err, s.lock.Unlock())
-	}
-	if err := s.recover(log); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
-}
-
-// recover takes up what the log names, and removes everything else.
-func (s *Store) recover(log []byte) error {
-	written, err := s.replay(log)
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.manifest.dir, err)
-	}
-	small := map[ID]bool{}
-	for _, owner := range s.named {
-		for id, e := range owner.blocks {
-			owner.committedBytes += int64(e.size)
-			if e.place == inManifest {
-				small[id] = true
-				continue
-			}
-			if s.segments[e.place] == nil {
-				s.segments[e.place] = &segment{number: e.place, dir: segmentDir(s.dir, e.place), written: written[e.place]}
-			}
-			s.segments[e.place].hold(e)
-			s.lastSegment = max(s.lastSegment, e.place)
-		}
-	}
-	if s.unusedKeys, err = s.manifest.strays(small); err != nil {
-		return err
-	}
-	folders, err := os.ReadDir(filepath.Join(s.dir, segmentsFolder))
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	for _, folder := range folders {
-		if number, err := strconv.ParseUint(folder.Name(), 10, 32); err == nil && s.segments[uint32(number)] == nil {
-			if err := os.RemoveAll(segmentDir(s.dir, uint32(number))); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	mu            sync.Mutex
+	dir           string // of a temporary store, empty until it spills
+	closed        bool
+	named         map[string]*Owner
+	anonymous     map[*Owner]struct{} // those that have blocks
+	segments      map[uint32]*segment
+	cache         cache
+	lastID        ID
+	lastSegment   uint32
+	unusedKeys    [][]byte // in the manifest, to be deleted with its next write
+	compactionDue bool     // a segment was begun since the last look for mostly dead ones
 }
 
 // Close loses what is not committed. Nothing may be using the store.
@@ -142,7 +78,7 @@ func (s *Store) Close() (err error) {
 	if s.manifest == nil {
 		return errors.Join(err, os.RemoveAll(s.dir))
 	}
-	return errors.Join(err, s.manifest.close(), s.lock.Unlock())
+	return errors.Join(err, s.manifest.close(), removeCopies(s.dir), s.lock.Unlock())
 }
 
 // releaseAll gives up every block that need not outlast the process.

@@ -3,10 +3,7 @@ package block
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"flag"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,8 +13,6 @@ import (
 	"github.com/streamsql/streamsql/internal/wire"
 )
 
-var flips = flag.Int("flips", 8, "how many bits of each file the damage test flips, at most")
-
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -25,7 +20,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func tryOpen(dir string) (*Store, error) { return Open(dir, memory.NewAccount(64<<20)) }
+func tryOpen(dir string) (*Store, error) { return Open(dir, memory.NewAccount(64<<20), nil) }
 
 func open(t testing.TB, dir string) *Store {
 	t.Helper()
@@ -132,7 +127,8 @@ func TestTemporaryStoreMakesItsFolderLateAndRemovesIt(t *testing.T) {
 	_, err := s.NewOwner().Write(content(1, 8000), false)
 	check(t, err)
 	during := folders()
-	if check(t, s.Close()); before != 0 || during != 1 || folders() != 0 {
+	check(t, s.Close())
+	if before != 0 || during != 1 || folders() != 0 {
 		t.Errorf("folders: %d, %d, %d", before, during, folders())
 	}
 }
@@ -150,7 +146,8 @@ func TestExpiryReturnsDiskDespiteLongLivedBlocks(t *testing.T) {
 	}
 	check(t, s.Close())
 	s = open(t, dir)
-	if passing, lasting = mustLoad(t, s, "passing", 1<<20), mustLoad(t, s, "lasting", 8000); passing.end() != 320 || len(lasting.ids) != 40 {
+	passing, lasting = mustLoad(t, s, "passing", 1<<20), mustLoad(t, s, "lasting", 8000)
+	if passing.end() != 320 || len(lasting.ids) != 40 {
 		t.Fatalf("%d and %d blocks", passing.end(), len(lasting.ids))
 	}
 	check(t, s.Prepare([]Edit{{Owner: passing.owner}, {Owner: lasting.owner}}).Finish())
@@ -204,16 +201,21 @@ func TestOwnerMayChangeDuringItsCommit(t *testing.T) {
 func TestFoldersThatAreRefused(t *testing.T) {
 	for want, prepare := range map[string]func(dir string) error{
 		"in use by another process": func(dir string) error { open(t, dir); return nil },
-		"is not empty":              func(dir string) error { return os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o644) },
+		"is not empty": func(dir string) error {
+			return os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o644)
+		},
 		"use a newer version": func(dir string) error {
 			return os.WriteFile(filepath.Join(dir, formatFile), []byte("streamsql storage format 99\n"), 0o644)
 		},
-		"FORMAT file is corrupt": func(dir string) error { return os.WriteFile(filepath.Join(dir, formatFile), []byte("x"), 0o644) },
+		"FORMAT file is corrupt": func(dir string) error {
+			return os.WriteFile(filepath.Join(dir, formatFile), []byte("x"), 0o644)
+		},
 	} {
 		dir := t.TempDir()
 		check(t, prepare(dir))
 		before := filesIn(t, dir)
-		if _, err := tryOpen(dir); err == nil || !strings.Contains(err.Error(), want) || len(filesIn(t, dir)) != len(before) {
+		_, err := tryOpen(dir)
+		if err == nil || !strings.Contains(err.Error(), want) || len(filesIn(t, dir)) != len(before) {
 			t.Errorf("got %v, want %q and no new file", err, want)
 		}
 	}
@@ -227,108 +229,4 @@ func filesIn(t testing.TB, dir string) (paths []string) {
 		return err
 	}))
 	return paths
-}
-
-// closedQueue returns a folder that holds blocks 0 to 11 of the queue "q".
-func closedQueue(t *testing.T) string {
-	dir := t.TempDir()
-	s := open(t, dir)
-	q := mustLoad(t, s, "q", 5000)
-	for range 3 {
-		check(t, q.step(4, 100))
-	}
-	check(t, s.Close())
-	return dir
-}
-
-// readCopy damages a copy of a closedQueue, and requires an error or else every block.
-func readCopy(t *testing.T, original string, damage func(dir string) error) error {
-	dir := filepath.Join(t.TempDir(), "copy")
-	check(t, os.CopyFS(dir, os.DirFS(original)))
-	check(t, damage(dir))
-	s, err := tryOpen(dir)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	q, err := loadQueue(s, "q", 5000)
-	if err == nil && q.end() != 12 {
-		t.Fatalf("%d blocks of 12, and no error", q.end())
-	}
-	return err
-}
-
-func TestDamageIsAnErrorOrHarmless(t *testing.T) {
-	original, random := closedQueue(t), rand.New(rand.NewPCG(1, 2))
-	for _, file := range filesIn(t, original) {
-		data, err := os.ReadFile(original + file)
-		check(t, err)
-		damages := []func(dir string) error{
-			func(dir string) error { return os.Remove(dir + file) },
-			func(dir string) error { return os.Truncate(dir+file, int64(len(data)/2)) },
-		}
-		for range min(len(bytes.TrimRight(data, "\x00")), *flips) {
-			flipped := bytes.Clone(data)
-			flipped[random.IntN(len(data))] ^= 1 << random.IntN(8)
-			damages = append(damages, func(dir string) error { return os.WriteFile(dir+file, flipped, 0o644) })
-		}
-		for i, damage := range damages {
-			if err := readCopy(t, original, damage); err != nil && !strings.Contains(err.Error(), "corrupt") && file[1:] != formatFile {
-				t.Errorf("damage %d to %s: %v", i, file, err)
-			}
-		}
-	}
-}
-
-func TestMissingFoldersAreDamage(t *testing.T) {
-	original := closedQueue(t)
-	for _, folder := range []string{segmentsFolder, manifestFolder} {
-		if err := readCopy(t, original, func(dir string) error { return os.RemoveAll(filepath.Join(dir, folder)) }); !errors.Is(err, ErrDamaged) {
-			t.Errorf("without %s: %v", folder, err)
-		}
-	}
-}
-
-func TestEmptyLogsLeftByAKillAreIgnored(t *testing.T) {
-	check(t, readCopy(t, closedQueue(t), func(dir string) (err error) {
-		for _, store := range []string{filepath.Join(dir, manifestFolder), segmentDir(dir, 1)} {
-			for _, name := range []string{"00007.mem", "000007.vlog", "000007.sst"} {
-				err = errors.Join(err, os.WriteFile(filepath.Join(store, name), nil, 0o644))
-			}
-		}
-		return err
-	}))
-}
-
-func TestFullDiskLosesNothing(t *testing.T) {
-	dir, free := t.TempDir(), int64(1<<40)
-	measureSpace = func(string) (int64, error) { return free, nil }
-	t.Cleanup(func() { measureSpace = freeSpace })
-	s := open(t, dir)
-	q := mustLoad(t, s, "q", 8000)
-	check(t, q.step(8, 8))
-	check(t, q.advance(4, 4))
-	free = closingSpace
-	_, spillErr := q.owner.Write(content(1, 8000), false)
-	commitErr := q.step(0, 4)
-	free = 1 << 40
-	check(t, q.step(0, 4))
-
-	free = closingSpace
-	if q.step(1, 1) == nil {
-		t.Fatal("a commit succeeded on a full disk")
-	}
-	q.owner.Rollback()
-	mustLoad(t, s, "q", 8000)
-	check(t, s.Close())
-	_, openErr := tryOpen(dir)
-	for _, err := range []error{spillErr, commitErr, openErr} {
-		if err == nil || !strings.Contains(err.Error(), "the disk is full") {
-			t.Errorf("got %v", err)
-		}
-	}
-	free = 1 << 40
-	if got := mustLoad(t, open(t, dir), "q", 8000); got.first != 8 || got.end() != 12 {
-		t.Errorf("blocks %d to %d, want 8 to 12", got.first, got.end())
-	}
 }

@@ -8,9 +8,10 @@ const (
 	maxSmallSegments  = 4
 )
 
-// tidy does the housekeeping that is due. The caller holds writing. Nothing depends on it, so what
-// fails is left for the next time; a lasting cause will fail a write that matters.
-func (s *Store) tidy() {
+// compact shrinks the cache, empties sparse segments and shortens the manifest's log, where that is
+// due. The caller holds writing. Errors are dropped: the work is tried again the next time, and a
+// cause that lasts will also fail a write, which reports it.
+func (s *Store) compact() {
 	s.shrinkCache()
 	for range maxSmallSegments {
 		if sparse := s.pickSparse(); sparse == nil || s.evacuate(sparse) != nil {
@@ -65,12 +66,12 @@ func (s *Store) shrinkCache() {
 	}
 }
 
-// pickSparse returns a segment that is worth emptying, in use, or nil. Blocks that expire in the
+// pickSparse starts a use of a segment that is worth emptying, if any is. Blocks that expire in the
 // order of their writing take their segments with them, and are never copied.
 func (s *Store) pickSparse() *segment {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.untidy = false
+	s.compactionDue = false
 	var sparsest, smallest *segment
 	small := 0
 	for _, candidate := range s.segments {
@@ -80,9 +81,10 @@ func (s *Store) pickSparse() *segment {
 		if 2*candidate.live < candidate.written && (sparsest == nil || candidate.liveShare() < sparsest.liveShare()) {
 			sparsest = candidate
 		}
-		// One that was filled by many tiny blocks would only fill another.
+		// A segment that was filled by many tiny blocks is not small: moving them would fill another.
 		if candidate.live < smallSegmentBytes && candidate.blocks < maxSegmentBlocks/4 {
-			if small++; smallest == nil || candidate.live < smallest.live {
+			small++
+			if smallest == nil || candidate.live < smallest.live {
 				smallest = candidate
 			}
 		}
