@@ -43,7 +43,8 @@ func newTable(options *connector.Options, upsert bool) *topicTable {
 	}
 	if pattern, ok := options.Lookup("topic-pattern"); ok {
 		var err error
-		if t.pattern, err = regexp.Compile("^(?:" + pattern + ")$"); err != nil {
+		t.pattern, err = regexp.Compile("^(?:" + pattern + ")$")
+		if err != nil {
 			options.Fail("topic-pattern", "'topic-pattern' is not a regular expression: %v", err)
 		}
 	} else {

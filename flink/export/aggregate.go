@@ -32,7 +32,8 @@ func (q *query) window(window *plan.Window) *block {
 	names := namesOf(columns, window.Bounds()...)
 	input := q.wrap(q.block(window.Input), columns, window.Bounds()...)
 	if q.streaming && (input.updater != "" || !input.scope[window.Time.ID].rowtime) {
-		q.refuse("on Flink, %s is no longer an event time where %s needs it: a join keeps one only if it bounds both sides' times", window.Time.Name, window.Kind).
+		q.refuse("on Flink, %s is no longer an event time where %s needs it: "+
+			"a join keeps one only if it bounds both sides' times", window.Time.Name, window.Kind).
 			WithHint("apply the window first, or SET 'execution.runtime-mode' = 'batch'")
 	}
 	q.warnOfLateRows()
@@ -44,7 +45,8 @@ func (q *query) window(window *plan.Window) *block {
 	if window.Slide != 0 {
 		args = append(args, q.interval(window.Slide.Microseconds()))
 	}
-	if args = append(args, q.interval(window.Size.Microseconds())); window.Offset != 0 {
+	args = append(args, q.interval(window.Size.Microseconds()))
+	if window.Offset != 0 {
 		args = append(args, q.interval(window.Offset.Microseconds()))
 	}
 	b := q.open("TABLE("+window.Kind.String()+"("+strings.Join(args, ", ")+"))", "windowed",
@@ -72,7 +74,8 @@ func (q *query) aggregate(aggregate *plan.Aggregate) *block {
 	for _, call := range calls {
 		b.scope[call.Output.ID] = term{sql: q.aggregateCall(call, b.scope)}
 	}
-	if b.stage = grouped; b.updater != "" || !q.namesWindow(groups) {
+	b.stage = grouped
+	if b.updater != "" || !q.namesWindow(groups) {
 		q.updates(b, "a DISTINCT or an aggregate that does not group by window_start and window_end")
 		b.forgetTimes()
 		for _, column := range groups {
@@ -82,11 +85,13 @@ func (q *query) aggregate(aggregate *plan.Aggregate) *block {
 	return b
 }
 
-// wholeWindow adds both bounds of the block's window to groups that tell its windows apart already.
+// wholeWindow adds both bounds of the block's window to the groups, if one of those already identifies
+// the window. The result is the same, and Flink then plans a window aggregate.
 func wholeWindow(b *block, groups []*expr.Column) []*expr.Column {
 	w, spelled := b.window, b.spelled(groups)
 	has := func(c *expr.Column) bool { return slices.Contains(spelled, b.scope[c.ID].sql) }
-	if w != nil && w.Kind != plan.Session && (has(w.End) || has(w.LastInstant) || has(w.Start) && w.Kind != plan.Cumulate) {
+	if w != nil && w.Kind != plan.Session &&
+		(has(w.End) || has(w.LastInstant) || has(w.Start) && w.Kind != plan.Cumulate) {
 		return append(slices.Clone(groups), w.Start, w.End)
 	}
 	return groups
@@ -99,7 +104,8 @@ func (q *query) withEmptyRow(b *block, calls []plan.AggregateCall) (*block, []pl
 	var read []expr.Expr
 	for i, call := range calls {
 		calls[i].Arg = cmp.Or(call.Arg, row)
-		if read = append(read, calls[i].Arg); call.Filter != nil {
+		read = append(read, calls[i].Arg)
+		if call.Filter != nil {
 			read = append(read, call.Filter)
 		}
 	}
@@ -119,7 +125,8 @@ func (q *query) aggregateCall(call plan.AggregateCall, in scope) string {
 	switch call.Func {
 	case plan.Sum:
 		if call.Arg.Of.IsInteger() {
-			if q.warnOfOverflow(); call.Arg.Of.Kind != types.KindBigInt {
+			q.warnOfOverflow()
+			if call.Arg.Of.Kind != types.KindBigInt {
 				arg = cast(arg, types.BigInt)
 			}
 		}

@@ -34,7 +34,7 @@ type block struct {
 	limit                   string
 	// scope has the columns of the node that was added last, and perhaps of those below it.
 	scope scope
-	// window is the one that FROM calls, if any.
+	// window is the window function that FROM calls, if any.
 	window *plan.Windowing
 	// updater names what makes Flink retract rows. It is empty if nothing does.
 	updater string
@@ -56,7 +56,7 @@ func (b *block) computes(columns ...*expr.Column) bool {
 	return slices.ContainsFunc(columns, func(c *expr.Column) bool { return !b.scope[c.ID].plain })
 }
 
-// materialize makes plain timestamps of those of the columns that are event times.
+// materialize casts those of the columns that are event times, so that Flink takes them for plain timestamps.
 func (b *block) materialize(columns ...*expr.Column) {
 	for _, column := range columns {
 		if value := b.scope[column.ID]; value.rowtime {
@@ -77,7 +77,7 @@ func (b *block) spelled(columns []*expr.Column) []string {
 	return mapped(columns, func(c *expr.Column) string { return b.scope[c.ID].sql })
 }
 
-// selecting completes the block with columns under those names.
+// selecting returns the block's SQL, with a select list of the columns under those names.
 func (b *block) selecting(columns []*expr.Column, names []string) string {
 	items := b.spelled(columns)
 	for i, name := range names {
@@ -90,7 +90,8 @@ func (b *block) selecting(columns []*expr.Column, names []string) string {
 		hints = "/*+ STATE_TTL(" + strings.Join(b.hints, ", ") + ") */ "
 	}
 	return "SELECT " + hints + cmp.Or(strings.Join(items, ", "), "1 AS `one`") + "\nFROM " + b.from() +
-		clause("WHERE", b.where, "\n  AND ") + clause("GROUP BY", b.groupBy, ", ") + clause("ORDER BY", b.orderBy, ", ") + b.limit
+		clause("WHERE", b.where, "\n  AND ") + clause("GROUP BY", b.groupBy, ", ") +
+		clause("ORDER BY", b.orderBy, ", ") + b.limit
 }
 
 func clause(word string, parts []string, separator string) string {
@@ -120,7 +121,8 @@ func (q *query) open(table, alias string, columns []*expr.Column, names []string
 
 // step adds a query to the WITH clause, and starts a block over it.
 func (q *query) step(sql string, columns []*expr.Column, names []string) *block {
-	name := uniqueName("step"+strconv.Itoa(len(q.steps)+1), func(name string) bool { return q.catalog.uses(name) || q.aliases.has(name) })
+	taken := func(name string) bool { return q.catalog.uses(name) || q.aliases.has(name) }
+	name := uniqueName("step"+strconv.Itoa(len(q.steps)+1), taken)
 	q.steps = append(q.steps, quoteName(name)+" AS (\n  "+strings.ReplaceAll(sql, "\n", "\n  ")+"\n)")
 	return q.open(quoteName(name), name, columns, names)
 }
@@ -128,7 +130,7 @@ func (q *query) step(sql string, columns []*expr.Column, names []string) *block 
 // wrap completes a block as a step with those columns, and starts a new one over it.
 func (q *query) wrap(b *block, columns []*expr.Column, reserved ...*expr.Column) *block {
 	if b.stage == sorted {
-		b.orderBy = nil // nothing could see it
+		b.orderBy = nil // the order of a subquery has no effect
 	}
 	names := namesOf(columns, reserved...)
 	outer := q.step(b.selecting(columns, names), columns, names)
@@ -145,13 +147,13 @@ func (b *block) setRowtime(column *expr.Column, rowtime bool) {
 	b.scope[column.ID] = value
 }
 
-// upTo returns a block of node that has got no further than a stage, and in which some columns are plain.
+// upTo returns a block of node that has no clause after a stage, and in which the given columns are plain names.
 func (q *query) upTo(last stage, node plan.Node, plain ...*expr.Column) *block {
-	return q.settle(q.block(node), last, node, plain...)
+	return q.wrapIfNeeded(q.block(node), last, node, plain...)
 }
 
-// settle is upTo for a block that has been made.
-func (q *query) settle(b *block, last stage, node plan.Node, plain ...*expr.Column) *block {
+// wrapIfNeeded starts a new block over b if b has gone past a stage, or computes a column that must be plain.
+func (q *query) wrapIfNeeded(b *block, last stage, node plan.Node, plain ...*expr.Column) *block {
 	if b.stage > last || b.computes(plain...) {
 		return q.wrap(b, node.Columns())
 	}

@@ -102,8 +102,10 @@ func (e *Exporter) createTable(node *ast.CreateTable) error {
 		return err
 	}
 	described := catalog.NewTable(node, table)
-	o := &object{table: table, temporary: node.Temporary, declaration: described.Spelled(node), signature: described.Signature}
-	if isNew, err := e.makeRoom(o, node.Name.Pos, node.OrReplace); !isNew {
+	o := &object{
+		table: table, temporary: node.Temporary, declaration: described.Spelled(node), signature: described.Signature,
+	}
+	if isNew, err := e.claimName(o, node.Name.Pos, node.OrReplace); !isNew {
 		return err
 	}
 	if err := e.declareTable(o, node.Name.Pos); err != nil || node.As == nil {
@@ -114,7 +116,7 @@ func (e *Exporter) createTable(node *ast.CreateTable) error {
 
 func (e *Exporter) createView(node *ast.CreateView) error {
 	if node.Materialized {
-		return diag.Errorf(node.Name.Pos, "%s is a materialized view, which is stored, and Flink stores none", node.Name.Name).
+		return diag.Errorf(node.Name.Pos, "%s is a materialized view, and Flink stores none", node.Name.Name).
 			WithHint("make it a plain view, or INSERT its query into a table that has a connector")
 	}
 	if node.IfNotExists && e.catalog.owned(node.Name.Name, node.Temporary) != nil {
@@ -129,15 +131,15 @@ func (e *Exporter) createView(node *ast.CreateView) error {
 		return err
 	}
 	o := &object{table: view, temporary: node.Temporary, query: node.Query, signature: described.Signature}
-	if isNew, err := e.makeRoom(o, node.Name.Pos, node.OrReplace); !isNew {
+	if isNew, err := e.claimName(o, node.Name.Pos, node.OrReplace); !isNew {
 		return err
 	}
 	e.catalog.objects = append(e.catalog.objects, o)
 	return e.declareView(o)
 }
 
-// makeRoom names a new object, and drops what it replaces. It reports false for one that is there already.
-func (e *Exporter) makeRoom(o *object, pos diag.Pos, replace bool) (isNew bool, err error) {
+// claimName names a new object, and drops what it replaces. It reports false for one that is there already.
+func (e *Exporter) claimName(o *object, pos diag.Pos, replace bool) (isNew bool, err error) {
 	switch old := e.catalog.owned(o.table.Name, o.temporary); {
 	case old == nil:
 	case replace:
@@ -145,7 +147,8 @@ func (e *Exporter) makeRoom(o *object, pos diag.Pos, replace bool) (isNew bool, 
 	case slices.Equal(old.signature, o.signature):
 		return false, nil
 	default:
-		return false, diag.Errorf(pos, "%s already exists with another definition", old.table.Name).WithHint("drop it first")
+		return false, diag.Errorf(pos, "%s already exists with another definition", old.table.Name).
+			WithHint("drop it first")
 	}
 	o.name = uniqueName(o.table.Name, e.catalog.uses)
 	return true, nil
@@ -159,7 +162,8 @@ func (e *Exporter) drop(node *ast.Drop) error {
 	if found := e.catalog.named(node.Name.Name); found != nil {
 		e.remove(found)
 	} else if !node.IfExists {
-		return diag.Errorf(node.Name.Pos, "there is no table, stream or view named %q", node.Name.Name).Suggest(node.Name.Name, e.catalog.Names())
+		return diag.Errorf(node.Name.Pos, "there is no table, stream or view named %q", node.Name.Name).
+			Suggest(node.Name.Name, e.catalog.Names())
 	}
 	return nil
 }

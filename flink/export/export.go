@@ -27,7 +27,8 @@ const (
 	Query               // rows
 	Text                // one value, which is lines of text
 	Job                 // the ID of a job that has started
-	// Wait has Flink's client wait for each job. A client that does that by itself leaves it out.
+	// Wait is the setting that makes Flink's client wait for each job.
+	// A client that does that by itself leaves it out.
 	Wait
 )
 
@@ -59,7 +60,9 @@ type Exporter struct {
 
 // New returns an exporter. Its context bounds the reading of files.
 func New(ctx context.Context, initial settings.Settings) *Exporter {
-	return &Exporter{ctx: ctx, settings: initial, initial: initial, told: map[string]string{}, written: map[string]bool{}}
+	return &Exporter{
+		ctx: ctx, settings: initial, initial: initial, told: map[string]string{}, written: map[string]bool{},
+	}
 }
 
 // Add translates a script. After an error the exporter is of no further use.
@@ -132,7 +135,8 @@ func (e *Exporter) statement(node ast.Statement) error {
 		e.warn("%s is left out: it is about this engine's catalog", verb(node))
 		return nil
 	case *ast.Declare, *ast.Fetch, *ast.Close:
-		return diag.Errorf(0, "Flink has no cursors, so %s cannot be exported", verb(node)).WithHint("write the query as a SELECT, which gives its changes")
+		return diag.Errorf(0, "Flink has no cursors, so %s cannot be exported", verb(node)).
+			WithHint("write the query as a SELECT, which gives its changes")
 	default:
 		return diag.Errorf(0, "Flink has no stored tables, so %s cannot be exported", verb(node))
 	}
@@ -164,7 +168,8 @@ func (e *Exporter) run(statement Statement, err error) error {
 	if err != nil {
 		return err
 	}
-	if first := slices.IndexFunc(e.Statements, func(s Statement) bool { return s.Kind == Job || s.Kind == Wait }); first >= 0 && e.Statements[first].Kind == Job {
+	first := slices.IndexFunc(e.Statements, func(s Statement) bool { return s.Kind == Job || s.Kind == Wait })
+	if first >= 0 && e.Statements[first].Kind == Job {
 		e.Statements = slices.Insert(e.Statements, first, Statement{SQL: setSQL(syncKey, "true"), Kind: Wait})
 	}
 	e.Statements = append(e.Statements, statement)

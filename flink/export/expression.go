@@ -72,7 +72,7 @@ func (s *speller) expression(e expr.Expr, in scope) (sql string, isOperation boo
 	}
 	call := e.(*expr.Call)
 	s.check(call)
-	if sql = s.operator(call, in); sql != "" {
+	if sql := s.operator(call, in); sql != "" {
 		return sql, true
 	}
 	return s.function(call, in), false
@@ -82,16 +82,18 @@ func (s *speller) expression(e expr.Expr, in scope) (sql string, isOperation boo
 // number needs no type where another argument gives it.
 func (s *speller) arguments(c *expr.Call, in scope, spell func(expr.Expr, scope) string) []string {
 	_, compares := expr.AsComparison(c)
-	amongTimestamps := c.Name != expr.Cast && c.Name != expr.TryCast &&
-		(c.Of.IsTimestamp() || slices.ContainsFunc(c.Args, func(arg expr.Expr) bool { return arg.Type().IsTimestamp() }))
+	hasTimestamp := slices.ContainsFunc(c.Args, func(arg expr.Expr) bool { return arg.Type().IsTimestamp() })
+	amongTimestamps := c.Name != expr.Cast && c.Name != expr.TryCast && (c.Of.IsTimestamp() || hasTimestamp)
+	hasBigInt := slices.ContainsFunc(c.Args, func(arg expr.Expr) bool {
+		return !expr.IsLiteral(arg) && arg.Type().Kind == types.KindBigInt
+	})
 	return mapped(c.Args, func(arg expr.Expr) string {
 		if arg.Type().Kind == types.KindDate && amongTimestamps {
 			return cast(s.spell(arg, in), types.Timestamp(0))
 		}
 		n, isNumber := expr.IntValue(arg)
-		if isNumber && n >= 0 && arg.Type().IsInteger() && (compares || c.Name == expr.In || slices.ContainsFunc(c.Args, func(other expr.Expr) bool {
-			return !expr.IsLiteral(other) && other.Type().Kind == arg.Type().Kind && arg.Type().Kind == types.KindBigInt
-		})) {
+		typeIsGiven := compares || c.Name == expr.In || hasBigInt && arg.Type().Kind == types.KindBigInt
+		if isNumber && n >= 0 && arg.Type().IsInteger() && typeIsGiven {
 			return strconv.FormatInt(n, 10)
 		}
 		return spell(arg, in)
@@ -107,7 +109,8 @@ func (s *speller) operator(c *expr.Call, in scope) string {
 	case expr.Equal, expr.NotEqual, expr.Less, expr.LessOrEqual, expr.Greater, expr.GreaterOrEqual, expr.NotDistinct:
 		if c.Name != expr.NotDistinct && expr.Same(c.Args[0], c.Args[1]) && expr.Deterministic(c) {
 			// Flink would fold this to a constant, although the value may be NULL.
-			return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", args()[0], s.literal(expr.Bool(strings.Contains(c.Name, "="))))
+			outcome := s.literal(expr.Bool(strings.Contains(c.Name, "=")))
+			return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", args()[0], outcome)
 		}
 		return strings.Join(s.arguments(withoutDifference(c), in, s.operand), " "+c.Name+" ")
 	case expr.IsNull, expr.IsNotNull, expr.IsTrue, expr.IsFalse, expr.IsNotTrue, expr.IsNotFalse:
@@ -132,8 +135,9 @@ func withoutDifference(c *expr.Call) *expr.Call {
 	for side, arg := range c.Args {
 		if difference, ok := arg.(*expr.Call); ok && isDifference(difference) && c.Name != expr.NotDistinct {
 			args := make([]expr.Expr, 2)
+			earlier, interval := difference.Args[1], c.Args[1-side]
 			args[side] = difference.Args[0]
-			args[1-side] = &expr.Call{Name: expr.Add, Args: []expr.Expr{difference.Args[1], c.Args[1-side]}, Of: difference.Args[1].Type()}
+			args[1-side] = &expr.Call{Name: expr.Add, Args: []expr.Expr{earlier, interval}, Of: earlier.Type()}
 			return &expr.Call{Name: c.Name, Args: args, Of: c.Of}
 		}
 	}
@@ -260,8 +264,8 @@ func pairs(args []string, format, separator string) string {
 	return strings.Join(spelled, separator)
 }
 
-// jsonValues writes the arguments of a JSON constructor, without the encoding that binding has put
-// round every stride-th.
+// jsonValues writes the arguments of a JSON constructor. The last of every stride arguments is a value,
+// which the binder has wrapped in JSON_STRING; Flink encodes it by itself, so the wrapping is removed.
 func (s *speller) jsonValues(c *expr.Call, in scope, stride int) []string {
 	args := slices.Clone(c.Args)
 	for k := stride - 1; k < len(args); k += stride {

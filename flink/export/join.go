@@ -13,7 +13,9 @@ import (
 	"github.com/streamsql/streamsql/internal/settings"
 )
 
-var joinWords = map[plan.JoinKind]string{plan.Inner: "JOIN", plan.Left: "LEFT JOIN", plan.Right: "RIGHT JOIN", plan.Full: "FULL JOIN"}
+var joinWords = map[plan.JoinKind]string{
+	plan.Inner: "JOIN", plan.Left: "LEFT JOIN", plan.Right: "RIGHT JOIN", plan.Full: "FULL JOIN",
+}
 
 // joiner writes one join.
 type joiner struct {
@@ -26,14 +28,15 @@ func (q *query) join(join *plan.Join) *block {
 	if q.streaming {
 		join = streamsFirst(join)
 	}
-	j := &joiner{query: q, Join: join, left: q.block(join.Sides[plan.LeftSide]), right: q.block(join.Sides[plan.RightSide])}
+	j := &joiner{query: q, Join: join}
+	j.left, j.right = q.block(join.Sides[plan.LeftSide]), q.block(join.Sides[plan.RightSide])
 	versioned := join.AsOf != nil && !join.AsOfNow
 	if !versioned && j.updater() != "" {
-		// Flink would take time bounds for an interval join, and then refuse it the changes.
+		// Flink would take time bounds for an interval join, and then refuse it because its input changes.
 		j.left.materialize(join.Sides[plan.LeftSide].Columns()...)
 		j.right.materialize(join.Sides[plan.RightSide].Columns()...)
 	}
-	j.settleSides()
+	j.prepareSides()
 	if versioned {
 		return j.temporalJoin()
 	}
@@ -49,14 +52,15 @@ func (q *query) join(join *plan.Join) *block {
 
 func (j *joiner) updater() string { return cmp.Or(j.left.updater, j.right.updater) }
 
-// settleSides makes the sides items of FROM. A hint can name only a side that is one table.
-func (j *joiner) settleSides() {
+// prepareSides makes each side fit to be an item of FROM. A hint can name only a side that is one table.
+func (j *joiner) prepareSides() {
 	last := joined
 	if len(j.Hints) > 0 || len(j.left.hints) > 0 {
 		last = oneTable
 	}
 	left, right := j.Sides[plan.LeftSide], j.Sides[plan.RightSide]
-	j.left, j.right = j.settle(j.left, last, left, left.Columns()...), j.settle(j.right, oneTable, right, right.Columns()...)
+	j.left = j.wrapIfNeeded(j.left, last, left, left.Columns()...)
+	j.right = j.wrapIfNeeded(j.right, oneTable, right, right.Columns()...)
 	maps.Copy(j.left.scope, j.right.scope)
 	j.left.updater, j.left.window = j.updater(), nil
 }
@@ -65,23 +69,27 @@ func (j *joiner) settleSides() {
 func (j *joiner) add(kind plan.JoinKind, asOf string, conditions []string) *block {
 	b := j.left
 	b.stage = joined
-	b.joins += "\n" + joinWords[kind] + " " + j.right.table + asOf + j.right.as() + " ON " + cmp.Or(strings.Join(conditions, "\n  AND "), "TRUE")
+	b.joins += "\n" + joinWords[kind] + " " + j.right.table + asOf + j.right.as() +
+		" ON " + cmp.Or(strings.Join(conditions, "\n  AND "), "TRUE")
 	return b
 }
 
 func (j *joiner) temporalJoin() *block {
 	versions := j.Sides[plan.RightSide]
 	if !j.left.scope[j.AsOf.ID].rowtime {
-		j.refuse("on Flink, %s is no longer an event time where FOR SYSTEM_TIME AS OF needs it", j.AsOf.Name).WithHint("make this the first join")
+		j.refuse("on Flink, %s is no longer an event time where FOR SYSTEM_TIME AS OF needs it", j.AsOf.Name).
+			WithHint("make this the first join")
 	}
 	if scan, ok := versions.(*plan.Scan); ok {
 		if o, _ := j.objectOf(scan.Table, j.pos); !o.keyed || scan.Table.Watermark == nil {
-			j.refuse("Flink takes versions only from a table with a WATERMARK and a key that it can rely on, which %s is not", scan.Table.Name).
+			j.refuse("Flink takes versions only from a table with a WATERMARK and a key that it can rely on, "+
+				"which %s is not", scan.Table.Name).
 				WithHint("join a view that keeps each key's last row by event time, with ROW_NUMBER")
 		}
 	}
 	j.warnOfLateRows()
-	b := j.add(j.Kind, " FOR SYSTEM_TIME AS OF "+j.left.scope[j.AsOf.ID].sql, j.conditions(expr.Conjuncts(j.Condition), j.left.scope))
+	asOf := " FOR SYSTEM_TIME AS OF " + j.left.scope[j.AsOf.ID].sql
+	b := j.add(j.Kind, asOf, j.conditions(expr.Conjuncts(j.Condition), j.left.scope))
 	for _, column := range versions.Columns() {
 		b.setRowtime(column, false)
 	}
@@ -93,7 +101,7 @@ func (j *joiner) temporalJoin() *block {
 type interval struct {
 	left, right *expr.Column
 	low, high   time.Duration
-	// rest are the conditions that say more than that.
+	// rest are the conditions that the two bounds do not replace.
 	rest []expr.Expr
 }
 
@@ -110,7 +118,8 @@ func (j *joiner) interval() (interval, bool) {
 }
 
 func (j *joiner) times(side plan.Side) []*expr.Column {
-	return slices.DeleteFunc(slices.Clone(j.Sides[side].Columns()), func(c *expr.Column) bool { return !j.left.scope[c.ID].rowtime })
+	columns := slices.Clone(j.Sides[side].Columns())
+	return slices.DeleteFunc(columns, func(c *expr.Column) bool { return !j.left.scope[c.ID].rowtime })
 }
 
 func between(left, right *expr.Column, conditions []expr.Expr) (interval, bool) {
@@ -126,7 +135,7 @@ func between(left, right *expr.Column, conditions []expr.Expr) (interval, bool) 
 				lows = append(lows, -bound.Offset)
 			}
 		}
-		// An inequality means no more than its bounds. An equality may: ABS(d) = 5 implies only ABS(d) <= 5.
+		// The bounds replace an inequality. An equality must stay: of ABS(d) = 5 they keep only ABS(d) <= 5.
 		comparison, _ := expr.AsComparison(condition)
 		if len(lows)+len(highs) == known || comparison.Operator == expr.Equal && !comparison.Left.Type().IsTimestamp() {
 			found.rest = append(found.rest, condition)
@@ -152,7 +161,8 @@ func (j *joiner) intervalJoin(i interval) *block {
 		}
 		return right + " " + operator + " " + j.shifted(left, whole)
 	}
-	conditions := append(j.conditions(rest, j.left.scope), bound(">", i.low, -roundUp(-i.low)), bound("<", i.high, roundUp(i.high)))
+	conditions := append(j.conditions(rest, j.left.scope),
+		bound(">", i.low, -roundUp(-i.low)), bound("<", i.high, roundUp(i.high)))
 	if j.Kind != plan.Anti {
 		return j.add(j.Kind, "", conditions)
 	}
@@ -161,7 +171,7 @@ func (j *joiner) intervalJoin(i interval) *block {
 	return b
 }
 
-// withoutTimes has conditions read plain copies of the event times, since Flink gives up an interval
+// withoutTimes rewrites conditions to read plain copies of the event times, since Flink gives up an interval
 // join whose other conditions read one.
 func (j *joiner) withoutTimes(conditions []expr.Expr) []expr.Expr {
 	copies, read := map[expr.ColumnID]expr.Expr{}, expr.SetOf(expr.Columns(conditions...))
@@ -193,7 +203,8 @@ func (j *joiner) regularJoin() *block {
 			j.updates(b, "the "+strings.ToUpper(j.Kind.String())+" JOIN with "+plan.Label(j.Sides[plan.RightSide]))
 		}
 	}
-	if j.carryHints(!windowed && !j.Kind.LeftOnly()); j.Kind.LeftOnly() {
+	j.carryHints(!windowed && !j.Kind.LeftOnly())
+	if j.Kind.LeftOnly() {
 		return j.subquery(conjuncts)
 	}
 	return j.add(j.Kind, "", j.conditions(conjuncts, b.scope))

@@ -30,7 +30,8 @@ func (s *speller) literal(l *expr.Literal) string {
 		return quoteText(spelling)
 	case types.KindFloat, types.KindDouble:
 		if f := l.Value.Float; t.Kind == types.KindDouble && !math.IsNaN(f) && !math.IsInf(f, 0) {
-			if spelling = strconv.FormatFloat(f, 'G', -1, 64); !strings.Contains(spelling, "E") {
+			spelling = strconv.FormatFloat(f, 'G', -1, 64)
+			if !strings.Contains(spelling, "E") {
 				spelling += "E0"
 			}
 			return spelling
@@ -81,7 +82,8 @@ func (s *speller) interval(micros int64) string {
 	}
 	switch clock := string(text.AppendTime(nil, length%types.Day, 3)); {
 	case length < types.Minute:
-		return fmt.Sprintf("INTERVAL '%s%d.%03d' SECOND", sign, length/types.Second, length%types.Second/types.Millisecond)
+		return fmt.Sprintf("INTERVAL '%s%d.%03d' SECOND",
+			sign, length/types.Second, length%types.Second/types.Millisecond)
 	case length/types.Day <= mostUnits:
 		return fmt.Sprintf("INTERVAL '%s%d %s' DAY(3) TO SECOND", sign, length/types.Day, clock)
 	default:

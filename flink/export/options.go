@@ -62,7 +62,8 @@ func (d *definition) options() (lines []string, header *format.Tabulation) {
 	case "print":
 		d.warn("%s prints to the output of Flink's task managers", d.table.Name)
 	case "stdin":
-		d.refuse("%s reads standard input, and a Flink job has none", d.table.Name).WithHint("put the rows in a file or a Kafka topic")
+		d.refuse("%s reads standard input, and a Flink job has none", d.table.Name).
+			WithHint("put the rows in a file or a Kafka topic")
 	}
 	with.lead("connector", traits.Name)
 	for _, scope := range []string{"", "key.", "value."} {
@@ -71,7 +72,8 @@ func (d *definition) options() (lines []string, header *format.Tabulation) {
 		}
 	}
 	if traits.SkipUnreadable {
-		d.warn("%s ignores parse errors: Flink counts none, and may keep such a row with NULL for the bad value", d.table.Name)
+		d.warn("%s ignores parse errors: Flink counts none, and may keep such a row with NULL for the bad value",
+			d.table.Name)
 	}
 	for _, option := range with {
 		if connector.IsSecret(option.Key) {
@@ -121,7 +123,8 @@ func (d *definition) csvOptions(with *withClause, prefix string) {
 	}
 	for _, name := range ownCSVOptions {
 		if value := with.take(prefix + name); value != "" {
-			d.warn("option '%s%s' of %s is left out: Flink has none like it, and may fail to read the rows", prefix, name, d.table.Name)
+			d.warn("option '%s%s' of %s is left out: Flink has none like it, and may fail to read the rows",
+				prefix, name, d.table.Name)
 		}
 	}
 }
@@ -133,7 +136,8 @@ func (d *definition) fileOptions(with *withClause) (header *format.Tabulation) {
 	request.MemoryLimit, request.TimeZone = d.settings.MemoryLimit, d.settings.TimeZone
 	files, err := filesystem.Inspect(d.ctx, d.table.Options, request)
 	name, charset := d.table.Name, strings.ToLower(with.take("encoding"))
-	switch with.take("follow"); {
+	with.take("follow")
+	switch {
 	case err != nil && !d.isWritten():
 		d.refuse("%v", err)
 	case files.Tailed:
@@ -158,7 +162,8 @@ func (d *definition) fileOptions(with *withClause) (header *format.Tabulation) {
 	with.lead("path", "file://"+filepath.ToSlash(files.Path))
 	for i, place := range format.Match(request.Fields, files.Keys) {
 		if column := request.Fields[i].Name; place >= 0 && files.Keys[place] != column {
-			d.warn("Flink matches JSON keys exactly, so %s.%s will be NULL: the file calls it %q", name, column, files.Keys[place])
+			d.warn("Flink matches JSON keys exactly, so %s.%s will be NULL: the file calls it %q",
+				name, column, files.Keys[place])
 		}
 	}
 	if files.Format != "csv" {
@@ -189,12 +194,15 @@ func (d *definition) tabulation(with *withClause, files filesystem.Inspection) *
 			d.warn("%s has a CSV header, which Flink would read as a row", d.table.Name)
 		}
 	case layout.Titled:
-		d.refuse("%s has text above its CSV header, which Flink would read as rows", d.table.Name).WithHint("remove those lines")
-	case slices.Contains(layout.Places, -1) || slices.ContainsFunc(files.Tables, func(t format.Tabulation) bool { return !reflect.DeepEqual(t, layout) }):
+		d.refuse("%s has text above its CSV header, which Flink would read as rows", d.table.Name).
+			WithHint("remove those lines")
+	case slices.Contains(layout.Places, -1),
+		slices.ContainsFunc(files.Tables, func(t format.Tabulation) bool { return !reflect.DeepEqual(t, layout) }):
 		d.refuse("the files of %s differ in their CSV headers or delimiters, and Flink reads all alike", d.table.Name).
 			WithHint("declare a table for each layout, and join them with UNION ALL")
 	case layout.Header != nil:
-		d.warn("%s has a CSV header, which Flink reads as a row, so its fields are read as text, and queries leave that row out", d.table.Name)
+		d.warn("%s has a CSV header, which Flink reads as a row, "+
+			"so its fields are read as text, and queries leave that row out", d.table.Name)
 		return &layout
 	}
 	return nil

@@ -70,7 +70,7 @@ func (q *query) write(root plan.Node, columns []*expr.Column, use use) string {
 	}
 	times := slices.DeleteFunc(slices.Clone(columns), func(c *expr.Column) bool { return !b.scope[c.ID].rowtime })
 	if use != viewed && len(times) > 1 {
-		b.materialize(times...) // a sink takes one at most
+		b.materialize(times...) // Flink lets a sink have one event time at most
 	}
 	if !q.streaming && reads(root, func(t *schema.Table) bool { return t.Watermark != nil }) {
 		// In batch mode, Flink's gateway fails on a result that has a watermarked column as it is.
@@ -176,7 +176,8 @@ func (q *query) values(values *plan.Values) *block {
 func (q *query) filter(filter *plan.Filter) *block {
 	rank, ok := filter.Input.(*plan.Rank)
 	if ok && q.streaming && rank.Number != nil && expr.SetOf([]*expr.Column{rank.Number}).Touches(filter.Condition) {
-		q.refuse("Flink cannot filter a stream by %s, other than by a range of constants", rank.Func).WithHint("SET 'execution.runtime-mode' = 'batch'")
+		q.refuse("Flink cannot filter a stream by %s, other than by a range of constants", rank.Func).
+			WithHint("SET 'execution.runtime-mode' = 'batch'")
 	}
 	b := q.upTo(filtered, filter.Input, expr.Columns(filter.Condition)...)
 	b.stage, b.where = filtered, append(b.where, q.conditions(expr.Conjuncts(filter.Condition), b.scope)...)
@@ -191,7 +192,10 @@ func (q *query) project(project *plan.Project) *block {
 	b := q.block(project.Input)
 	// An expression is written out where it is used. To keep that from compounding, one that is used
 	// by another is computed in a step of its own, unless that would lose the order.
-	calls := slices.DeleteFunc(slices.Clone(project.Exprs), func(e expr.Expr) bool { _, ok := e.(*expr.Call); return !ok })
+	calls := slices.DeleteFunc(slices.Clone(project.Exprs), func(e expr.Expr) bool {
+		_, isCall := e.(*expr.Call)
+		return !isCall
+	})
 	if b.stage < sorted && b.computes(expr.Columns(calls...)...) {
 		b = q.wrap(b, project.Input.Columns())
 	}
@@ -262,8 +266,9 @@ func (q *query) sort(sort *plan.Sort) *block {
 	if sort.Keep > 0 {
 		b.materialize(first.Column) // or Flink would wait for the watermark, and not keep a top-N
 	}
-	b = q.settle(b, filtered, sort.Input, sort.Input.Columns()...)
-	b.stage, b.orderBy, b.timeOrdered = sorted, ordering(b, sort.Keys), b.scope[first.Column.ID].rowtime && !first.Descending
+	b = q.wrapIfNeeded(b, filtered, sort.Input, sort.Input.Columns()...)
+	b.stage, b.orderBy = sorted, ordering(b, sort.Keys)
+	b.timeOrdered = b.scope[first.Column.ID].rowtime && !first.Descending
 	return b
 }
 
@@ -280,9 +285,11 @@ func (q *query) limit(limit *plan.Limit) *block {
 		q.updates(b, "ORDER BY with LIMIT")
 		b.forgetTimes()
 	} else {
-		q.warn("LIMIT without ORDER BY may keep other rows on Flink, and does not end a job that reads an endless input")
+		q.warn("LIMIT without ORDER BY may keep other rows on Flink, " +
+			"and does not end a job that reads an endless input")
 	}
-	if b.stage, b.limit = limited, fmt.Sprint("\nLIMIT ", count); limit.Offset > 0 {
+	b.stage, b.limit = limited, fmt.Sprint("\nLIMIT ", count)
+	if limit.Offset > 0 {
 		b.limit += fmt.Sprint(" OFFSET ", min(limit.Offset, everyRow))
 	}
 	return b

@@ -19,14 +19,16 @@ func (q *query) rank(rank *plan.Rank, b *block) *block {
 	case len(keys) == 0:
 		q.refuse("Flink needs an ORDER BY in %s", rank.Func)
 	case q.streaming && rank.Func != plan.RowNumber:
-		q.refuse("Flink cannot keep %s over a stream", rank.Func).WithHint("use ROW_NUMBER, or SET 'execution.runtime-mode' = 'batch'")
+		q.refuse("Flink cannot keep %s over a stream", rank.Func).
+			WithHint("use ROW_NUMBER, or SET 'execution.runtime-mode' = 'batch'")
 	}
 	appends := q.streaming && b.updater == ""
 	firstOnly, byLast := appends && rank.Keep == 1, len(keys) == 1 && rank.Order[0].Descending
 	windowed := appends && q.namesWindow(rank.Partition)
 	deduplicates := firstOnly && len(keys) == 1 && (b.scope[keys[0].ID].rowtime || q.processingTimes[keys[0].ID])
 	if firstOnly && !deduplicates && !windowed && !byLast {
-		// Flink 2.2 plans such a top-1 as if it never retracted a row, unless its input does.
+		// Flink 2.2 wrongly plans such a top-1 as append-only, unless its input retracts rows. A top-2
+		// below it makes the input do so.
 		two := *rank
 		two.Skip, two.Keep, two.Number = 0, 2, nil
 		return q.rank(rank, q.rank(&two, b))
@@ -34,10 +36,11 @@ func (q *query) rank(rank *plan.Rank, b *block) *block {
 	if !deduplicates {
 		b.materialize(keys...)
 	}
-	b = q.settle(b, filtered, rank.Input, slices.Concat(rank.Partition, keys)...)
+	b = q.wrapIfNeeded(b, filtered, rank.Input, slices.Concat(rank.Partition, keys)...)
 	number := cmp.Or(rank.Number, &expr.Column{ID: q.newID(), Name: "place", Of: types.BigInt})
 	over := clause("PARTITION BY", b.spelled(rank.Partition), ", ") + clause("ORDER BY", ordering(b, rank.Order), ", ")
-	b.scope[number.ID] = term{sql: rank.Func.String() + "() OVER (" + strings.TrimSpace(strings.ReplaceAll(over, "\n", " ")) + ")"}
+	over = strings.TrimSpace(strings.ReplaceAll(over, "\n", " "))
+	b.scope[number.ID] = term{sql: rank.Func.String() + "() OVER (" + over + ")"}
 	b = q.wrap(b, append(slices.Clone(rank.Input.Columns()), number))
 
 	switch place := b.scope[number.ID].sql; {

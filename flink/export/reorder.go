@@ -18,11 +18,12 @@ func boundsTime(join *plan.Join) bool {
 	})
 }
 
-// streamsFirst turns (stream JOIN table) JOIN other, which is bounded in time, into (stream JOIN other)
-// JOIN table where that means the same. On Flink the join with the table loses the event time.
+// streamsFirst turns (stream JOIN table) JOIN other into (stream JOIN other) JOIN table, if the join with
+// other has time bounds and the two mean the same. On Flink the join with the table loses the event time.
 func streamsFirst(upper *plan.Join) *plan.Join {
 	lower, ok := upper.Sides[plan.LeftSide].(*plan.Join)
-	if !ok || upper.AsOf != nil || upper.Kind.Preserves(plan.RightSide) || !boundsTime(upper) || !reads(upper.Sides[plan.RightSide], isStream) {
+	if !ok || upper.AsOf != nil || upper.Kind.Preserves(plan.RightSide) || !boundsTime(upper) ||
+		!reads(upper.Sides[plan.RightSide], isStream) {
 		return upper
 	}
 	lower = streamsFirst(lower)

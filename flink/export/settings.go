@@ -96,7 +96,8 @@ func (e *Exporter) set(node *ast.Set) error {
 		return nil
 	}
 	key := strings.ToLower(strings.TrimSpace(node.Option.Key))
-	switch err := e.settings.Set(key, node.Option.Value); {
+	err := e.settings.Set(key, node.Option.Value)
+	switch {
 	case settings.IsFlinkOnly(err):
 		e.SetFlink(node.Option.Key, node.Option.Value)
 	case err != nil:

@@ -48,6 +48,10 @@ func reads(root plan.Node, test func(*schema.Table) bool) bool {
 func isEndless(table *schema.Table) bool { return table.Connector.Traits().Endless }
 func isStream(table *schema.Table) bool  { return table.Stream }
 
+func isKeyedChangelog(table *schema.Table) bool {
+	return table.Key != nil && table.Connector.Traits().Gives == connector.Retractions
+}
+
 // needsStream reports whether Flink's batch mode is unable to run the query.
 func (b bound) needsStream() bool {
 	return b.endless || reads(b.Root, func(table *schema.Table) bool { return !table.AppendOnly() }) ||
@@ -67,11 +71,11 @@ func (e *Exporter) prepare(streaming bool, queries ...bound) {
 	}
 	e.tell(modeKey, streamingMode)
 	for _, query := range queries {
-		if reads(query.Root, func(t *schema.Table) bool { return t.Key != nil && t.Connector.Traits().Gives == connector.Retractions }) {
+		if reads(query.Root, isKeyedChangelog) {
 			e.suggest(duplicatesKey, "true") // so that changes apply by key
 		}
 		if query.endless && query.Target != nil {
-			e.share(checkpointKey) // without which a file sink shows nothing
+			e.share(checkpointKey) // a file sink on Flink shows its rows only at a checkpoint
 		}
 	}
 }
@@ -91,10 +95,12 @@ func (e *Exporter) runnable(node ast.Statement) (Statement, error) {
 
 func (e *Exporter) explain(node *ast.Explain) error {
 	if node.Analyze {
-		return diag.Errorf(0, "Flink has no EXPLAIN ANALYZE").WithHint("write EXPLAIN, or watch the job in Flink's web UI")
+		return diag.Errorf(0, "Flink has no EXPLAIN ANALYZE").
+			WithHint("write EXPLAIN, or watch the job in Flink's web UI")
 	}
 	statement, err := e.runnable(node.Statement)
-	e.Statements = append(e.Statements, Statement{SQL: "EXPLAIN " + strings.TrimPrefix(statement.SQL, "EXECUTE "), Kind: Text})
+	sql := "EXPLAIN " + strings.TrimPrefix(statement.SQL, "EXECUTE ")
+	e.Statements = append(e.Statements, Statement{SQL: sql, Kind: Text})
 	return err
 }
 
@@ -105,7 +111,8 @@ func (e *Exporter) query(node *ast.QueryStatement) (Statement, error) {
 	}
 	streaming := b.streaming || b.needsStream()
 	if !b.streaming && streaming {
-		e.warn("Flink's batch mode has no changes, versions, sessions or endless input, so a result that is a table here is a changelog there")
+		e.warn("Flink's batch mode has no changes, versions, sessions or endless input, " +
+			"so a result that is a table here is a changelog there")
 	}
 	q := e.newQuery(streaming)
 	sql := q.write(b.Root, b.Root.Columns(), shown)
@@ -127,7 +134,8 @@ func (e *Exporter) declareView(o *object) error {
 		columns[i] = &expr.Column{ID: columns[i].ID, Name: column.Name, Of: column.Type}
 	}
 	q := e.newQuery(reads(logical.Root, isStream))
-	if sql := q.write(logical.Root, columns, viewed); q.fault == nil {
+	sql := q.write(logical.Root, columns, viewed)
+	if q.fault == nil {
 		if q.streaming && e.told[modeKey] == batchMode {
 			e.tell(modeKey, streamingMode) // in batch mode Flink fails on a view that has an event time
 		}
@@ -150,7 +158,9 @@ func (e *Exporter) job(inserts ...*ast.Insert) (Statement, error) {
 	}
 	needsStream := slices.ContainsFunc(queries, bound.needsStream)
 	if overwrites && needsStream {
-		return Statement{}, diag.Errorf(0, "Flink runs INSERT OVERWRITE only in batch mode, which cannot run this query").WithHint("write INSERT INTO")
+		return Statement{}, diag.Errorf(0,
+			"Flink runs INSERT OVERWRITE only in batch mode, which cannot run this query").
+			WithHint("write INSERT INTO")
 	}
 	streaming = needsStream || streaming && !overwrites
 	var spelled []string
@@ -174,7 +184,8 @@ func (e *Exporter) insert(node *ast.Insert, b bound, streaming bool) (string, er
 		return "", err
 	}
 	if target.headerColumn != "" {
-		return "", diag.Errorf(node.Table.Pos, "%s has a CSV header, so Flink can only read it", b.Target.Name).WithHint("declare it in the script that writes it")
+		return "", diag.Errorf(node.Table.Pos, "%s has a CSV header, so Flink can only read it", b.Target.Name).
+			WithHint("declare it in the script that writes it")
 	}
 	q := e.newQuery(streaming)
 	record, err := q.inDeclaredOrder(b.Root, b.Target)
@@ -200,9 +211,11 @@ func (q *query) inDeclaredOrder(record plan.Node, table *schema.Table) (plan.Nod
 			continue
 		}
 		var value expr.Expr = expr.Null(column.Type)
-		if i := slices.IndexFunc(record.Columns(), func(c *expr.Column) bool { return c.Name == column.Name }); i >= 0 {
+		i := slices.IndexFunc(record.Columns(), func(c *expr.Column) bool { return c.Name == column.Name })
+		if i >= 0 {
 			var err error
-			if value, err = expr.NewCast(record.Columns()[i], column.Type, false); err != nil {
+			value, err = expr.NewCast(record.Columns()[i], column.Type, false)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -15,8 +15,9 @@ import (
 // It may fail to plan the rest, which are therefore written as other joins.
 func (j *joiner) subquery(conditions []expr.Expr) *block {
 	outer, hasValues := expr.SetOf(j.Sides[plan.LeftSide].Columns()), tree.Any(j.Sides[plan.RightSide], needsValues)
+	defeatsFlink := func(e expr.Expr) bool { return outer.Touches(e) && (hasValues || isIntricate(e)) }
 	switch {
-	case !slices.ContainsFunc(conditions, func(e expr.Expr) bool { return outer.Touches(e) && (hasValues || isIntricate(e)) }):
+	case !slices.ContainsFunc(conditions, defeatsFlink):
 		j.exists(conditions)
 	case j.Kind == plan.Anti:
 		j.unmatched(conditions)
@@ -33,14 +34,16 @@ func needsValues(node plan.Node) bool {
 	return isValues || isAggregate && len(aggregate.Groups) == 0
 }
 
-// isIntricate reports whether a condition has, or could be rewritten to have, a choice in it.
+// isIntricate reports whether a condition is more than a comparison of plain arithmetic. Flink may
+// rewrite any other into an OR or a CASE, which it cannot plan inside EXISTS.
 func isIntricate(condition expr.Expr) bool {
 	c, ok := expr.AsComparison(condition)
+	arithmetic := []string{expr.Add, expr.Subtract, expr.Multiply, expr.Cast}
 	intricate := !ok || c.Operator == expr.NotDistinct
 	for _, operand := range []expr.Expr{c.Left, c.Right} {
 		expr.Walk(operand, func(part expr.Expr) bool {
 			call, isCall := part.(*expr.Call)
-			intricate = intricate || isCall && !slices.Contains([]string{expr.Add, expr.Subtract, expr.Multiply, expr.Cast}, call.Name)
+			intricate = intricate || isCall && !slices.Contains(arithmetic, call.Name)
 			return !intricate
 		})
 	}
@@ -56,16 +59,18 @@ func (j *joiner) exists(conditions []expr.Expr) {
 	j.left.where = []string{test}
 }
 
-// unmatched keeps the rows that an outer join pads.
+// unmatched writes an anti join as an outer join, of which it keeps the padded rows.
 func (j *joiner) unmatched(conditions []expr.Expr) {
 	found := &expr.Column{ID: j.newID(), Name: "found", Of: types.Boolean}
 	j.right.scope[found.ID] = term{sql: "TRUE"}
 	j.right = j.wrap(j.right, append(slices.Clone(j.Sides[plan.RightSide].Columns()), found))
 	maps.Copy(j.left.scope, j.right.scope)
-	j.add(plan.Left, "", j.conditions(conditions, j.left.scope)).where = []string{j.left.scope[found.ID].sql + " IS NULL"}
+	b := j.add(plan.Left, "", j.conditions(conditions, j.left.scope))
+	b.where = []string{j.left.scope[found.ID].sql + " IS NULL"}
 }
 
-// matched finds the different values that have a partner, and then keeps the rows that have those.
+// matched writes a semi join as two joins. The first finds the distinct values that have a partner,
+// and the second keeps the rows that have those values.
 func (j *joiner) matched(conditions []expr.Expr) {
 	columns := j.Sides[plan.LeftSide].Columns()
 	values := expr.SetOf(expr.Columns(conditions...)).Among(columns)

@@ -23,7 +23,8 @@ func (e *Exporter) objectOf(table *schema.Table, pos diag.Pos) (*object, error) 
 	if known := e.catalog.of(table); known != nil {
 		return known, nil
 	}
-	if known := e.catalog.find(func(o *object) bool { return o.unnamed && sameSource(o.table, table) }); known != nil {
+	known := e.catalog.find(func(o *object) bool { return o.unnamed && sameSource(o.table, table) })
+	if known != nil {
 		return known, nil
 	}
 	stem, _, _ := strings.Cut(filepath.Base(table.Name), ".")
@@ -38,9 +39,10 @@ func sameSource(a, b *schema.Table) bool {
 		}
 		return options
 	}
-	return a.Name == b.Name && slices.Equal(spell(a), spell(b)) && slices.EqualFunc(a.Columns, b.Columns, func(x, y schema.Column) bool {
+	sameColumn := func(x, y schema.Column) bool {
 		return x.Name == y.Name && x.Type.Equal(y.Type) && expr.Same(x.Computed, y.Computed)
-	})
+	}
+	return a.Name == b.Name && slices.Equal(spell(a), spell(b)) && slices.EqualFunc(a.Columns, b.Columns, sameColumn)
 }
 
 // declareTable adds a table to the catalog, and tells Flink of it.
@@ -141,10 +143,12 @@ func (d *definition) readAsText(header *format.Tabulation) {
 	var cells, tests []string
 	for _, name := range header.Header {
 		cell := quoteName(taken.claim(name + "_text"))
-		if d.lines = append(d.lines, cell+" STRING"); header.Padded {
+		d.lines = append(d.lines, cell+" STRING")
+		if header.Padded {
 			cell = "TRIM(" + cell + ")"
 		}
-		if cells = append(cells, cell); name != "" {
+		cells = append(cells, cell)
+		if name != "" {
 			tests = append(tests, cell+" = "+quoteText(name))
 		}
 	}
@@ -152,13 +156,16 @@ func (d *definition) readAsText(header *format.Tabulation) {
 		value := term{sql: quoteName(column.Name)}
 		if column.Physical() {
 			place := header.Places[d.table.FieldIndex(ordinal)]
-			if value.sql = cells[place]; column.Type.Kind != types.KindString {
-				// No row can have the name for its value, so this field alone tells the header.
+			value.sql = cells[place]
+			if column.Type.Kind != types.KindString {
+				// No row can hold the column's name in a field that is not text, so this one test finds the header.
 				name := quoteText(header.Header[place])
-				value.sql, tests = fmt.Sprintf("CAST(NULLIF(%s, %s) AS %s)", value.sql, name, column.Type), []string{value.sql + " = " + name}
+				tests = []string{value.sql + " = " + name}
+				value.sql = fmt.Sprintf("CAST(NULLIF(%s, %s) AS %s)", value.sql, name, column.Type)
 			}
 			if kind := column.Type.Kind; kind == types.KindRow || kind == types.KindBytes {
-				d.refuse("Flink cannot read %s.%s, a %s, from CSV that has a header", d.table.Name, column.Name, kind).WithHint("remove the header")
+				d.refuse("Flink cannot read %s.%s, a %s, from CSV that has a header", d.table.Name, column.Name, kind).
+					WithHint("remove the header")
 			}
 		}
 		d.fields[expr.ColumnID(ordinal)] = value
@@ -177,12 +184,14 @@ func (d *definition) fromText(ordinal int, column schema.Column) string {
 	}
 	value, inHeader := d.fields[expr.ColumnID(ordinal)].sql, ""
 	if column.Computed != nil {
-		if value = d.spell(column.Computed, d.fields); !column.ProcessingTime {
+		value = d.spell(column.Computed, d.fields)
+		if !column.ProcessingTime {
 			inHeader = "NULL"
 		}
 	}
 	if d.table.Watermark != nil && d.table.Watermark.Column == ordinal {
-		inHeader = "CAST(TIMESTAMP '1000-01-01 00:00:00' AS " + column.Type.String() + ")" // an event time cannot be NULL
+		// An event time cannot be NULL, so the header gets one that is before all others.
+		inHeader = "CAST(TIMESTAMP '1000-01-01 00:00:00' AS " + column.Type.String() + ")"
 	}
 	if inHeader != "" {
 		value = fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", d.isHeader, inHeader, value)

@@ -118,7 +118,8 @@ type table struct {
 }
 
 func (t *table) Begin(header engine.Header) error {
-	if t.header = header; t.rows == nil {
+	t.header = header
+	if t.rows == nil {
 		t.rows = map[string]int{}
 	}
 	return nil

@@ -31,24 +31,29 @@ func TestKafkaToKafka(t *testing.T) {
 	// Order n is shipped n seconds after it was placed, so the first ten pair up.
 	var want []string
 	for n := range 20 {
+		shipment := fmt.Appendf(nil, `{"order_id": %d, "ts": "2025-01-01 00:%02[1]d:%02[1]d"}`, n)
 		must(t, client.ProduceSync(ctx,
 			&kgo.Record{Topic: "orders", Value: fmt.Appendf(nil, `{"id": %d, "ts": "2025-01-01 00:%02[1]d:00"}`, n)},
-			&kgo.Record{Topic: "shipments", Value: fmt.Appendf(nil, `{"order_id": %d, "ts": "2025-01-01 00:%02[1]d:%02[1]d"}`, n)},
+			&kgo.Record{Topic: "shipments", Value: shipment},
 		).FirstErr())
 		if n < 10 {
 			want = append(want, fmt.Sprintf(`{"id":%d}`, n))
 		}
 	}
 	script := exported(t, strings.ReplaceAll(`
-		CREATE STREAM orders (id BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' HOUR) WITH ('topic' = 'orders', KAFKA);
-		CREATE STREAM shipments (order_id BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' HOUR) WITH ('topic' = 'shipments', KAFKA);
+		CREATE STREAM orders (id BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' HOUR)
+		WITH ('topic' = 'orders', KAFKA);
+		CREATE STREAM shipments (order_id BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' HOUR)
+		WITH ('topic' = 'shipments', KAFKA);
 		CREATE STREAM shipped (id BIGINT) WITH ('topic' = 'shipped', KAFKA);
 		SET 'parallelism.default' = '2';
-		INSERT INTO shipped SELECT o.id FROM orders o JOIN shipments s WITHIN INTERVAL '10' SECOND ON o.id = s.order_id`,
+		INSERT INTO shipped
+		SELECT o.id FROM orders o JOIN shipments s WITHIN INTERVAL '10' SECOND ON o.id = s.order_id`,
 		"KAFKA", "'connector' = 'kafka', 'format' = 'json', 'properties.bootstrap.servers' = '"+broker+"'"))
 
 	var notices []string
-	runner := flink.Runner{Gateway: cluster, Output: &table{}, Notify: func(notice string) { notices = append(notices, notice) }}
+	runner := flink.Runner{Gateway: cluster, Output: &table{}}
+	runner.Notify = func(notice string) { notices = append(notices, notice) }
 	ended := make(chan error)
 	go func() {
 		err := runner.Run(ctx, script)
@@ -63,7 +68,8 @@ func TestKafkaToKafka(t *testing.T) {
 	if err := <-ended; len(notices) != 1 || !strings.HasSuffix(notices[0], "has been cancelled") {
 		t.Errorf("the job ended with %v, and the notices %q", err, notices)
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("the topic has %q, not %q", got, want)
 	}
 }

@@ -37,7 +37,8 @@ func eachRandomScript(t *testing.T, test func(t *testing.T, script string, trans
 					stored.Insert(g.Rand)
 				}
 				path := write(t, folder, stored.Name+".csv", oracle.Lines(oracle.TableColumns, stored.Rows))
-				script += fmt.Sprintf("CREATE TABLE %s %s WITH ('path' = %s);\n", stored.Name, stored.Definition(), types.QuoteText(path))
+				script += fmt.Sprintf("CREATE TABLE %s %s WITH ('path' = %s);\n",
+					stored.Name, stored.Definition(), types.QuoteText(path))
 			}
 			if seed%5 == 4 {
 				script += "SET 'execution.runtime-mode' = 'batch';\n"

@@ -62,7 +62,9 @@ func TestTimeBoundsBecomeIntervalJoins(t *testing.T) {
 		compare(t, declarations+query)
 		lines := slices.Collect(maps.Keys(runOnFlink(t, exported(t, declarations+"EXPLAIN "+query))))
 		has := func(operator string) bool {
-			return slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, " :+-"), operator+"(") })
+			return slices.ContainsFunc(lines, func(line string) bool {
+				return strings.HasPrefix(strings.TrimLeft(line, " :+-"), operator+"(")
+			})
 		}
 		if joinsTable := strings.Contains(query, "shelves"); !has("IntervalJoin") || has("Join") && !joinsTable {
 			t.Errorf("Flink plans a join that keeps every row:\n%s", strings.Join(lines, "\n"))
@@ -93,9 +95,11 @@ func nexmarkTables(t *testing.T) (declarations string) {
 		recent := func(every int) int { return max(event/every-random.IntN(8), 0) }
 		switch {
 		case event%50 == 0:
-			add("person", "%d,name%[1]d,mail%[1]d,card%[1]d,city%[1]d,%s,%s,p", event/50, []string{"OR", "ID", "WA"}[random.IntN(3)], at(event))
+			add("person", "%d,name%[1]d,mail%[1]d,card%[1]d,city%[1]d,%s,%s,p",
+				event/50, []string{"OR", "ID", "WA"}[random.IntN(3)], at(event))
 		case event%10 == 1:
-			add("auction", "%d,item%[1]d,text%[1]d,1,2,%s,%s,%d,%d,a", event/10, at(event), at(event+random.IntN(100)), recent(50), 10+random.IntN(3))
+			add("auction", "%d,item%[1]d,text%[1]d,1,2,%s,%s,%d,%d,a",
+				event/10, at(event), at(event+random.IntN(100)), recent(50), 10+random.IntN(3))
 			add("side_input", "%d,label%[1]d", event/5)
 		default:
 			add("bid", "%d,%d,%d,channel,url,%s,b", recent(10), recent(50), price*500, at(event))
@@ -104,13 +108,16 @@ func nexmarkTables(t *testing.T) (declarations string) {
 	const timed = ", extra STRING, WATERMARK FOR ts AS ts - INTERVAL '2' SECOND"
 	folder := t.TempDir()
 	for name, columns := range map[string]string{
-		"person": "id BIGINT, name STRING, email STRING, card STRING, city STRING, state STRING, ts TIMESTAMP(3)" + timed,
+		"person": "id BIGINT, name STRING, email STRING, card STRING, city STRING, state STRING, " +
+			"ts TIMESTAMP(3)" + timed,
 		"auction": "id BIGINT, item STRING, description STRING, initial_bid BIGINT, reserve BIGINT, ts TIMESTAMP(3), " +
 			"expires TIMESTAMP(3), seller BIGINT, category BIGINT" + timed,
-		"bid":        "auction BIGINT, bidder BIGINT, price BIGINT, channel STRING, url STRING, ts TIMESTAMP(3)" + timed,
+		"bid": "auction BIGINT, bidder BIGINT, price BIGINT, channel STRING, url STRING, " +
+			"ts TIMESTAMP(3)" + timed,
 		"side_input": "id BIGINT, label STRING",
 	} {
-		declarations += fmt.Sprintf("CREATE TABLE %s (%s) WITH ('path' = %s);\n", name, columns, types.QuoteText(write(t, folder, name+".csv", lines[name])))
+		declarations += fmt.Sprintf("CREATE TABLE %s (%s) WITH ('path' = %s);\n",
+			name, columns, types.QuoteText(write(t, folder, name+".csv", lines[name])))
 	}
 	return declarations
 }
