@@ -76,6 +76,9 @@ func Open(ctx context.Context, config Config) (pipeline *Pipeline, err error) {
 	if err := opening.builder.sources.OpenBounded(); err != nil {
 		return nil, err
 	}
+	if err := opening.loop.merge.GuardJoinedFiles(); err != nil {
+		return nil, err
+	}
 	return opening, nil
 }
 
@@ -93,6 +96,25 @@ func (p *Pipeline) Step(emits []vector.Emit) (status Status, err error) {
 func (p *Pipeline) Push(table *schema.Table, changes *vector.Batch) {
 	p.loop.merge.Push(table.Name, changes)
 }
+
+// Begin makes one source change of all that is pushed until Commit, whatever the tables and however many
+// steps it takes. Call it when the pipeline is not InTransaction.
+func (p *Pipeline) Begin() { p.loop.merge.Begin() }
+
+// Commit says that the changes since Begin have all been pushed. Step until it is not InTransaction.
+func (p *Pipeline) Commit() { p.loop.merge.Commit() }
+
+// InTransaction reports whether the output so far holds only a part of some transaction, a source's or a
+// pushed one. Until that is over, the output must not be published, nor the scope checkpointed.
+func (p *Pipeline) InTransaction() bool { return p.loop.merge.InTransaction() }
+
+// CaughtUp reports whether the steps so far have read all that the sources held when the pipeline opened.
+// That happens even if a busy source keeps the pipeline from being Quiet, but not while one is disconnected.
+func (p *Pipeline) CaughtUp() bool { return p.loop.merge.CaughtUp() }
+
+// NeedsPolling reports whether a step may give output although nothing has been pushed: the pipeline has
+// a live source, or an idle timeout moves a watermark.
+func (p *Pipeline) NeedsPolling() bool { return p.loop.merge.NeedsPolling() }
 
 // Report returns the counts of each source so far.
 func (p *Pipeline) Report() []report.Source { return p.builder.sources.Report() }

@@ -45,7 +45,7 @@ func New(options *connector.Options) connector.Connector {
 }
 
 func (g *generator) Traits() connector.Traits {
-	return connector.Traits{Name: "datagen", Readable: true, Endless: g.endless}
+	return connector.Traits{Name: "datagen", Readable: true, Endless: g.endless, RateLimited: g.rowsPerSecond > 0}
 }
 
 func (g *generator) Estimate(context.Context, connector.Layout) connector.Statistics {
@@ -60,7 +60,8 @@ func (g *generator) OpenSource(_ context.Context, request connector.ReadRequest)
 	r := reader{generator: *g}
 	for i, field := range request.Fields {
 		column := readColumn(options, request, field.Name, field.Type)
-		if r.rows = min(r.rows, column.rows); slices.Contains(request.Wanted, i) {
+		r.rows = min(r.rows, column.rows)
+		if slices.Contains(request.Wanted, i) {
 			r.columns = append(r.columns, column)
 		}
 	}
@@ -73,7 +74,8 @@ type reader struct {
 	columns     []column
 	next, first int64
 	started     time.Time
-	saidSo      bool
+	// saidCaughtUp is set from an ErrCaughtUp until the next piece, and hasBegun from the first ErrCaughtUp.
+	saidCaughtUp, hasBegun bool
 }
 
 func (reader) Name() string { return "generated rows" }
@@ -98,9 +100,13 @@ func (r *reader) Next(ctx context.Context) (connector.Piece, error) {
 	if r.next >= r.rows {
 		return nil, io.EOF
 	}
+	if r.rowsPerSecond > 0 && !r.hasBegun {
+		r.hasBegun = true // no row is older than the reading, however high the rate
+		return nil, connector.ErrCaughtUp
+	}
 	for r.due() <= r.next {
-		if r.endless && !r.saidSo {
-			r.saidSo = true
+		if !r.saidCaughtUp {
+			r.saidCaughtUp = true
 			return nil, connector.ErrCaughtUp
 		}
 		select {
@@ -111,7 +117,7 @@ func (r *reader) Next(ctx context.Context) (connector.Piece, error) {
 	}
 	from, now := r.next, time.Now()
 	to := min(r.due(), r.rows, from+pieceRows)
-	r.next, r.saidSo = to, false
+	r.next, r.saidCaughtUp = to, false
 	return func() (*connector.Chunk, error) {
 		rows := &vector.Batch{Len: int(to - from)}
 		for _, column := range r.columns {

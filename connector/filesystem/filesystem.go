@@ -74,6 +74,7 @@ func (t *table) Traits() connector.Traits {
 	traits := t.format.Traits()
 	traits.Name, traits.Readable, traits.Writable = "filesystem", true, true
 	traits.Endless, traits.Volatile = t.follow || t.monitor > 0 || t.pipe, t.pipe
+	traits.Files = true
 	traits.Metadata = slices.Concat(fileMetadata, traits.Metadata)
 	return traits
 }

@@ -43,21 +43,29 @@ func Connect(given []connector.Option) (connector.Connector, error) {
 	if !ok {
 		return nil, options.Fault()
 	}
-	result := withIdleTimeout{construct(options), options.Duration("scan.watermark.idle-timeout", 0)}
+	result := withWatermarkOptions{
+		Connector:   construct(options),
+		idleTimeout: options.Duration("scan.watermark.idle-timeout", 0),
+		maxJump:     options.Duration("scan.watermark.max-jump", 0),
+	}
+	if result.maxJump > 0 && options.Fault() == nil && result.Traits().Gives != connector.AppendOnly {
+		options.Fail("scan.watermark.max-jump", "'scan.watermark.max-jump' needs a table that only gains rows").
+			WithHint("remove it: leaving out one change would make this table's later changes wrong")
+	}
 	if err := options.Err(); err != nil {
 		return nil, err
 	}
 	return result, nil
 }
 
-// withIdleTimeout adds the one option with an effect that every connector has.
-type withIdleTimeout struct {
+// withWatermarkOptions adds the options that every connector has.
+type withWatermarkOptions struct {
 	connector.Connector
-	timeout time.Duration
+	idleTimeout, maxJump time.Duration
 }
 
-func (w withIdleTimeout) Traits() connector.Traits {
+func (w withWatermarkOptions) Traits() connector.Traits {
 	traits := w.Connector.Traits()
-	traits.IdleTimeout = w.timeout
+	traits.IdleTimeout, traits.MaxJump = w.idleTimeout, w.maxJump
 	return traits
 }

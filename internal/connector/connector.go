@@ -50,12 +50,24 @@ type Traits struct {
 	Endless bool
 	// Volatile sources, such as pipes, cannot be read again after a restart.
 	Volatile bool
+	// RateLimited sources give their rows at a set pace. They return ErrCaughtUp while they wait.
+	RateLimited bool
+	// Files is set if the partitions are files. Progress is then in bytes, and otherwise in records.
+	Files bool
+	// Transactional sources mark the end of each transaction in Chunk.Commits. In any other source,
+	// each change is a transaction by itself.
+	Transactional bool
+	// Reloads is set if the source's one partition gives the table's whole content again whenever that
+	// changes. Each version starts with Chunk.Restart and ends with a commit; the engine finds the differences.
+	Reloads bool
 	// Gives and Takes are the changes of the table as a source and as a sink.
 	Gives, Takes Changes
 	// SkipUnreadable is set by an 'ignore-parse-errors' option.
 	SkipUnreadable bool
 	// IdleTimeout, if not zero, is the table's own 'table.exec.source.idle-timeout'.
 	IdleTimeout time.Duration
+	// MaxJump, if not zero, is the table's 'scan.watermark.max-jump'.
+	MaxJump time.Duration
 	// Metadata lists the keys that a METADATA column may name.
 	Metadata []types.Field
 }

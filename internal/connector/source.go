@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -37,9 +38,19 @@ type Partition interface {
 	Open(ctx context.Context, offset []byte) (Reader, error)
 }
 
+// FollowedFile is a Partition that is read as it grows. The engine may close its Reader once that has
+// caught up, to save memory. If the file then changes, Source.Partitions returns the same value again.
+type FollowedFile interface {
+	Partition
+	// Modified returns when the file had last been written as its Reader caught up, or the zero time if
+	// the file is complete, as an archive is. It may be called from any goroutine.
+	Modified() time.Time
+}
+
 // A live Reader returns one of these, once, in place of waiting. The next call then waits.
 var (
-	// ErrCaughtUp says that every record written so far has been returned.
+	// ErrCaughtUp says that every record written so far has been returned. A Reader that may
+	// never keep up with its writer also returns it once it has passed what was there when it opened.
 	ErrCaughtUp = errors.New("caught up")
 	// ErrDisconnected says that there may be records that cannot be reached now.
 	ErrDisconnected = errors.New("disconnected")
@@ -65,6 +76,11 @@ type Chunk struct {
 	// Unreadable lists, in order, the records that gave no row.
 	Unreadable []Unreadable
 	Origin     Origin
+	// Commits lists, ascending, the numbers of rows after which a transaction ends. A 0 ends the one that
+	// earlier chunks began. No other partition's row is taken between the rows of one transaction.
+	Commits []int
+	// Restart begins a version of a source that Reloads. Any version that was not committed is void.
+	Restart bool
 }
 
 // Origin leads from a chunk's rows back to their records. It is seldom asked, so it may be slow.
@@ -99,7 +115,7 @@ type Unreadable struct {
 	Record
 	// Before is how many of the chunk's rows come before it.
 	Before int
-	// Reason names the column, the value and, if there is one, the option that settles it.
+	// Reason names the column, the value and, if there is one, the option that makes it readable.
 	Reason string
 }
 

@@ -16,13 +16,25 @@ type Source struct {
 	// would have kept them all.
 	Late        int64
 	NeededDelay time.Duration
+	// MovedBy names the row that made the watermark which the latest of them met, if that is known.
+	MovedBy string
+	// Jumps are the rows that were rejected under 'scan.watermark.max-jump'.
+	Jumps int64
 	// Unreadable records were skipped under an 'ignore-parse-errors' option.
 	Unreadable int64
 	// Watermark is zero before there is one. The end of the input does not move it.
 	Watermark time.Time
 	Endless   bool
-	// Done and Total are in the connector's units, such as bytes. Total is 0 when unknown.
+	// Done and Total are in the units that Unit names. Total is 0 when unknown.
 	Done, Total int64
+}
+
+// Unit names what Done and Total count.
+func (s Source) Unit() string {
+	if s.Table.Kind == schema.External && s.Table.Connector.Traits().Files {
+		return "bytes"
+	}
+	return "records"
 }
 
 // Rejected is an input record that did not reach the result.
@@ -30,6 +42,6 @@ type Rejected struct {
 	Table     *schema.Table
 	Partition string
 	connector.Record
-	Late   bool // otherwise it was unreadable
+	Late   bool // otherwise it was unreadable, or a jump
 	Reason string
 }

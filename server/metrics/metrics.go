@@ -56,8 +56,8 @@ var (
 	checkpointAge = ofQuery("checkpoint_age_seconds", "Time since the query's last checkpoint.")
 	rowsIn        = ofQuery("source_rows_total", "Rows read from the source.", "source")
 	lateRows      = ofQuery("late_rows_total", "Rows of the source that were left out as late.", "source")
-	rejectedRows  = ofQuery("rejected_rows_total", "Records of the source that were skipped as unreadable.", "source")
-	lag           = ofQuery("source_lag", "Input not read yet: bytes of files, or records of Kafka.", "source")
+	rejectedRows  = ofQuery("rejected_rows_total", "Records that were unreadable or too far ahead.", "source")
+	lag           = ofQuery("source_lag", "Input not read yet: bytes of files, or records of Kafka.", "source", "unit")
 	watermark     = ofQuery("watermark_seconds", "The source's watermark, since 1970.", "source")
 )
 
@@ -83,7 +83,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			report(rowsIn, prometheus.CounterValue, float64(source.Rows), source.Table)
 			report(lateRows, prometheus.CounterValue, float64(source.Late), source.Table)
 			report(rejectedRows, prometheus.CounterValue, float64(source.Unreadable), source.Table)
-			report(lag, prometheus.GaugeValue, float64(max(source.Total-source.Done, 0)), source.Table)
+			report(lag, prometheus.GaugeValue, float64(max(source.Total-source.Done, 0)), source.Table, source.Unit)
 			if !source.Watermark.IsZero() {
 				report(watermark, prometheus.GaugeValue, float64(source.Watermark.UnixMilli())/1000, source.Table)
 			}

@@ -13,7 +13,8 @@ import (
 func TestServesActivitiesOnLoopback(t *testing.T) {
 	server, err := Serve("0", func() []engine.Activity {
 		return []engine.Activity{{Name: `a "job"`, RowsOut: 7, StateBytes: 512, Checkpointed: time.Now(), Sources: []engine.SourceActivity{
-			{Table: "orders", Rows: 10, Late: 2, Unreadable: 1, Watermark: time.UnixMilli(1500), Done: 40, Total: 100},
+			{Table: "orders", Rows: 10, Late: 2, Unreadable: 1,
+				Watermark: time.UnixMilli(1500), Done: 40, Total: 100, Unit: "bytes"},
 		}}}
 	})
 	if err != nil {
@@ -36,7 +37,7 @@ func TestServesActivitiesOnLoopback(t *testing.T) {
 	for _, want := range []string{
 		"output_rows_total" + query + "7", "state_bytes" + query + "512", "checkpoint_age_seconds" + query,
 		"source_rows_total" + source + "10", "late_rows_total" + source + "2", "rejected_rows_total" + source + "1",
-		"source_lag" + source + "60", "watermark_seconds" + source + "1.5",
+		`source_lag{query="a \"job\"",source="orders",unit="bytes"} 60`, "watermark_seconds" + source + "1.5",
 	} {
 		if !strings.Contains(string(page), "streamsql_"+want) {
 			t.Errorf("the page lacks %s:\n%s", want, page)

@@ -126,6 +126,8 @@ func (j *job) drive(ctx, stop context.Context) error {
 			return err
 		case status == exec.Done:
 			return j.publish(ctx, true)
+		case j.run.Pipeline.InTransaction():
+			continue // a part of a transaction is neither checkpointed nor published
 		case stop.Err() != nil:
 			return j.pause(ctx, stop.Err())
 		case status == exec.Quiet || j.run.Endless() && time.Since(flushed) > flushGap:

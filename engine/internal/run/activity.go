@@ -26,6 +26,8 @@ type SourceActivity struct {
 	// Done and Total are in the connector's units, such as bytes, and their difference is the lag.
 	// Total is 0 when unknown.
 	Done, Total int64
+	// Unit is "bytes" or "records".
+	Unit string
 }
 
 // Activities returns what is running now, oldest first. It does not wait for any statement.
@@ -49,7 +51,8 @@ func (r *Run) activity() Activity {
 	}
 	for _, source := range r.Pipeline.Report() {
 		activity.Sources = append(activity.Sources, SourceActivity{
-			Table: source.Table.Name, Rows: source.Rows, Late: source.Late, Unreadable: source.Unreadable,
+			Table: source.Table.Name, Rows: source.Rows, Late: source.Late,
+			Unreadable: source.Unreadable + source.Jumps, Unit: source.Unit(),
 			Watermark: source.Watermark, Endless: source.Endless, Done: source.Done, Total: source.Total,
 		})
 	}

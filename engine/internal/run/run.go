@@ -141,9 +141,10 @@ func (r *Run) warnOfRejects(last bool) {
 	for _, source := range r.Pipeline.Report() {
 		if r.Settings.LateRows == settings.Warn {
 			finite := !r.Continuous && !r.Endless()
-			warn("late "+source.Table.Name, source.Late, func() string { return lateWarning(source, finite) })
+			warn("late "+source.Table.Name, source.Late, func() string { return source.LateWarning(finite) })
 		}
-		warn("unreadable "+source.Table.Name, source.Unreadable, func() string { return unreadableWarning(source) })
+		warn("unreadable "+source.Table.Name, source.Unreadable, source.UnreadableWarning)
+		warn("jumps "+source.Table.Name, source.Jumps, source.JumpWarning)
 	}
 }
 

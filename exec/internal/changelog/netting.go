@@ -26,8 +26,10 @@ type netting struct {
 
 	// pending maps a key, followed by a row, to the row's net count and the key's length.
 	pending *state.SortedMap
-	// runEnd is the last position of the run that pending belongs to, or 0 if there is none.
+	// runEnd is the last position of the run that pending belongs to, or 0 if there is none. If that is
+	// inside a transaction, the run goes on to the transaction's end.
 	runEnd       *int64
+	step         *flow.Step
 	out          *flow.Output
 	entry, value []byte
 }
@@ -61,11 +63,12 @@ func newNetting(env *flow.Env, node plan.Node, runLength int64, input flow.Opera
 }
 
 func (n *netting) Run(step *flow.Step, emit vector.Emit) error {
-	n.out = flow.NewOutput(n.columns, emit)
+	n.step, n.out = step, flow.NewOutput(n.columns, emit)
 	if err := n.input.Run(step, n.add); err != nil {
 		return err
 	}
-	if end := vector.Position(*n.runEnd); end <= step.End || step.Quiet || step.Last {
+	end := step.TransactionEnd(vector.Position(*n.runEnd))
+	if end <= step.End || step.Last || step.Quiet && step.TransactionEnd(step.End) != flow.Uncommitted {
 		if err := n.release(min(end, step.End)); err != nil {
 			return err
 		}
@@ -76,11 +79,11 @@ func (n *netting) Run(step *flow.Step, emit vector.Emit) error {
 func (n *netting) add(batch *vector.Batch) error {
 	keys := batch.Pick(n.keyPlaces)
 	for row, at := range batch.Positions {
-		if end := 2*(at.Change()/n.runLength+1)*n.runLength - 1; end != *n.runEnd {
-			if err := n.release(vector.Position(*n.runEnd)); err != nil {
+		if end := n.step.TransactionEnd(vector.Position(*n.runEnd)); *n.runEnd == 0 || at > end {
+			if err := n.release(end); err != nil {
 				return err
 			}
-			*n.runEnd = end
+			*n.runEnd = 2*(at.Change()/n.runLength+1)*n.runLength - 1
 		}
 		n.entry = vector.AppendKey(n.entry[:0], keys, row)
 		keyLength := len(n.entry)

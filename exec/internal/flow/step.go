@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"math"
+	"sort"
 	"time"
 
 	"github.com/streamsql/streamsql/internal/plan"
@@ -23,11 +25,29 @@ type Step struct {
 	Now time.Time
 	// Watermarks has one for each source that declares one.
 	Watermarks map[*schema.Table]Watermark
+	// Transactions lists, in order, the transactions that have positions in the step. A source change
+	// outside them is a transaction by itself.
+	Transactions []Transaction
 	// Late lists, ascending, the positions of the step's late source rows.
 	Late []vector.Position
 	// LeaveOut reports that an operator left out, as late, the source row at a position. It may be
 	// told of a row more than once. It fails under 'late-rows' = 'fail'.
 	LeaveOut func(vector.Position) error
+}
+
+// Transaction is a run of positions that make one source change. It may span several steps.
+type Transaction struct{ First, Last vector.Position }
+
+// Uncommitted is the Last of a transaction that goes on after the step.
+const Uncommitted vector.Position = math.MaxInt64
+
+// TransactionEnd returns the last position of the transaction that a position belongs to, or Uncommitted.
+func (s *Step) TransactionEnd(at vector.Position) vector.Position {
+	i := sort.Search(len(s.Transactions), func(i int) bool { return s.Transactions[i].Last >= at })
+	if i < len(s.Transactions) && s.Transactions[i].First <= at {
+		return s.Transactions[i].Last
+	}
+	return at | 1
 }
 
 // Watermark returns the watermark that a clock has during the step.

@@ -20,6 +20,8 @@ type boundedTable struct {
 	scope *state.Scope
 	scans int
 	kept  *state.Spool
+	// saved, unless nil, is where to record how far each file has been read.
+	saved *savedTable
 }
 
 // Scan returns the operator of a bounded scan. Call it before OpenBounded.
@@ -44,7 +46,8 @@ func (s *Sources) Scan(env *flow.Env, node *plan.Scan) flow.Operator {
 // OpenBounded finds the shards of every bounded scan, so that a missing file is known at once.
 func (s *Sources) OpenBounded() (err error) {
 	for _, b := range s.bounded {
-		if b.shards, err = b.open(false); err != nil {
+		b.shards, err = b.open(false)
+		if err != nil {
 			return err
 		}
 	}
@@ -82,21 +85,31 @@ func (b *boundedTable) read(emit vector.Emit) error {
 		opened[0].close()
 		opened = opened[1:]
 	}
+	if b.saved != nil {
+		b.saved.Whole = true
+	}
 	return nil
 }
 
 func (b *boundedTable) readShard(name string, input input, emit vector.Emit) error {
+	var last *chunk
+	ended := false
+	defer func() { b.finishShard(name, last, ended) }()
 	for {
 		next, err := input.next(patience)
 		switch {
 		case errors.Is(err, io.EOF):
+			ended = true
 			return nil
 		case errors.Is(err, errPending), isQuiet(err):
 			continue
 		case err != nil:
 			return err
 		}
-		next.Origin.Release()
+		if last != nil {
+			last.Origin.Release()
+		}
+		last = next
 		for _, record := range next.Unreadable {
 			rejected, err := b.skip(name, record)
 			if err == nil && b.sources.Reject != nil {
@@ -112,4 +125,19 @@ func (b *boundedTable) readShard(name string, input input, emit vector.Emit) err
 			return err
 		}
 	}
+}
+
+// finishShard records where the reading of a shard stopped, and releases its last chunk if it had one.
+func (b *boundedTable) finishShard(name string, last *chunk, ended bool) {
+	file := savedFile{Ended: ended}
+	if last != nil {
+		defer last.Origin.Release()
+	}
+	if b.saved == nil {
+		return
+	}
+	if last != nil {
+		file.Offset = last.Origin.Offset(last.Rows.Len)
+	}
+	b.saved.Files[name] = file
 }

@@ -2,9 +2,7 @@ package source
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -28,6 +26,8 @@ type savedStream struct {
 	Rows        int64                     `json:"rows"`
 	Late        int64                     `json:"late"`
 	NeededDelay time.Duration             `json:"needed_delay"`
+	MovedBy     string                    `json:"moved_by,omitempty"`
+	Jumps       int64                     `json:"jumps,omitempty"`
 	Unreadable  int64                     `json:"unreadable"`
 	Partitions  map[string]savedPartition `json:"partitions"`
 }
@@ -43,10 +43,11 @@ func (s savedStream) hasOffsets() bool {
 }
 
 type savedPartition struct {
-	Offset        []byte `json:"offset"`
-	Greatest      int64  `json:"greatest"`
-	IdleWatermark int64  `json:"idle_watermark"`
-	Ended         bool   `json:"ended"`
+	Offset        []byte      `json:"offset"`
+	Greatest      int64       `json:"greatest"`
+	IdleWatermark int64       `json:"idle_watermark"`
+	Ended         bool        `json:"ended"`
+	Mover         recordPlace `json:"mover,omitzero"`
 }
 
 func (m *Merge) save() error {
@@ -57,11 +58,13 @@ func (m *Merge) save() error {
 		for _, p := range s.partitions {
 			partitions[p.name] = savedPartition{
 				Offset: p.resumeOffset(), Greatest: p.greatest, IdleWatermark: p.idleWatermark, Ended: p.ended,
+				Mover: p.moverPlace(),
 			}
 		}
 		saved.Streams = append(saved.Streams, savedStream{
 			Watermark: s.watermark.End(), Shown: s.counts.Watermark, Partitions: partitions,
-			Rows: s.counts.Rows, Late: s.counts.Late, NeededDelay: s.counts.NeededDelay, Unreadable: s.counts.Unreadable,
+			Rows: s.counts.Rows, Late: s.counts.Late, Unreadable: s.counts.Unreadable, Jumps: s.counts.Jumps,
+			NeededDelay: s.counts.NeededDelay, MovedBy: s.counts.MovedBy,
 		})
 	}
 	encoded, err := json.Marshal(saved)
@@ -87,6 +90,7 @@ func (m *Merge) restore() error {
 		s.watermark.Start, s.unclaimed, s.resumed = from.Watermark, from.Partitions, from.hasOffsets()
 		s.counts.Rows, s.counts.Late, s.counts.Unreadable = from.Rows, from.Late, from.Unreadable
 		s.counts.NeededDelay, s.counts.Watermark = from.NeededDelay, from.Shown
+		s.counts.MovedBy, s.counts.Jumps = from.MovedBy, from.Jumps
 		s.publish()
 	}
 	return nil
@@ -103,29 +107,12 @@ func (s *stream) claim(p *partition) error {
 	if s.traits.Volatile {
 		return nil // a new pipe, which starts at its own beginning
 	}
-	p.offset, p.ended = saved.Offset, saved.Ended
+	p.offset, p.ended, p.mover = saved.Offset, saved.Ended, saved.Mover
 	if p.ended {
-		return checkStillEnded(p)
+		// The end moved the watermark past every time, so rows added after it could not be joined rightly.
+		return checkUnchanged(p.shard, p.offset, true)
 	}
 	return nil
-}
-
-// checkStillEnded refuses a file that has changed since it was read to its end. The end moved the
-// watermark past every time, so rows added after it could not be joined rightly.
-func checkStillEnded(p *partition) error {
-	input := p.open(p.offset)
-	defer input.close()
-	for {
-		switch next, err := input.next(patience); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case errors.Is(err, errPending):
-		case err != nil:
-			return err
-		case next.Rows.Len > 0:
-			return fmt.Errorf("%s has grown since the job read it to its end; remove the added rows, or DROP JOB to start again", p.name)
-		}
-	}
 }
 
 // checkAllClaimed refuses to resume finite input that has lost a file that was not read to its end,

@@ -3,12 +3,10 @@ package source
 import (
 	"cmp"
 	"errors"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
-	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/heap"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
@@ -26,8 +24,6 @@ const (
 	// patience is the longest that a step waits for input. It bounds how late a checkpoint or a
 	// stop can be, and is the tick of idle timeouts and TTL.
 	patience = 100 * time.Millisecond
-	// manyFiles is the number past which a file is closed again until its first row's turn comes.
-	manyFiles = 4
 )
 
 // Merge puts the rows of several streams in one order, and cuts that order into steps.
@@ -37,6 +33,9 @@ const (
 // while a due partition might have an earlier one. So over files the order depends on nothing but
 // their content. Whatever else moves a watermark (a partition's first row coming into view, its
 // end, its silence) takes a position of its own in that order.
+//
+// Two things come before that order: the rest of a transaction that has begun, and then the present
+// content of a live table that a lookup join reads.
 type Merge struct {
 	sources *Sources
 	scope   *state.Scope
@@ -52,6 +51,11 @@ type Merge struct {
 	wasQuiet bool
 	// turns takes endless partitions without event time in rotation, a chunk each.
 	turns int64
+	// loading counts the partitions that have that flag set.
+	loading int
+	started time.Time
+
+	transactions transactions
 
 	current stepInput
 }
@@ -62,24 +66,27 @@ type stepInput struct {
 	bytes, maxBytes int64
 	deadline        time.Time
 	rejects         rejects
-	// failure is met after the step's rows, so they are still processed.
+	// failure was met after the step's rows. They are still processed, and then it is returned.
 	failure error
 }
 
 // NewMerge returns a merge of no streams yet, whose progress is kept in scope.
 func (s *Sources) NewMerge(scope *state.Scope, continuous bool) *Merge {
-	return &Merge{sources: s, scope: scope, continuous: continuous, due: heap.New(takenBefore)}
+	return &Merge{sources: s, scope: scope, continuous: continuous, started: time.Now(), due: heap.New(takenBefore)}
 }
 
 func takenBefore(a, b *partition) bool {
+	if a.urgency != b.urgency {
+		return a.urgency > b.urgency
+	}
 	if a.key != b.key {
 		return a.key < b.key
 	}
 	return winsTie(a, b)
 }
 
-// winsTie is a total order, or else two partitions would wait for each other. Ranks alone are not,
-// since each statement of a set counts its own.
+// winsTie must be a total order, or else two partitions would wait for each other. Ranks alone can
+// be equal, since each statement of a set numbers its own scans.
 func winsTie(a, b *partition) bool {
 	return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.stream.rank, b.stream.rank),
 		cmp.Compare(a.stream.number, b.stream.number), cmp.Compare(a.index, b.index)) < 0
@@ -115,6 +122,7 @@ func (m *Merge) Start() error {
 	}
 	m.scope.OnCheckpoint(m.save)
 	for _, s := range m.streams {
+		s.scope, s.live = m.scope, s.isLive(m.continuous)
 		shards, err := s.open(m.continuous)
 		if err != nil {
 			return err
@@ -131,13 +139,23 @@ func (m *Merge) Start() error {
 
 func (m *Merge) admit(s *stream, shards []shard) error {
 	for _, shard := range shards {
+		if known := s.followed[shard.file]; known != nil {
+			known.unpark()
+			continue
+		}
 		p, err := s.addPartition(shard)
 		if err != nil {
 			return err
 		}
-		if !p.ended {
-			m.due.Push(p)
+		if p.ended {
+			continue
 		}
+		if !s.discovering() && !s.traits.Volatile {
+			p.loading = true
+			m.loading++
+		}
+		p.updateUrgency()
+		m.due.Push(p)
 	}
 	return nil
 }
@@ -163,6 +181,7 @@ func (m *Merge) Next() (*flow.Step, error) {
 		return nil, err
 	}
 	step.End, step.Now, step.Late = m.next-1, time.Now(), m.current.rejects.positions
+	step.Transactions = m.transactions.ofStep()
 	step.Watermarks = make(map[*schema.Table]flow.Watermark, len(m.streams))
 	for _, s := range m.streams {
 		if step.Last {
@@ -206,10 +225,12 @@ func (m *Merge) gather(step *flow.Step) error {
 	needed := slices.ContainsFunc(m.streams, func(s *stream) bool { return len(s.needed) > 0 })
 	if needed {
 		m.limitStep()
-		if m.current.failure = m.fill(); m.current.failure != nil {
+		m.current.failure = m.fill()
+		if m.current.failure != nil {
 			return nil //nolint:nilerr // the step keeps its failure, so that the rows before it still go out
 		}
 	}
+	m.commitPushed()
 	step.Quiet = m.due.Len() == 0
 	step.Last = !needed || step.Quiet && len(m.quiet) == 0 && !slices.ContainsFunc(m.streams, (*stream).discovering)
 	if step.Last {
@@ -228,6 +249,7 @@ func (m *Merge) limitStep() {
 	m.current.deadline = time.Now().Add(patience)
 }
 
+// fill takes rows, in order, until the step is full or the next row is not at hand.
 func (m *Merge) fill() error {
 	if err := m.pollQuiet(); err != nil {
 		return err
@@ -236,8 +258,7 @@ func (m *Merge) fill() error {
 		p := m.due.Top()
 		var err error
 		if p.hasRow() {
-			m.takeRun(p)
-			err = m.settle(p)
+			err = m.takeRun(p)
 		} else {
 			err = m.load(p, m.waitFor(p))
 		}
@@ -253,6 +274,7 @@ func (m *Merge) fill() error {
 			m.quiet = append(m.quiet, p)
 		default:
 			m.due.Sink()
+			m.parkIfSmall(p)
 		}
 	}
 	return nil
@@ -261,7 +283,7 @@ func (m *Merge) fill() error {
 // waitFor returns how long to wait for a due partition. A file will not keep the step waiting
 // long, and a spilled query is better off with a full step.
 func (m *Merge) waitFor(p *partition) time.Duration {
-	if p.stream.traits.Endless {
+	if p.stream.traits.Endless || p.stream.traits.RateLimited {
 		return time.Until(m.current.deadline)
 	}
 	return patience
@@ -280,11 +302,15 @@ func (m *Merge) pollQuiet() error {
 	}
 	stillQuiet := m.quiet[:0]
 	for _, p := range m.quiet {
-		switch err := m.load(p, 0); {
-		case err != nil && !errors.Is(err, errPending):
-			return err
+		if p.isQuiet && p.input != nil {
+			if err := m.load(p, 0); err != nil && !errors.Is(err, errPending) {
+				return err
+			}
+		}
+		switch {
 		case p.ended:
 		case p.isQuiet:
+			m.parkIfCrowded(p)
 			stillQuiet = append(stillQuiet, p)
 		default:
 			m.due.Push(p)
@@ -295,118 +321,13 @@ func (m *Merge) pollQuiet() error {
 	return nil
 }
 
-// load moves a partition that has no row at hand on to whatever comes next.
-func (m *Merge) load(p *partition, wait time.Duration) error {
-	if p.input == nil {
-		p.input = p.open(p.offset)
-	}
-	next, err := p.input.next(wait)
-	switch {
-	case errors.Is(err, io.EOF):
-		p.end()
-		p.stream.raise(m.event())
-		return nil
-	case isQuiet(err):
-		p.fallSilent(errors.Is(err, connector.ErrCaughtUp))
-		return nil
-	case err != nil:
-		return err
-	}
-	p.setHead(next)
-	if p.stream.traits.Endless && !p.stream.timed() {
-		m.turns++
-		p.turn = m.turns
-	}
-	unseen := p.greatest == flow.BeforeTime
-	if err := m.settle(p); err != nil {
-		return err
-	}
-	if unseen && p.key != flow.BeforeTime {
-		p.greatest = p.key
-		p.stream.raise(m.event())
-		if len(p.stream.partitions) > manyFiles && !p.stream.traits.Endless && len(next.Unreadable) == 0 {
-			p.park()
-		}
-	}
-	return nil
-}
+// CaughtUp reports whether every partition that was there at the start has been read to its end or has
+// caught up once.
+func (m *Merge) CaughtUp() bool { return m.finished || m.next > 0 && m.loading == 0 }
 
-// settle deals with the unreadable records before a partition's next row, and finds that row's key.
-func (m *Merge) settle(p *partition) error {
-	for ; len(p.unreadable) > 0 && p.unreadable[0].Before <= p.row; p.unreadable = p.unreadable[1:] {
-		rejected, err := p.stream.skip(p.name, p.unreadable[0])
-		if err != nil {
-			return err
-		}
-		m.current.rejects.addUnreadable(m.next-1, rejected)
-		m.current.bytes += int64(len(rejected.Text) + len(rejected.Reason))
-	}
-	p.key = p.greatest
-	if p.hasRow() && p.head.times != nil && !p.head.times.IsNull(p.row) {
-		p.key = max(p.key, p.head.times.Ints[p.row])
-	}
-	return nil
-}
-
-// takeRun takes rows of the top partition, at least one, until another partition's turn comes.
-func (m *Merge) takeRun(p *partition) {
-	from, end := p.row, min(p.head.Rows.Len, p.row+m.current.maxRows-m.current.rows)
-	if len(p.unreadable) > 0 {
-		end = min(end, p.unreadable[0].Before)
-	}
-	lastTime := flow.AfterTime
-	if rival, ok := m.due.RunnerUp(); ok && p.stream.timed() {
-		if lastTime = rival.key; !winsTie(p, rival) {
-			lastTime--
-		}
-	}
-	if p.head.Rows.Kinds != nil {
-		m.takeChanges(p, end, lastTime)
-	} else {
-		m.takeInserts(p, end, lastTime)
-	}
-	p.stream.addRun(p.head, from, p.row)
-	m.current.rows += p.row - from
-	m.current.bytes += int64(p.row-from) * p.rowBytes
-}
-
-// takeInserts takes rows up to end, or to the first whose time is after lastTime.
-func (m *Merge) takeInserts(p *partition, end int, lastTime int64) {
-	s, row := p.stream, end
-	if s.timed() {
-		times, floor := p.head.times.Ints, p.lateBelow()
-		for row = p.row; row < end && times[row] <= lastTime; row++ {
-			switch t, at := times[row], m.next+2*vector.Position(row-p.row); {
-			case t < floor && s.appendOnly:
-				m.current.rejects.addLate(at, p, row, floor)
-			case t > p.greatest:
-				p.greatest = t
-				s.raise(at)
-				floor = p.lateBelow()
-			}
-		}
-	}
-	for ; p.row < row; p.row++ {
-		s.positions = append(s.positions, m.event())
-	}
-}
-
-// takeChanges is takeInserts for rows that are never late, and whose updates must stay whole.
-func (m *Merge) takeChanges(p *partition, end int, lastTime int64) {
-	s, kinds, times := p.stream, p.head.Rows.Kinds, p.head.times
-	for first := p.row; p.row < len(kinds); p.row++ {
-		timed := times != nil && !times.IsNull(p.row)
-		at := m.next - 1
-		if p.row == first || kinds[p.row] != vector.UpdateAfter || kinds[p.row-1] != vector.UpdateBefore {
-			if p.row >= end || timed && times.Ints[p.row] > lastTime {
-				return
-			}
-			at = m.event()
-		}
-		s.positions = append(s.positions, at)
-		if timed && times.Ints[p.row] > p.greatest {
-			p.greatest = times.Ints[p.row]
-			s.raise(at)
-		}
-	}
+// NeedsPolling reports whether a step may have input although nothing has been pushed.
+func (m *Merge) NeedsPolling() bool {
+	return !m.finished && slices.ContainsFunc(m.streams, func(s *stream) bool {
+		return s.traits.Endless || s.traits.RateLimited || s.live && s.timed() && m.idleTimeout(s) > 0
+	})
 }

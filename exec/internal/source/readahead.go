@@ -86,6 +86,9 @@ func (a *readAhead) decode(r *reading, piece connector.Piece) (*chunk, error) {
 	if err != nil {
 		return nil, r.named(err)
 	}
+	if r.traits.Reloads {
+		return &chunk{Chunk: *records}, nil // only the differences are shaped
+	}
 	return r.shaper.shape(records)
 }
 

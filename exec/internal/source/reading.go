@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/report"
 	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
 )
 
 // reading is one pass over a table, on behalf of all the scans that share it.
@@ -23,6 +26,8 @@ type reading struct {
 	shaper   *shaper
 	counts   report.Source
 	resumed  bool
+	// scope is where a stream keeps what it must remember besides offsets.
+	scope *state.Scope
 
 	opened    connector.Source
 	published report.Source
@@ -32,6 +37,8 @@ type reading struct {
 type shard struct {
 	name string
 	open func(offset []byte) input
+	// file is nil unless the shard is a followed file.
+	file connector.FollowedFile
 }
 
 // input gives a shard's chunks.
@@ -68,7 +75,8 @@ func (s *Sources) newReading(table *schema.Table) *reading {
 func (r *reading) want(ordinals []int) []int {
 	places := make([]int, len(ordinals))
 	for i, ordinal := range ordinals {
-		if places[i] = slices.Index(r.ordinals, ordinal); places[i] < 0 {
+		places[i] = slices.Index(r.ordinals, ordinal)
+		if places[i] < 0 {
 			places[i] = len(r.ordinals)
 			r.ordinals = append(r.ordinals, ordinal)
 		}
@@ -78,7 +86,8 @@ func (r *reading) want(ordinals []int) []int {
 
 // open fixes the columns and returns the shards that exist now.
 func (r *reading) open(continuous bool) (shards []shard, err error) {
-	if r.shaper, err = newShaper(r.table, r.ordinals, r.sources.Functions); err != nil {
+	r.shaper, err = newShaper(r.table, r.ordinals, r.sources.Functions)
+	if err != nil {
 		return nil, err
 	}
 	if r.table.Kind != schema.External {
@@ -86,7 +95,8 @@ func (r *reading) open(continuous bool) (shards []shard, err error) {
 		return []shard{{name: r.table.Name, open: open}}, nil
 	}
 	opened, err := r.table.Connector.OpenSource(r.sources.ctx, connector.ReadRequest{
-		Host: r.sources.Host, Layout: r.table.Layout(), Wanted: r.shaper.fields, Metadata: r.shaper.metadata, Resumed: r.resumed,
+		Host: r.sources.Host, Layout: r.table.Layout(), Wanted: r.shaper.fields, Metadata: r.shaper.metadata,
+		Resumed: r.resumed,
 	})
 	if err != nil {
 		return nil, r.named(err)
@@ -94,7 +104,8 @@ func (r *reading) open(continuous bool) (shards []shard, err error) {
 	r.sources.mu.Lock()
 	r.opened = opened
 	r.sources.mu.Unlock()
-	if shards, err = r.discover(); errors.Is(err, io.EOF) {
+	shards, err = r.discover()
+	if errors.Is(err, io.EOF) {
 		return nil, nil
 	}
 	return shards, err
@@ -110,6 +121,12 @@ func (r *reading) discover() ([]shard, error) {
 	for i, partition := range partitions {
 		open := func(offset []byte) input { return startReadAhead(r, partition, offset) }
 		shards[i] = shard{name: partition.Name(), open: open}
+		shards[i].file, _ = partition.(connector.FollowedFile)
+		if r.traits.Reloads {
+			if err := r.reload(&shards[i]); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return shards, nil
 }
@@ -129,6 +146,20 @@ func (r *reading) skip(shardName string, record connector.Unreadable) (report.Re
 	}
 	r.counts.Unreadable++
 	return report.Rejected{Table: r.table, Partition: shardName, Record: record.Record, Reason: record.Reason}, nil
+}
+
+// spell gives the text of a record that has none of its own: the fields that were read.
+func (r *reading) spell(records *vector.Batch, row int) string {
+	fields := r.table.Layout().Fields
+	values := make([]string, len(r.shaper.fields))
+	for i, field := range r.shaper.fields {
+		value := []byte("NULL")
+		if column := records.Columns[i]; !column.IsNull(row) {
+			value = text.Append(nil, fields[field].Type, column, row, r.sources.Settings.TimeZone)
+		}
+		values[i] = fields[field].Name + "=" + string(value)
+	}
+	return strings.Join(values, ", ")
 }
 
 func (r *reading) publish() {

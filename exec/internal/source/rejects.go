@@ -17,9 +17,9 @@ import (
 // rejects are a step's late rows, which an operator may leave out, and its skipped records.
 type rejects struct {
 	// positions[i] is the position of late[i]. They ascend.
-	positions  []vector.Position
-	late       []lateRow
-	unreadable []placedReject
+	positions []vector.Position
+	late      []lateRow
+	skipped   []placedReject
 }
 
 type lateRow struct {
@@ -28,7 +28,60 @@ type lateRow struct {
 	row             int
 	time, watermark int64
 	leftOut         bool
+	mover           mover
 }
+
+// mover is the row whose time made a watermark. Its partition is nil if silence moved the watermark.
+type mover struct {
+	partition *partition
+	time      int64
+	// The row is in origin, if that is not nil, and otherwise at place.
+	origin connector.Origin
+	row    int
+	place  recordPlace
+}
+
+// recordPlace is a connector.Record without its text. It is stored in checkpoints.
+type recordPlace struct {
+	Line   int64 `json:"line,omitempty"`
+	Offset int64 `json:"offset,omitempty"`
+	// Known is false in a checkpoint of storage format 1.
+	Known bool `json:"known,omitempty"`
+}
+
+func placeOf(record connector.Record) recordPlace {
+	return recordPlace{Line: record.Line, Offset: record.Offset, Known: true}
+}
+
+// moverOf finds the row that made the watermark which a partition's next row meets.
+func moverOf(p *partition, watermark int64) mover {
+	for _, candidate := range [...]*partition{p, p.stream.leader} {
+		if flow.Shift(candidate.greatest, -p.stream.delay) != watermark {
+			continue
+		}
+		found := mover{partition: candidate, time: candidate.greatest, place: candidate.mover}
+		if candidate.moverRow != noRow {
+			candidate.headIsLate = true
+			found.origin, found.row = candidate.head.Origin, candidate.moverRow
+		}
+		return found
+	}
+	return mover{}
+}
+
+// String names the row and its time. It is empty if the row is not known.
+func (m mover) String() string {
+	if m.origin != nil {
+		m.place = placeOf(m.origin.Record(m.row))
+	}
+	if !m.place.Known {
+		return ""
+	}
+	record := connector.Record{Line: m.place.Line, Offset: m.place.Offset}
+	return record.Place(m.partition.name) + ", whose time is " + spellTime(m.time)
+}
+
+func spellTime(t int64) string { return time.UnixMicro(t).UTC().Format("2006-01-02 15:04:05.000") }
 
 type placedReject struct {
 	at vector.Position
@@ -40,11 +93,14 @@ func (r *rejects) addLate(at vector.Position, p *partition, row int, watermark i
 	r.positions = append(r.positions, at)
 	r.late = append(r.late, lateRow{
 		partition: p, origin: p.head.Origin, row: row, time: p.head.times.Ints[row], watermark: watermark,
+		mover: moverOf(p, watermark),
 	})
 }
 
-func (r *rejects) addUnreadable(at vector.Position, rejected report.Rejected) {
-	r.unreadable = append(r.unreadable, placedReject{at, rejected})
+// reject adds a record that takes no position to the step's rejects.
+func (m *Merge) reject(rejected report.Rejected) {
+	m.current.rejects.skipped = append(m.current.rejects.skipped, placedReject{m.next - 1, rejected})
+	m.current.bytes += int64(len(rejected.Text) + len(rejected.Reason))
 }
 
 func (m *Merge) leaveOut(at vector.Position) error {
@@ -56,8 +112,8 @@ func (m *Merge) leaveOut(at vector.Position) error {
 	late.leftOut = true
 	if m.sources.Settings.LateRows == settings.Fail {
 		rejected := late.rejected()
-		return fmt.Errorf("%s: %s; a watermark delay of %s on %s would have kept it ('late-rows' is 'fail')",
-			rejected.Place(rejected.Partition), rejected.Reason, late.neededDelay(), rejected.Table.Name)
+		return fmt.Errorf("%s: %s; %s ('late-rows' is 'fail')", rejected.Place(rejected.Partition), rejected.Reason,
+			report.LateAdvice(late.neededDelay(), late.mover.String()))
 	}
 	return nil
 }
@@ -68,25 +124,25 @@ func (l *lateRow) neededDelay() time.Duration {
 }
 
 func (l *lateRow) rejected() report.Rejected {
-	const layout = "2006-01-02 15:04:05.000"
 	return report.Rejected{
 		Table: l.partition.stream.table, Partition: l.partition.name, Record: l.origin.Record(l.row), Late: true,
-		Reason: fmt.Sprintf("late: its time %s is below the watermark %s",
-			time.UnixMicro(l.time).UTC().Format(layout), time.UnixMicro(l.watermark).UTC().Format(layout)),
+		Reason: fmt.Sprintf("late: its time %s is below the watermark %s", spellTime(l.time), spellTime(l.watermark)),
 	}
 }
 
 // report counts the late rows that were left out and, unless reject is nil, hands it those and the
 // skipped records in order of position.
 func (r *rejects) report(reject func(report.Rejected) error) error {
-	all := r.unreadable
+	all := r.skipped
 	for i, late := range r.late {
 		if !late.leftOut {
 			continue
 		}
 		counts := &late.partition.stream.counts
 		counts.Late++
-		counts.NeededDelay = max(counts.NeededDelay, late.neededDelay())
+		if needed := late.neededDelay(); needed > counts.NeededDelay {
+			counts.NeededDelay, counts.MovedBy = needed, late.mover.String()
+		}
 		if reject != nil {
 			all = append(all, placedReject{r.positions[i], late.rejected()})
 		}

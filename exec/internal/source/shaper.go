@@ -17,9 +17,10 @@ import (
 type shaper struct {
 	table *schema.Table
 	// A record's columns are these fields, then this metadata, then the row id if withRowID is set.
-	fields    []int
-	metadata  []string
-	withRowID bool
+	fields      []int
+	metadata    []string
+	withRowID   bool
+	recordTypes []types.Type
 
 	ordinals []int
 	programs []*expr.Program
@@ -75,6 +76,7 @@ func (s *shaper) layOutRecord() (layout []*expr.Column, values map[expr.ColumnID
 	read := func(ordinal int, of types.Type) *expr.Column {
 		column := &expr.Column{ID: expr.ColumnID(ordinal), Of: of}
 		layout, values[column.ID] = append(layout, column), column
+		s.recordTypes = append(s.recordTypes, of)
 		return column
 	}
 	field := 0
@@ -95,7 +97,8 @@ func (s *shaper) layOutRecord() (layout []*expr.Column, values map[expr.ColumnID
 		offered := s.table.Connector.Traits().Metadata
 		key := offered[slices.IndexFunc(offered, func(f types.Field) bool { return f.Name == column.Metadata })]
 		s.metadata = append(s.metadata, key.Name)
-		if values[expr.ColumnID(ordinal)], err = expr.NewCast(read(ordinal, key.Type), column.Type, false); err != nil {
+		values[expr.ColumnID(ordinal)], err = expr.NewCast(read(ordinal, key.Type), column.Type, false)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -113,7 +116,8 @@ func (s *shaper) shape(records *connector.Chunk) (*chunk, error) {
 			return nil, err
 		}
 	}
-	result := &chunk{Chunk: connector.Chunk{Rows: rows, Unreadable: records.Unreadable, Origin: records.Origin}}
+	result := &chunk{Chunk: *records}
+	result.Rows = rows
 	if s.timePlace >= 0 {
 		result.times = rows.Columns[s.timePlace]
 	}
@@ -167,7 +171,12 @@ func (s *shaper) setAsideFailures(records *connector.Chunk) *connector.Chunk {
 	slices.SortStableFunc(unreadable, func(a, b connector.Unreadable) int {
 		return cmp.Or(cmp.Compare(a.Before, b.Before), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Offset, b.Offset))
 	})
+	commits := make([]int, len(records.Commits))
+	for i, rows := range records.Commits {
+		commits[i], _ = slices.BinarySearch(kept, int32(rows))
+	}
 	return &connector.Chunk{
+		Commits:    commits,
 		Rows:       records.Rows.Take(kept),
 		Unreadable: unreadable,
 		Origin:     &siftedOrigin{Origin: records.Origin, kept: kept, before: records.Rows.Len},

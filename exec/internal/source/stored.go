@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/streamsql/streamsql/internal/connector"
-	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state/tables"
 )
@@ -52,7 +50,8 @@ func newStoredInput(r *reading, offset []byte, continuous bool) *storedInput {
 }
 
 func (s *storedInput) push(changes *vector.Batch) {
-	s.pushed = append(s.pushed, &vector.Batch{Len: changes.Len, Columns: changes.Pick(s.reading.shaper.fields), Kinds: changes.Kinds})
+	columns := changes.Pick(s.reading.shaper.fields)
+	s.pushed = append(s.pushed, &vector.Batch{Len: changes.Len, Columns: columns, Kinds: changes.Kinds})
 }
 
 func (s *storedInput) next(time.Duration) (*chunk, error) {
@@ -74,7 +73,8 @@ func (s *storedInput) next(time.Duration) (*chunk, error) {
 		if s.read.digestBefore != s.resume.digestBefore {
 			return nil, s.changed(io.EOF)
 		}
-		if s.resume = nil; done < rows.Len {
+		s.resume = nil
+		if done < rows.Len {
 			s.pushed = append(s.pushed, rows.Slice(done, rows.Len))
 		}
 	}
@@ -140,18 +140,8 @@ func (o *storedOrigin) Offset(rows int) []byte {
 	return binary.BigEndian.AppendUint64(vector.AppendIntKey(nil, o.rowsBefore+int64(rows)), o.digest(rows))
 }
 
-// Record spells the columns that were read.
 func (o *storedOrigin) Record(row int) connector.Record {
-	fields := o.reading.table.Layout().Fields
-	values := make([]string, len(o.reading.shaper.fields))
-	for i, field := range o.reading.shaper.fields {
-		value := []byte("NULL")
-		if column := o.rows.Columns[i]; !column.IsNull(row) {
-			value = text.Append(nil, fields[field].Type, column, row, o.reading.sources.Settings.TimeZone)
-		}
-		values[i] = fields[field].Name + "=" + string(value)
-	}
-	return connector.Record{Line: o.rowsBefore + int64(row) + 1, Text: strings.Join(values, ", ")}
+	return connector.Record{Line: o.rowsBefore + int64(row) + 1, Text: o.reading.spell(o.rows, row)}
 }
 
 func (o *storedOrigin) Release() {}

@@ -20,21 +20,31 @@ type stream struct {
 	rank       int
 	number     int // in the merge
 	appendOnly bool
-	delay      int64
-	needed     map[*plan.Scan]struct{}
+	// delay and maxJump are in microseconds. maxJump is 0 if no row is rejected as a jump.
+	delay, maxJump int64
+	// live is set if the merge goes on without a partition that has nothing for now.
+	live   bool
+	needed map[*plan.Scan]struct{}
 
 	partitions []*partition
+	unended    int
+	// followed has the partitions that are followed files, which the connector may list more than once.
+	followed map[connector.FollowedFile]*partition
 	// unclaimed are checkpointed partitions that the connector has not listed yet.
 	unclaimed map[string]savedPartition
 	// discoveries brings an endless source's new shards. It is nil when there can be no more.
 	discoveries chan discovery
 
 	watermark flow.Watermark
-	// lowest finds the least of the partitions' watermarks. They only rise, so an entry is a lower
-	// bound, and is brought up to date when it reaches the top.
+	// lowest finds the least watermark of the partitions that have not ended and are not idle. Watermarks
+	// only rise, so an entry is a lower bound, and is brought up to date when it reaches the top.
 	lowest *heap.Heap[*watermarkBound]
+	// leader is the partition with the greatest watermark, ended or not.
+	leader *partition
 	// movedAt is when the watermark last rose, or was last warned of.
 	movedAt time.Time
+	// readAt is when a partition last ended, or else when the stream began.
+	readAt time.Time
 
 	runs      []run
 	positions []vector.Position
@@ -61,12 +71,16 @@ type run struct {
 func newStream(r *reading, rank, number int) *stream {
 	s := &stream{
 		reading: r, rank: rank, number: number, appendOnly: r.table.AppendOnly(), needed: map[*plan.Scan]struct{}{},
-		watermark: flow.Watermark{Start: flow.BeforeTime}, movedAt: time.Now(),
-		lowest: heap.New(func(a, b *watermarkBound) bool { return a.atLeast < b.atLeast }),
+		watermark: flow.Watermark{Start: flow.BeforeTime}, movedAt: time.Now(), readAt: time.Now(),
+		followed: map[connector.FollowedFile]*partition{},
+		lowest:   heap.New(func(a, b *watermarkBound) bool { return a.atLeast < b.atLeast }),
 	}
 	if s.timed() {
 		s.delay = r.table.Watermark.Delay.Microseconds()
 		s.want([]int{r.table.Watermark.Column})
+	}
+	if s.timed() && s.appendOnly {
+		s.maxJump = r.traits.MaxJump.Microseconds()
 	}
 	return s
 }
@@ -75,24 +89,45 @@ func (s *stream) timed() bool { return s.table.Watermark != nil }
 
 func (s *stream) discovering() bool { return s.discoveries != nil }
 
+// isLookedUp reports whether a lookup join reads the stream as its table. The planner gives it a negative rank.
+func (s *stream) isLookedUp() bool { return s.rank < 0 }
+
+// isLive reports whether the stream's rows are taken as they come. A rate-limited stream that ends is
+// waited for if it has event time or is looked up, so that the result does not depend on its pace.
+func (s *stream) isLive(continuous bool) bool {
+	if s.table.Kind != schema.External {
+		return continuous
+	}
+	return s.traits.Endless || s.traits.RateLimited && !s.timed() && !s.isLookedUp()
+}
+
 func (s *stream) addPartition(shard shard) (*partition, error) {
 	p := &partition{
-		shard: shard, stream: s, index: len(s.partitions),
+		shard: shard, stream: s, index: len(s.partitions), moverRow: noRow,
 		key: flow.BeforeTime, greatest: flow.BeforeTime, idleWatermark: flow.BeforeTime,
 	}
 	s.partitions = append(s.partitions, p)
-	s.lowest.Push(&watermarkBound{partition: p, atLeast: flow.BeforeTime})
 	if err := s.claim(p); err != nil {
 		return nil, err
 	}
-	if s.table.Kind != schema.External && !p.ended {
+	s.updateLeader(p)
+	if p.ended {
+		return p, nil
+	}
+	s.unended++
+	p.stopIdling()
+	if p.file != nil {
+		s.followed[p.file] = p
+	}
+	if s.table.Kind != schema.External {
 		// The snapshot must be taken before any change is pushed.
 		p.input = p.open(p.offset)
 	}
 	return p, nil
 }
 
-// begin follows the first shards: it looks out for more, or checks that none is missing.
+// begin is called once the first shards have been added. It starts to look for more if the source is
+// endless, and otherwise checks that none of the checkpoint's is missing.
 func (s *stream) begin() error {
 	if !s.traits.Endless {
 		if len(s.partitions) == 0 {
@@ -127,7 +162,7 @@ func (s *stream) discovered(event func() vector.Position) ([]shard, error) {
 	case found := <-s.discoveries:
 		if errors.Is(found.err, io.EOF) {
 			s.discoveries = nil
-			s.raise(event())
+			s.watermark.Raise(event(), s.leastWatermark())
 			return nil, nil
 		}
 		return found.shards, found.err
@@ -136,41 +171,49 @@ func (s *stream) discovered(event func() vector.Position) ([]shard, error) {
 	}
 }
 
-// raise brings the watermark up to date at a position, after a partition's has moved.
-func (s *stream) raise(at vector.Position) {
-	least := flow.AfterTime
-	if holder := s.laggard(); holder != nil {
-		least = holder.watermark()
+// raise brings the watermark up to date at a position, after a partition has moved on, ended or become idle.
+func (s *stream) raise(p *partition, at vector.Position) {
+	if p != s.leader {
+		s.updateLeader(p)
 	}
-	if least == flow.AfterTime && s.discovering() {
-		// Every file has ended, but another may come.
-		least = flow.Shift(s.greatest(), -s.delay)
-	}
-	s.watermark.Raise(at, least)
+	s.watermark.Raise(at, s.leastWatermark())
 }
 
-// laggard returns the partition with the least watermark, if there are any.
+func (s *stream) updateLeader(p *partition) {
+	if s.leader == nil || p.watermark() > s.leader.watermark() {
+		s.leader = p
+	}
+}
+
+// leastWatermark returns how far the partitions let the stream's watermark go.
+func (s *stream) leastWatermark() int64 {
+	switch holder := s.laggard(); {
+	case holder != nil:
+		return holder.watermark()
+	case s.unended == 0 && !s.discovering():
+		return flow.AfterTime
+	case s.leader != nil:
+		return s.leader.watermark()
+	default:
+		return flow.BeforeTime
+	}
+}
+
+// laggard returns the partition with the least watermark, or nil if all have ended or are idle.
 func (s *stream) laggard() *partition {
-	if s.lowest.Len() == 0 {
-		return nil
-	}
-	for len(s.partitions) > 1 {
-		top := s.lowest.Top()
-		if top.atLeast == top.partition.watermark() {
-			break
+	for s.lowest.Len() > 0 {
+		switch top := s.lowest.Top(); {
+		case top.partition.ended || top.partition.idle:
+			top.partition.inLowest = false
+			s.lowest.Pop()
+		case s.lowest.Len() == 1 || top.atLeast == top.partition.watermark():
+			return top.partition
+		default:
+			top.atLeast = top.partition.watermark()
+			s.lowest.Sink()
 		}
-		top.atLeast = top.partition.watermark()
-		s.lowest.Sink()
 	}
-	return s.lowest.Top().partition
-}
-
-func (s *stream) greatest() int64 {
-	greatest := flow.BeforeTime
-	for _, p := range s.partitions {
-		greatest = max(greatest, p.greatest)
-	}
-	return greatest
+	return nil
 }
 
 func (s *stream) addRun(c *chunk, from, to int) {
