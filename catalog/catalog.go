@@ -49,6 +49,9 @@ type Catalog struct {
 // Open reads a store's catalog, and drops the temporary objects that a crash left behind.
 func Open(store *state.DB) (*Catalog, error) {
 	c := &Catalog{store: store, byName: map[objectName]*Object{}, views: map[ID]*Object{}}
+	if err := scrubSecrets(store); err != nil {
+		return nil, err
+	}
 	objects, err := load[Object](store, objectPrefix)
 	if err != nil {
 		return nil, err

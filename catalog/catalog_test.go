@@ -42,7 +42,7 @@ func TestDifference(t *testing.T) {
 func TestSignaturesHoldNoSecretOfAURL(t *testing.T) {
 	options := []connector.Option{{Key: "url", Value: "https://me:hunter2@host/x?user=me&token=abcd"}}
 	want := Signature{"read as a bounded table", "'url' = 'https://me:***@host/x?user=me&token=***'"}
-	if got := tableSignature(&schema.Table{Options: options}); !reflect.DeepEqual(got, want) {
+	if got := SignatureOf(&schema.Table{Options: options}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
 	}
 	var loaded Signature

@@ -9,7 +9,11 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-const jobPrefix = "job/"
+const (
+	jobPrefix = "job/"
+	// planPrefix comes before a job's key in the key of its plan, which is not written at every checkpoint.
+	planPrefix = "plan/"
+)
 
 // Stage is how far a job has come.
 type Stage string
@@ -28,8 +32,8 @@ type Job struct {
 	Name      string    `json:"name"`
 	Stage     Stage     `json:"stage"`
 	Signature Signature `json:"signature"`
-	// Operators is the shape of the plan that the state belongs to.
-	Operators string `json:"operators"`
+	// Operators is set only in a record of storage format 1, which has it in place of a stored plan.
+	Operators string `json:"operators,omitempty"`
 	// Sinks has each sink's position.
 	Sinks [][]byte `json:"sinks"`
 	// Advanced is set once a checkpoint has been taken after the job began to read.
@@ -55,19 +59,29 @@ func FindJob(store *state.DB, name string) (*Job, error) {
 // ScopeName names the scope of the job's state. It is also the key of its record.
 func (j *Job) ScopeName() string { return jobPrefix + strings.ToLower(j.Name) }
 
-// Saving returns the change that records the job with the state in scopes. A job that has read all its
-// input keeps no state.
-func (j *Job) Saving(scopes ...*state.Scope) (state.Change, error) {
+// Plan returns the job's committed plan, or nil.
+func (j *Job) Plan(store *state.DB) ([]byte, error) {
+	plans, err := store.Meta(planPrefix + j.ScopeName())
+	return plans[planPrefix+j.ScopeName()], err
+}
+
+// Saving returns the change that records the job with the state in scopes, and with a new plan unless
+// that is nil. A job that has read all its input keeps neither state nor plan.
+func (j *Job) Saving(plan []byte, scopes ...*state.Scope) (state.Change, error) {
 	change := j.Dropping()
 	if j.Stage == Unfinished {
-		change.Scopes, change.Drop = scopes, nil
+		change = state.Change{Meta: map[string][]byte{}, Scopes: scopes}
+		if plan != nil {
+			change.Meta[planPrefix+j.ScopeName()] = plan
+		}
 	}
 	encoded, err := json.Marshal(j)
 	change.Meta[j.ScopeName()] = encoded
 	return change, err
 }
 
-// Dropping returns the change that forgets the job and its state.
+// Dropping returns the change that forgets the job, its plan and its state.
 func (j *Job) Dropping() state.Change {
-	return state.Change{Meta: map[string][]byte{j.ScopeName(): nil}, Drop: []string{j.ScopeName()}}
+	name := j.ScopeName()
+	return state.Change{Meta: map[string][]byte{name: nil, planPrefix + name: nil}, Drop: []string{name}}
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,9 +46,10 @@ type Object struct {
 // Upkeep is what a materialized view needs to go on from its saved state.
 type Upkeep struct {
 	Settings map[string]string `json:"settings"`
-	// Operators is the shape of the plan that the state belongs to.
-	Operators string `json:"operators"`
-	Key       []int  `json:"key,omitempty"`
+	// Plan is the stored plan that the state belongs to. Storage format 1 had Operators in its place.
+	Plan      json.RawMessage `json:"plan,omitempty"`
+	Operators string          `json:"operators,omitempty"`
+	Key       []int           `json:"key,omitempty"`
 	// Endless is set if an input changes without any statement.
 	Endless bool `json:"endless,omitempty"`
 	// Failure, once set, is why the view has stopped.
@@ -68,7 +70,7 @@ func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
 		object.Kind = ast.StreamObject
 	}
 	object.External, object.Inferred = table.Kind == schema.External, table.Inferred
-	object.Signature = tableSignature(table)
+	object.Signature = SignatureOf(table)
 	if table.Inferred || statement.As != nil && len(statement.Columns) == 0 {
 		object.Fields = fieldsOf(table.Layout().Fields)
 	}

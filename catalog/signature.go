@@ -31,7 +31,8 @@ func (s *Signature) UnmarshalJSON(data []byte) error {
 
 var optionLine = regexp.MustCompile(`^([^']*: )?'[^']*' = '`)
 
-func tableSignature(table *schema.Table) Signature {
+// SignatureOf returns all that decides the rows of a table.
+func SignatureOf(table *schema.Table) Signature {
 	lines := Signature{"read as a bounded table"}
 	if table.Stream {
 		lines[0] = "read as a stream"
@@ -50,14 +51,21 @@ func tableSignature(table *schema.Table) Signature {
 		lines = append(lines, fmt.Sprintf("watermark on %s with a delay of %s", name(w.Column), settings.FormatDuration(w.Delay)))
 	}
 	var options []string
-	for _, option := range table.Options {
-		if key := strings.ToLower(option.Key); !mayChange(key) {
-			value := connector.HideURLSecrets(option.Value)
-			options = append(options, types.QuoteText(key)+" = "+types.QuoteText(value))
-		}
+	for _, option := range FixedOptions(table.Options) {
+		options = append(options, types.QuoteText(option.Key)+" = "+types.QuoteText(option.Value))
 	}
 	slices.Sort(options)
 	return append(lines, options...)
+}
+
+// FixedOptions returns the options that bear on a table's rows, with keys in lower case and no secret.
+func FixedOptions(options []connector.Option) (fixed []connector.Option) {
+	for _, option := range options {
+		if key := strings.ToLower(option.Key); !mayChange(key) {
+			fixed = append(fixed, connector.Option{Key: key, Value: connector.HideURLSecrets(option.Value)})
+		}
+	}
+	return fixed
 }
 
 // Extras spells how a column that no record holds gets its values. It is empty for any other.

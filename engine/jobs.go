@@ -18,14 +18,10 @@ import (
 
 // runJob starts, resumes or skips the job that writes connector tables.
 func (st *statement) runJob(inserts []job.Insert) (err error) {
-	plans := make([]*planner.Plan, len(inserts))
-	for i, one := range inserts {
-		plans[i] = one.Plan
-	}
 	request := job.Request{
 		Inserts: inserts, Signature: st.jobSignature(inserts), Settings: &st.settings,
 		Turns: &st.session.turns, Notifier: st.db.notifier, Continued: st.script.Continued,
-		NewRun: func(name string) (*run.Run, error) {
+		NewRun: func(name string, plans []*planner.Plan) (*run.Run, error) {
 			defer st.release()
 			return st.names.newRun(name, plans...)
 		},

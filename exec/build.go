@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -26,8 +27,7 @@ type builder struct {
 	functions expr.Env
 	sources   *source.Sources
 	stopwatch stopwatch
-	// meters has one for each node, in the order built. A node's place in it names its state, so
-	// that order is part of the storage format.
+	// meters has one for each node, in the order built.
 	meters []*meter
 	// retirements has, for each streaming scan built so far, the function that gives it up.
 	retirements []func()
@@ -58,9 +58,10 @@ func (b *builder) stepLoop(scope *state.Scope, roots []plan.Node, continuous boo
 
 func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge) (flow.Operator, error) {
 	m := &meter{node: node, stopwatch: &b.stopwatch, account: b.config.Memory}
+	name := cmp.Or(node.Props().StateName, strconv.Itoa(len(b.meters))) // a plan that is not stored has no names
 	m.env = flow.Env{
 		Context: b.ctx, Settings: b.config.Settings, Functions: b.functions, Snapshot: b.config.Snapshot,
-		Scope: scope.Child(strconv.Itoa(len(b.meters))), Actuals: &m.measured, Reserve: m.reserve,
+		Scope: scope.Child(name), Actuals: &m.measured, Reserve: m.reserve,
 	}
 	b.meters = append(b.meters, m)
 	var err error

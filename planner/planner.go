@@ -65,6 +65,10 @@ type Plan struct {
 	Target *schema.Table
 	// Metadata holds the keys of the METADATA columns that an INSERT writes.
 	Metadata []string
+
+	// optimize completes a plan that is only bound, and replan starts again from the statement.
+	optimize func() (*Plan, error)
+	replan   func(*settings.Settings) (*Plan, error)
 }
 
 // Query plans a query whose result is shown.
@@ -78,30 +82,36 @@ func (p *Planner) Query(ctx context.Context, statement *ast.QueryStatement) (*Pl
 
 // Continuous plans the query of a cursor or a materialized view, which follows its inputs' changes.
 func (p *Planner) Continuous(ctx context.Context, query *ast.Query) (*Plan, error) {
-	bound, err := p.binder(ctx).Query(query)
-	if err != nil {
-		return nil, err
-	}
-	return p.optimize(bound, physical.Options{Continuous: true})
+	return p.replannable(func(p *Planner) (*Plan, error) {
+		bound, err := p.binder(ctx).Query(query)
+		if err != nil {
+			return nil, err
+		}
+		return p.optimize(bound, physical.Options{Continuous: true})
+	})
 }
 
 // Insert plans the rows to write: the fields of Target's Layout, and then Metadata. Whoever writes
 // them enforces NOT NULL and keys.
 func (p *Planner) Insert(ctx context.Context, statement *ast.Insert) (*Plan, error) {
-	bound, err := p.binder(ctx).Insert(statement)
-	if err != nil {
-		return nil, err
-	}
-	return p.optimize(bound, physical.Options{EmitChanges: statement.EmitChanges, Sink: sinkOf(bound.Target)})
+	return p.replannable(func(p *Planner) (*Plan, error) {
+		bound, err := p.binder(ctx).Insert(statement)
+		if err != nil {
+			return nil, err
+		}
+		return p.optimize(bound, physical.Options{EmitChanges: statement.EmitChanges, Sink: sinkOf(bound.Target)})
+	})
 }
 
 // Fill is Insert for the table of a CREATE TABLE AS, which need not be in the catalog yet.
 func (p *Planner) Fill(ctx context.Context, table *schema.Table, query *ast.Query) (*Plan, error) {
-	bound, err := p.binder(ctx).Fill(table, query.Pos, nil, query)
-	if err != nil {
-		return nil, err
-	}
-	return p.optimize(bound, physical.Options{Sink: sinkOf(table)})
+	return p.replannable(func(p *Planner) (*Plan, error) {
+		bound, err := p.binder(ctx).Fill(table, query.Pos, nil, query)
+		if err != nil {
+			return nil, err
+		}
+		return p.optimize(bound, physical.Options{Sink: sinkOf(table)})
+	})
 }
 
 // Update plans, for each row to change, its schema.RowID and then all the fields of its new record.
@@ -153,6 +163,7 @@ func (p *Planner) optimize(bound *bind.Statement, options physical.Options) (*Pl
 		if p.Simplify {
 			result.Root = physical.Simplify(bound.Root, p.Settings)
 		}
+		result.optimize = func() (*Plan, error) { return p.inFull(p.Settings).optimize(bound, options) }
 		return result, nil
 	}
 	options.Settings, options.Statistics, options.Explain = p.Settings, p.Statistics, p.Explain

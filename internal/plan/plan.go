@@ -40,6 +40,8 @@ type Properties struct {
 	Order []SortKey
 	// EstimatedRows is how many rows the optimizer expects.
 	EstimatedRows float64
+	// StateName names the node's part of the scope of a job or a view. It is given once the plan is complete.
+	StateName string
 }
 
 // Props returns p, and makes it the Props of the node that embeds it.

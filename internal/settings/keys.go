@@ -91,6 +91,8 @@ var keys = []key{
 	duration("table.exec.source.idle-timeout", func(s *Settings) *time.Duration { return &s.IdleTimeout }),
 	duration("table.exec.state.ttl", func(s *Settings) *time.Duration { return &s.StateTTL }),
 	field("table.local-time-zone", func(s *Settings) **time.Location { return &s.TimeZone }, parseZone, (*time.Location).String),
+	field("table.optimizer.join-reorder-enabled", func(s *Settings) *bool { return &s.JoinReorder },
+		parseBool, strconv.FormatBool),
 }
 
 // find returns a key by its name, ignoring case.

@@ -53,6 +53,8 @@ type Settings struct {
 	IdleTimeout        time.Duration
 	MiniBatch          bool
 	MiniBatchSize      int
+	// JoinReorder is false to plan a query as it is written, without reordering or any later streaming rewrite.
+	JoinReorder bool
 	// DisabledOperators and JoinAlgorithm hold operator names as EXPLAIN spells them.
 	DisabledOperators []string
 	JoinAlgorithm     string // empty: chosen by cost
@@ -72,5 +74,6 @@ func Default() Settings {
 		CheckpointInterval: 10 * time.Second,
 		KeyBuckets:         64,
 		MiniBatchSize:      5000,
+		JoinReorder:        true,
 	}
 }

@@ -52,6 +52,7 @@ func (c scriptCatalog) Names() []string                                  { retur
 
 func layoutsOf(t *testing.T, text string) string {
 	initial := settings.Default()
+	initial.JoinReorder, initial.Format1 = false, true
 	current, names := initial, scriptCatalog{map[string]*schema.Table{}, map[*schema.Table]*ast.Query{}}
 	p := &planner.Planner{Catalog: names, Settings: &current}
 	var out strings.Builder

@@ -43,6 +43,8 @@ type job struct {
 	pending <-chan error
 	// rowsBefore were written by earlier runs.
 	rowsBefore int64
+	// unsavedPlan is the encoded plan, until a commit has taken it.
+	unsavedPlan []byte
 }
 
 // execute runs the job until it ends, or until stop does.
@@ -50,7 +52,7 @@ func (j *job) execute(stop context.Context) (err error) {
 	ctx, abort := context.WithCancel(context.WithoutCancel(stop))
 	defer abort()
 	grace := time.Duration(0) // a bounded job has no moment at which to checkpoint
-	if slices.ContainsFunc(j.run.Roots, func(root plan.Node) bool { return root.Props().Streaming }) {
+	if isStreaming(j.run.Roots) {
 		grace = stopGrace
 	}
 	defer context.AfterFunc(stop, func() { time.AfterFunc(grace, abort) })()
@@ -69,6 +71,10 @@ func (j *job) execute(stop context.Context) (err error) {
 	}
 	j.record.Stage = catalog.Finished
 	return j.save()
+}
+
+func isStreaming(roots []plan.Node) bool {
+	return slices.ContainsFunc(roots, func(root plan.Node) bool { return root.Props().Streaming })
 }
 
 func (j *job) warnOfCut() {
@@ -166,7 +172,7 @@ func (j *job) checkpoint(ctx context.Context) error {
 		return err
 	}
 	j.record.Advanced = true
-	change, err := j.record.Saving(j.scope)
+	change, err := j.saving(j.scope)
 	if err == nil {
 		j.pending = j.host.Store.Checkpoint(change)
 	}
@@ -219,8 +225,15 @@ func (j *job) pause(ctx context.Context, cause error) error {
 	return cause
 }
 
+// saving returns the change that records the job. If its commit fails, so does the job.
+func (j *job) saving(scopes ...*state.Scope) (state.Change, error) {
+	encoded := j.unsavedPlan
+	j.unsavedPlan = nil
+	return j.record.Saving(encoded, scopes...)
+}
+
 func (j *job) save() error {
-	change, err := j.record.Saving()
+	change, err := j.saving()
 	if err != nil {
 		return err
 	}

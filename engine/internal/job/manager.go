@@ -4,6 +4,7 @@ package job
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -27,11 +28,20 @@ type Manager struct {
 // NewManager returns a manager with no job running.
 func NewManager(host *run.Host) *Manager { return &Manager{host: host, running: map[string]bool{}} }
 
-// Insert is a planned INSERT, or the query of a CREATE TABLE AS.
+// Insert is an INSERT, or the query of a CREATE TABLE AS. Its plan may be only bound: a job that resumes
+// runs its stored plan.
 type Insert struct {
 	*planner.Plan
 	Source    *ast.Source
 	Overwrite bool
+}
+
+func plansOf(inserts []Insert) []*planner.Plan {
+	plans := make([]*planner.Plan, len(inserts))
+	for i, one := range inserts {
+		plans[i] = one.Plan
+	}
+	return plans
 }
 
 // Request is a job as a statement gives it.
@@ -45,19 +55,16 @@ type Request struct {
 	Notifier *notify.Notifier
 	// Continued says that other statements wait for this one to end.
 	Continued bool
-	// NewRun returns a run of the inserts' plans that has not been opened.
-	NewRun func(name string) (*run.Run, error)
+	// NewRun returns a run of some plans that has not been opened. Nothing is planned after it is called.
+	NewRun func(name string, plans []*planner.Plan) (*run.Run, error)
 }
 
 // Run starts, resumes or skips a job, and returns how many rows it wrote. It returns when the job has
 // ended, or has stopped because ctx was cancelled.
 func (m *Manager) Run(ctx context.Context, request Request) (written int64, err error) {
-	if err := m.check(request); err != nil {
-		return 0, err
-	}
 	pos := request.Inserts[0].Source.Pos
 	j := &job{
-		host: m.host, notifier: request.Notifier, inserts: request.Inserts,
+		host: m.host, notifier: request.Notifier, inserts: slices.Clone(request.Inserts),
 		record: catalog.Job{Stage: catalog.Unfinished, Signature: request.Signature},
 	}
 	turn := j.name(request)
@@ -67,15 +74,17 @@ func (m *Manager) Run(ctx context.Context, request Request) (written int64, err 
 	defer m.release(&j.record)
 	defer func() { turn.finished.Store(err == nil) }()
 
-	j.run, err = request.NewRun(j.record.Name)
+	if err := j.choosePlan(request); err != nil {
+		return 0, err
+	}
+	if err := j.check(request.Continued); err != nil {
+		return 0, err
+	}
+	j.run, err = request.NewRun(j.record.Name, plansOf(j.inserts))
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, j.run.Close()) }()
-	j.record.Operators = run.OperatorsOf(j.run.Roots...)
-	if err := j.recall(pos); err != nil {
-		return 0, err
-	}
 	if j.record.Stage == catalog.Finished {
 		j.notifier.Noticef("job %s has already finished, so it is not run again; DROP JOB %[1]s to run it anew",
 			j.record.Name)

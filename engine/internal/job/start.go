@@ -6,17 +6,17 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 )
 
-func (m *Manager) check(request Request) error {
-	for _, one := range request.Inserts {
+// check refuses a job that cannot do what it is asked. Continued says that statements wait for its end.
+func (j *job) check(continued bool) error {
+	for _, one := range j.inserts {
 		endless := neverEnds(one.Root)
-		if endless != nil && request.Continued {
+		if endless != nil && continued {
 			return diag.Errorf(one.Source.Pos,
 				"this job does not end, since %s does not, so the statements after it would never run", endless.Name).
 				WithHint("put it last; several jobs run together in EXECUTE STATEMENT SET BEGIN .. END")
@@ -28,8 +28,8 @@ func (m *Manager) check(request Request) error {
 		}
 		plan.Walk(one.Root, func(node plan.Node) {
 			scan, ok := node.(*plan.Scan)
-			if ok && m.host.Durable && scan.Table.Kind == schema.External && scan.Table.Connector.Traits().Volatile {
-				request.Notifier.Warnf(
+			if ok && j.host.Durable && scan.Table.Kind == schema.External && scan.Table.Connector.Traits().Volatile {
+				j.notifier.Warnf(
 					"%s cannot be replayed: after a crash, what was read from it since the last checkpoint is lost",
 					scan.Table.Name)
 			}
@@ -64,29 +64,4 @@ func (j *job) name(request Request) *turn {
 		j.record.Name += "_" + strconv.Itoa(number)
 	}
 	return taken
-}
-
-// recall takes up the job's record, if it has one that fits.
-func (j *job) recall(pos diag.Pos) error {
-	if !j.host.Durable {
-		return nil
-	}
-	saved, err := catalog.FindJob(j.host.Store, j.record.Name)
-	if saved == nil || err != nil {
-		return err
-	}
-	const startOver = "DROP JOB %s to start it from the beginning; what it has written stays"
-	if difference := saved.Signature.Difference(j.record.Signature); difference != "" {
-		return diag.Errorf(pos, "job %s was started with another query:%s", saved.Name, difference).
-			WithHint("undo the change to resume it, or SET 'pipeline.name' to run this as another job, or "+startOver,
-				saved.Name)
-	}
-	if saved.Operators != j.record.Operators && saved.Advanced && saved.Stage == catalog.Unfinished {
-		return diag.Errorf(pos,
-			"job %s cannot resume: it is now planned differently, so its checkpoint does not fit", saved.Name).
-			WithHint(startOver, saved.Name)
-	}
-	saved.Operators = j.record.Operators
-	j.record = *saved
-	return nil
 }

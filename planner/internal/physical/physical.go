@@ -78,7 +78,9 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 	sortedAtEnd := streamed && !stream.Mark(root)
 
 	o.tables = o.boundedPlanner()
-	root = reorder.Joins(root, o.tables.Estimator)
+	if options.Settings.JoinReorder {
+		root = reorder.Joins(root, o.tables.Estimator)
+	}
 	rewrite.ExtractKeys(root, ids)
 	if root, err = o.choose(root); err != nil {
 		return Result{}, err

@@ -1,8 +1,9 @@
 // Package stream plans the nodes that have a stream below them: what each stores, what frees it, and
 // what its output is like.
 //
-// Nothing here may depend on statistics, workers or memory, because a job finds its state again by
-// each node's place in the plan.
+// Nothing here may depend on workers or memory, which must not show in a changelog. Without
+// Settings.JoinReorder, the stateful operators and the columns that they store must stay those of
+// storage format 1, whose jobs are planned again in that mode.
 package stream
 
 import (

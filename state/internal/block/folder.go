@@ -14,7 +14,7 @@ import (
 
 const (
 	// formatVersion rises with any change to what is stored, in this package or above it.
-	formatVersion = 1
+	formatVersion = 2
 	formatLine    = "streamsql storage format %d\n"
 
 	formatFile    = "FORMAT"
@@ -26,7 +26,8 @@ const (
 var bystanders = []string{lockFile, newFormatFile, "lost+found", ".DS_Store", ".gitkeep"}
 
 // claimFolder makes sure that dir is a database of this format, or is empty and becomes one, and
-// locks it against other processes.
+// locks it against other processes. A database of an earlier format is marked as one of this format
+// before anything else is written, so that an earlier release refuses it instead of misreading it.
 func claimFolder(dir string) (*flock.Flock, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the database folder: %w", dir, err)
@@ -42,8 +43,8 @@ func claimFolder(dir string) (*flock.Flock, error) {
 	case !locked:
 		return nil, fmt.Errorf("the database %s is in use by another process; stop that process, or choose another --db", dir)
 	}
-	exists, err := checkFormat(dir)
-	if err == nil && !exists {
+	version, err := checkFormat(dir)
+	if err == nil && version < formatVersion {
 		err = writeFormat(dir)
 	}
 	if err != nil {
@@ -52,31 +53,33 @@ func claimFolder(dir string) (*flock.Flock, error) {
 	return lock, nil
 }
 
-func checkFormat(dir string) (exists bool, err error) {
+// checkFormat returns the format of the database in dir, or 0 if there is none yet.
+func checkFormat(dir string) (version int, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	line, err := os.ReadFile(filepath.Join(dir, formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		for _, entry := range entries {
 			if !slices.Contains(bystanders, entry.Name()) {
-				return false, fmt.Errorf("%s is not a streamsql database, and is not empty (it holds %q); choose an empty or new folder for --db", dir, entry.Name())
+				return 0, fmt.Errorf("%s is not a streamsql database, and is not empty (it holds %q); "+
+					"choose an empty or new folder for --db", dir, entry.Name())
 			}
 		}
-		return false, nil
+		return 0, nil
 	}
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	var version int
 	if _, err := fmt.Sscanf(string(line), formatLine, &version); err != nil || version < 1 {
-		return false, fmt.Errorf("%s is not a streamsql database, or its %s file is corrupt", dir, formatFile)
+		return 0, fmt.Errorf("%s is not a streamsql database, or its %s file is corrupt", dir, formatFile)
 	}
 	if version > formatVersion {
-		return false, fmt.Errorf("the database %s has storage format %d, and this streamsql reads up to format %d; use a newer version", dir, version, formatVersion)
+		return 0, fmt.Errorf("the database %s has storage format %d, and this streamsql reads up to format %d; "+
+			"use a newer version", dir, version, formatVersion)
 	}
-	return true, nil
+	return version, nil
 }
 
 func writeFormat(dir string) error {
