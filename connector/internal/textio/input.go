@@ -39,8 +39,10 @@ func ReadEncoding(options *connector.Options) encoding.Encoding {
 const (
 	gzipMagic = "\x1f\x8b"
 	zstdMagic = "\x28\xb5\x2f\xfd"
-	xzMagic   = "\xfd7zXZ\x00"
-	utf8Mark  = "\xef\xbb\xbf"
+	// pzstd puts a skippable frame, which holds the four bytes of a length, before each frame.
+	pzstdMagic = "\x50\x2a\x4d\x18"
+	xzMagic    = "\xfd7zXZ\x00"
+	utf8Mark   = "\xef\xbb\xbf"
 )
 
 // otherCompression matches the first bytes of bzip2 and of LZ4.
@@ -65,7 +67,7 @@ func newText(raw *bufio.Reader, charset encoding.Encoding) (text, error) {
 			return t, damaged(err)
 		}
 		raw, t.verbatim = bufio.NewReader(decompressor{inflated}), false
-	case startsWith(raw, zstdMagic):
+	case startsWith(raw, zstdMagic), startsWith(raw, pzstdMagic):
 		inflated, err := zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true))
 		if err != nil {
 			return t, damaged(err)
