@@ -80,7 +80,7 @@ func (c *Column) AppendPlain(v *vector.Vector, data []byte, start, end int) bool
 	return c.parse(v, data[start:end])
 }
 
-// Append appends a value in any spelling that the column's notation settles, or says what is wrong.
+// Append appends a value in any spelling that the column's notation allows, or says what is wrong.
 func (c *Column) Append(v *vector.Vector, value []byte) error {
 	if c.route == byBase64 {
 		decoded, err := base64.StdEncoding.AppendDecode(v.Data, value)
@@ -94,7 +94,8 @@ func (c *Column) Append(v *vector.Vector, value []byte) error {
 	if c.AppendPlain(v, value, 0, len(value)) {
 		return nil
 	}
-	if value = bytes.TrimSpace(value); isNullWord(value) {
+	value = bytes.TrimSpace(value)
+	if isNullWord(value) {
 		v.AppendNull()
 		return nil
 	}
@@ -108,8 +109,8 @@ func (c *Column) Append(v *vector.Vector, value []byte) error {
 	case err != nil && !errors.Is(err, errNotRespelt):
 		return err
 	case c.Type.IsTimestamp() && countDigits(value) == len(value):
-		return fmt.Errorf("%w; for a count since 1970, declare it BIGINT and add a column such as ts AS TO_TIMESTAMP_LTZ(millis, 3)",
-			text.Invalid(c.Type, value))
+		return fmt.Errorf("%w; for a count since 1970, "+
+			"declare it BIGINT and add a column such as ts AS TO_TIMESTAMP_LTZ(millis, 3)", text.Invalid(c.Type, value))
 	default:
 		return text.Invalid(c.Type, value)
 	}
@@ -119,10 +120,7 @@ func (c *Column) respell(value []byte) ([]byte, error) {
 	switch kind := c.Type.Kind; {
 	case c.Type.IsInteger():
 		plain, err := c.notation.plainNumber(value, true)
-		if whole, fraction, ok := bytes.Cut(plain, []byte(".")); ok && len(bytes.Trim(fraction, "0")) == 0 {
-			plain = whole
-		}
-		return plain, err
+		return c.notation.plainInteger(plain), err
 	case c.Type.IsNumeric():
 		return c.notation.plainNumber(value, false)
 	case kind == types.KindDate:
@@ -132,6 +130,9 @@ func (c *Column) respell(value []byte) ([]byte, error) {
 		}
 		return plain, err
 	case kind == types.KindTime || c.Type.IsTimestamp():
+		if plain, err := plainLoggedTime(value); !errors.Is(err, errNotRespelt) {
+			return plain, err
+		}
 		return c.notation.plainTime(value)
 	default:
 		return nil, errNotRespelt
@@ -177,8 +178,9 @@ func (c *Column) parseTimestamp(value []byte) (int64, bool) {
 	if len(value) < minuteLength+len(":00") {
 		return 0, false
 	}
-	if (binary.LittleEndian.Uint64(value) != c.minuteText[0] || binary.LittleEndian.Uint64(value[8:]) != c.minuteText[1]) &&
-		!c.rememberMinute(value) {
+	sameMinute := binary.LittleEndian.Uint64(value) == c.minuteText[0] &&
+		binary.LittleEndian.Uint64(value[8:]) == c.minuteText[1]
+	if !sameMinute && !c.rememberMinute(value) {
 		return 0, false
 	}
 	rest := value[minuteLength:]
@@ -202,7 +204,8 @@ func (c *Column) rememberMinute(value []byte) bool {
 	}
 	minute, ok := text.ParseTimestamp(value[:minuteLength], 0, nil)
 	if ok {
-		c.minute, c.minuteText = minute, [2]uint64{binary.LittleEndian.Uint64(value), binary.LittleEndian.Uint64(value[8:])}
+		c.minute = minute
+		c.minuteText = [2]uint64{binary.LittleEndian.Uint64(value), binary.LittleEndian.Uint64(value[8:])}
 	}
 	return ok
 }

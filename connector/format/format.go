@@ -102,10 +102,21 @@ type Encoder interface {
 	AppendRow(dst []byte, rows *vector.Batch, row int) []byte
 }
 
-// AppendLines appends every row as a line.
+// LineEncoder is an Encoder that writes some rows differently in a file than in a message, because
+// the reader of a file could take them for something other than rows.
+type LineEncoder interface {
+	// AppendLine is AppendRow for a file.
+	AppendLine(dst []byte, rows *vector.Batch, row int) []byte
+}
+
+// AppendLines appends every row as a line of a file.
 func AppendLines(dst []byte, encoder Encoder, rows *vector.Batch) []byte {
+	appendLine := encoder.AppendRow
+	if lines, ok := encoder.(LineEncoder); ok {
+		appendLine = lines.AppendLine
+	}
 	for row := range rows.Len {
-		dst = append(encoder.AppendRow(dst, rows, row), '\n')
+		dst = append(appendLine(dst, rows, row), '\n')
 	}
 	return dst
 }
@@ -139,7 +150,8 @@ func DecodeMessages(decoder Decoder, messages [][]byte) Messages {
 		if len(message) > 0 || message != nil && decodesEmpty {
 			start := len(data)
 			data = append(append(data, message...), '\n')
-			records, indexes = append(records, Span{int32(start), int32(len(data))}), append(indexes, int32(i))
+			records = append(records, Span{int32(start), int32(len(data))})
+			indexes = append(indexes, int32(i))
 		}
 	}
 	var block Block
@@ -160,7 +172,8 @@ func DecodeMessages(decoder Decoder, messages [][]byte) Messages {
 	for _, fault := range block.Faults {
 		index := indexOf(fault.Span)
 		record := connector.Record{Offset: int64(index), Text: string(messages[index])}
-		result.Unreadable = append(result.Unreadable, connector.Unreadable{Record: record, Before: fault.Before, Reason: fault.Reason})
+		result.Unreadable = append(result.Unreadable,
+			connector.Unreadable{Record: record, Before: fault.Before, Reason: fault.Reason})
 	}
 	return result
 }

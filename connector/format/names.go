@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
@@ -73,9 +74,56 @@ func Match(fields []types.Field, names []string) []int {
 	return found
 }
 
+// NameSet tells whether Match would take a value for the name of one of some fields.
+type NameSet struct {
+	folded  map[string]bool
+	longest int
+	// starts and ends mark the bytes that such a value can start and end with.
+	starts, ends [256]bool
+}
+
+// NewNameSet returns the set of the fields' names.
+func NewNameSet(fields []types.Field) *NameSet {
+	s := &NameSet{folded: map[string]bool{}}
+	for c := range s.starts {
+		s.starts[c] = c >= utf8.RuneSelf || isSeparator(rune(c))
+	}
+	s.ends = s.starts
+	for _, field := range fields {
+		name := withoutSeparators(field.Name)
+		s.folded[name], s.longest = true, max(s.longest, len(name))
+		for _, spelling := range []string{name, strings.ToUpper(name)} {
+			if spelling != "" {
+				s.starts[spelling[0]], s.ends[spelling[len(spelling)-1]] = true, true
+			}
+		}
+	}
+	return s
+}
+
+// Has reports whether value is one of the names. Most values are ruled out by their first or last byte.
+func (s *NameSet) Has(value []byte) bool {
+	return len(value) > 0 && s.starts[value[0]] && s.ends[value[len(value)-1]] && s.hasFolded(value)
+}
+
+func (s *NameSet) hasFolded(value []byte) bool {
+	folded := make([]byte, 0, 128)
+	for _, r := range text.View(value) {
+		if !isSeparator(r) {
+			folded = utf8.AppendRune(folded, unicode.ToLower(r))
+		}
+		if len(folded) > s.longest {
+			return false
+		}
+	}
+	return s.folded[string(folded)]
+}
+
+func isSeparator(r rune) bool { return r == '_' || r == '-' || unicode.IsSpace(r) }
+
 func withoutSeparators(name string) string {
 	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || unicode.IsSpace(r) {
+		if isSeparator(r) {
 			return -1
 		}
 		return unicode.ToLower(r)

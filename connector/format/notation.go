@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/streamsql/streamsql/internal/text"
 )
@@ -147,80 +145,26 @@ func cutGroupMark(value []byte, thousands byte) []byte {
 	return value
 }
 
-var (
-	localDate = regexp.MustCompile(`^(\d{1,4})([-/.])(\d{1,2})[-/.](\d{1,4})(?:(?:,? +|T)(.+))?$`)
-	namedDate = regexp.MustCompile(`^(?:(\d{1,2})[- ]([A-Za-z]+)[- ]|([A-Za-z]+) (\d{1,2}),? )(\d{4})`)
-	basicTime = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
-	localTime = regexp.MustCompile(`^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:[ \x{202f}]?([AaPp])[Mm])?( ?(?:Z|UTC|[-+][\d:]+))?$`)
-)
-
-// plainTime respells a date, a time of day or both in the ISO way.
-func (n Notation) plainTime(value []byte) ([]byte, error) {
-	const longest = 64
-	if len(value) > longest || !bytes.ContainsAny(value, "0123456789") {
-		return nil, errNotRespelt
-	}
-	parts := localDate.FindStringSubmatch(withMonthNumber(basicTime.ReplaceAllString(string(value), "$1-$2-$3 $4:$5:$6")))
-	if parts == nil {
-		return plainClock(nil, string(value))
-	}
-	first, second, third := parts[1], parts[3], parts[4]
-	var date string
-	switch {
-	case len(first) == 4:
-		date = first + "-" + twoDigits(second) + "-" + twoDigits(third)
-	case len(third) != 4:
-		return nil, errNotRespelt
-	case n.DateOrder == "mdy":
-		date = third + "-" + twoDigits(first) + "-" + twoDigits(second)
-	case n.DateOrder == "dmy" || parts[2] == ".":
-		date = third + "-" + twoDigits(second) + "-" + twoDigits(first)
-	case n.Prefix == "":
-		return nil, errNotRespelt
-	default:
-		return nil, fmt.Errorf("dates such as %s are ambiguous: set '%sdate-order' = 'dmy' if the day comes first, or 'mdy' if the month does",
-			text.Excerpt(value), n.Prefix)
-	}
-	if parts[5] == "" {
-		return []byte(date), nil
-	}
-	return plainClock([]byte(date+" "), parts[5])
-}
-
-// withMonthNumber respells a leading 31 Jan 2024, 31-Jan-2024 or January 31, 2024 with the year first.
-func withMonthNumber(value string) string {
-	parts := namedDate.FindStringSubmatch(value)
-	if parts == nil {
-		return value
-	}
-	for _, layout := range []string{"Jan", "January"} {
-		if month, err := time.Parse(layout, parts[2]+parts[3]); err == nil {
-			return fmt.Sprintf("%s-%d-%s%s", parts[5], month.Month(), parts[1]+parts[4], value[len(parts[0]):])
+// plainInteger respells a plain number, such as 1.0 or 1.33e+12, as digits if it is whole. Any other is
+// returned as it is.
+func (n Notation) plainInteger(number []byte) []byte {
+	const mostDigits = 38
+	mantissa, exponent := number, 0
+	if at := bytes.IndexAny(number, "eE"); at >= 0 {
+		var err error
+		mantissa = number[:at]
+		exponent, err = strconv.Atoi(string(number[at+1:]))
+		// 1.23457E+12 in a CSV file is what a spreadsheet has left of a long number.
+		rounded := n.Prefix != "" && bytes.HasPrefix(number[at:], []byte("E+"))
+		if err != nil || rounded || exponent > mostDigits || exponent < -mostDigits {
+			return number
 		}
 	}
-	return value
-}
-
-func plainClock(dst []byte, clock string) ([]byte, error) {
-	parts := localTime.FindStringSubmatch(clock)
-	if parts == nil {
-		return nil, errNotRespelt
+	whole, fraction, _ := bytes.Cut(mantissa, []byte("."))
+	digits := slices.Concat(whole, fraction, bytes.Repeat([]byte("0"), max(exponent, 0)))
+	point := len(whole) + exponent
+	if point <= 0 || len(bytes.Trim(digits[point:], "0")) > 0 {
+		return number
 	}
-	hour, _ := strconv.Atoi(parts[1])
-	if half := strings.ToLower(parts[3]); half != "" {
-		if hour > 12 {
-			return nil, errNotRespelt
-		}
-		if hour %= 12; half == "p" {
-			hour += 12
-		}
-	}
-	return fmt.Appendf(dst, "%02d%s%s", hour, strings.Replace(parts[2], ",", ".", 1), parts[4]), nil
-}
-
-func twoDigits(digits string) string {
-	if len(digits) == 1 {
-		return "0" + digits
-	}
-	return digits
+	return digits[:point]
 }

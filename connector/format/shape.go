@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"strings"
+	"time"
 
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
@@ -27,6 +27,7 @@ const (
 	isDate
 	isTime
 	isTimestamp
+	isInstant // a timestamp with an offset
 	isObject
 	isText
 
@@ -38,9 +39,8 @@ const (
 type Shape struct {
 	seen         classes
 	whole, scale int // most digits before and after the point, of numbers and of seconds
-	names        []string
-	fields       map[string]*Shape // by the name in lower case
 	fault        error
+	rowShape
 }
 
 // IsText reports whether only STRING can hold what has been seen, whatever may follow.
@@ -58,8 +58,11 @@ func (s *Shape) SeeBoolean() { s.seen |= isBoolean }
 // SeeFloat notes a number that is not exact.
 func (s *Shape) SeeFloat() { s.seen |= isScientific }
 
-// SeeObject notes a ROW, whose fields the caller notes through Field.
-func (s *Shape) SeeObject() { s.seen |= isObject }
+// SeeObject notes a ROW, whose fields the caller notes through Member.
+func (s *Shape) SeeObject() {
+	s.seen |= isObject
+	s.objects++
+}
 
 // SeeFault notes a record that cannot be read, which says nothing of the type.
 func (s *Shape) SeeFault(err error) { s.fault = cmp.Or(s.fault, err) }
@@ -85,7 +88,8 @@ func (s *Shape) seeRespelt(value []byte, notation Notation) bool {
 	if plain, err := notation.plainTime(value); err == nil && s.seeTime(plain) {
 		return true
 	}
-	if notation.Decimal == DecimalUnstated && bytes.IndexByte(value, '.') < 0 && !bytes.HasPrefix(value, []byte(minusSign)) {
+	hasPointOrMinus := bytes.IndexByte(value, '.') >= 0 || bytes.HasPrefix(value, []byte(minusSign))
+	if notation.Decimal == DecimalUnstated && !hasPointOrMinus {
 		return false // 1,200 and 555 123 456 may be anything
 	}
 	plain, err := notation.plainNumber(value, false)
@@ -103,7 +107,8 @@ func WhyText(cells []string, notation Notation) string {
 	for _, cell := range cells {
 		var shape Shape
 		value := []byte(cell)
-		if shape.SeeCell(value, notation); shape.IsEmpty() {
+		shape.SeeCell(value, notation)
+		if shape.IsEmpty() {
 			continue
 		}
 		filled++
@@ -200,7 +205,7 @@ func (s *Shape) seeTime(value []byte) bool {
 		return ok
 	}
 	if _, ok := text.ParseTimestamp(value, 0, nil); ok {
-		s.seen |= isTimestamp
+		s.seen |= timestampClass(value)
 	} else if _, ok := text.ParseTime(value, 0); ok && value[5] == ':' {
 		s.seen |= isTime
 	} else {
@@ -212,43 +217,14 @@ func (s *Shape) seeTime(value []byte) bool {
 	return true
 }
 
-// Field returns the shape of a ROW's field, adding it if it is new. Names ignore letter case.
-func (s *Shape) Field(name string) *Shape {
-	if field, ok := s.fields[name]; ok {
-		return field
+// timestampClass tells whether a valid timestamp ends with Z, UTC or an offset.
+func timestampClass(value []byte) classes {
+	for _, c := range value[min(len(value), len(time.DateOnly)+1):] {
+		if c > ':' || c == '+' || c == '-' {
+			return isInstant
+		}
 	}
-	key := strings.ToLower(name)
-	if field, ok := s.fields[key]; ok {
-		return field
-	}
-	field := &Shape{}
-	if len(s.names) > MaxColumns {
-		return field
-	}
-	if s.fields == nil {
-		s.fields = map[string]*Shape{}
-	}
-	s.names, s.fields[strings.Clone(key)] = append(s.names, strings.Clone(name)), field
-	return field
-}
-
-// Merge notes all that another shape has seen.
-func (s *Shape) Merge(other *Shape) {
-	s.seen |= other.seen
-	s.SeeFault(other.fault)
-	s.whole, s.scale = max(s.whole, other.whole), max(s.scale, other.scale)
-	for _, name := range other.names {
-		s.Field(name).Merge(other.Field(name))
-	}
-}
-
-// Fields returns a ROW's fields in the order first seen: at most one more than MaxColumns.
-func (s *Shape) Fields() []types.Field {
-	fields := make([]types.Field, len(s.names))
-	for i, name := range s.names {
-		fields[i] = types.Field{Name: name, Type: s.Field(name).Type()}
-	}
-	return fields
+	return isTimestamp
 }
 
 // Type returns the type that holds every value seen: STRING if no other does, or none was seen.
@@ -273,6 +249,8 @@ func (s *Shape) Type() types.Type {
 		return types.Date
 	case only(isDate | isTimestamp):
 		return types.Timestamp(precision)
+	case only(isDate | isTimestamp | isInstant):
+		return types.TimestampLTZ(precision)
 	case only(isTime) && s.scale == 0:
 		return types.Time(0)
 	case only(isTime):

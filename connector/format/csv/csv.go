@@ -9,7 +9,7 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// choice is an option that may be left for the file to settle.
+// choice is an option that may be left for the file to decide.
 type choice string
 
 const (
@@ -31,8 +31,8 @@ type csvFormat struct {
 // file's is detected, and the usual one is written.
 func New(options *connector.Options, prefix string, usualDelimiter byte) format.Format {
 	f := &csvFormat{
-		hasHeader:      choice(options.Choice(prefix+"header", string(auto), string(auto), string(yes), string(no))),
-		skipsEmpty:     choice(options.Choice(prefix+"skip-empty-rows", string(auto), string(auto), string(yes), string(no))),
+		hasHeader:      readChoice(options, prefix+"header"),
+		skipsEmpty:     readChoice(options, prefix+"skip-empty-rows"),
 		skipUnreadable: options.Bool(prefix+"ignore-parse-errors", false),
 	}
 	f.dialect = readDialect(options, prefix, usualDelimiter)
@@ -54,6 +54,10 @@ func New(options *connector.Options, prefix string, usualDelimiter byte) format.
 	return f
 }
 
+func readChoice(options *connector.Options, key string) choice {
+	return choice(options.Choice(key, string(auto), string(auto), string(yes), string(no)))
+}
+
 func readDialect(options *connector.Options, prefix string, usualDelimiter byte) dialect {
 	d := standard
 	d.delimiter = character(options, prefix+"field-delimiter", usualDelimiter)
@@ -62,11 +66,13 @@ func readDialect(options *connector.Options, prefix string, usualDelimiter byte)
 	if options.Bool(prefix+"disable-quote-character", false) {
 		d.quote = none
 	}
-	if d.escape = character(options, prefix+"escape-character", none); d.escape == d.quote {
+	d.escape = character(options, prefix+"escape-character", none)
+	if d.escape == d.quote {
 		d.escape = none // a doubled quote is always understood
 	}
 	if d.delimiter == d.quote || d.delimiter == d.escape {
-		options.Fail(prefix+"field-delimiter", "the field delimiter cannot also be the quote or the escape character")
+		options.Fail(prefix+"field-delimiter",
+			"the field delimiter cannot also be the quote or the escape character")
 	}
 	d.comments = options.Bool(prefix+"allow-comments", false)
 	d.keepSpaces = !options.Bool(prefix+"trim-spaces", true)
@@ -103,7 +109,5 @@ func (f *csvFormat) Decoder(request format.Request) format.Decoder {
 }
 
 func (f *csvFormat) Encoder(fields []types.Field, zone *time.Location) format.Encoder {
-	e := newEncoder(f.dialect, fields, format.Spelling{Zone: zone, Portable: true})
-	e.headless = f.hasHeader != yes
-	return e
+	return f.newSinkEncoder(fields, format.Spelling{Zone: zone, Portable: true})
 }

@@ -34,7 +34,7 @@ func newDecoder(l layout, request format.Request, places []int, checkAll bool) *
 		if c.Type.Kind == types.KindRow {
 			c.inner = newRowDecoder(l, c.Type.Fields, request.TimeZone)
 		} else {
-			c.reader = format.NewColumn(c.Type, request.TimeZone, l.notation)
+			c.reader = format.NewColumn(c.Type, request.TimeZone, l.notationOf(c.Type))
 		}
 		d.columns = append(d.columns, c)
 	}
@@ -44,7 +44,20 @@ func newDecoder(l layout, request format.Request, places []int, checkAll bool) *
 func newRowDecoder(outer layout, fields []types.Field, zone *time.Location) *decoder {
 	request := format.Request{Wanted: format.Every(len(fields)), TimeZone: zone}
 	request.Fields = fields
-	return newDecoder(layout{dialect: outer.inner(), notation: outer.notation, width: len(fields)}, request, request.Wanted, false)
+	inner := layout{
+		dialect: outer.inner(), notation: outer.notation, fractionsHavePoints: outer.fractionsHavePoints,
+		width: len(fields),
+	}
+	return newDecoder(inner, request, request.Wanted, false)
+}
+
+// notationOf returns the notation in which values of a type are read.
+func (l *layout) notationOf(t types.Type) format.Notation {
+	notation := l.notation
+	if l.fractionsHavePoints && notation.Decimal == format.DecimalEither && !t.IsInteger() {
+		notation.Decimal = format.DecimalPoint
+	}
+	return notation
 }
 
 func (d *decoder) decode(data []byte, block *format.Block) {
@@ -58,7 +71,8 @@ func (d *decoder) DecodeRecords(data []byte, records []format.Span, block *forma
 	g := d.newGrid(data, block)
 	defer g.release()
 	for _, record := range records {
-		if next := g.splitOne(int(record.Start), int(record.End)); len(format.TrimLineEnd(data[next:record.End])) > 0 {
+		next := g.splitOne(int(record.Start), int(record.End))
+		if len(format.TrimLineEnd(data[next:record.End])) > 0 {
 			block.Refuse(format.Span{Start: record.Start, End: int32(next)}, "the message holds more than one row")
 		}
 	}
@@ -95,11 +109,12 @@ func (g *grid) texts(place int) *vector.Vector {
 		start, end := g.field(row, place)
 		field := data[start:end]
 		if !literal || len(field) == 0 || field[0] <= ' ' || field[0] == g.quote || field[len(field)-1] <= ' ' {
-			var null bool
-			if field, null = g.value(field, &g.scratch); null {
+			value, null := g.value(field, &g.scratch)
+			if null {
 				v.AppendNull()
 				continue
 			}
+			field = value
 		}
 		v.AppendBytes(field)
 	}

@@ -38,7 +38,6 @@ type ending uint8
 const (
 	byNewline ending = iota
 	byEndOfData
-	insideQuotes
 )
 
 // record is what scan found. A comment has no fields.
@@ -48,6 +47,8 @@ type record struct {
 	ending ending
 	// strayText is set if something other than spaces follows a closing quote.
 	strayText bool
+	// unclosed is set if a quote is opened and never closed.
+	unclosed bool
 }
 
 // scan reads the record that starts at data[at], and appends where each of its fields ends. A field
@@ -66,8 +67,9 @@ func (d *dialect) scan(data []byte, at int, ends []int32) ([]int32, record) {
 		}
 		quoted := at < len(data) && data[at] == d.quote && d.quote != none
 		if quoted {
-			if at = d.afterQuotes(data, at+1); at < 0 {
-				return append(ends, int32(len(data))), record{next: len(data), ending: insideQuotes}
+			at = d.afterQuotes(data, at+1)
+			if at < 0 {
+				return append(ends, int32(len(data))), record{next: len(data), ending: byEndOfData, unclosed: true}
 			}
 		}
 		for ; at < len(data) && data[at] != d.delimiter && data[at] != d.newline; at++ {
@@ -81,7 +83,8 @@ func (d *dialect) scan(data []byte, at int, ends []int32) ([]int32, record) {
 			ends = append(ends, int32(at))
 			continue
 		}
-		if r.next = at + 1; at == len(data) {
+		r.next = at + 1
+		if at == len(data) {
 			r.next, r.ending = at, byEndOfData
 		}
 		return append(ends, int32(withoutReturns(data, start, at))), r
@@ -108,7 +111,8 @@ func (d *dialect) afterQuotes(data []byte, at int) int {
 		}
 		switch data[at] {
 		case d.quote:
-			if at++; at == len(data) || data[at] != d.quote {
+			at++
+			if at == len(data) || data[at] != d.quote {
 				return at
 			}
 		case d.escape:
@@ -116,61 +120,6 @@ func (d *dialect) afterQuotes(data []byte, at int) int {
 		}
 	}
 	return -1
-}
-
-// cut returns the length of the whole records at the start of data.
-func (d *dialect) cut(data []byte) int {
-	// tailBytes is likely to hold a few records.
-	const tailBytes = 4 << 10
-	if d.quote == none || bytes.IndexByte(data, d.quote) < 0 {
-		return d.cutFrom(data, 0)
-	}
-	if known := d.fieldStart(data, max(1, len(data)-tailBytes)); known > 0 {
-		if end := d.cutFrom(data, known); end > known {
-			return end
-		}
-	}
-	return d.cutFrom(data, 0)
-}
-
-// fieldStart returns a place after from that starts a field whatever came before, or 0. A quote
-// between ordinary text and a delimiter either closes a field or is itself text.
-func (d *dialect) fieldStart(data []byte, from int) int {
-	if d.escape != none || d.comments {
-		return 0
-	}
-	for at := from; at+1 < len(data); at++ {
-		if before := data[at-1]; data[at] == d.quote && (data[at+1] == d.delimiter || data[at+1] == d.newline || data[at+1] == '\r') &&
-			before > ' ' && before != d.quote && before != d.delimiter {
-			if n := bytes.IndexAny(data[at:], string([]byte{d.delimiter, d.newline})); n > 0 {
-				return at + n + 1
-			}
-			break
-		}
-	}
-	return 0
-}
-
-// cutFrom returns the end of the last whole record, given a place that starts a field.
-func (d *dialect) cutFrom(data []byte, at int) int {
-	var ends []int32
-	for {
-		// Without escapes, the lines before the next quote are whole records.
-		plain := data[at:]
-		if d.escape != none {
-			plain = nil
-		} else if d.quote != none {
-			plain, _, _ = bytes.Cut(plain, []byte{d.quote})
-		}
-		if at += bytes.LastIndexByte(plain, d.newline) + 1; at == len(data) {
-			return at
-		}
-		var r record
-		if ends, r = d.scan(data, at, ends[:0]); r.ending != byNewline {
-			return at
-		}
-		at = r.next
-	}
 }
 
 func trimSpaces(field []byte) []byte {

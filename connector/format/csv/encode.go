@@ -1,12 +1,17 @@
 package csv
 
 import (
+	"strings"
 	"time"
 
 	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
+
+// byteOrderMark is dropped from the start of a file, unless a quote comes before it.
+const byteOrderMark = "\ufeff"
 
 type encoder struct {
 	dialect
@@ -133,6 +138,9 @@ func (e *encoder) needsQuotes(value []byte) bool {
 	}
 	if len(value) == 0 || isSpace(value[0]) || isSpace(value[len(value)-1]) ||
 		string(value) == e.null || e.comments && value[0] == '#' {
+		return true
+	}
+	if value[0] == byteOrderMark[0] && strings.HasPrefix(text.View(value), byteOrderMark) {
 		return true
 	}
 	for _, c := range value {

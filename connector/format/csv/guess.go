@@ -15,7 +15,8 @@ func (f *csvFormat) guessHead(data []byte, whole bool) (head, error) {
 	s := samples[0]
 	for _, other := range samples[1:] {
 		// Commas also come in numbers and prose, so they lose a tie to tabs and semicolons.
-		if a, b := other.evenLines(), s.evenLines(); a > b || a == b && a > 0 && s.delimiter == ',' && other.delimiter != '|' {
+		a, b := other.evenLines(), s.evenLines()
+		if a > b || a == b && a > 0 && s.delimiter == ',' && other.delimiter != '|' {
 			s = other
 		}
 	}
@@ -45,7 +46,8 @@ func (s *sample) usualWidth() int {
 	counts, usual := map[int]int{}, 0
 	for _, l := range s.lines {
 		n := len(l.cells)
-		if counts[n]++; counts[n] > counts[usual] || counts[n] == counts[usual] && n > usual {
+		counts[n]++
+		if counts[n] > counts[usual] || counts[n] == counts[usual] && n > usual {
 			usual = n
 		}
 	}
@@ -71,39 +73,81 @@ func (s *sample) guessHeader(certain bool) int {
 			used = max(used, l.used)
 		}
 	}
-	// Titles and group headings leave gaps; the first line without one is plainly a header or not.
-	if full := slices.IndexFunc(s.lines, func(l line) bool { return l.used >= used && !slices.Contains(l.cells[:used], "") }); full > 0 {
-		allText, aboveValues := s.headerSigns(full)
+	// Titles and group headings leave gaps, so the first line without a gap is the likeliest header.
+	full := slices.IndexFunc(s.lines, func(l line) bool {
+		return l.used >= used && !slices.Contains(l.cells[:used], "")
+	})
+	first := s.lines[0]
+	if full > 0 {
 		const mostTitleCells = 2
-		if first := s.lines[0]; allText && aboveValues || (allText || aboveValues) && first.used < used && (len(first.cells) < width || first.used <= mostTitleCells) {
-			return full
+		allText, aboveValues := s.headerSigns(full)
+		belowTitle := first.used < used && (len(first.cells) < width || first.used <= mostTitleCells)
+		if allText && aboveValues || (allText || aboveValues) && belowTitle {
+			return s.narrowHeaderAbove(full)
 		}
 	}
 	wide := slices.IndexFunc(s.lines, func(l line) bool { return l.used >= used })
 	for _, at := range []int{wide, 0} {
-		if allText, aboveValues := s.headerSigns(at); (at == 0 || len(s.lines[0].cells) < width) && (allText || aboveValues || certain) {
-			return at
+		allText, aboveValues := s.headerSigns(at)
+		if (at == 0 || len(first.cells) < width) && (allText || aboveValues || certain) {
+			return s.narrowHeaderAbove(at)
 		}
 	}
 	return -1
 }
 
+// narrowHeaderAbove tells a title from the start of a ragged table. If the lines directly above a likely
+// header could be a header and rows with fewer fields, it returns the first of them, so that the wider rows
+// are reported and none is skipped. Otherwise it returns the likely header.
+func (s *sample) narrowHeaderAbove(likely int) int {
+	narrow := likely
+	for at := likely - 1; at >= 0 && s.lines[at].next == s.lines[at+1].start; at-- {
+		l := s.lines[at]
+		allText, _ := s.headerSigns(at)
+		if allText && l.used > 1 && len(l.cells) < len(s.lines[likely].cells) {
+			narrow = at
+		}
+	}
+	// Text above numbers or times marks a header. After several narrow lines it must be in one of their
+	// columns, since a column that they lack may well start with a word such as "unknown".
+	columns := len(s.lines[likely].cells)
+	if likely-narrow > 1 {
+		columns = s.lines[narrow].used
+	}
+	for place := range columns {
+		if s.isTextAboveValues(likely, place) {
+			return likely
+		}
+	}
+	return narrow
+}
+
 // headerSigns reports whether a line is all text, and whether it has text above a column of other values.
 func (s *sample) headerSigns(at int) (allText, aboveValues bool) {
-	notation := format.Notation{Decimal: format.DecimalEither, DateOrder: "dmy"}
 	allText = true
 	for place, cell := range s.lines[at].cells {
-		var own, below format.Shape
-		if own.SeeCell([]byte(cell), notation); !own.IsText() || isCode(cell) {
-			allText = allText && own.IsEmpty()
-			continue
-		}
-		for _, cell := range s.column(at+1, place) {
-			below.SeeCell([]byte(cell), notation)
-		}
-		aboveValues = aboveValues || !below.IsText() && !below.IsEmpty()
+		own := shapeOf(cell)
+		allText = allText && (own.IsEmpty() || own.IsText() && !isCode(cell))
+		aboveValues = aboveValues || s.isTextAboveValues(at, place)
 	}
 	return allText, aboveValues
+}
+
+func (s *sample) isTextAboveValues(at, place int) bool {
+	if cell := s.lines[at].cells[place]; !shapeOf(cell).IsText() || isCode(cell) {
+		return false
+	}
+	below := shapeOf(s.column(at+1, place)...)
+	return !below.IsText() && !below.IsEmpty()
+}
+
+// shapeOf describes cells, in whichever notation they may be.
+func shapeOf(cells ...string) *format.Shape {
+	var shape format.Shape
+	for _, cell := range cells {
+		shape.SeeCell([]byte(cell), format.Notation{Decimal: format.DecimalEither, DateOrder: "dmy"})
+	}
+	return &shape
 }
 
 // column returns one field of each line from the given one on.

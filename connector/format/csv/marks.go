@@ -25,10 +25,11 @@ func (d *dialect) appendMarks(places []int32, data []byte) (_ []int32, regular b
 		}
 		marks := find(run, d.delimiter, d.newline)
 		if hasQuotes {
-			var afterClosing uint64
-			if marks, afterClosing, regular = quotes.next(marks, find(run, d.quote, d.quote)); !regular {
+			outside, afterClosing, opensWell := quotes.next(marks, find(run, d.quote, d.quote))
+			if !opensWell {
 				return places, false
 			}
+			marks = outside
 			for ; afterClosing != 0; afterClosing &= afterClosing - 1 {
 				if !bytes.HasPrefix(data[at+bits.TrailingZeros64(afterClosing):], []byte("\r\n")) {
 					return places, false

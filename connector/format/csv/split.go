@@ -13,6 +13,8 @@ type layout struct {
 	dialect
 	rowRules
 	notation format.Notation
+	// fractionsHavePoints reads 1.234 as a fraction in a file that has shown no decimal mark.
+	fractionsHavePoints bool
 	// width is the number of fields of a record.
 	width int
 	// header is the header's line, without its line end, if the file has one.
@@ -24,6 +26,8 @@ type rowRules struct {
 	padShort, cutLong bool
 	// skipEmpty leaves out a record whose fields are all empty, where that is not merely a blank line.
 	skipEmpty bool
+	// recovers makes a misplaced quote cost one line; see scanRecord.
+	recovers bool
 }
 
 // grid has the fields of a block's records.
@@ -111,7 +115,8 @@ func (g *grid) isOmitted(line []byte) bool {
 		return true
 	}
 	if g.skipEmpty {
-		g.block.Notice = "rows with no values were skipped; to read them as NULLs, set '" + g.notation.Prefix + "skip-empty-rows' = 'false'"
+		g.block.Notice = "rows with no values were skipped; to read them as NULLs, set '" +
+			g.notation.Prefix + "skip-empty-rows' = 'false'"
 	}
 	return g.skipEmpty
 }
@@ -119,7 +124,7 @@ func (g *grid) isOmitted(line []byte) bool {
 // splitOne splits the record at data[start:limit] and returns where the next one starts.
 func (g *grid) splitOne(start, limit int) int {
 	first := len(g.ends)
-	ends, r := g.scan(g.data[:limit], start, g.ends)
+	ends, r := g.scanRecord(g.data[:limit], start, g.ends, true)
 	g.ends = ends[:first]
 	span := format.Span{Start: int32(start), End: int32(r.next)}
 	if len(ends) == first || g.isOmitted(g.data[start:ends[len(ends)-1]]) {
@@ -140,17 +145,24 @@ func (g *grid) splitOne(start, limit int) int {
 func (g *grid) fault(r record, ends []int32) string {
 	prefix, n := g.notation.Prefix, len(ends)
 	switch {
-	case r.ending == insideQuotes:
-		return fmt.Sprintf("a quote is opened and never closed; if quotes are ordinary text here, set '%sdisable-quote-character' = 'true'", prefix)
+	case r.unclosed:
+		return fmt.Sprintf("a quote is opened and never closed; "+
+			"if quotes are ordinary text here, set '%sdisable-quote-character' = 'true'", prefix)
 	case r.strayText:
-		return fmt.Sprintf("text follows a closing quote; a quote inside quotes must be doubled, or set '%sescape-character' or '%[1]sdisable-quote-character'", prefix)
+		return fmt.Sprintf("text follows a closing quote; a quote inside quotes must be doubled, "+
+			"or set '%sescape-character' or '%[1]sdisable-quote-character'", prefix)
 	case n < g.width && !g.padShort:
-		return fmt.Sprintf("the row has %d of the %d fields expected, split at %q; to read the missing ones as NULL, set '%sfail-on-missing-columns' = 'false'",
-			n, g.width, g.delimiter, prefix)
-	case n > g.width && !g.cutLong && len(bytes.Trim(g.data[ends[g.width-1]:ends[n-1]], " \t"+string(rune(g.delimiter)))) > 0:
-		return fmt.Sprintf("the row has %d fields, not %d; quote values that hold %q, or drop the extra fields with '%signore-trailing-unmappable' = 'true'",
-			n, g.width, g.delimiter, prefix)
+		return fmt.Sprintf("the row has %d of the %d fields expected, split at %q; "+
+			"to read the missing ones as NULL, set '%sfail-on-missing-columns' = 'false'", n, g.width, g.delimiter, prefix)
+	case n > g.width && !g.cutLong && !g.areEmpty(g.data[ends[g.width-1]:ends[n-1]]):
+		return fmt.Sprintf("the row has %d fields, not %d; quote values that hold %q, "+
+			"or drop the extra fields with '%signore-trailing-unmappable' = 'true'", n, g.width, g.delimiter, prefix)
 	default:
 		return ""
 	}
+}
+
+// areEmpty reports whether a run of fields holds nothing but delimiters and spaces.
+func (d *dialect) areEmpty(fields []byte) bool {
+	return len(bytes.Trim(fields, " \t"+string(rune(d.delimiter)))) == 0
 }

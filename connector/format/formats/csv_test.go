@@ -95,7 +95,7 @@ func TestCSVValuesAndFaults(t *testing.T) {
 func TestCSVInference(t *testing.T) {
 	checkInferred(t, "csv", []example{
 		{"types", "b,code,big,day,at,none\ntrue,007,12345678901234567890,2024-01-31,2024-01-31T10:00:00Z,\nFALSE,12,1,NA,2024-01-31,\n", nil, []string{
-			"ROW<b BOOLEAN, code STRING, big DECIMAL(38, 0), day DATE, at TIMESTAMP(3), none STRING>",
+			"ROW<b BOOLEAN, code STRING, big DECIMAL(38, 0), day DATE, at TIMESTAMP_LTZ(3), none STRING>",
 			"true|007|12345678901234567890|2024-01-31|2024-01-31 10:00:00.000|NULL", "false|12|1|NULL|2024-01-31 00:00:00.000|NULL"}},
 		{"late changes", "a,b,c\n" + strings.Repeat("1,2,3\n", 100_000) + "NA,2.5,03\n", nil,
 			append([]string{"ROW<a BIGINT, b DOUBLE, c STRING>"}, slices.Repeat([]string{"1|2|3"}, 8)...)},
@@ -106,6 +106,60 @@ func TestCSVInference(t *testing.T) {
 		{"one column", "note\nplain\na;b\nmore\n", nil, []string{"ROW<note STRING>", "plain", "a;b", "more"}},
 		{"short rows", "a,b,c\nx,y\nz,w\n", []string{"csv.fail-on-missing-columns=false"}, []string{"ROW<a STRING, b STRING, c STRING>", "x|y|NULL", "z|w|NULL"}},
 		{"one long row", "a,b\nx,y\np,q,r\n", nil, []string{"ROW<a STRING, b STRING>", "x|y", "line 3: ...3 fields"}},
+	})
+}
+
+func TestCSVRaggedRowsAreNotATitle(t *testing.T) {
+	const columns = "ROW<name STRING, city STRING>"
+	wide := "bo,hull,x\ncy,bath,y\ndi,ely,z\n"
+	faults := func(first int) (lines []string) {
+		for line := range 3 {
+			lines = append(lines, "line "+strconv.Itoa(first+line)+": ...3 fields, not 2")
+		}
+		return lines
+	}
+	narrow := []string{columns, "ash|york"}
+	checkInferred(t, "csv", []example{
+		{"wider rows", "name,city\nash,york\n" + wide, nil, slices.Concat(narrow, faults(3))},
+		{"only the header is narrow", "name,city\n" + wide, nil, slices.Concat(narrow[:1], faults(2))},
+		{"below a title", "People\n\nname,city\nash,york\n" + wide, nil, slices.Concat(narrow, faults(5))},
+		{"a word above numbers", "name,city\nash,york\nbo,hull,none\ncy,bath,2\ndi,ely,3\n", nil,
+			slices.Concat(narrow, faults(3))},
+		{"cut to the header", "name,city\nash,york\n" + wide, []string{"csv.ignore-trailing-unmappable=true"},
+			[]string{columns, "ash|york", "bo|hull", "cy|bath", "di|ely"}},
+		{"a title with a comma", "People, by town\nname,city,age\nbo,hull,3\n", nil,
+			[]string{"ROW<name STRING, city STRING, age BIGINT>", "bo|hull|3"}},
+	})
+}
+
+func TestCSVMisplacedQuoteCostsOneLine(t *testing.T) {
+	skip := []string{"csv.ignore-parse-errors=true"}
+	request := connectortest.Request(fields("id", types.Int, "title", types.String))
+	const unclosed = "line 2: ...never closed"
+	check(t, "csv", request, []example{
+		{"never closed", "id\ttitle\n2\t\"open\n3\tc\n4\td\n", skip, []string{unclosed, "3|c", "4|d"}},
+		{"closed by a later field", "1,a\n2,\"open\n3,c\n4,\"d\"\n5,\"e\nf\"\n", skip,
+			[]string{"1|a", unclosed, "3|c", "4|d", "5|e\nf"}},
+		{"twice", "1,a\n2,\"open\n3,c\n4,\"open\n5,e", skip,
+			[]string{"1|a", unclosed, "3|c", "line 4: ...never closed", "5|e"}},
+		{"closed before a delimiter", "1,a\n2,\"open\n3,c\n4,\",d\"\n", skip, []string{"1|a", unclosed, "3|c", "4|,d"}},
+		{"rows within a value", "1,a\n2,\"b\n3,c\n\"\n", skip, []string{"1|a", "2|b\n3,c\n"}},
+	})
+	const rows = 9 << 10 // together longer than a record may be
+	got := read(newFormat(t, "csv", skip...), request,
+		"1,a\n2,\"open\n"+strings.Repeat("3,"+strings.Repeat("c", 1<<10)+"\n", rows))
+	if len(got) != rows+2 || !connectortest.Matches(got[:3], []string{"1|a", unclosed, "3|ccc..."}) {
+		t.Errorf("in a large file: got %d lines, starting with %.80q", len(got), got[:min(len(got), 3)])
+	}
+}
+
+func TestCSVHeadersInQuotes(t *testing.T) {
+	check(t, "csv", connectortest.Request(fields("full_name", types.String, "city", types.String)), []example{
+		{"all", "\"city\",\"full_name\"\nOslo,Al\n", nil, []string{"Al|Oslo"}},
+		{"those with spaces", "\"Full Name\",city\nAl,Oslo\n", nil, []string{"Al|Oslo"}},
+	})
+	check(t, "csv", connectortest.Request(fields("name", types.String)), []example{
+		{"one column", "\"name\"\n\"Al\"\n", nil, []string{"Al"}},
 	})
 }
 

@@ -3,11 +3,13 @@ package formats_test
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/streamsql/streamsql/connector/internal/connectortest"
+	"github.com/streamsql/streamsql/connector/internal/textio"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -41,7 +43,7 @@ func TestJSON(t *testing.T) {
 func TestJSONInference(t *testing.T) {
 	checkInferred(t, "json", []example{
 		{"types", `{"n":1,"s":"007","at":"2024-01-31T10:00:00Z","r":{"x":1},"l":[1]}` + "\n" + `{"n":12e3,"r":{"y":true},"late":null}`, nil, []string{
-			"ROW<n DOUBLE, s STRING, at TIMESTAMP(3), r ROW<x BIGINT, y BOOLEAN>, l STRING, late STRING>",
+			"ROW<n DOUBLE, s STRING, at TIMESTAMP_LTZ(3), r ROW<x BIGINT, y BOOLEAN>, l STRING, late STRING>",
 			"1|007|2024-01-31 10:00:00.000|(1, NULL)|[1]|NULL", "12000|NULL|NULL|(NULL, true)|NULL|NULL"}},
 		{"mixed", `{"v":1}` + "\n" + `{"v":{"a":1}}`, nil, []string{"ROW<v STRING>", "1", `{"a":1}`}},
 	})
@@ -55,10 +57,59 @@ func TestJSONNotices(t *testing.T) {
 		`{"USER_ID":1,"userId":2}`:        nil,
 		`{"note":"a","Note":"b"}`:         nil,
 	})
-	checkNotices(t, "json", nil, map[string][]string{
-		`{"e":"trade","E":17}`:       {`input: the key "E" is not read...`},
-		`{"e":1}` + "\n" + `{"E":2}`: nil,
+}
+
+func TestJSONKeysThatDifferInCase(t *testing.T) {
+	const trades = `{"t":1,"T":20,"k":{"q":"a","Q":"b"}}` + "\n" + `{"T":21}`
+	checkInferred(t, "json", []example{
+		{"in one record", trades, nil,
+			[]string{"ROW<t BIGINT, T_1 BIGINT, k ROW<q STRING, Q_1 STRING>>", "1|20|(a, b)", "NULL|21|NULL"}},
+		{"never together", `{"e":1}` + "\n" + `{"E":2.5}`, nil, []string{"ROW<e DOUBLE>", "1", "2.5"}},
+		{"a key has the suffix", `{"t":1,"T":2,"T_4":3}`, nil,
+			[]string{"ROW<t BIGINT, T_5 BIGINT, T_4 BIGINT>", "1|2|3"}},
 	})
+	request := connectortest.Request(fields("t", types.Int, "T_1", types.Int))
+	for wanted, want := range [][]string{{"1", "NULL"}, {"20", "21"}} {
+		request.Wanted = []int{wanted}
+		reader := textio.NewReader(&trickle{[]string{trades}}, textio.Decoding("input", newFormat(t, "json"), request))
+		if got := connectortest.Drain(t.Context(), request.Fields[wanted:][:1], reader); !slices.Equal(got, want) {
+			t.Errorf("column %d alone: got %q, want %q", wanted, got, want)
+		}
+	}
+}
+
+func TestJSONIntegersWithExponents(t *testing.T) {
+	var examples []example
+	for number, want := range map[string]string{
+		"1.33e+12": "1330000000000", "1E+3": "1000", "-2.50e1": "-25", "1200e-2": "12", "7.0": "7",
+		"9.223372036854775807e18": "9223372036854775807", "9.3e18": "line 1: ...9.3e18",
+		"1.25e1": "line 1: ...not a valid", "1e-30": "line 1: ...not a valid", "1e999999999": "line 1: ...not a valid",
+	} {
+		examples = append(examples, example{number, `{"n":` + number + "}", nil, []string{want}})
+	}
+	check(t, "json", connectortest.Request(fields("n", types.BigInt)), examples)
+}
+
+func TestTimesAsProgramsPrintThem(t *testing.T) {
+	const instant = "2024-01-03 09:15:00.000"
+	var examples []example
+	for printed, want := range map[string]string{
+		"03/Jan/2024:10:15:00 +0100":                         instant,
+		"[03/Jan/2024:02:15:00 -0700]":                       instant,
+		"2024/01/03 09:15:00":                                instant,
+		"Wed Jan 03 09:15:00.250000 2024":                    "2024-01-03 09:15:00.250",
+		"Wed Jan  3 09:15:00 UTC 2024":                       instant,
+		"Wed, 3 Jan 2024 10:15:00 +0100 (CET)":               instant,
+		"Wed, 03 Jan 2024 09:15:00 GMT":                      instant,
+		"Wed, 03 Jan 2024 04:15 EST":                         instant,
+		"2024-01-03 09:15:00 +0000 UTC":                      instant,
+		"2024-01-03 14:45:00.000000123 +0530 IST m=+0.00012": instant,
+		"Wed Jan  3 09:15:00 CST 2024":                       "line 1: ...needs an offset",
+		"31/Feb/2024:10:15:00 +0100":                         "line 1: ...not a valid",
+	} {
+		examples = append(examples, example{printed, `{"at":"` + printed + `"}`, nil, []string{want}})
+	}
+	check(t, "json", connectortest.Request(fields("at", types.Timestamp(3))), examples)
 }
 
 func TestDebezium(t *testing.T) {

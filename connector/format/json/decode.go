@@ -21,6 +21,9 @@ type object struct {
 	columns []column
 	// exact and folded find a column by its name as declared, and in lower case.
 	exact, folded map[string]int
+	// twins finds the column T_1 by the key T, in a table whose column t has taken that name. It gives -1
+	// if the query does not read that column.
+	twins map[string]int
 	readRules
 }
 
@@ -42,7 +45,7 @@ type column struct {
 }
 
 func newObject(fields []types.Field, prefix string, rules readRules) *object {
-	o := &object{exact: map[string]int{}, folded: map[string]int{}, readRules: rules}
+	o := &object{exact: map[string]int{}, folded: map[string]int{}, twins: twinKeys(fields), readRules: rules}
 	for i, field := range fields {
 		c := column{path: prefix + field.Name, t: field.Type}
 		if c.t.Kind == types.KindRow {
@@ -50,9 +53,27 @@ func newObject(fields []types.Field, prefix string, rules readRules) *object {
 		} else {
 			c.reader = format.NewColumn(c.t, rules.zone, format.Notation{})
 		}
-		o.columns, o.exact[field.Name], o.folded[strings.ToLower(field.Name)] = append(o.columns, c), i, i
+		o.columns = append(o.columns, c)
+		o.exact[field.Name], o.folded[strings.ToLower(field.Name)] = i, i
 	}
 	return o
+}
+
+// twinKeys returns the keys that are read under another name, and the index of each one's field. Names
+// ignore case, so where there is a field t, the key T is read by the field T_1, or by that with the highest number.
+func twinKeys(fields []types.Field) map[string]int {
+	spelling := map[string]string{}
+	for _, field := range fields {
+		spelling[strings.ToLower(field.Name)] = field.Name
+	}
+	twins, highest := map[string]int{}, map[string]int{}
+	for i, field := range fields {
+		key, number := format.CutNumber(field.Name)
+		if other, taken := spelling[strings.ToLower(key)]; taken && other != key && number > highest[key] {
+			twins[key], highest[key] = i, number
+		}
+	}
+	return twins
 }
 
 // finder finds an object's columns among the members of one record after another.
@@ -114,6 +135,9 @@ func (o *object) lookUp(key []byte) knownKey {
 	if column, ok := o.exact[name]; ok {
 		return knownKey{key, column, true}
 	}
+	if column, ok := o.twins[name]; ok {
+		return knownKey{key, column, false}
+	}
 	if column, ok := o.folded[strings.ToLower(name)]; ok {
 		return knownKey{key, column, false}
 	}
@@ -132,7 +156,8 @@ func (o *object) read(data []byte, objects []format.Span, path string, block *fo
 			block.Refuse(block.Spans[row], err.Error())
 		} else if o.missingOption != "" && span.Start < span.End {
 			if missing := slices.Index(cells, format.Span{}); missing >= 0 {
-				block.Refuse(block.Spans[row], fmt.Sprintf("field %s is missing, and '%s' is set", o.columns[missing].path, o.missingOption))
+				block.Refuse(block.Spans[row],
+					fmt.Sprintf("field %s is missing, and '%s' is set", o.columns[missing].path, o.missingOption))
 			}
 		}
 	}
@@ -219,7 +244,8 @@ func (c *column) scalars(data []byte, values []format.Span, rules readRules, blo
 	return v
 }
 
-var errNotScalar = errors.New("the value is an object or an array; declare the column as a ROW, or as STRING to keep its text")
+var errNotScalar = errors.New("the value is an object or an array; " +
+	"declare the column as a ROW, or as STRING to keep its text")
 
 // deepestInferred is how far objects are taken apart; those below are kept as text.
 const deepestInferred = 16
@@ -236,7 +262,7 @@ func surveyObject(data []byte, span format.Span, shape *format.Shape, members *[
 		if len(name) == 0 || !utf8.Valid(name) {
 			continue
 		}
-		field := shape.Field(text.View(name))
+		field := shape.Member(text.View(name))
 		switch value := m.value.Of(data); {
 		case value[0] == 'n' || field.IsText():
 		case value[0] == '"':

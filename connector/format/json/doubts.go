@@ -14,46 +14,35 @@ const sampleRecords = 200
 // doubts tells where the keys of a file's first records suggest that values go unread. A key that
 // is merely absent gives none, since records are often sparse.
 func doubts(data []byte, records []format.Span, request format.Request) (notices []string) {
-	keys, twins := keysOf(data, records[:min(len(records), sampleRecords)])
+	keys := keysOf(data, records[:min(len(records), sampleRecords)])
 	places := format.Match(request.Fields, keys)
 	if len(keys) > 0 && len(request.Wanted) > 0 && !request.Inferred && slices.Max(places) < 0 {
-		return []string{fmt.Sprintf("its first records have none of the table's columns, which are NULL there; their keys are %.400q", strings.Join(keys, ", "))}
+		return []string{fmt.Sprintf("its first records have none of the table's columns, which are NULL there; "+
+			"their keys are %.400q", strings.Join(keys, ", "))}
 	}
 	for _, f := range request.Wanted {
 		name := request.Fields[f].Name
-		twin, hasTwin := twins[name]
-		switch {
-		case request.Inferred && hasTwin:
-			notices = append(notices, fmt.Sprintf("the key %q is not read, as names ignore case and there is a column %s; "+
-				"to read it instead, declare the columns with that spelling", twin, name))
-		case !request.Inferred && places[f] >= 0 && !strings.EqualFold(name, keys[places[f]]):
-			notices = append(notices, fmt.Sprintf("column %s is NULL where the key is spelt %q; give the column that name", name, keys[places[f]]))
+		if !request.Inferred && places[f] >= 0 && !strings.EqualFold(name, keys[places[f]]) {
+			notices = append(notices, fmt.Sprintf(
+				"column %s is NULL where the key is spelt %q; give the column that name", name, keys[places[f]]))
 		}
 	}
 	return notices
 }
 
-// keysOf returns the records' keys in the order first seen. twins leads from a key to a later one
-// of the same record that differs only in case.
-func keysOf(data []byte, records []format.Span) (keys []string, twins map[string]string) {
+// keysOf returns the records' keys in the order first seen.
+func keysOf(data []byte, records []format.Span) (keys []string) {
 	var members []member
-	seen, twins := map[string]bool{}, map[string]string{}
+	seen := map[string]bool{}
 	for _, record := range records {
 		if readObject(data, record, &members) != nil {
 			continue
 		}
-		spellings := map[string]string{}
 		for _, m := range members {
-			key := string(unescaped(m.key.Of(data)))
-			if !seen[key] {
+			if key := string(unescaped(m.key.Of(data))); !seen[key] {
 				keys, seen[key] = append(keys, key), true
-			}
-			if first, ok := spellings[strings.ToLower(key)]; !ok {
-				spellings[strings.ToLower(key)] = key
-			} else if first != key {
-				twins[first] = key
 			}
 		}
 	}
-	return keys, twins
+	return keys
 }

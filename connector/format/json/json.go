@@ -1,6 +1,7 @@
 package json
 
 import (
+	"slices"
 	"time"
 
 	"github.com/streamsql/streamsql/connector/format"
@@ -33,10 +34,19 @@ func readCommon(options *connector.Options, prefix string) common {
 // rowObject returns the reader of the wanted fields, and then of those that are only checked.
 func (c common) rowObject(request format.Request) *object {
 	var fields []types.Field
-	for _, f := range request.Validated(c.skipUnreadable || c.missingOption != "") {
+	read := request.Validated(c.skipUnreadable || c.missingOption != "")
+	for _, f := range read {
 		fields = append(fields, request.Fields[f])
 	}
-	return newObject(fields, "", readRules{zone: request.TimeZone, inferred: request.Inferred, missingOption: c.missingOption, fromConnect: c.fromConnect})
+	o := newObject(fields, "", readRules{
+		zone: request.TimeZone, inferred: request.Inferred, missingOption: c.missingOption, fromConnect: c.fromConnect,
+	})
+	// Which field a key belongs to must not depend on the fields that the query reads.
+	o.twins = twinKeys(request.Fields)
+	for key, f := range o.twins {
+		o.twins[key] = slices.Index(read, f)
+	}
+	return o
 }
 
 func (c common) rowEncoder(fields []types.Field, zone *time.Location) *encoder {
@@ -52,8 +62,11 @@ func (f framing) begin(decoder format.Decoder) *format.Stream {
 	return &f.stream
 }
 
+// rowFinder returns the objects within records that hold the values of rows.
+type rowFinder func(data []byte, records []format.Span) []format.Span
+
 // survey returns the stream that describes the objects that rows finds in each record.
-func survey(head []byte, whole bool, rows func(data []byte, records []format.Span) []format.Span) (*format.Stream, error) {
+func survey(head []byte, whole bool, rows rowFinder) (*format.Stream, error) {
 	f, err := frame(head, whole)
 	f.stream.Survey = func(data []byte) *format.Shape {
 		shape, members := &format.Shape{}, new([]member)
