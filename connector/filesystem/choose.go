@@ -39,18 +39,21 @@ func (t *table) chooseFormat(options *connector.Options) fileFormat {
 		if len(files) > 0 {
 			name = formatOf(files[0].path)
 		} else if err != nil {
-			options.Fail("path", "%v", err).WithHint("for a table that is yet to be written, add a 'format' option, such as 'csv'")
+			options.Fail("path", "%v", err).
+				WithHint("for a table that is yet to be written, add a 'format' option, such as 'csv'")
 		}
 	}
 	if name == "" {
 		hint := "add a 'format' option, such as 'csv' or 'json'"
 		if t.pipe {
-			hint = "a pipe can be read only once, so declare a table with its columns and a 'format', such as 'csv' or 'json'"
+			hint = "a pipe can be read only once, so declare a table with its columns and a 'format', " +
+				"such as 'csv' or 'json'"
 		}
 		options.Fail("path", "the path does not tell the table's format").WithHint("%s", hint)
 		options.WithPrefix("") // the other options cannot be judged without it
 	}
-	if t.formatName = name; name == parquetName {
+	t.formatName = name
+	if name == parquetName {
 		return parquetFormat{parquet.ReadStyle(options)}
 	}
 	f := &textFormat{charset: textio.ReadEncoding(options)}

@@ -19,16 +19,18 @@ type parquetFormat struct{ style parquet.Style }
 
 func (parquetFormat) Traits() connector.Traits { return connector.Traits{Name: parquetName} }
 
-func (parquetFormat) open(_ context.Context, f file, request connector.ReadRequest, offset []byte, _ bool) (fileReader, error) {
-	return openParquet(f.path, request, offset)
+func (p parquetFormat) open(
+	_ context.Context, f file, request connector.ReadRequest, offset []byte, _ bool,
+) (fileReader, error) {
+	return p.openFile(f.path, request, offset)
 }
 
-func openParquet(path string, request connector.ReadRequest, offset []byte) (*parquet.Reader, error) {
+func (p parquetFormat) openFile(path string, request connector.ReadRequest, offset []byte) (*parquet.Reader, error) {
 	reader, err := parquet.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := reader.Select(request, offset); err != nil {
+	if err := reader.Select(p.style, request, offset); err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
 	return reader, nil
@@ -49,7 +51,7 @@ func (parquetFormat) infer(ctx context.Context, files []file, _ int64) ([]types.
 	places := map[string]int{}
 	for _, f := range files {
 		fields, err := parquetFields(f.path)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
 		for _, field := range fields {
@@ -59,7 +61,8 @@ func (parquetFormat) infer(ctx context.Context, files []file, _ int64) ([]types.
 			} else if common, ok := expr.CommonType(all[at].Type, field.Type); ok {
 				all[at].Type = common
 			} else {
-				return nil, fmt.Errorf("column %s is %s in %s and %s in the files before it; declare the table's columns",
+				return nil, fmt.Errorf("column %s is %s in %s and %s in the files before it; "+
+					"declare the table's columns",
 					field.Name, field.Type, f.path, all[at].Type)
 			}
 		}
@@ -67,8 +70,8 @@ func (parquetFormat) infer(ctx context.Context, files []file, _ int64) ([]types.
 	return all, nil
 }
 
-func (parquetFormat) sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error) {
-	reader, err := openParquet(f.path, everything(layout), nil)
+func (p parquetFormat) sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error) {
+	reader, err := p.openFile(f.path, everything(layout), nil)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -91,14 +94,15 @@ func (p parquetFormat) join(ctx context.Context, w io.Writer, paths []string, re
 		return err
 	}
 	for _, path := range paths {
-		reader, err := openParquet(path, everything(request.Layout), nil)
+		reader, err := p.openFile(path, everything(request.Layout), nil)
 		if err != nil {
 			return err
 		}
 		for err == nil {
 			err = nextRows(ctx, reader, writer.Write)
 		}
-		if _ = reader.Close(); !errors.Is(err, io.EOF) {
+		_ = reader.Close() // it was only read
+		if !errors.Is(err, io.EOF) {
 			return err
 		}
 	}
@@ -109,7 +113,8 @@ func (p parquetFormat) join(ctx context.Context, w io.Writer, paths []string, re
 func (p parquetFormat) checkAppend(_ context.Context, path string, request connector.WriteRequest) (bool, error) {
 	fields, err := parquetFields(path)
 	if err == nil && !types.Row(fields...).Equal(parquet.AsStored(types.Row(request.Fields...))) {
-		err = fmt.Errorf("%s has other columns than this table, so rows cannot be added to it; use INSERT OVERWRITE, or another path", path)
+		err = fmt.Errorf("%s has other columns than this table, so rows cannot be added to it; "+
+			"use INSERT OVERWRITE, or another path", path)
 	}
 	return false, err
 }

@@ -18,15 +18,19 @@ import (
 )
 
 func TestParquetRoundTrip(t *testing.T) {
-	fields := connectortest.Fields("z", types.Boolean, "tiny", types.TinyInt, "n", types.BigInt, "f", types.Float, "d", types.Double,
-		"short", types.Decimal(9, 2), "medium", types.Decimal(18, 0), "long", types.Decimal(38, 3), "s", types.String, "raw", types.Bytes, "day", types.Date,
+	fields := connectortest.Fields("z", types.Boolean, "tiny", types.TinyInt, "n", types.BigInt, "f", types.Float, "d",
+		types.Double,
+		"short", types.Decimal(9, 2), "medium", types.Decimal(18, 0), "long", types.Decimal(38, 3), "s", types.String,
+		"raw", types.Bytes, "day", types.Date,
 		"clock", types.Time(3), "at", types.Timestamp(3), "instant", types.TimestampLTZ(6),
 		"r", types.Row(connectortest.Fields("y", types.Int, "x", types.String)...))
 	rows := vector.NewBatch(types.Of(fields), 0)
 	for i := range int64(12_000) {
 		row := []types.Value{{Int: i % 2}, {Int: -i % 100}, {Int: i}, {Float: 0.5}, {Float: float64(i) / 3},
-			{Decimal: decimal.FromInt64(-i)}, {Decimal: decimal.FromInt64(-i << 40)}, {Decimal: decimal.Int128{Hi: -i, Lo: 5}}, {Bytes: strings.Repeat("é", int(i%9))}, {Bytes: "ab"},
-			{Int: -i * types.Day}, {Int: i * 1000}, {Int: -i * 1000}, {Int: i}, {Fields: []types.Value{{Null: i%3 == 0}, {Bytes: "x"}}}}
+			{Decimal: decimal.FromInt64(-i)}, {Decimal: decimal.FromInt64(-i << 40)},
+			{Decimal: decimal.Int128{Hi: -i, Lo: 5}}, {Bytes: strings.Repeat("é", int(i%9))}, {Bytes: "ab"},
+			{Int: -i * types.Day}, {Int: i * 1000}, {Int: -i * 1000}, {Int: i}, {Fields: []types.Value{{Null: i%3 == 0},
+				{Bytes: "x"}}}}
 		row[i%int64(len(row))] = types.Value{Null: true}
 		rows.AppendValues(vector.Insert, row)
 	}
@@ -61,7 +65,8 @@ func TestParquetDeclaredTypes(t *testing.T) {
 	read := func(namesAndTypes ...any) []string {
 		return readAll(t, connect(t, "a.parquet"), connectortest.Fields(namesAndTypes...))
 	}
-	expect(t, read("NAME", types.String, "count", types.Decimal(5, 1), "big", types.String), "a|1.0|9223372036854775808", "a|2.5|1")
+	expect(t, read("NAME", types.String, "count", types.Decimal(5, 1), "big", types.String),
+		"a|1.0|9223372036854775808", "a|2.5|1")
 	expect(t, read("count", types.Int), `error: a.parquet: row 2: column count: "2.5"...`)
 	expect(t, read("big", types.BigInt), "error: a.parquet: row 1: ...out of range")
 	expect(t, read("nme", types.String), `error: a.parquet: it has no column "nme"...`)

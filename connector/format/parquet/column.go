@@ -29,7 +29,9 @@ func (b *badValue) Error() string { return b.reason }
 
 // projection finds a table's columns in a file, and collects the leaves that they need.
 type projection struct {
-	zone *time.Location
+	schema *columns
+	zone   *time.Location
+	clock  clock
 	// lenient reads a column that the file lacks as NULL.
 	lenient bool
 	leaves  []*leaf
@@ -59,9 +61,10 @@ func (p *projection) fields(group *pq.Column, fields []types.Field, wanted []int
 func (p *projection) column(column *pq.Column, field types.Field) (assembler, error) {
 	switch {
 	case column.Leaf() && !column.Repeated():
-		l, err := p.leaf(column)
-		if err != nil {
-			return nil, err
+		l := p.leaf(column)
+		isInstant := field.Type.Kind == types.KindTimestampLTZ || p.clock == localClock
+		if column.Type().Kind() == pq.Int96 && isInstant {
+			l.t = types.TimestampLTZ(l.t.Precision)
 		}
 		return p.convert(func(int) (*vector.Vector, error) { return l.taken, nil }, l.t, field)
 	case field.Type.Kind == types.KindRow && !isCollection(column):
@@ -71,17 +74,17 @@ func (p *projection) column(column *pq.Column, field types.Field) (assembler, er
 		if err != nil {
 			return nil, err
 		}
-		return p.convert(func(rows int) (*vector.Vector, error) { return root.texts(rows, p.zone), nil }, types.String, field)
+		read := func(rows int) (*vector.Vector, error) { return root.texts(rows, p.zone), nil }
+		return p.convert(read, types.String, field)
 	default:
 		return nil, fmt.Errorf("column %s is nested in the file; declare it STRING, to read it as JSON", field.Name)
 	}
 }
 
-func (p *projection) leaf(column *pq.Column) (*leaf, error) {
-	t, err := leafType(column)
-	l := &leaf{column: column, t: t}
+func (p *projection) leaf(column *pq.Column) *leaf {
+	l := p.schema.newLeaf(column)
 	p.leaves = append(p.leaves, l)
-	return l, err
+	return l
 }
 
 func (p *projection) row(group *pq.Column, field types.Field) (assembler, error) {
@@ -91,15 +94,15 @@ func (p *projection) row(group *pq.Column, field types.Field) (assembler, error)
 		return nil, err
 	}
 	// Any leaf below the group tells where the group itself is NULL.
-	var witness *leaf
+	var below *leaf
 	if first < len(p.leaves) {
-		witness = p.leaves[first]
+		below = p.leaves[first]
 	}
 	return func(rows int) (*vector.Vector, error) {
 		v := &vector.Vector{Storage: types.StoreRow, Nulls: make([]bool, 0, rows)}
-		if witness != nil {
-			for i, level := range witness.takenDefinitions {
-				if len(witness.takenRepetitions) == 0 || witness.takenRepetitions[i] == 0 {
+		if below != nil {
+			for i, level := range below.takenDefinitions {
+				if len(below.takenRepetitions) == 0 || below.takenRepetitions[i] == 0 {
 					v.Nulls = append(v.Nulls, int(level) < group.MaxDefinitionLevel())
 				}
 			}
@@ -114,10 +117,11 @@ func (p *projection) row(group *pq.Column, field types.Field) (assembler, error)
 func assemble(assemblers []assembler, rows int) ([]*vector.Vector, error) {
 	columns := make([]*vector.Vector, len(assemblers))
 	for i, assembler := range assemblers {
-		var err error
-		if columns[i], err = assembler(rows); err != nil {
+		column, err := assembler(rows)
+		if err != nil {
 			return nil, err
 		}
+		columns[i] = column
 	}
 	return columns, nil
 }
@@ -143,7 +147,8 @@ func (p *projection) convert(read assembler, from types.Type, field types.Field)
 	}
 	var back *expr.Program
 	if to.IsInteger() && from.IsNumeric() && !from.IsInteger() {
-		if back, err = p.compileCast(to, from); err != nil {
+		back, err = p.compileCast(to, from)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -159,7 +164,8 @@ func (p *projection) convert(read assembler, from types.Type, field types.Field)
 		}
 		for row := 0; err == nil && row < rows && (v.Nulls != nil || back != nil); row++ {
 			if v.IsNull(row) != stored.IsNull(row) || vector.Compare(stored, row, again, row) != 0 {
-				err = &badValue{row, format.InColumn(field.Name, false, text.Invalid(to, text.Append(nil, from, stored, row, p.zone)))}
+				invalid := text.Invalid(to, text.Append(nil, from, stored, row, p.zone))
+				err = &badValue{row, format.InColumn(field.Name, false, invalid)}
 			}
 		}
 		return v, err
@@ -172,7 +178,11 @@ func (p *projection) compileCast(from, to types.Type) (*expr.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return expr.Compile(cast, []*expr.Column{column}, expr.Env{TimeZone: p.zone})
+	env := expr.Env{TimeZone: p.zone}
+	if p.clock == utcClock && from.IsTimestamp() && to.IsTimestamp() {
+		env.TimeZone = time.UTC
+	}
+	return expr.Compile(cast, []*expr.Column{column}, env)
 }
 
 func checkText(v *vector.Vector, name string) error {

@@ -35,9 +35,8 @@ type cursor struct {
 func (p *projection) nested(column *pq.Column) (*nested, error) {
 	n := &nested{column: column}
 	if column.Leaf() {
-		l, err := p.leaf(column)
-		n.cursors = []*cursor{{leaf: l}}
-		return n, err
+		n.cursors = []*cursor{{leaf: p.leaf(column)}}
+		return n, nil
 	}
 	for _, inner := range column.Columns() {
 		child, err := p.nested(inner)
@@ -53,7 +52,8 @@ func (p *projection) nested(column *pq.Column) (*nested, error) {
 		switch annotation(column).(type) {
 		case *pqformat.ListType:
 			// Old writers repeat the element itself, under one of these names.
-			n.bare, only.bare = true, only.bare || len(only.children) == 1 && only.column.Name() != "array" && only.column.Name() != column.Name()+"_tuple"
+			isElement := only.column.Name() == "array" || only.column.Name() == column.Name()+"_tuple"
+			n.bare, only.bare = true, only.bare || len(only.children) == 1 && !isElement
 		case *pqformat.MapType:
 			n.bare, only.pairs = true, len(only.children) == 2
 		}
@@ -68,7 +68,8 @@ func (n *nested) texts(rows int, zone *time.Location) *vector.Vector {
 	v := vector.New(types.String, rows)
 	for range rows {
 		start := len(v.Data)
-		if v.Data = n.appendField(v.Data, zone); string(v.Data[start:]) == "null" {
+		v.Data = n.appendField(v.Data, zone)
+		if string(v.Data[start:]) == "null" {
 			v.Data = v.Data[:start]
 			v.AppendNull()
 		} else {
@@ -97,7 +98,8 @@ func (n *nested) appendField(dst []byte, zone *time.Location) []byte {
 		return n.appendValue(dst, zone)
 	}
 	dst = n.appendValue(append(dst, brackets[0]), zone)
-	for first.at < len(first.takenRepetitions) && int(first.takenRepetitions[first.at]) == n.column.MaxRepetitionLevel() {
+	repeats := byte(n.column.MaxRepetitionLevel())
+	for first.at < len(first.takenRepetitions) && first.takenRepetitions[first.at] == repeats {
 		dst = n.appendValue(append(dst, ','), zone)
 	}
 	return append(dst, brackets[1])

@@ -26,16 +26,16 @@ const (
 	pieceBytes     = 512 << 10
 	firstPieceRows = 64
 	mostPieceRows  = 16 << 10
-	readBytes      = 32 << 10
 	// summedBytes at the end of a file, where its statistics are, tell it from another.
 	summedBytes = 64 << 10
 )
 
 // Reader is a connector.Reader of one file. It reads the wanted columns side by side on all workers.
 type Reader struct {
-	opened *os.File
-	file   *pq.File
-	sum    uint32
+	opened  *os.File
+	content *io.SectionReader
+	footer  *footer
+	sum     uint32
 
 	projection
 	columns []assembler
@@ -43,12 +43,13 @@ type Reader struct {
 	workers int
 
 	// groups are the row groups not begun, and left is the rows of the current one.
-	groups    []pq.RowGroup
+	groups    []rowGroup
 	row, left int64
 	pieceRows int64
 }
 
-// guard, deferred, names the file in a fault. The library panics on some damaged files.
+// guard must be deferred. It names the file in an error, and makes an error of the panic that some damaged
+// files cause.
 func guard(path string, err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("the Parquet data is damaged: %v", cause)
@@ -74,39 +75,43 @@ func Open(path string) (r *Reader, err error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := pq.OpenFile(opened, info.Size(), pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(readBytes))
+	r = &Reader{opened: opened, content: io.NewSectionReader(opened, 0, info.Size()), pieceRows: firstPieceRows}
+	r.footer, err = readFooter(opened, info.Size())
+	if err == nil {
+		r.schema, err = openColumns(r.footer.Schema)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("this is not a whole Parquet file: %w", err)
 	}
 	sum := crc32.NewIEEE()
 	_, err = io.Copy(sum, io.NewSectionReader(opened, max(0, info.Size()-summedBytes), summedBytes))
-	return &Reader{opened: opened, file: file, sum: sum.Sum32(), groups: file.RowGroups(), pieceRows: firstPieceRows}, err
+	r.sum, r.groups = sum.Sum32(), r.footer.Groups
+	return r, err
 }
 
 // Rows returns how many rows the file has.
-func (r *Reader) Rows() int64 { return r.file.NumRows() }
+func (r *Reader) Rows() int64 { return r.footer.Rows }
 
 // Done returns the part of the file's size that stands for the rows read.
 func (r *Reader) Done() int64 {
-	return int64(float64(r.file.Size()) * (float64(r.row) / float64(max(r.Rows(), 1))))
+	return int64(float64(r.content.Size()) * (float64(r.row) / float64(max(r.Rows(), 1))))
 }
 
 // Fields returns the file's columns.
 func (r *Reader) Fields() (fields []types.Field, err error) {
 	defer guard(r.opened.Name(), &err)
-	if fields, err = fieldsOf(r.file.Root()); err != nil {
-		return nil, err
-	}
+	fields = r.schema.fieldsOf(r.schema.root)
 	// Some writers never mark text as such. If this one has not, bytes that start as text are text.
-	marksText := strings.HasPrefix(r.file.Metadata().CreatedBy, writerName) ||
+	marksText := strings.HasPrefix(r.footer.CreatedBy, writerName) ||
 		slices.ContainsFunc(fields, func(f types.Field) bool { return f.Type.Kind == types.KindString })
-	for i, column := range r.file.Root().Columns() {
-		if marksText || fields[i].Type.Kind != types.KindBytes || column.Type().Kind() != pq.ByteArray || len(r.groups) == 0 {
+	for i, column := range r.schema.root.Columns() {
+		isBinary := fields[i].Type.Kind == types.KindBytes && column.Type().Kind() == pq.ByteArray
+		if marksText || !isBinary || len(r.groups) == 0 {
 			continue
 		}
-		l := &leaf{column: column, t: types.Bytes}
-		l.start(r.groups[0])
-		if l.take(int(min(r.groups[0].NumRows(), vector.BatchRows))) == nil && checkText(l.taken, "") == nil {
+		l := r.schema.newLeaf(column)
+		l.start(r.content, r.groups[0])
+		if l.take(int(min(r.groups[0].Rows, vector.BatchRows))) == nil && checkText(l.taken, "") == nil {
 			fields[i].Type = types.String
 		}
 		l.close()
@@ -115,25 +120,28 @@ func (r *Reader) Fields() (fields []types.Field, err error) {
 }
 
 // Select says what to read, and from which offset, which may be nil.
-func (r *Reader) Select(request connector.ReadRequest, offset []byte) (err error) {
+func (r *Reader) Select(style Style, request connector.ReadRequest, offset []byte) (err error) {
 	defer guard(r.opened.Name(), &err)
-	r.projection, r.workers = projection{zone: request.TimeZone, lenient: request.Inferred}, max(request.Workers, 1)
-	if r.columns, err = r.fields(r.file.Root(), request.Fields, request.Wanted); err != nil {
+	r.zone, r.clock, r.lenient = request.TimeZone, style.clock, request.Inferred
+	r.workers = max(request.Workers, 1)
+	r.columns, err = r.fields(r.schema.root, request.Fields, request.Wanted)
+	if err != nil {
 		return err
 	}
 	wanted := make([]types.Field, len(request.Wanted))
 	for i, f := range request.Wanted {
 		wanted[i] = request.Fields[f]
 	}
-	if r.spell = json.NewOutput(wanted, request.TimeZone, false); offset == nil {
+	r.spell = json.NewOutput(wanted, request.TimeZone, false)
+	if offset == nil {
 		return nil
 	}
 	var target position
 	if _, err := binary.Decode(offset, binary.LittleEndian, &target); err != nil || target.Sum != r.sum {
 		return errors.New("the file has changed since the job read from it; restore it, or DROP JOB to start again")
 	}
-	for len(r.groups) > 0 && r.row+r.groups[0].NumRows() <= target.Row {
-		r.row, r.groups = r.row+r.groups[0].NumRows(), r.groups[1:]
+	for len(r.groups) > 0 && r.row+r.groups[0].Rows <= target.Row {
+		r.row, r.groups = r.row+r.groups[0].Rows, r.groups[1:]
 	}
 	for r.row < target.Row && err == nil {
 		_, err = r.read(min(target.Row-r.row, r.pieceRows))
@@ -163,9 +171,9 @@ func (r *Reader) read(most int64) (*vector.Batch, error) {
 			return nil, io.EOF
 		}
 		for _, l := range r.leaves {
-			l.start(r.groups[0])
+			l.start(r.content, r.groups[0])
 		}
-		r.left = r.groups[0].NumRows()
+		r.left = r.groups[0].Rows
 	}
 	rows := &vector.Batch{Len: int(min(most, r.left))}
 	err := parallel.Each(r.workers, len(r.leaves), func(i int) (err error) {
@@ -175,9 +183,10 @@ func (r *Reader) read(most int64) (*vector.Batch, error) {
 	if err == nil {
 		rows.Columns, err = assemble(r.columns, rows.Len)
 	}
-	if bad := (*badValue)(nil); errors.As(err, &bad) {
+	if bad, ok := errors.AsType[*badValue](err); ok {
 		return nil, fmt.Errorf("row %d: %w", r.row+int64(bad.row)+1, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	r.row, r.left = r.row+int64(rows.Len), r.left-int64(rows.Len)
@@ -193,7 +202,7 @@ func (r *Reader) Close() error {
 	return r.opened.Close()
 }
 
-// position is stored.
+// position is an offset: the rows read, and a checksum of the end of the file. Its encoding is stored.
 type position struct {
 	Row int64
 	Sum uint32

@@ -31,42 +31,50 @@ func isCollection(column *pq.Column) bool {
 }
 
 // leafType returns the SQL type that holds a leaf's values.
-func leafType(column *pq.Column) (types.Type, error) {
+func (c *columns) leafType(column *pq.Column) types.Type {
+	if _, ok := c.elements[column.Index()].LogicalType.Value.(*pqformat.Float16Type); ok {
+		return types.Float
+	}
 	switch logical := annotation(column).(type) {
 	case *pqformat.StringType, *pqformat.EnumType, *pqformat.JsonType, *pqformat.UUIDType:
-		return types.String, nil
+		return types.String
 	case *pqformat.NullType:
-		return types.Int, nil
+		return types.Int
 	case *pqformat.DateType:
-		return types.Date, nil
+		return types.Date
 	case *pqformat.TimeType:
-		return types.Time(precisionOf(logical.Unit)), nil
+		return types.Time(precisionOf(logical.Unit))
 	case *pqformat.TimestampType:
 		if logical.IsAdjustedToUTC {
-			return types.TimestampLTZ(precisionOf(logical.Unit)), nil
+			return types.TimestampLTZ(precisionOf(logical.Unit))
 		}
-		return types.Timestamp(precisionOf(logical.Unit)), nil
+		return types.Timestamp(precisionOf(logical.Unit))
 	case *pqformat.DecimalType:
-		if logical.Precision < 1 || logical.Precision > types.MaxDecimalPrecision || logical.Scale < 0 || logical.Scale > logical.Precision {
-			return types.Null, fmt.Errorf("column %s is %s, and a DECIMAL has at most %d digits", column.Name(), logical, types.MaxDecimalPrecision)
+		precision := int(logical.Precision)
+		if precision < 1 || precision > types.MaxDecimalPrecision || logical.Scale < 0 ||
+			int(logical.Scale) > precision {
+			return types.String // no DECIMAL holds it, but its digits can be read as text
 		}
-		return types.Decimal(int(logical.Precision), int(logical.Scale)), nil
+		return types.Decimal(precision, int(logical.Scale))
 	case *pqformat.IntType:
 		bits := int(logical.BitWidth)
 		if !logical.IsSigned {
 			bits *= 2
 		}
 		if t, ok := integerOfBits[bits]; ok {
-			return t, nil
+			return t
 		}
 	}
-	return typeOfKind[column.Type().Kind()], nil
+	return typeOfKind[column.Type().Kind()]
 }
 
 var (
-	integerOfBits = map[int]types.Type{8: types.TinyInt, 16: types.SmallInt, 32: types.Int, 64: types.BigInt, 128: types.Decimal(20, 0)}
-	typeOfKind    = map[pq.Kind]types.Type{
-		pq.Boolean: types.Boolean, pq.Int32: types.Int, pq.Int64: types.BigInt, pq.Int96: types.Timestamp(types.MaxTimePrecision),
+	integerOfBits = map[int]types.Type{
+		8: types.TinyInt, 16: types.SmallInt, 32: types.Int, 64: types.BigInt, 128: types.Decimal(20, 0),
+	}
+	typeOfKind = map[pq.Kind]types.Type{
+		pq.Boolean: types.Boolean, pq.Int32: types.Int, pq.Int64: types.BigInt,
+		pq.Int96: types.Timestamp(types.MaxTimePrecision),
 		pq.Float: types.Float, pq.Double: types.Double, pq.ByteArray: types.Bytes, pq.FixedLenByteArray: types.Bytes,
 	}
 )
@@ -79,24 +87,20 @@ func precisionOf(unit pqformat.TimeUnit) int {
 }
 
 // fieldsOf describes the columns of a group.
-func fieldsOf(group *pq.Column) ([]types.Field, error) {
+func (c *columns) fieldsOf(group *pq.Column) []types.Field {
 	fields := make([]types.Field, len(group.Columns()))
 	for i, name := range namesOf(group) {
-		var err error
+		fields[i].Name = name
 		switch column := group.Columns()[i]; {
 		case isCollection(column):
 			fields[i].Type = types.String
 		case column.Leaf():
-			fields[i].Type, err = leafType(column)
+			fields[i].Type = c.leafType(column)
 		default:
-			fields[i].Type.Kind = types.KindRow
-			fields[i].Type.Fields, err = fieldsOf(column)
-		}
-		if fields[i].Name = name; err != nil {
-			return nil, err
+			fields[i].Type = types.Row(c.fieldsOf(column)...)
 		}
 	}
-	return fields, nil
+	return fields
 }
 
 func namesOf(group *pq.Column) []string {
@@ -182,7 +186,8 @@ func nodeOf(field types.Field) (pq.Node, error) {
 	case types.KindRow:
 		return groupOf(t.Fields)
 	default:
-		return nil, fmt.Errorf("column %s is %s, which Parquet cannot hold; cast it to a number or to STRING", field.Name, t)
+		return nil, fmt.Errorf("column %s is %s, which Parquet cannot hold; cast it to a number or to STRING",
+			field.Name, t)
 	}
 }
 

@@ -2,14 +2,15 @@ package parquet
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
-	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize"
 	pq "github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -23,21 +24,11 @@ const (
 	// sliceRows is how many rows go to the columns at once. Pages and row groups end only between
 	// slices, so a file's bytes do not depend on how its rows were batched.
 	sliceRows = 2048
+	// A column's buffers and its entries in the footer take about leafBytes. All columns together may take
+	// a leafShare of the limit.
+	leafBytes, leafShare            = 12 << 10, 2
+	leastChunkBytes, mostChunkBytes = 512, 256 << 10
 )
-
-var codecs = map[string]compress.Codec{
-	"snappy": &pq.Snappy, "gzip": &pq.Gzip, "zstd": &pq.Zstd, "lz4": &pq.Lz4Raw, "uncompressed": &pq.Uncompressed,
-}
-
-// Style holds the options of writing.
-type Style struct{ codec compress.Codec }
-
-// ReadStyle reads the 'parquet.' options.
-func ReadStyle(options *connector.Options) Style {
-	options.Accept("parquet.utc-timezone", "parquet.timestamp.time.unit", "parquet.write.int64.timestamp", "parquet.batch-size",
-		"parquet.block.size", "parquet.page.size", "parquet.enable.dictionary")
-	return Style{codecs[options.Choice("parquet.compression", "snappy", slices.Sorted(maps.Keys(codecs))...)]}
-}
 
 // Writer writes one file.
 type Writer struct {
@@ -66,23 +57,41 @@ func (s Style) NewWriter(w io.Writer, request connector.WriteRequest) (*Writer, 
 	if err != nil {
 		return nil, err
 	}
+	leaves := countLeaves(request.Fields)
+	if needed := int64(leaves) * leafBytes * leafShare; request.MemoryLimit > 0 && needed > request.MemoryLimit {
+		return nil, diag.LimitExceeded.Wrap(fmt.Errorf(
+			"writing %d columns of Parquet needs a --memory of at least %s; raise it, or write CSV or JSON",
+			leaves, humanize.IBytes(uint64(needed))))
+	}
 	writer := &Writer{
-		writer:     pq.NewGenericWriter[any](w, pq.NewSchema("row", root), pq.Compression(s.codec), pq.CreatedBy(writerName, "", ""), pq.DataPageVersion(1)),
 		workers:    max(request.Workers, 1),
 		slice:      vector.NewBatch(types.Of(request.Fields), 0),
 		groupLimit: int(min(max(request.MemoryLimit/groupShare, vector.BatchBytes), mostGroupBytes)),
 	}
+	// Each column takes its buffers a chunk at a time, so many columns need small chunks.
+	chunks := pq.NewChunkBufferPool(min(max(writer.groupLimit/leaves/2, leastChunkBytes), mostChunkBytes))
+	writer.writer = pq.NewGenericWriter[any](w, pq.NewSchema("row", root), pq.Compression(s.codec),
+		pq.CreatedBy(writerName, "", ""), pq.DataPageVersion(1), pq.ColumnPageBuffers(chunks))
 	writer.addLeaves(request.Fields, nil)
 	return writer, nil
 }
 
+func countLeaves(fields []types.Field) (leaves int) {
+	for _, field := range fields {
+		leaves += max(1, countLeaves(field.Type.Fields))
+	}
+	return leaves
+}
+
 func (w *Writer) addLeaves(fields []types.Field, above []int) {
 	for i, field := range fields {
-		if path, index := append(slices.Clone(above), i), len(w.leaves); field.Type.Kind == types.KindRow {
+		path, index := append(slices.Clone(above), i), len(w.leaves)
+		if field.Type.Kind == types.KindRow {
 			w.addLeaves(field.Type.Fields, path)
-		} else {
-			w.leaves = append(w.leaves, &leafWriter{ColumnWriter: w.writer.ColumnWriters()[index], index: index, t: field.Type, path: path})
+			continue
 		}
+		column := w.writer.ColumnWriters()[index]
+		w.leaves = append(w.leaves, &leafWriter{ColumnWriter: column, index: index, t: field.Type, path: path})
 	}
 }
 
