@@ -17,8 +17,8 @@ import (
 // awkwardTexts look like names of columns, NULLs, numbers or punctuation.
 var awkwardTexts = []string{
 	"a", "b", "c", "B", "order id", "order_id", "1", "", " ", " x ", "NULL", "NA", `\N`, "-", "1,5", "1.234", "x;y;z",
-	"a;b", "a|b|c", "a\tb", `"`, `"a"`, `say "hi"`, "'", "\n", "\r", "\r\r\r\r", "x\r\n", "a,b\nb,a", "#x", `\`, "\ufeffx",
-	"é", "sep=;", "{", "[1]", "null",
+	"a;b", "a|b|c", "a\tb", `"`, `"a"`, `say "hi"`, "'", "\n", "\r", "\r\r\r\r", "x\r\n", "a,b\nb,a", "#x", `\`,
+	"\ufeffx", "é", "sep=;", "{", "[1]", "null",
 }
 
 var awkwardTypes = []types.Type{

@@ -153,7 +153,8 @@ func (g *grid) fault(r record, ends []int32) string {
 			"or set '%sescape-character' or '%[1]sdisable-quote-character'", prefix)
 	case n < g.width && !g.padShort:
 		return fmt.Sprintf("the row has %d of the %d fields expected, split at %q; "+
-			"to read the missing ones as NULL, set '%sfail-on-missing-columns' = 'false'", n, g.width, g.delimiter, prefix)
+			"to read the missing ones as NULL, set '%sfail-on-missing-columns' = 'false'",
+			n, g.width, g.delimiter, prefix)
 	case n > g.width && !g.cutLong && !g.areEmpty(g.data[ends[g.width-1]:ends[n-1]]):
 		return fmt.Sprintf("the row has %d fields, not %d; quote values that hold %q, "+
 			"or drop the extra fields with '%signore-trailing-unmappable' = 'true'", n, g.width, g.delimiter, prefix)

@@ -39,7 +39,8 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"header over again": "order_id,item,price\n1,tea,2.5\norder_id,item,price\n2,milk,1200.25\n",
 	} {
 		examples = append(examples, example{name: name, input: input, want: clean})
-		inferred = append(inferred, example{name: name, input: input, want: append([]string{"ROW<order_id BIGINT, item STRING, price DOUBLE>"}, clean...)})
+		inferred = append(inferred, example{name: name, input: input,
+			want: append([]string{"ROW<order_id BIGINT, item STRING, price DOUBLE>"}, clean...)})
 	}
 	checkInferred(t, "csv", inferred)
 	check(t, "csv", connectortest.Request(orders), append(examples, []example{
@@ -58,21 +59,26 @@ func TestCSVValuesAndFaults(t *testing.T) {
 		{"quoted line breaks", "1,\"up\n\",2\n2,\"a \"\"b\"\",\n\nc\",3\nx,y,4\n", nil,
 			[]string{"1|up\n|2", "2|a \"b\",\n\nc|3", `line 6: column order_id: "x" is not a valid INT`}},
 		{"quote within a field", "1,5\" nail,2\n2,b,3\n", nil, []string{"1|5\" nail|2", "2|b|3"}},
-		{"NULLs", "1,,NA\n2,\"\",\n,,\n3,NA,\\N\n", nil, []string{"1|NULL|NULL", "2||NULL", "NULL|NULL|NULL", "3|NA|NULL"}},
-		{"null literal", "1,-,-\n2,,0\n3,\"-\",0\n", []string{"csv.null-literal=-"}, []string{"1|NULL|NULL", "2||0", "3|-|0"}},
+		{"NULLs", "1,,NA\n2,\"\",\n,,\n3,NA,\\N\n", nil,
+			[]string{"1|NULL|NULL", "2||NULL", "NULL|NULL|NULL", "3|NA|NULL"}},
+		{"null literal", "1,-,-\n2,,0\n3,\"-\",0\n", []string{"csv.null-literal=-"},
+			[]string{"1|NULL|NULL", "2||0", "3|-|0"}},
 		{"kept spaces", "1, a , 2\n", []string{"csv.trim-spaces=false"}, []string{"1| a |2"}},
-		{"escapes", "1,a\\,b\\\n,2\n2,\"\\\"\\t\",3\n", []string{`csv.escape-character=\`}, []string{"1|a,b\n|2", "2|\"\t|3"}},
+		{"escapes", "1,a\\,b\\\n,2\n2,\"\\\"\\t\",3\n", []string{`csv.escape-character=\`},
+			[]string{"1|a,b\n|2", "2|\"\t|3"}},
 		{"no quotes", "1,\"a,2\n", []string{"csv.disable-quote-character=true"}, []string{"1|\"a|2"}},
 		{"padded", "1,a,2\n2\n", []string{"csv.fail-on-missing-columns=false"}, []string{"1|a|2", "2|NULL|NULL"}},
 		{"short and long", "1,a,2\n2,b\n3,c,4,5\n4,d,6\n", nil,
-			[]string{"1|a|2", "line 2: ...csv.fail-on-missing-columns", "line 3: ...csv.ignore-trailing-unmappable", "4|d|6"}},
+			[]string{"1|a|2", "line 2: ...csv.fail-on-missing-columns", "line 3: ...csv.ignore-trailing-unmappable",
+				"4|d|6"}},
 		{"out of range", "1,a,2\n2147483648,b,z\n", nil, []string{"1|a|2", "line 2: column order_id...out of range"}},
 		{"open quote", "1,a,2\n2,\"b,3\n", nil, []string{"1|a|2", "line 2: ...never closed"}},
 		{"stray quote", "1,a,2\n2,\"b\"c,3\n", nil, []string{"1|a|2", "line 2: ...csv.escape-character"}},
 		{"legacy encoding", "1,caf\xe9 \xff,2\n2,b,3\n", nil, []string{"line 1: ...'encoding'", "2|b|3"}},
 		{"doubtful mark", "1;a;1.234\n", nil, []string{"line 1: column price...csv.decimal-separator"}},
 		{"unknown header", "a,b,c\n1,x,2\n", nil, []string{"line 1: ...'csv.header' = 'true'", "1|x|2"}},
-		{"header lacks a column", "order_id,item,cost\n1,x,2\n", nil, []string{`error: input: the header has no column "price"...`}},
+		{"header lacks a column", "order_id,item,cost\n1,x,2\n", nil,
+			[]string{`error: input: the header has no column "price"...`}},
 		{"workbook", "PK\x03\x04...", nil, []string{"error: ...save the sheet as CSV"}},
 		{"Avro", "Obj\x01\x04\x14avro.codec", nil, []string{"error: ...Avro"}},
 		{"bzip2", "BZh91AY&SY\xc1", nil, []string{"error: ...unpack it"}},
@@ -82,8 +88,10 @@ func TestCSVValuesAndFaults(t *testing.T) {
 	times := connectortest.Request(fields("n", types.Int, "at", types.Timestamp(3)))
 	check(t, "csv", times, []example{
 		{"ISO", "1,2024-01-31 23:59:01.5\n2,2024-01-31T23:59:01.250Z\n3,2024-02-01T00:59:01+01:00\n4,2024-01-31 23:59:61\n", nil,
-			[]string{"1|2024-01-31 23:59:01.500", "2|2024-01-31 23:59:01.250", "3|2024-01-31 23:59:01.000", "line 4: column at..."}},
-		{"ISO, basic", "1,20240131T235901Z\n2,20240201T005901.5+0100\n", nil, []string{"1|2024-01-31 23:59:01.000", "2|2024-01-31 23:59:01.500"}},
+			[]string{"1|2024-01-31 23:59:01.500", "2|2024-01-31 23:59:01.250", "3|2024-01-31 23:59:01.000",
+				"line 4: column at..."}},
+		{"ISO, basic", "1,20240131T235901Z\n2,20240201T005901.5+0100\n", nil,
+			[]string{"1|2024-01-31 23:59:01.000", "2|2024-01-31 23:59:01.500"}},
 		{"doubtful date", "1,03/04/2024 10:00\n", nil, []string{"line 1: ...csv.date-order"}},
 		{"day first", "1,03/04/2024 1:00 PM\n", []string{"csv.date-order=dmy"}, []string{"1|2024-04-03 13:00:00.000"}},
 		{"month names", "1,31 Jan 2024 10:00\n2,\"MARCH 4, 2024\"\n3,31-Feb-2024\n", nil,
@@ -96,15 +104,19 @@ func TestCSVInference(t *testing.T) {
 	checkInferred(t, "csv", []example{
 		{"types", "b,code,big,day,at,none\ntrue,007,12345678901234567890,2024-01-31,2024-01-31T10:00:00Z,\nFALSE,12,1,NA,2024-01-31,\n", nil, []string{
 			"ROW<b BOOLEAN, code STRING, big DECIMAL(38, 0), day DATE, at TIMESTAMP_LTZ(3), none STRING>",
-			"true|007|12345678901234567890|2024-01-31|2024-01-31 10:00:00.000|NULL", "false|12|1|NULL|2024-01-31 00:00:00.000|NULL"}},
+			"true|007|12345678901234567890|2024-01-31|2024-01-31 10:00:00.000|NULL",
+			"false|12|1|NULL|2024-01-31 00:00:00.000|NULL"}},
 		{"late changes", "a,b,c\n" + strings.Repeat("1,2,3\n", 100_000) + "NA,2.5,03\n", nil,
 			append([]string{"ROW<a BIGINT, b DOUBLE, c STRING>"}, slices.Repeat([]string{"1|2|3"}, 8)...)},
 		{"no header", "1,a\n2,b\n", nil, []string{"ROW<column0 BIGINT, column1 STRING>", "1|a", "2|b"}},
 		{"odd names", ",a,A\n0,x,y\n", nil, []string{"ROW<column0 BIGINT, a STRING, A_1 STRING>", "0|x|y"}},
-		{"index column below a title", "Report\n,a,b\nx,1,2\ny,3,4\n", nil, []string{"ROW<column0 STRING, a BIGINT, b BIGINT>", "x|1|2", "y|3|4"}},
-		{"index column", ",a,b\nx,p,q\ny,r,s\n", nil, []string{"ROW<column0 STRING, a STRING, b STRING>", "x|p|q", "y|r|s"}},
+		{"index column below a title", "Report\n,a,b\nx,1,2\ny,3,4\n", nil,
+			[]string{"ROW<column0 STRING, a BIGINT, b BIGINT>", "x|1|2", "y|3|4"}},
+		{"index column", ",a,b\nx,p,q\ny,r,s\n", nil,
+			[]string{"ROW<column0 STRING, a STRING, b STRING>", "x|p|q", "y|r|s"}},
 		{"one column", "note\nplain\na;b\nmore\n", nil, []string{"ROW<note STRING>", "plain", "a;b", "more"}},
-		{"short rows", "a,b,c\nx,y\nz,w\n", []string{"csv.fail-on-missing-columns=false"}, []string{"ROW<a STRING, b STRING, c STRING>", "x|y|NULL", "z|w|NULL"}},
+		{"short rows", "a,b,c\nx,y\nz,w\n", []string{"csv.fail-on-missing-columns=false"},
+			[]string{"ROW<a STRING, b STRING, c STRING>", "x|y|NULL", "z|w|NULL"}},
 		{"one long row", "a,b\nx,y\np,q,r\n", nil, []string{"ROW<a STRING, b STRING>", "x|y", "line 3: ...3 fields"}},
 	})
 }
@@ -165,10 +177,11 @@ func TestCSVHeadersInQuotes(t *testing.T) {
 
 func TestCSVNotices(t *testing.T) {
 	checkNotices(t, "csv", nil, map[string][]string{
-		"id,day\n1,03/04/2024\n":                   {"input: column day is read as STRING: ...csv.date-order"},
-		"id,n\n1,\"1,200\"\n2,5\n":                 {"input: column n is read as STRING: ...csv.decimal-separator"},
-		"id,n\n1,2\n3,4\nTotal,6\n":                {`input: column id is read as STRING: "Total"...`},
-		"Report\nid,n\n1,2\n,\n":                   {`input: the text above the header..."Report"`, "input: ...csv.skip-empty-rows"},
+		"id,day\n1,03/04/2024\n":    {"input: column day is read as STRING: ...csv.date-order"},
+		"id,n\n1,\"1,200\"\n2,5\n":  {"input: column n is read as STRING: ...csv.decimal-separator"},
+		"id,n\n1,2\n3,4\nTotal,6\n": {`input: column id is read as STRING: "Total"...`},
+		"Report\nid,n\n1,2\n,\n": {`input: the text above the header..."Report"`,
+			"input: ...csv.skip-empty-rows"},
 		"zip,name\n01234,7\n90210,Ann\n10001,Bo\n": nil,
 	})
 	checkNotices(t, "csv", fields("name", types.String, "city", types.String), map[string][]string{
@@ -181,7 +194,8 @@ func TestCSVNotices(t *testing.T) {
 // compareWithStandardCSV checks input that encoding/csv takes as two columns. That reader differs by
 // design over carriage returns, blank lines and quotes after spaces, and knows no NULL.
 func compareWithStandardCSV(t *testing.T, input string, cut int) {
-	f := newFormat(t, "csv", "csv.header=false", "csv.field-delimiter=,", "csv.trim-spaces=false", "csv.empty-string-as-null=false")
+	f := newFormat(t, "csv", "csv.header=false", "csv.field-delimiter=,", "csv.trim-spaces=false",
+		"csv.empty-string-as-null=false")
 	request := connectortest.Request(fields("a", types.String, "b", types.String))
 	got := read(f, request, input)
 	if strings.ContainsAny(input, "\r\x00\x03\x15") || !utf8.ValidString(input) {
@@ -207,7 +221,8 @@ func compareWithStandardCSV(t *testing.T, input string, cut int) {
 
 func TestCSVAgainstStandardLibrary(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	cells := []string{"", "a", " b ", "é", `""`, `"x,y"`, "\"\n\"", `"say ""hi"""`, strings.Repeat("long", 20), "-", "\u00ac\u008a"}
+	cells := []string{"", "a", " b ", "é", `""`, `"x,y"`, "\"\n\"", `"say ""hi"""`, strings.Repeat("long", 20), "-",
+		"\u00ac\u008a"}
 	for range 500 {
 		var input strings.Builder
 		choices := cells[:1+random.IntN(len(cells))]
@@ -246,7 +261,8 @@ func TestCSVIntegersOfEveryLength(t *testing.T) {
 	for n := int64(1); n < 1e18; n = n*10 + n%7 {
 		want = append(want, strconv.FormatInt(n, 10), strconv.FormatInt(-n, 10))
 	}
-	got := read(newFormat(t, "csv"), connectortest.Request(fields("n", types.BigInt)), strings.Join(want, "\n")+"\n1234:678\n123456789/12\n")
+	got := read(newFormat(t, "csv"), connectortest.Request(fields("n", types.BigInt)),
+		strings.Join(want, "\n")+"\n1234:678\n123456789/12\n")
 	if want = append(want, "line 37: ...not a valid", "line 38: ...not a valid"); !connectortest.Matches(got, want) {
 		t.Errorf("got %q", got)
 	}
@@ -257,7 +273,8 @@ func FuzzCSV(f *testing.F) {
 	f.Add("title\n\nid;price\r\n1;2,5\r\n;\r\n2024-01-31 10:00:00;NA", uint(9))
 	f.Fuzz(func(t *testing.T, input string, cut uint) {
 		compareWithStandardCSV(t, input, int(cut%uint(len(input)+1)))
-		read(newFormat(t, "csv", `csv.escape-character=\`, "csv.allow-comments=true", "csv.fail-on-missing-columns=false"), connectortest.Request(orders), input)
+		read(newFormat(t, "csv", `csv.escape-character=\`, "csv.allow-comments=true",
+			"csv.fail-on-missing-columns=false"), connectortest.Request(orders), input)
 		checkInferenceHolds(t, "csv", input)
 	})
 }

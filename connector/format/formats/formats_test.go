@@ -117,7 +117,8 @@ func checkInferred(t *testing.T, name string, examples []example) {
 			}
 			request := connectortest.Request(inferred)
 			request.Inferred = true
-			got := append([]string{strings.ReplaceAll(types.Row(inferred...).String(), "`", "")}, read(f, request, e.input)...)
+			got := append([]string{strings.ReplaceAll(types.Row(inferred...).String(), "`", "")},
+				read(f, request, e.input)...)
 			if !connectortest.Matches(got[:min(len(got), max(len(e.want), 9))], e.want) {
 				t.Errorf("got  %.300q\nwant %q", got[:min(len(got), 9)], e.want)
 			}
@@ -126,22 +127,30 @@ func checkInferred(t *testing.T, name string, examples []example) {
 }
 
 func TestWhatIsWrittenReadsBack(t *testing.T) {
-	columns := fields("b", types.Boolean, "n", types.BigInt, "f", types.Double, "d", types.Decimal(10, 2), "s", types.String,
-		"raw", types.Bytes, "day", types.Date, "at", types.TimestampLTZ(6), "r", types.Row(fields("x", types.Int, "y", types.String)...))
+	columns := fields("b", types.Boolean, "n", types.BigInt, "f", types.Double, "d", types.Decimal(10, 2), "s",
+		types.String,
+		"raw", types.Bytes, "day", types.Date, "at", types.TimestampLTZ(6), "r",
+		types.Row(fields("x", types.Int, "y", types.String)...))
 	rows := vector.NewBatch(types.Of(columns), 0)
-	for i, s := range []string{"", "plain", " padded ", `a "b", c`, "two\nlines\r\n", `back\slash`, "NULL", "#no;comment", "é\x00"} {
+	for i, s := range []string{"", "plain", " padded ", `a "b", c`, "two\nlines\r\n", `back\slash`, "NULL",
+		"#no;comment", "é\x00"} {
 		rows.AppendValues(vector.Insert, []types.Value{
-			{Int: int64(i % 2)}, {Int: math.MinInt64 + int64(i)}, {Float: 1 / float64(i)}, {Decimal: decimal.FromInt64(-1234)}, {Bytes: s},
-			{Bytes: "\xff" + s}, {Int: types.Day}, {Int: 1_700_000_000_123_456}, {Fields: []types.Value{{Int: 7}, {Bytes: s}}},
+			{Int: int64(i % 2)}, {Int: math.MinInt64 + int64(i)}, {Float: 1 / float64(i)},
+			{Decimal: decimal.FromInt64(-1234)}, {Bytes: s},
+			{Bytes: "\xff" + s}, {Int: types.Day}, {Int: 1_700_000_000_123_456},
+			{Fields: []types.Value{{Int: 7}, {Bytes: s}}},
 		})
 	}
 	rows.AppendValues(vector.Insert, slices.Repeat([]types.Value{{Null: true}}, len(columns)))
 	want := connectortest.Lines(columns, &connector.Chunk{Rows: rows})
 
 	for _, setup := range [][]string{
-		{"csv"}, {"csv", "csv.header=true", "csv.null-literal=NULL"}, {"csv", "csv.field-delimiter=;", "csv.decimal-separator=,"},
-		{"csv", `csv.escape-character=\`, "csv.allow-comments=true"}, {"csv", `csv.field-delimiter=\t`, "csv.quote-character='"},
-		{"json"}, {"json", "json.timestamp-format.standard=ISO-8601", "json.encode.ignore-null-fields=true"}, {"debezium-json"},
+		{"csv"}, {"csv", "csv.header=true", "csv.null-literal=NULL"},
+		{"csv", "csv.field-delimiter=;", "csv.decimal-separator=,"},
+		{"csv", `csv.escape-character=\`, "csv.allow-comments=true"},
+		{"csv", `csv.field-delimiter=\t`, "csv.quote-character='"},
+		{"json"}, {"json", "json.timestamp-format.standard=ISO-8601", "json.encode.ignore-null-fields=true"},
+		{"debezium-json"},
 		{"debezium-json", "debezium-json.schema-include=true"},
 	} {
 		f := newFormat(t, setup[0], setup[1:]...)
@@ -154,7 +163,8 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		for row := range rows.Len {
 			messages = append(messages, encoder.AppendRow(nil, rows, row), nil)
 		}
-		decoder := f.Decoder(format.Request{Layout: connector.Layout{Fields: columns}, Wanted: format.Every(len(columns))})
+		decoder := f.Decoder(format.Request{Layout: connector.Layout{Fields: columns},
+			Wanted: format.Every(len(columns))})
 		decoded := format.DecodeMessages(decoder, messages)
 		got := connectortest.Lines(columns, &connector.Chunk{Rows: decoded.Rows, Unreadable: decoded.Unreadable})
 		if !slices.Equal(got, want) || decoded.Of[rows.Len-1] != int32(len(messages)-2) {
@@ -168,7 +178,8 @@ func TestRaw(t *testing.T) {
 		{"lines", "a, \"b\r\n\n {c} \nlast", nil, []string{`a, "b`, "", " {c} ", "last"}},
 		{"not text", "caf\xe9\nok\n", nil, []string{"line 1: ...'encoding'", "ok"}},
 	})
-	check(t, "raw", connectortest.Request(orders), []example{{"many columns", "a\n", nil, []string{"error: ...exactly one column"}}})
+	check(t, "raw", connectortest.Request(orders),
+		[]example{{"many columns", "a\n", nil, []string{"error: ...exactly one column"}}})
 	checkInferred(t, "raw", []example{{"numbers", "1\n2\n", nil, []string{"ROW<line STRING>", "1", "2"}}})
 }
 
@@ -179,24 +190,28 @@ func TestRecordLimit(t *testing.T) {
 	for name, wrap := range map[string][2]string{"csv": {`"`, "\"\n"}, "json": {`{"a":"`, "\"}\n"}} {
 		record := func(s string) string { return wrap[0] + s + wrap[1] }
 		got := read(newFormat(t, name), request, record("y")+record(long[100:])+record(long+"x"))
-		if want := []string{"y", long[100:], "error: input, line 3: the record is longer than 1.0 MiB...--memory"}; !connectortest.Matches(got, want) {
+		if want := []string{"y", long[100:],
+			"error: input, line 3: the record is longer than 1.0 MiB...--memory"}; !connectortest.Matches(got, want) {
 			t.Errorf("%s: got %.100q", name, got)
 		}
 	}
 }
 
 func benchmarkDecoding(b *testing.B, name string) {
-	columns := fields("id", types.BigInt, "user_id", types.BigInt, "cents", types.BigInt, "sku", types.String, "ts", types.Timestamp(3))
+	columns := fields("id", types.BigInt, "user_id", types.BigInt, "cents", types.BigInt, "sku", types.String, "ts",
+		types.Timestamp(3))
 	rows := vector.NewBatch(types.Of(columns), 0)
 	for i := range int64(50_000) {
 		id := i * 0x9E3779B97F4A7 & (1<<48 - 1)
-		rows.AppendValues(vector.Insert, []types.Value{{Int: id}, {Int: id % 1e6}, {Int: id % 99991}, {Bytes: "sku-12345678"}, {Int: 17e14 + i*1000}})
+		rows.AppendValues(vector.Insert, []types.Value{{Int: id}, {Int: id % 1e6}, {Int: id % 99991},
+			{Bytes: "sku-12345678"}, {Int: 17e14 + i*1000}})
 	}
 	f := newFormat(b, name)
 	input := string(format.AppendLines(nil, f.Encoder(columns, nil), rows))
 	b.SetBytes(int64(len(input)))
 	for b.Loop() {
-		reader := textio.NewReader(&trickle{[]string{input}}, textio.Decoding("input", f, connectortest.Request(columns)))
+		reader := textio.NewReader(&trickle{[]string{input}},
+			textio.Decoding("input", f, connectortest.Request(columns)))
 		for chunk, err := connectortest.Next(b.Context(), reader); err == nil; chunk, err = connectortest.Next(b.Context(), reader) {
 			chunk.Origin.Release()
 		}

@@ -15,7 +15,8 @@ import (
 )
 
 func TestJSON(t *testing.T) {
-	request := connectortest.Request(fields("id", types.Int, "tags", types.String, "at", types.Row(fields("city", types.String)...)))
+	request := connectortest.Request(fields("id", types.Int, "tags", types.String, "at",
+		types.Row(fields("city", types.String)...)))
 	first, second := `{"id":1,"tags":["a", "]"],"at":{"city":"Oslo"}}`, `{"at":null,"other":{"id":9},"ID":"2"}`
 	clean := []string{`1|["a", "]"]|(Oslo)`, "2|NULL|NULL"}
 	check(t, "json", request, []example{
@@ -30,19 +31,24 @@ func TestJSON(t *testing.T) {
 		{"empty array", "[]", nil, nil},
 		{"escapes", `{"t\u0061gs":"\ud83d\ude00\n\"\ud83d"}`, nil, []string{"NULL|😀\n\"\uFFFD|NULL"}},
 		{"repeated keys", `{"id":1,"id":2,"ID":3}`, nil, []string{"2|NULL|NULL"}},
-		{"faults", `{"id":1` + "\n" + `{"id":1.5}` + "\n" + `{"at":3}` + "\n" + `{"id":[1]}` + "\n7\n{}{}\n{'id':1}\n" + second, nil, []string{
-			"line 1: ...cut short", "line 2: column id...1.5", "line 3: column at...object", "line 4: column id...array",
+		{"faults", `{"id":1` + "\n" + `{"id":1.5}` + "\n" + `{"at":3}` + "\n" + `{"id":[1]}` + "\n7\n{}{}\n{'id':1}\n" +
+			second, nil, []string{
+			"line 1: ...cut short", "line 2: column id...1.5", "line 3: column at...object",
+			"line 4: column id...array",
 			"line 5: expected a JSON object...", "line 6: ...follows", "line 7: ...not valid", clean[1]}},
-		{"fault in an array", "[" + first + ",\n{\"id\":x},\n" + second + "]", nil, []string{clean[0], "line 2: ...not valid", clean[1]}},
+		{"fault in an array", "[" + first + ",\n{\"id\":x},\n" + second + "]", nil,
+			[]string{clean[0], "line 2: ...not valid", clean[1]}},
 		{"array cut short", "[" + first + ",\n{\"id\":", nil, []string{clean[0], "error: input, line 2: ...cut short"}},
-		{"missing field", first + "\n" + second, []string{"json.fail-on-missing-field=true"}, []string{clean[0], "line 2: field tags is missing..."}},
+		{"missing field", first + "\n" + second, []string{"json.fail-on-missing-field=true"},
+			[]string{clean[0], "line 2: field tags is missing..."}},
 		{"too deep", `{"x":` + strings.Repeat("[", 2000) + "\n", nil, []string{"line 1: ...more than 1000 deep"}},
 	})
 }
 
 func TestJSONInference(t *testing.T) {
 	checkInferred(t, "json", []example{
-		{"types", `{"n":1,"s":"007","at":"2024-01-31T10:00:00Z","r":{"x":1},"l":[1]}` + "\n" + `{"n":12e3,"r":{"y":true},"late":null}`, nil, []string{
+		{"types", `{"n":1,"s":"007","at":"2024-01-31T10:00:00Z","r":{"x":1},"l":[1]}` + "\n" +
+			`{"n":12e3,"r":{"y":true},"late":null}`, nil, []string{
 			"ROW<n DOUBLE, s STRING, at TIMESTAMP_LTZ(3), r ROW<x BIGINT, y BOOLEAN>, l STRING, late STRING>",
 			"1|007|2024-01-31 10:00:00.000|(1, NULL)|[1]|NULL", "12000|NULL|NULL|(NULL, true)|NULL|NULL"}},
 		{"mixed", `{"v":1}` + "\n" + `{"v":{"a":1}}`, nil, []string{"ROW<v STRING>", "1", `{"a":1}`}},
@@ -125,7 +131,8 @@ null
 {"id":1}
 `
 	want := []string{"1|10", "-U1|10", "+U1|11", "line 3: ...REPLICA IDENTITY FULL", "-D1|NULL",
-		"line 7: column n...", "line 8: ...REPLICA IDENTITY FULL", `line 9: the operation "t"...`, "line 10: ...not a Debezium"}
+		"line 7: column n...", "line 8: ...REPLICA IDENTITY FULL", `line 9: the operation "t"...`,
+		"line 10: ...not a Debezium"}
 	request := connectortest.Request(fields("id", types.Int, "n", types.Int))
 	check(t, "debezium-json", request, []example{{"no key", events, nil, want}})
 	request.Key, want[3] = []int{0}, "+U1|12"
@@ -133,7 +140,8 @@ null
 }
 
 func TestDebeziumSpellings(t *testing.T) {
-	request := connectortest.Request(fields("born", types.Date, "price", types.Decimal(10, 2), "at", types.Timestamp(6)))
+	request := connectortest.Request(fields("born", types.Date, "price", types.Decimal(10, 2), "at",
+		types.Timestamp(6)))
 	created := func(after string) string { return `{"op":"c","after":` + after + "}" }
 	check(t, "debezium-json", request, []example{
 		{"days", created(`{"born":19753,"price":"2.35"}`), nil, []string{"2024-01-31|2.35|NULL"}},
@@ -152,14 +160,17 @@ func TestDebeziumEnvelope(t *testing.T) {
 		`"name":"org.apache.kafka.connect.data.Decimal","version":1,"parameters":{"scale":"2"},"field":"price"}],"field":`
 	const want = `{"schema":{"optional":true,"type":"struct","fields":[` + image + `"before"},` + image + `"after"},` +
 		`{"optional":true,"type":"string","field":"op"}]},"payload":{"before":{"id":7,"price":null},"after":null,"op":"d"}}`
-	if got := newFormat(t, "debezium-json", "debezium-json.schema-include=true").Encoder(columns, nil).AppendRow(nil, rows, 0); string(got) != want {
+	if got := newFormat(t, "debezium-json", "debezium-json.schema-include=true").Encoder(columns, nil).AppendRow(nil,
+		rows, 0); string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 
 var jsonSeeds = []string{
-	`{"a":"x\u00e9\\\"","b":[1,{"c":null}]}`, `{"a":-0.5e+3}`, `{"a":01}`, `{"a":1.}`, `{"a":tru}`, `{"a":"\x"}`, `{"a":"\u12g4"}`,
-	"{\"a\":\"tab\t\"}", `{"a":[1,]}`, `{"a":1,}`, ` { "a" : { } } `, `{"a" 1}`, `{"a":"a long text of more than eight bytes\/ü"}`,
+	`{"a":"x\u00e9\\\"","b":[1,{"c":null}]}`, `{"a":-0.5e+3}`, `{"a":01}`, `{"a":1.}`, `{"a":tru}`, `{"a":"\x"}`,
+	`{"a":"\u12g4"}`,
+	"{\"a\":\"tab\t\"}", `{"a":[1,]}`, `{"a":1,}`, ` { "a" : { } } `, `{"a" 1}`,
+	`{"a":"a long text of more than eight bytes\/ü"}`,
 }
 
 var twoObjects = regexp.MustCompile(`}\s*{`)
@@ -173,7 +184,8 @@ func FuzzJSON(f *testing.F) {
 		read(newFormat(t, "debezium-json"), request, input)
 		checkInferenceHolds(t, "json", input)
 		// What is left out here is read differently on purpose: several records, NaN, names in another case.
-		if strings.ContainsAny(input, "\r\nNIA\x00") || strings.Contains(input, `\u0041`) || twoObjects.MatchString(input) ||
+		if strings.ContainsAny(input, "\r\nNIA\x00") || strings.Contains(input, `\u0041`) ||
+			twoObjects.MatchString(input) ||
 			!strings.HasPrefix(strings.TrimSpace(input), "{") {
 			return
 		}

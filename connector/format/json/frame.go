@@ -35,7 +35,8 @@ func frame(head []byte, whole bool) (framing, error) {
 		byValue.stream.Skip, byValue.stream.End = start+1, checkArrayEnd
 		return byValue, nil
 	case end >= 0 && bytes.IndexByte(head[start:end], '\n') >= 0,
-		end >= 0 && after < len(head) && head[start] == '{' && head[after] == '{' && !bytes.ContainsAny(head[end:after], "\r\n"):
+		end >= 0 && after < len(head) && head[start] == '{' && head[after] == '{' &&
+			!bytes.ContainsAny(head[end:after], "\r\n"):
 		return byValue, nil
 	case end >= 0 && after < len(head) && string(head[end:after]) == "\r":
 		return byLine('\r'), nil
@@ -82,11 +83,13 @@ func nextValue(data []byte, at int) (start, end int) {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 || depth < 0 && data[at] == '}' {
+			depth--
+			switch {
+			case depth == 0 || depth < 0 && data[at] == '}':
 				return start, at + 1
-			} else if depth < 0 && at > start {
+			case depth < 0 && at > start:
 				return start, at
-			} else if depth < 0 {
+			case depth < 0:
 				return start, -1
 			}
 		case ',', '\n':

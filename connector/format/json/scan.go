@@ -24,7 +24,8 @@ const maxDepth = 1000
 type member struct{ key, value format.Span }
 
 func skipSpace(data []byte, at int) int {
-	for at < len(data) && data[at] <= ' ' && (data[at] == ' ' || data[at] == '\n' || data[at] == '\r' || data[at] == '\t') {
+	for at < len(data) && data[at] <= ' ' &&
+		(data[at] == ' ' || data[at] == '\n' || data[at] == '\r' || data[at] == '\t') {
 		at++
 	}
 	return at
@@ -62,7 +63,8 @@ func skipString(data []byte, at int) int {
 		if at+8 <= len(data) {
 			// The lowest bit set is that of the first quote, backslash or control character.
 			word := binary.LittleEndian.Uint64(data[at:])
-			special := (((word ^ '"'*eachByte) - eachByte) | ((word ^ '\\'*eachByte) - eachByte) | (word - ' '*eachByte)) &^ word & (0x80 * eachByte)
+			quotes, backslashes := (word^'"'*eachByte)-eachByte, (word^'\\'*eachByte)-eachByte
+			special := (quotes | backslashes | (word - ' '*eachByte)) &^ word & (0x80 * eachByte)
 			if special == 0 {
 				at += 7
 				continue
@@ -99,7 +101,8 @@ func skipNumber(data []byte, at int) int {
 		at = skipDigits(data, at+1)
 	}
 	if at >= 0 && at < len(data) && data[at]|0x20 == 'e' {
-		if at++; at < len(data) && (data[at] == '-' || data[at] == '+') {
+		at++
+		if at < len(data) && (data[at] == '-' || data[at] == '+') {
 			at++
 		}
 		at = skipDigits(data, at)
@@ -119,14 +122,17 @@ func skipDigits(data []byte, start int) int {
 }
 
 func skipArray(data []byte, at, depth int) int {
-	if at = skipSpace(data, at+1); at < len(data) && data[at] == ']' {
+	at = skipSpace(data, at+1)
+	if at < len(data) && data[at] == ']' {
 		return at + 1
 	}
 	for {
-		if at = skipValue(data, at, depth+1); at < 0 {
+		at = skipValue(data, at, depth+1)
+		if at < 0 {
 			return at
 		}
-		switch at = skipSpace(data, at); {
+		at = skipSpace(data, at)
+		switch {
 		case at < len(data) && data[at] == ',':
 			at = skipSpace(data, at+1)
 		case at < len(data) && data[at] == ']':
@@ -139,7 +145,8 @@ func skipArray(data []byte, at, depth int) int {
 
 // skipObject also appends the object's members to *members, if that is not nil.
 func skipObject(data []byte, at, depth int, members *[]member) int {
-	if at = skipSpace(data, at+1); at < len(data) && data[at] == '}' {
+	at = skipSpace(data, at+1)
+	if at < len(data) && data[at] == '}' {
 		return at + 1
 	}
 	for {
@@ -151,17 +158,20 @@ func skipObject(data []byte, at, depth int, members *[]member) int {
 			return keyEnd
 		}
 		key := format.Span{Start: int32(at + 1), End: int32(keyEnd - 1)}
-		if at = skipSpace(data, keyEnd); at == len(data) || data[at] != ':' {
+		at = skipSpace(data, keyEnd)
+		if at == len(data) || data[at] != ':' {
 			return ^at
 		}
 		start := skipSpace(data, at+1)
-		if at = skipValue(data, start, depth+1); at < 0 {
+		at = skipValue(data, start, depth+1)
+		if at < 0 {
 			return at
 		}
 		if members != nil {
 			*members = append(*members, member{key, format.Span{Start: int32(start), End: int32(at)}})
 		}
-		switch at = skipSpace(data, at); {
+		at = skipSpace(data, at)
+		switch {
 		case at < len(data) && data[at] == ',':
 			at = skipSpace(data, at+1)
 		case at < len(data) && data[at] == '}':
@@ -181,10 +191,12 @@ func readObject(data []byte, span format.Span, members *[]member) error {
 	}
 	end := skipObject(data, start, 1, members)
 	if end >= 0 {
-		if end = skipSpace(data, end); end == len(data) {
+		end = skipSpace(data, end)
+		if end == len(data) {
 			return nil
 		}
-		return fmt.Errorf("%s follows the JSON object; each must have a line of its own", text.Excerpt(bytes.TrimSpace(data[end:])))
+		return fmt.Errorf("%s follows the JSON object; each must have a line of its own",
+			text.Excerpt(bytes.TrimSpace(data[end:])))
 	}
 	switch rest := bytes.TrimSpace(data[^end:]); {
 	case len(rest) == 0:
@@ -223,7 +235,8 @@ func appendUnescaped(dst, escaped []byte) []byte {
 			continue
 		}
 		r := hexRune(escaped[2:])
-		if escaped = escaped[len(`\u0000`):]; utf16.IsSurrogate(r) && bytes.HasPrefix(escaped, []byte(`\u`)) {
+		escaped = escaped[len(`\u0000`):]
+		if utf16.IsSurrogate(r) && bytes.HasPrefix(escaped, []byte(`\u`)) {
 			if pair := utf16.DecodeRune(r, hexRune(escaped[2:])); pair != utf8.RuneError {
 				r, escaped = pair, escaped[len(`\u0000`):]
 			}
