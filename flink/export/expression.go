@@ -193,6 +193,15 @@ func (s *speller) function(c *expr.Call, in scope) string {
 		return s.timeDifference(c, word(0), in)
 	case "LAST_DAY":
 		return "(FLOOR(" + cast(args[0], types.Date) + " TO MONTH) + INTERVAL '1' MONTH - INTERVAL '1' DAY)"
+	case "DATE_FORMAT":
+		if c.Args[0].Type().Kind == types.KindDate {
+			args[0] = cast(args[0], types.Timestamp(0))
+		}
+	case "TO_TIMESTAMP_LTZ":
+		// Flink reads text in UTC unless it is given a zone.
+		if c.Args[0].Type().Kind == types.KindString && len(args) < 3 && !s.inUTC() {
+			args = append(append(args, "'yyyy-MM-dd HH:mm:ss'")[:2], quoteText(s.settings.TimeZone.String()))
+		}
 	case "IS_JSON":
 		return fmt.Sprintf("CASE WHEN %[1]s IS NOT NULL THEN %[1]s IS JSON END", s.operand(c.Args[0], in))
 	case "LPAD", "RPAD":
@@ -283,29 +292,3 @@ func (s *speller) jsonValues(c *expr.Call, in scope, stride int) []string {
 	return mapped(args, func(arg expr.Expr) string { return s.spell(arg, in) })
 }
 
-// check refuses a call that Flink cannot compute, and warns of one that it computes otherwise.
-func (s *speller) check(c *expr.Call) {
-	isArithmetic := c.Name == expr.Add || c.Name == expr.Subtract || c.Name == expr.Multiply
-	switch {
-	case c.Name == "OCTET_LENGTH":
-		s.refuse("Flink has no function %s", c.Name)
-	case isDifference(c):
-		s.refuse("Flink cannot subtract one time from another").WithHint("use TIMESTAMPDIFF")
-	case c.Of.Kind == types.KindDecimal && isArithmetic:
-		if flinks := expr.FlinkDecimalResult(c.Name, c.Args[0].Type(), c.Args[1].Type()); flinks.Scale < c.Of.Scale {
-			s.refuse("Flink would round %s from %d places to %d", expr.String(c), c.Of.Scale, flinks.Scale).
-				WithHint("CAST the operands to fewer digits before the point, so that the result fits in 38")
-		}
-	case c.Name == expr.Cast && c.Of.Whole && expr.CanFail(c):
-		s.warn("a DECIMAL column with no precision refuses a fraction here, but rounds it on Flink")
-	case c.Of.IsInteger() && isArithmetic,
-		c.Name == expr.Cast && c.Of.IsInteger() && c.Args[0].Type().IsNumeric() && c.Args[0].Type().Kind > c.Of.Kind:
-		s.warnOfOverflow()
-	case c.Name == "RAND", c.Name == "RAND_INTEGER":
-		s.warn("%s gives other numbers on Flink, with a seed too", c.Name)
-	}
-}
-
-func (s *speller) warnOfOverflow() {
-	s.warn("integer overflow is an error here, but wraps round on Flink")
-}

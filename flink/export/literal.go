@@ -40,7 +40,13 @@ func (s *speller) literal(l *expr.Literal) string {
 	case types.KindDate, types.KindTime, types.KindTimestamp:
 		return t.Kind.String() + " " + quoteText(spelling)
 	case types.KindTimestampLTZ:
-		return cast("TIMESTAMP "+quoteText(spelling), t)
+		// In an hour that the zone repeats, the cast gives the first of the two instants.
+		zone := s.settings.TimeZone
+		first := cast("TIMESTAMP "+quoteText(spelling), t)
+		if later := l.Value.Int - types.Instant(types.WallClock(l.Value.Int, zone), zone); later != 0 {
+			return "(" + first + " + " + s.interval(later) + ")"
+		}
+		return first
 	case types.KindInterval:
 		return s.interval(l.Value.Int)
 	case types.KindMonthInterval:

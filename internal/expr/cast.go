@@ -196,7 +196,9 @@ func appendFloatAsFlink(dst []byte, f float64, bits int) []byte {
 	return dst
 }
 
-// fromText ignores space around the value and, for an integer, a fraction.
+const digitCharacters = "0123456789"
+
+// fromText ignores space around the value, the fraction of an integer, and the time of day after a date.
 func fromText(to types.Type, zone *time.Location) conversion {
 	parse := text.NewParser(to, zone)
 	return func(out, v *vector.Vector, i int) bool {
@@ -206,10 +208,13 @@ func fromText(to types.Type, zone *time.Location) conversion {
 		}
 		switch whole, fraction, _ := bytes.Cut(spelling, []byte(".")); {
 		case to.IsInteger():
-			return len(bytes.TrimLeft(fraction, "0123456789")) == 0 && parse(out, whole)
+			if len(fraction) > 0 && len(whole) <= 1 && len(bytes.TrimLeft(whole, "+-")) == 0 {
+				whole = []byte("0")
+			}
+			return len(bytes.TrimLeft(fraction, digitCharacters)) == 0 && parse(out, whole)
 		case to.Kind == types.KindDate:
-			micros, ok := text.ParseTimestamp(spelling, 0, nil)
-			return ok && putInt(out, types.FloorTo(micros, types.Day))
+			parsed, ok := text.ParseWritten(spelling, 0)
+			return ok && putInt(out, types.FloorTo(parsed.WallClock, types.Day))
 		default:
 			return false
 		}
@@ -238,7 +243,8 @@ func betweenNumbers(from, to types.Type) conversion {
 				return false
 			}
 			value, ok := rescaled(v, i, bits, to.Scale-from.Scale)
-			if ok = ok && value.Fits(to.Precision); ok {
+			ok = ok && value.Fits(to.Precision)
+			if ok {
 				out.AppendDecimal(value)
 			}
 			return ok

@@ -9,7 +9,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -44,22 +43,10 @@ func init() {
 		}),
 		"FROM_BASE64": fallible(types.String, "text", fromBase64),
 
-		"URL_ENCODE": plain(types.String, "text", func(r *row) error { return r.putText(asFormField.Replace(url.QueryEscape(r.text(0)))) }),
-		"URL_DECODE": plain(types.String, "text", func(r *row) error {
-			decoded, err := url.QueryUnescape(r.text(0))
-			return r.putFound(decoded, err == nil)
-		}),
-		"PARSE_URL": plain(types.String, "text, text, text?", func(r *row) error {
-			return r.putFound(urlPart(r.text(0), r.text(1), r.textOr(2, "")))
-		}),
-
 		"UUID":   {resolve: returns(types.String, ""), volatile: true, kernel: each(func(r *row) error { return r.putText(uuid.NewString()) })},
 		"TYPEOF": {resolve: matching("value", func(c *Call) (Expr, error) { return Text(c.Args[0].Type().String()), nil })},
 	})
 }
-
-// asFormField covers the two characters that HTML forms, and so Flink, treat otherwise than Go does.
-var asFormField = strings.NewReplacer("%2A", "*", "~", "%7E")
 
 // putFound takes text that may be missing, or may not be valid UTF-8.
 func (r *row) putFound(value string, found bool) error {
@@ -118,44 +105,4 @@ func fromBase64(r *row) error {
 		return fmt.Errorf("FROM_BASE64 cannot decode %s: it is not base64", text.Excerpt(r.bytes(0)))
 	}
 	return r.putFound(text.View(decoded), true)
-}
-
-// urlPart leaves percent signs as they are written.
-func urlPart(address, part, key string) (string, bool) {
-	u, err := url.Parse(address)
-	if err != nil || u.Scheme == "" {
-		return "", false
-	}
-	switch strings.ToUpper(part) {
-	case "PROTOCOL":
-		return u.Scheme, true
-	case "HOST":
-		return u.Hostname(), true
-	case "PATH":
-		return u.EscapedPath(), true
-	case "FILE":
-		return strings.TrimSuffix(u.EscapedPath()+"?"+u.RawQuery, "?"), true
-	case "REF":
-		return u.EscapedFragment(), u.Fragment != ""
-	case "USERINFO":
-		return u.User.String(), u.User != nil
-	case "AUTHORITY":
-		return strings.TrimPrefix(u.User.String()+"@"+u.Host, "@"), true
-	case "QUERY":
-		return queryPart(u.RawQuery, key)
-	default:
-		return "", false
-	}
-}
-
-func queryPart(query, key string) (string, bool) {
-	if key == "" {
-		return query, query != ""
-	}
-	for parameter := range strings.SplitSeq(query, "&") {
-		if value, ok := strings.CutPrefix(parameter, key+"="); ok {
-			return value, true
-		}
-	}
-	return "", false
 }

@@ -138,10 +138,14 @@ func (r *row) wallClock(k int) int64 {
 	return r.int(k)
 }
 
-// putWallClock undoes wallClock for the call's type.
+// putWallClock undoes wallClock for the call's type. The first argument's own wall clock gives that argument, even
+// in an hour that the zone repeats.
 func (r *row) putWallClock(micros int64) error {
-	if r.call.Of.Kind == types.KindTimestampLTZ {
-		micros = types.Instant(micros, r.env.TimeZone)
+	if r.call.Of.Kind != types.KindTimestampLTZ {
+		return r.putInt(micros)
 	}
-	return r.putInt(micros)
+	if micros == r.wallClock(0) {
+		return r.putArg(0)
+	}
+	return r.putInt(types.Instant(micros, r.env.TimeZone))
 }

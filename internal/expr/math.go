@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"strconv"
@@ -23,9 +24,9 @@ func init() {
 		functions[name] = function{resolve: returns(types.Double, "double"), kernel: mapFloats(f)}
 	}
 	define(map[string]function{
-		"POWER": plain(types.Double, "double, double", func(r *row) error { return r.putFloat(math.Pow(r.float(0), r.float(1))) }),
+		"POWER": ofTwoFloats(power),
 		"POW":   alias("POWER"),
-		"ATAN2": plain(types.Double, "double, double", func(r *row) error { return r.putFloat(math.Atan2(r.float(0), r.float(1))) }),
+		"ATAN2": ofTwoFloats(math.Atan2),
 		"LOG":   plain(types.Double, "double, double?", logarithm),
 		"PI":    plain(types.Double, "", func(r *row) error { return r.putFloat(math.Pi) }),
 		"E":     plain(types.Double, "", func(r *row) error { return r.putFloat(math.E) }),
@@ -37,10 +38,7 @@ func init() {
 		"CEIL":     orToUnit(rounding("number", decimal.Ceiling), true),
 		"CEILING":  alias("CEIL"),
 
-		"IS_DECIMAL": {resolve: returns(types.Boolean, "printable"), seesNulls: true, kernel: each(func(r *row) error {
-			_, isNumber := text.ParseFloat(r.bytes(0), 64)
-			return r.putBool(isNumber)
-		})},
+		"IS_DECIMAL": {resolve: returns(types.Boolean, "printable"), seesNulls: true, kernel: each(isDecimal)},
 	})
 }
 
@@ -54,6 +52,28 @@ func mapFloats(f func(float64) float64) kernelMaker {
 		}
 		return in.floats(out), nil
 	})
+}
+
+func ofTwoFloats(f func(x, y float64) float64) function {
+	return plain(types.Double, "double, double", func(r *row) error { return r.putFloat(f(r.float(0), r.float(1))) })
+}
+
+// power is math.Pow, except that 1 or -1 to a power that is not finite is NaN, as in Java.
+func power(x, y float64) float64 {
+	if math.Abs(x) == 1 && (math.IsNaN(y) || math.IsInf(y, 0)) {
+		return math.NaN()
+	}
+	return math.Pow(x, y)
+}
+
+// isDecimal is false for NULL. Like Java, it takes NaN and Infinity only as they are written here.
+func isDecimal(r *row) error {
+	spelling := bytes.TrimSpace(r.bytes(0))
+	value, isNumber := text.ParseFloat(spelling, 64)
+	if math.IsNaN(value) || math.IsInf(value, 0) && isNumber {
+		isNumber = bytes.HasSuffix(spelling, []byte("NaN")) || bytes.HasSuffix(spelling, []byte("Infinity"))
+	}
+	return r.putBool(isNumber)
 }
 
 // log10 is exact at the powers of ten, which math.Log10 is not.
@@ -142,13 +162,16 @@ func roundDecimal(value decimal.Int128, scale, places, resultScale int, mode dec
 }
 
 var toWhole = [...]func(float64) float64{
-	decimal.HalfAway: math.Round, decimal.TowardZero: math.Trunc, decimal.Floor: math.Floor, decimal.Ceiling: math.Ceil,
+	decimal.HalfAway: math.Round, decimal.TowardZero: math.Trunc, decimal.Floor: math.Floor,
 }
 
 // roundFloat rounds the shortest spelling of x, so that 1.005 goes up although its double is just below.
 func roundFloat(x float64, bits, places int, mode decimal.Rounding) float64 {
 	if math.IsInf(x, 0) || math.IsNaN(x) || x == 0 {
 		return x
+	}
+	if mode == decimal.Ceiling {
+		return math.Ceil(x) // which, as in Flink, may be -0
 	}
 	if places == 0 {
 		return toWhole[mode](x) + 0 // the sum turns -0 into 0

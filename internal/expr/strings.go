@@ -34,7 +34,7 @@ func init() {
 		"LOWER":     changeCase('A', cases.Lower),
 		"INITCAP":   plain(types.String, "text", capitalize),
 		"REVERSE":   plain(types.String, "text", reverse),
-		"TRANSLATE": plain(types.String, "text, text, text", translate),
+		"TRANSLATE": {resolve: returns(types.String, "text, text, text"), kernel: each(translate), seesNulls: true},
 
 		"TRIM": trimming(strings.Trim), "LTRIM": trimming(strings.TrimLeft), "RTRIM": trimming(strings.TrimRight),
 		"BTRIM": alias("TRIM"),
@@ -47,7 +47,7 @@ func init() {
 		"RIGHT": plain(types.String, "text, integer", func(r *row) error {
 			return r.putText(tail(r.text(0), length(r.text(0))-max(r.int(1), 0)))
 		}),
-		"SPLIT_INDEX": plain(types.String, "text, text, integer", splitIndex),
+		"SPLIT_INDEX": {resolve: resolveSplitIndex, kernel: each(splitIndex)},
 		"OVERLAY":     plain(types.String, "text, text, integer, integer?", overlay),
 		"REPLACE":     fallible(types.String, "text, text, text", replace),
 		"REPEAT":      fallible(types.String, "text, integer", repeat),
@@ -128,11 +128,15 @@ func reverse(r *row) error {
 	return r.putText(string(characters))
 }
 
-// translate drops the characters that have no replacement.
+// translate drops the characters that have no replacement. It takes a NULL list of characters for an empty one.
 func translate(r *row) error {
+	if r.isNull(0) {
+		return r.putNull()
+	}
 	to, replacements := []rune(r.text(2)), map[rune]rune{}
 	for i, c := range slices.Backward([]rune(r.text(1))) {
-		if replacements[c] = -1; i < len(to) {
+		replacements[c] = -1
+		if i < len(to) {
 			replacements[c] = to[i]
 		}
 	}
@@ -183,9 +187,22 @@ func substring(r *row) error {
 	}
 }
 
+// resolveSplitIndex takes a character's code as the separator too.
+func resolveSplitIndex(c *Call) (Expr, error) {
+	if len(c.Args) == 3 && c.Args[1].Type().IsInteger() {
+		c.Args[1] = Fold(&Call{Name: "CHR", Args: []Expr{c.Args[1]}, Of: types.String}, Env{})
+	}
+	return returns(types.String, "text, text, integer")(c)
+}
+
+// splitIndex splits at every space character if the separator is empty.
 func splitIndex(r *row) error {
-	if s, index := r.text(0), r.int(2); s != "" && index >= 0 {
-		for part := range strings.SplitSeq(s, r.text(1)) {
+	s, separator := r.text(0), r.text(1)
+	if separator == "" {
+		s, separator = strings.Map(plainSpace, s), " "
+	}
+	if index := r.int(2); s != "" && index >= 0 {
+		for part := range strings.SplitSeq(s, separator) {
 			if index == 0 {
 				return r.putText(part)
 			}
@@ -193,6 +210,13 @@ func splitIndex(r *row) error {
 		}
 	}
 	return r.putNull()
+}
+
+func plainSpace(c rune) rune {
+	if unicode.IsSpace(c) {
+		return ' '
+	}
+	return c
 }
 
 func overlay(r *row) error {
@@ -220,8 +244,11 @@ func repeat(r *row) error {
 	return r.putText(strings.Repeat(s, int(times)))
 }
 
-// position returns the first place of part in s that is not before start, or 0.
+// position returns the first place of part in s that is not before start, or 0. An empty part is always at 1.
 func position(s, part string, start int64) int64 {
+	if part == "" {
+		return 1
+	}
 	skipped := len(head(s, max(start, 1)-1))
 	at := strings.Index(s[skipped:], part)
 	if at < 0 {

@@ -15,21 +15,15 @@ import (
 func init() {
 	instantFromText := withLayout(returns(types.TimestampLTZ(3), "text, text?, text?"), readInstant)
 	define(map[string]function{
-		"DATE_FORMAT": withLayout(resolveDateFormat, func(r *row, layout text.Layout) error {
-			return putFormatted(r, layout, r.int(0), r.call.Args[0].Type().Kind == types.KindTimestampLTZ)
-		}),
-		"FROM_UNIXTIME": withLayout(returns(types.String, "integer, text?"), func(r *row, layout text.Layout) error {
-			micros, ok := multiplyInts(r.int(0), types.Second)
-			if !ok || !isSpellable(micros) {
-				return r.putNull()
-			}
-			return putFormatted(r, layout, micros, true)
-		}),
-		"TO_DATE":        withLayout(returns(types.Date, "text, text?"), readingTime(types.Day)),
-		"TO_TIMESTAMP":   withLayout(returns(types.Timestamp(3), "text, text?"), readingTime(types.Millisecond)),
+		"DATE_FORMAT":    withLayout(resolveDateFormat, formatTime),
+		"FROM_UNIXTIME":  withLayout(returns(types.String, "integer, text?"), formatUnixTime),
+		"TO_DATE":        withLayout(returns(types.Date, "text, text?"), readDate),
+		"TO_TIMESTAMP":   withLayout(returns(types.Timestamp(3), "text, text?"), readTimestamp),
 		"UNIX_TIMESTAMP": withLayout(resolveUnixTimestamp, readUnixTimestamp),
-		"DATE":           {resolve: matching("value", func(c *Call) (Expr, error) { return NewCast(c.Args[0], types.Date, false) })},
 		"CONVERT_TZ":     fallible(types.String, "printable, text, text", convertZone),
+		"DATE": {resolve: matching("value", func(c *Call) (Expr, error) {
+			return NewCast(c.Args[0], types.Date, false)
+		})},
 		"TO_TIMESTAMP_LTZ": {
 			resolve: func(c *Call) (Expr, error) {
 				if readsText(c) {
@@ -56,40 +50,89 @@ func isSpellable(micros int64) bool {
 
 // withLayout defines a function whose second argument is a date pattern. Without one the layout is nil.
 func withLayout(resolve resolver, compute func(*row, text.Layout) error) function {
-	return withPattern(resolve, 1, func(_ *Call, pattern string) (text.Layout, error) { return text.NewLayout(pattern) }, compute)
+	return withPattern(resolve, 1, func(c *Call, pattern string) (text.Layout, error) {
+		return text.NewLayout(pattern, dialectOf(c))
+	}, compute)
 }
 
-func resolveDateFormat(c *Call) (_ Expr, err error) {
+// dialectOf says which of Java's classes Flink gives a call's date pattern to.
+func dialectOf(c *Call) text.Dialect {
+	if c.Of.IsTimestamp() || isTemporal(c.Args[0].Type()) {
+		return text.DateTimeFormatter
+	}
+	return text.SimpleDateFormat
+}
+
+func resolveDateFormat(c *Call) (Expr, error) {
 	if readsText(c) {
-		if c.Args[0], err = NewCast(c.Args[0], types.Timestamp(types.MaxTimePrecision), true); err != nil {
-			return nil, err
-		}
+		return returns(types.String, "text, text")(c)
 	}
 	return returns(types.String, "time, text")(c)
 }
 
-func putFormatted(r *row, layout text.Layout, micros int64, isInstant bool) error {
-	t := civil(micros)
-	if isInstant && r.env.TimeZone != nil {
-		t = t.In(r.env.TimeZone)
+// formatTime takes text to be in UTC, as Flink does, and a time without a zone to be in the session's.
+func formatTime(r *row, layout text.Layout) error {
+	switch r.call.Args[0].Type().Kind {
+	case types.KindString:
+		micros, ok := text.ParseTimestamp(bytes.TrimSpace(r.bytes(0)), types.MaxTimePrecision, nil)
+		if !ok {
+			return r.putNull()
+		}
+		return r.putData(layout.Append(r.out.Data, micros, civil(micros)))
+	case types.KindTimestampLTZ:
+		return r.putData(layout.Append(r.out.Data, r.wallClock(0), r.zoned(r.int(0))))
 	}
-	if layout == nil {
-		return r.putData(t.AppendFormat(r.out.Data, time.DateTime))
+	var zoned time.Time
+	if layout.HasZone() {
+		zoned = r.zoned(types.Instant(r.int(0), r.env.TimeZone))
 	}
-	return r.putData(layout.Append(r.out.Data, t))
+	return r.putData(layout.Append(r.out.Data, r.int(0), zoned))
 }
 
-// readTime reads the first argument by the layout or, failing that, as a timestamp. An instant is in
-// zone unless it has an offset.
-func readTime(r *row, layout text.Layout, zone *time.Location) (int64, bool) {
-	spelling := bytes.TrimSpace(r.bytes(0))
-	if parsed, ok := layout.Parse(spelling); ok && layout != nil && len(parsed.Rest) == 0 {
-		if r.call.Of.Kind != types.KindTimestampLTZ {
-			return parsed.WallClock, true
-		}
-		return parsed.Instant(zone), true
+// zoned returns an instant in the session's zone.
+func (r *row) zoned(instant int64) time.Time {
+	if r.env.TimeZone == nil {
+		return civil(instant)
 	}
-	return text.ParseTimestamp(spelling, types.MaxTimePrecision, zone)
+	return time.UnixMicro(instant).In(r.env.TimeZone)
+}
+
+func formatUnixTime(r *row, layout text.Layout) error {
+	instant, ok := multiplyInts(r.int(0), types.Second)
+	if !ok || !isSpellable(instant) {
+		return r.putNull()
+	}
+	wallClock := types.WallClock(instant, r.env.TimeZone)
+	if layout == nil {
+		return r.putData(text.AppendTimestamp(r.out.Data, wallClock, 0))
+	}
+	return r.putData(layout.Append(r.out.Data, wallClock, r.zoned(instant)))
+}
+
+// parseTime reads the first argument by the layout or, failing that, as a timestamp. SimpleDateFormat ignores text
+// after the pattern's end.
+func parseTime(r *row, layout text.Layout) (text.Parsed, bool) {
+	spelling := bytes.TrimSpace(r.bytes(0))
+	if layout != nil {
+		parsed, ok := layout.Parse(spelling)
+		if ok && (len(parsed.Rest) == 0 || dialectOf(r.call) == text.SimpleDateFormat) {
+			return parsed, true
+		}
+	}
+	return text.ParseWritten(spelling, types.MaxTimePrecision)
+}
+
+// instantOf returns a parsed time, which is in zone unless it was written with an offset. Of the two instants in an
+// hour that the zone repeats, the dialect decides which is meant.
+func instantOf(parsed text.Parsed, zone *time.Location, dialect text.Dialect) int64 {
+	switch {
+	case parsed.HasOffset:
+		return parsed.WallClock - parsed.Offset
+	case dialect == text.SimpleDateFormat:
+		return types.LaterInstant(parsed.WallClock, zone)
+	default:
+		return types.Instant(parsed.WallClock, zone)
+	}
 }
 
 func (r *row) putTime(micros int64, ok bool, tick int64) error {
@@ -99,22 +142,34 @@ func (r *row) putTime(micros int64, ok bool, tick int64) error {
 	return r.putInt(types.FloorTo(micros, tick))
 }
 
-func readingTime(tick int64) func(*row, text.Layout) error {
-	return func(r *row, layout text.Layout) error {
-		micros, ok := readTime(r, layout, nil)
-		return r.putTime(micros, ok, tick)
+// readDate gives the day in UTC if its pattern reads an offset, and otherwise the day as it is written.
+func readDate(r *row, layout text.Layout) error {
+	parsed, ok := parseTime(r, layout)
+	if layout.HasZone() {
+		parsed.WallClock -= parsed.Offset
 	}
+	return r.putTime(parsed.WallClock, ok, types.Day)
+}
+
+// readTimestamp ignores an offset that its pattern reads. Any other gives the time in UTC, as in a cast.
+func readTimestamp(r *row, layout text.Layout) error {
+	parsed, ok := parseTime(r, layout)
+	if parsed.HasOffset && !layout.HasZone() {
+		parsed.WallClock -= parsed.Offset
+	}
+	return r.putTime(parsed.WallClock, ok, types.Millisecond)
 }
 
 func readInstant(r *row, layout text.Layout) (err error) {
 	zone := r.env.TimeZone
 	if len(r.args) == 3 {
-		if zone, err = text.Zone(r.text(2)); err != nil {
+		zone, err = text.Zone(r.text(2))
+		if err != nil {
 			return err
 		}
 	}
-	micros, ok := readTime(r, layout, zone)
-	return r.putTime(micros, ok, types.Millisecond)
+	parsed, ok := parseTime(r, layout)
+	return r.putTime(instantOf(parsed, zone, text.DateTimeFormatter), ok, types.Millisecond)
 }
 
 func resolveUnixTimestamp(c *Call) (Expr, error) {
@@ -134,16 +189,12 @@ func resolveUnixTimestamp(c *Call) (Expr, error) {
 	return NewCall("EXTRACT", Text("EPOCH"), instant)
 }
 
-// readUnixTimestamp ignores text after the pattern's end.
 func readUnixTimestamp(r *row, layout text.Layout) error {
-	if parsed, ok := layout.Parse(bytes.TrimSpace(r.bytes(0))); ok && layout != nil {
-		return r.putInt(civil(parsed.Instant(r.env.TimeZone)).Unix())
-	}
-	micros, ok := readTime(r, layout, r.env.TimeZone)
+	parsed, ok := parseTime(r, layout)
 	if !ok {
 		return r.putNull()
 	}
-	return r.putInt(civil(micros).Unix())
+	return r.putInt(civil(instantOf(parsed, r.env.TimeZone, text.SimpleDateFormat)).Unix())
 }
 
 // resolveEpoch counts in milliseconds unless it is given another number of digits.
@@ -177,14 +228,16 @@ func fromEpoch(r *row) error {
 func convertZone(r *row) error {
 	var zones [2]*time.Location
 	for k := range zones {
-		var err error
-		if zones[k], err = text.Zone(r.text(k + 1)); err != nil {
+		zone, err := text.Zone(r.text(k + 1))
+		if err != nil {
 			return fmt.Errorf("CONVERT_TZ: %w", err)
 		}
+		zones[k] = zone
 	}
-	micros, ok := readTime(r, nil, zones[0])
+	parsed, ok := parseTime(r, nil)
 	if !ok {
 		return r.putNull()
 	}
-	return r.putData(text.AppendTimestamp(r.out.Data, types.WallClock(micros, zones[1]), 0))
+	instant := instantOf(parsed, zones[0], text.SimpleDateFormat)
+	return r.putData(text.AppendTimestamp(r.out.Data, types.WallClock(instant, zones[1]), 0))
 }

@@ -1,110 +1,260 @@
 package text
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// Layout is a date pattern in the letters of Java's DateTimeFormatter, such as yyyy-MM-dd HH:mm:ss.
+// Dialect is one of the two Java classes whose date patterns Flink's functions take. Most letters mean the same in
+// both. Names are English, and weeks are American: they start on Sunday, and the first has the 1st in it.
+type Dialect uint8
+
+const (
+	// DateTimeFormatter has optional sections in brackets, and reads a year of two digits as 2000 to 2099.
+	DateTimeFormatter Dialect = iota
+	// SimpleDateFormat has no sections, and a single u is the day of the week.
+	SimpleDateFormat
+)
+
+// dialectLetters has the supported letters of each dialect.
+var dialectLetters = [...]string{
+	DateTimeFormatter: "GyuYQqMLwWdDEecaHkhKmsSAnNXxZOzV",
+	SimpleDateFormat:  "GyuYQqMLwWdDEecaHkhKmsSAnNXxZOzVF",
+}
+
+// Layout is a date pattern, such as yyyy-MM-dd HH:mm:ss.
 type Layout []layoutPart
 
-// layoutPart is a letter written width times or, if letter is zero, literal text.
+// layoutPart is a letter written width times, a bracket of an optional section or, if letter is zero, literal text.
 type layoutPart struct {
 	letter  byte
 	width   int
 	literal string
+	dialect Dialect
 }
 
 const (
-	layoutLetters = "yuYMLdDQwEaHkhKmsSXxZz"
-	nanoDigits    = 9
+	nanoDigits = 9
+	// isoWeekday stands for the u of SimpleDateFormat, which counts the days from Monday.
+	isoWeekday = 'U'
+	// The widths at which a name is spelled out, and at which it is only its initial.
+	fullWidth, narrowWidth = 4, 5
 )
 
 // NewLayout reads a pattern. The result is not nil.
-func NewLayout(pattern string) (Layout, error) {
-	layout := Layout{}
-	for rest, quoted := pattern, false; rest != "" || quoted; {
-		size := 1
-		switch {
-		case rest == "":
-			return nil, fmt.Errorf("the date pattern %s has an unclosed quote", Excerpt([]byte(pattern)))
+func NewLayout(pattern string, dialect Dialect) (Layout, error) {
+	const mostSections = 100
+	refuse := func(reason string) (Layout, error) {
+		err := fmt.Errorf("the date pattern %s has %s", Excerpt([]byte(pattern)), reason)
+		return nil, diag.InvalidDatetime.Wrap(err)
+	}
+	layout, quoted, open := Layout{}, false, 0
+	for rest := pattern; rest != ""; {
+		part, size := layoutPart{literal: rest[:1]}, 1
+		switch c := rest[0]; {
 		case strings.HasPrefix(rest, "''"):
-			layout, size = append(layout, layoutPart{literal: "'"}), 2
-		case rest[0] == '\'':
-			quoted = !quoted
-		case quoted || rest[0]|0x20 < 'a' || rest[0]|0x20 > 'z':
-			layout = append(layout, layoutPart{literal: rest[:1]})
-		case strings.Contains(layoutLetters, rest[:1]):
+			size = 2
+		case c == '\'':
+			part.literal, quoted = "", !quoted
+		case quoted:
+		case c == '[' && open == mostSections:
+			return refuse("too many nested sections")
+		case c == '[' && dialect == DateTimeFormatter:
+			part, open = layoutPart{letter: c}, open+1
+		case c == ']' && open > 0:
+			part, open = layoutPart{letter: c}, open-1
+		case !isLetter(rune(c)):
+		case strings.HasPrefix(rest, "zzzz"):
+			return refuse("the full name of a zone, which is not supported; write z or VV")
+		case strings.IndexByte(dialectLetters[dialect], c) >= 0:
 			size = len(rest) - len(strings.TrimLeft(rest, rest[:1]))
-			layout = append(layout, layoutPart{letter: rest[0], width: size})
+			part = newPart(c, size, dialect)
 		default:
-			return nil, fmt.Errorf("the date pattern %s has the unknown letter %s; put plain text in quotes, as in yyyy-MM-dd''T''HH:mm:ss",
-				Excerpt([]byte(pattern)), rest[:1])
+			return refuse("the unknown letter " + rest[:1] +
+				"; put plain text in quotes, as in yyyy-MM-dd''T''HH:mm:ss")
 		}
-		rest = rest[size:]
+		layout, rest = append(layout, part), rest[size:]
+	}
+	if quoted {
+		return refuse("an unclosed quote")
 	}
 	return layout, nil
 }
 
-// name returns how the time package spells a part that is not a number.
-func (p layoutPart) name() string {
-	switch letter := p.letter; {
-	case (letter == 'M' || letter == 'L') && p.width >= 3:
-		return [...]string{"Jan", "January"}[min(p.width-3, 1)]
-	case letter == 'E':
-		return [...]string{"Mon", "Monday"}[min(p.width/4, 1)]
-	case letter == 'a':
-		return "PM"
-	case letter == 'X':
-		return [...]string{"Z07", "Z0700", "Z07:00"}[min(p.width, 3)-1]
-	case letter == 'x':
-		return [...]string{"-07", "-0700", "-07:00"}[min(p.width, 3)-1]
-	case letter == 'Z':
-		return "-0700"
-	case letter == 'z':
-		return "MST"
+func isLetter(c rune) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
+
+func newPart(letter byte, width int, dialect Dialect) layoutPart {
+	part := layoutPart{letter: letter, width: width, dialect: dialect}
+	switch {
+	case dialect != SimpleDateFormat:
+	case letter == 'u' && width == 1:
+		part.letter = isoWeekday
+	case letter == 'G', letter == 'Z':
+		part.width = 1
+	case part.isName():
+		part.width = min(width, fullWidth)
+	}
+	return part
+}
+
+func (p layoutPart) isZone() bool { return strings.IndexByte("XxZOzV", p.letter) >= 0 }
+
+// isName reports whether a part is spelled in words.
+func (p layoutPart) isName() bool {
+	switch p.letter {
+	case 'G', 'E', 'a':
+		return true
+	case 'Q', 'q', 'M', 'L', 'e', 'c':
+		return p.width >= 3
 	default:
-		return ""
+		return false
 	}
 }
 
-// Append spells t.
-func (l Layout) Append(dst []byte, t time.Time) []byte {
+func (p layoutPart) isNumber() bool { return isLetter(rune(p.letter)) && !p.isName() && !p.isZone() }
+
+// HasZone reports whether the layout has a time zone or an offset.
+func (l Layout) HasZone() bool { return slices.ContainsFunc(l, layoutPart.isZone) }
+
+// Append spells a wall clock time. The zone and offset are those of zoned, which is not used otherwise.
+func (l Layout) Append(dst []byte, wallClock int64, zoned time.Time) []byte {
+	t := time.UnixMicro(wallClock).UTC()
 	for _, part := range l {
-		if part.letter == 0 {
+		switch {
+		case !isLetter(rune(part.letter)):
 			dst = append(dst, part.literal...)
-		} else if name := part.name(); name != "" {
-			dst = t.AppendFormat(dst, name)
-		} else {
+		case part.isName():
+			dst = append(dst, part.name(part.nameIndex(t))...)
+		case part.isZone():
+			dst = part.appendZone(dst, zoned)
+		default:
 			dst = appendPadded(dst, part.number(t), part.width)
 		}
 	}
 	return dst
 }
 
+// nameIndex says which of a part's names, counted from 0, a time has.
+func (p layoutPart) nameIndex(t time.Time) int {
+	switch p.letter {
+	case 'G':
+		return min(max(t.Year(), 0), 1)
+	case 'a':
+		return t.Hour() / 12
+	case 'Q', 'q':
+		return int(t.Month()-1) / 3
+	case 'M', 'L':
+		return int(t.Month() - 1)
+	default:
+		return int(t.Weekday())
+	}
+}
+
+// name returns one of a part's names, or nothing for an index past the last.
+func (p layoutPart) name(index int) string {
+	var full, short string
+	switch letter := p.letter; {
+	case letter == 'a' && index < 2:
+		return [...]string{"AM", "PM"}[index]
+	case letter == 'G' && index < 2:
+		full, short = [...]string{"Before Christ", "Anno Domini"}[index], [...]string{"BC", "AD"}[index]
+	case letter|0x20 == 'q' && index < 4:
+		full = [...]string{"1st quarter", "2nd quarter", "3rd quarter", "4th quarter"}[index]
+		short = [...]string{"Q1", "Q2", "Q3", "Q4"}[index]
+	case (letter == 'M' || letter == 'L') && index < 12:
+		full = time.Month(index + 1).String()
+		short = full[:3]
+	case (letter|0x20 == 'e' || letter == 'c') && index < 7:
+		full = time.Weekday(index).String()
+		short = full[:3]
+	default:
+		return ""
+	}
+	switch p.width {
+	case fullWidth:
+		return full
+	case narrowWidth:
+		return full[:1]
+	default:
+		return short
+	}
+}
+
+func (p layoutPart) appendZone(dst []byte, t time.Time) []byte {
+	name, offset := t.Zone()
+	switch letter := p.letter; {
+	case letter == 'z':
+		return append(dst, name...)
+	case letter == 'V':
+		return append(dst, t.Location().String()...)
+	case letter == 'O', letter == 'Z' && p.width == fullWidth:
+		if offset == 0 {
+			return append(dst, "GMT"...)
+		}
+		spelling := t.Format("-07:00")
+		if p.width < fullWidth {
+			spelling = strings.TrimSuffix(spelling[:1]+strings.TrimPrefix(spelling[1:], "0"), ":00")
+		}
+		return append(append(dst, "GMT"...), spelling...)
+	case offset == 0 && (letter == 'X' || letter == 'Z' && p.width > fullWidth):
+		return append(dst, 'Z')
+	case p.width == 1 && letter != 'Z' && (offset%3600 == 0 || p.dialect == SimpleDateFormat):
+		return t.AppendFormat(dst, "-07")
+	case p.width > fullWidth, p.width == 3 && letter != 'Z':
+		return t.AppendFormat(dst, "-07:00")
+	default:
+		return t.AppendFormat(dst, "-0700")
+	}
+}
+
+// endOfWeek returns the Saturday of a time's week. The week belongs to the year of that day.
+func endOfWeek(t time.Time) time.Time { return t.AddDate(0, 0, int(time.Saturday-t.Weekday())) }
+
+func (p layoutPart) year(t time.Time) int {
+	year := t.Year()
+	switch {
+	case p.letter == 'Y':
+		year = endOfWeek(t).Year()
+	case p.letter == 'y' && year < 1:
+		year = 1 - year // y counts the years of the era, and the year 0 is 1 BC
+	}
+	if p.width == 2 {
+		return year % 100
+	}
+	return year
+}
+
 func (p layoutPart) number(t time.Time) int {
 	switch p.letter {
 	case 'y', 'u', 'Y':
-		if p.width == 2 {
-			return t.Year() % 100
-		}
-		return t.Year()
-	case 'M', 'L':
-		return int(t.Month())
+		return p.year(t)
+	case 'Q', 'q', 'M', 'L', 'e', 'c':
+		return p.nameIndex(t) + 1
+	case 'w':
+		return (endOfWeek(t).YearDay() + 6) / 7
+	case 'W':
+		return (t.Day() + int(time.Saturday-t.Weekday()) + 6) / 7
+	case 'F':
+		return (t.Day() + 6) / 7
 	case 'd':
 		return t.Day()
 	case 'D':
 		return t.YearDay()
-	case 'Q':
-		return int(t.Month()+2) / 3
-	case 'w':
-		_, week := t.ISOWeek()
-		return week
+	case isoWeekday:
+		return int(t.Weekday()+6)%7 + 1
+	default:
+		return p.clockNumber(t)
+	}
+}
+
+func (p layoutPart) clockNumber(t time.Time) int {
+	switch p.letter {
 	case 'H':
 		return t.Hour()
 	case 'k':
@@ -117,6 +267,12 @@ func (p layoutPart) number(t time.Time) int {
 		return t.Minute()
 	case 's':
 		return t.Second()
+	case 'A':
+		return int(sinceMidnight(t).Milliseconds())
+	case 'N':
+		return int(sinceMidnight(t))
+	case 'n':
+		return t.Nanosecond()
 	default:
 		fraction := t.Nanosecond()
 		for digits := nanoDigits; digits > p.width; digits-- {
@@ -126,6 +282,10 @@ func (p layoutPart) number(t time.Time) int {
 	}
 }
 
+func sinceMidnight(t time.Time) time.Duration {
+	return time.Duration(t.UnixMicro()-types.FloorTo(t.UnixMicro(), types.Day)) * time.Microsecond
+}
+
 func appendPadded(dst []byte, n, width int) []byte {
 	var buffer [20]byte
 	digits := strconv.AppendInt(buffer[:0], int64(n), 10)
@@ -133,125 +293,4 @@ func appendPadded(dst []byte, n, width int) []byte {
 		dst = append(dst, '0')
 	}
 	return append(dst, digits...)
-}
-
-// reading is the fields of a time that have been read so far.
-type reading struct {
-	year, month, day, yearDay, hour, minute, second int
-	fraction, offset                                int64
-	afternoon, hasOffset                            bool
-}
-
-// Parsed is a time as it was written, and the text after it.
-type Parsed struct {
-	WallClock int64
-	Rest      []byte
-	offset    int64
-	hasOffset bool
-}
-
-// Instant returns the time, which is in zone unless it was written with an offset.
-func (p Parsed) Instant(zone *time.Location) int64 {
-	if p.hasOffset {
-		return p.WallClock - p.offset
-	}
-	return types.Instant(p.WallClock, zone)
-}
-
-// Parse reads the time at the start of text. Missing fields are those of 1970-01-01 00:00:00.
-func (l Layout) Parse(text []byte) (Parsed, bool) {
-	r := reading{year: 1970, month: 1, day: 1}
-	for i, part := range l {
-		var ok bool
-		switch {
-		case part.letter == 0:
-			text, ok = bytes.CutPrefix(text, []byte(part.literal))
-		case part.name() != "":
-			text, ok = r.cutName(part, text)
-		default:
-			adjoins := i+1 < len(l) && l[i+1].letter != 0 && l[i+1].name() == ""
-			text, ok = r.cutNumber(part, text, adjoins)
-		}
-		if !ok {
-			return Parsed{}, false
-		}
-	}
-	micros, ok := r.wallClock()
-	return Parsed{WallClock: micros, Rest: text, offset: r.offset, hasOffset: r.hasOffset}, ok
-}
-
-// cutNumber takes all the digits there are, unless another number adjoins.
-func (r *reading) cutNumber(part layoutPart, text []byte, adjoins bool) (rest []byte, ok bool) {
-	most, n, digits := nanoDigits, 0, 0
-	if adjoins {
-		most = min(part.width, most)
-	}
-	for ; digits < min(most, len(text)) && text[digits]-'0' <= 9; digits++ {
-		n = n*10 + int(text[digits]-'0')
-	}
-	ok = digits > 0
-	switch part.letter {
-	case 'y', 'u', 'Y':
-		if r.year = n; part.width == 2 && digits == 2 {
-			r.year += 2000
-		}
-	case 'M', 'L':
-		r.month = n
-	case 'd':
-		r.day = n
-	case 'D':
-		r.yearDay, ok = n, n > 0
-	case 'H':
-		r.hour = n
-	case 'k':
-		r.hour, ok = n%24, n >= 1 && n <= 24
-	case 'h', 'K':
-		r.hour, ok = n%12, ok && n <= 12
-	case 'm':
-		r.minute = n
-	case 's':
-		r.second = n
-	case 'S':
-		r.fraction = int64(n) * types.Second
-		for range digits {
-			r.fraction /= 10
-		}
-	}
-	return text[digits:], ok
-}
-
-func (r *reading) cutName(part layoutPart, text []byte) (rest []byte, ok bool) {
-	rest = bytes.TrimLeftFunc(text, func(c rune) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' })
-	word := string(text[:len(text)-len(rest)])
-	switch part.letter {
-	case 'a':
-		r.afternoon = strings.EqualFold(word, "PM")
-		return rest, r.afternoon || strings.EqualFold(word, "AM")
-	case 'E', 'M', 'L':
-		t, err := time.Parse(part.name(), word)
-		if part.letter != 'E' {
-			r.month = int(t.Month())
-		}
-		return rest, err == nil
-	default:
-		if word == "" {
-			rest = bytes.TrimLeft(text, "+-:0123456789")
-		}
-		r.offset, r.hasOffset = ParseOffset(text[:len(text)-len(rest)])
-		return rest, r.hasOffset
-	}
-}
-
-func (r *reading) wallClock() (int64, bool) {
-	if r.afternoon && r.hour < 12 {
-		r.hour += 12
-	}
-	day, ok := Midnight(r.year, r.month, r.day)
-	if r.yearDay > 0 {
-		first, _ := Midnight(r.year, 1, 1)
-		day = first + int64(min(r.yearDay-1, 366))*types.Day
-		ok = ok && time.UnixMicro(day).UTC().Year() == r.year
-	}
-	clock := int64(r.hour*3600+r.minute*60+r.second)*types.Second + r.fraction
-	return day + clock, ok && r.hour < 24 && r.minute < 60 && r.second < 60
 }

@@ -111,7 +111,7 @@ func TestLayoutsAgreeWithTime(t *testing.T) {
 		"EEEE MMMM dd yyyy, hh 'o''clock'a": "Monday January 02 2006, 03 o'clockPM",
 		"yyyy年DDD":                          "2006年002",
 	} {
-		layout, err := NewLayout(pattern)
+		layout, err := NewLayout(pattern, DateTimeFormatter)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -119,11 +119,14 @@ func TestLayoutsAgreeWithTime(t *testing.T) {
 			zone := time.FixedZone("", (r.IntN(25)-12)*1800)
 			instant := time.Unix(1e9+r.Int64N(1e9), 0).In(zone)
 			spelling := instant.Format(reference)
-			if got := layout.Append(nil, instant); string(got) != spelling {
+			if got := layout.Append(nil, types.WallClock(instant.UnixMicro(), zone), instant); string(got) != spelling {
 				t.Fatalf("%s gives %s, want %s", pattern, got, spelling)
 			}
 			want, err := time.ParseInLocation(reference, spelling, zone)
-			if got, ok := layout.Parse([]byte(spelling)); err != nil || !ok || len(got.Rest) > 0 || got.Instant(zone) != want.UnixMicro() {
+			got, ok := layout.Parse([]byte(spelling))
+			wantClock := types.WallClock(want.UnixMicro(), zone)
+			rightOffset := !layout.HasZone() || got.WallClock-got.Offset == want.UnixMicro()
+			if err != nil || !ok || len(got.Rest) > 0 || got.WallClock != wantClock || !rightOffset {
 				t.Fatalf("%s reads %s as %v, %v; want %v, %v", pattern, spelling, got, ok, want, err)
 			}
 		}
@@ -132,12 +135,12 @@ func TestLayoutsAgreeWithTime(t *testing.T) {
 
 func TestBadLayoutsAndTimesAreRefused(t *testing.T) {
 	for _, pattern := range []string{"yyyy-MM-ddTHH", "yyyy 'open"} {
-		if _, err := NewLayout(pattern); err == nil {
+		if _, err := NewLayout(pattern, DateTimeFormatter); err == nil {
 			t.Errorf("%q is accepted", pattern)
 		}
 	}
-	layout, _ := NewLayout("dd/MM/yyyy HH")
-	for _, spelling := range []string{"", "30/02/2024 01", "01/13/2024 01", "01/01/2024 24", "01-01-2024 01"} {
+	layout, _ := NewLayout("dd/MM/yyyy HH", DateTimeFormatter)
+	for _, spelling := range []string{"", "30/02/2024 01", "01/13/2024 01", "01/01/2024 25", "01-01-2024 01"} {
 		if _, ok := layout.Parse([]byte(spelling)); ok {
 			t.Errorf("%q is accepted", spelling)
 		}

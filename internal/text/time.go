@@ -21,15 +21,7 @@ func ParseTime(text []byte, precision int) (int64, bool) {
 // ParseTimestamp reads a date, then optionally a space or T and a time of day, and then optionally
 // Z, UTC or an offset. Without those the time is in zone. The result is truncated to precision.
 func ParseTimestamp(text []byte, precision int, zone *time.Location) (int64, bool) {
-	micros, rest, ok := cutDate(text)
-	if ok && len(rest) > 0 {
-		if rest[0] != ' ' && rest[0]|0x20 != 't' {
-			return 0, false
-		}
-		var clock int64
-		clock, rest, ok = cutClock(rest[1:], precision)
-		micros += clock
-	}
+	micros, rest, ok := cutTimestamp(text, precision)
 	switch {
 	case !ok:
 		return 0, false
@@ -41,6 +33,25 @@ func ParseTimestamp(text []byte, precision int, zone *time.Location) (int64, boo
 		micros = types.Instant(micros, zone)
 	}
 	return micros, ok && micros >= types.MinTimestamp && micros <= types.MaxTimestamp
+}
+
+// ParseWritten reads what ParseTimestamp does, and keeps the wall clock apart from the offset.
+func ParseWritten(text []byte, precision int) (Parsed, bool) {
+	micros, rest, ok := cutTimestamp(text, precision)
+	offset, hasOffset := ParseOffset(rest)
+	return Parsed{WallClock: micros, Offset: offset, HasOffset: hasOffset}, ok && (hasOffset || len(rest) == 0)
+}
+
+func cutTimestamp(text []byte, precision int) (micros int64, rest []byte, ok bool) {
+	micros, rest, ok = cutDate(text)
+	switch {
+	case !ok || len(rest) == 0:
+		return micros, rest, ok
+	case rest[0] != ' ' && rest[0]|0x20 != 't':
+		return 0, nil, false
+	}
+	clock, rest, ok := cutClock(rest[1:], precision)
+	return micros + clock, rest, ok
 }
 
 // ParseOffset reads Z, UTC, +01, +0100 or +01:00, after an optional space, as microseconds east of UTC.
@@ -98,8 +109,11 @@ func cutDate(text []byte) (micros int64, rest []byte, ok bool) {
 	var month, day int
 	if len(text) >= len("2024-01-01") && text[7] == '-' && text[9]-'0' <= 9 {
 		month, day, rest = pair(text[5], text[6]), pair(text[8], text[9]), text[10:]
-	} else if month, rest = cutField(text[5:]); len(rest) > 0 && rest[0] == '-' {
-		day, rest = cutField(rest[1:])
+	} else {
+		month, rest = cutField(text[5:])
+		if len(rest) > 0 && rest[0] == '-' {
+			day, rest = cutField(rest[1:])
+		}
 	}
 	micros, ok = Midnight(year, month, day)
 	return micros, rest, ok
@@ -129,10 +143,12 @@ func cutClock(text []byte, precision int) (micros int64, rest []byte, ok bool) {
 	if len(text) >= len("00:00:00") && text[2] == ':' && text[5] == ':' && text[7]-'0' <= 9 {
 		hour, minute, second, rest = pair(text[0], text[1]), pair(text[3], text[4]), pair(text[6], text[7]), text[8:]
 	} else {
-		if hour, rest = cutField(text); len(rest) == 0 || rest[0] != ':' {
+		hour, rest = cutField(text)
+		if len(rest) == 0 || rest[0] != ':' {
 			return 0, nil, false
 		}
-		if minute, rest = cutField(rest[1:]); len(rest) > 0 && rest[0] == ':' {
+		minute, rest = cutField(rest[1:])
+		if len(rest) > 0 && rest[0] == ':' {
 			second, rest = cutField(rest[1:])
 		} else if len(rest) > 0 && rest[0] == '.' {
 			return 0, nil, false

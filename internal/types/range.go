@@ -68,13 +68,30 @@ func WallClock(instant int64, zone *time.Location) int64 {
 // Instant returns when clocks in a zone show a time. A time that they show twice is the earlier
 // one, and a time that they skip moves forward by the length of the gap. A nil zone is UTC.
 func Instant(wallClock int64, zone *time.Location) int64 {
+	earlier, _ := instants(wallClock, zone)
+	return earlier
+}
+
+// LaterInstant is Instant, except that a time that clocks show twice is the later one.
+func LaterInstant(wallClock int64, zone *time.Location) int64 {
+	_, later := instants(wallClock, zone)
+	return later
+}
+
+// instants tries the zone's offsets of a day before and a day after. Both results are the same, unless the zone
+// repeats the time.
+func instants(wallClock int64, zone *time.Location) (earlier, later int64) {
 	if zone == nil || zone == time.UTC {
-		return wallClock
+		return wallClock, wallClock
 	}
 	byOffsetAt := func(instant int64) int64 { return wallClock - (WallClock(instant, zone) - instant) }
 	before, after := byOffsetAt(wallClock-Day), byOffsetAt(wallClock+Day)
-	if WallClock(before, zone) != wallClock && WallClock(after, zone) == wallClock {
-		return after
+	switch {
+	case before == after, WallClock(after, zone) != wallClock:
+		return before, before
+	case WallClock(before, zone) != wallClock:
+		return after, after
+	default:
+		return before, after
 	}
-	return before
 }

@@ -20,13 +20,15 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import scala.Option;
 
 /**
- * Writes Flink's answers into .slt files. It takes each query that has no FROM and no "skipif flink" before it,
- * and runs the code that Flink generates for its expressions, without a cluster.
+ * Writes Flink's answers into .slt files. It takes each query that reads no table and has no "skipif flink"
+ * before it, and runs the code that Flink generates for its expressions, without a cluster.
  */
 public final class Record {
     static final Pattern ZONE = Pattern.compile("SET 'table.local-time-zone' = '(.*)'");
+    static final Pattern READS_A_TABLE = Pattern.compile("FROM [(a-z]");
 
-    final TableEnvironmentImpl flink = (TableEnvironmentImpl) TableEnvironment.create(EnvironmentSettings.inStreamingMode());
+    final TableEnvironmentImpl flink =
+            (TableEnvironmentImpl) TableEnvironment.create(EnvironmentSettings.inStreamingMode());
 
     public static void main(String[] files) throws Exception {
         Record recorder = new Record();
@@ -46,7 +48,7 @@ public final class Record {
             flink.getConfig().setLocalTimeZone(ZoneId.of(zone.group(1)));
         }
         int start = record.indexOf("\nSELECT "), end = record.indexOf("\n----");
-        if (start < 0 || end < 0 || record.contains("skipif flink")) {
+        if (start < 0 || end < 0 || record.contains("skipif flink") || READS_A_TABLE.matcher(record).find()) {
             return record;
         }
         String query = record.substring(start + 1, end);
@@ -74,7 +76,8 @@ public final class Record {
         CodeGeneratorContext context = new ConstantCodeGeneratorContext(flink.getConfig(), loader);
         RowType empty = RowType.of();
         GeneratedExpression code =
-                new ExprCodeGenerator(context, false).bindInput(empty, "in1", Option.empty()).generateExpression(expression);
+                new ExprCodeGenerator(context, false).bindInput(empty, "in1", Option.empty())
+                        .generateExpression(expression);
         String body = code.code() + "\nif (" + code.nullTerm() + ") return null;\nreturn " + code.resultTerm() + ";";
         RichMapFunction<RowData, Object> function = (RichMapFunction<RowData, Object>) FunctionCodeGenerator
                 .generateFunction(context, "Expression", MapFunction.class, body, code.resultType(), empty, "in1",
@@ -95,7 +98,8 @@ public final class Record {
             case BINARY, VARBINARY -> "x'" + HexFormat.of().formatHex((byte[]) value) + "'";
             case DATE -> LocalDate.ofEpochDay((Integer) value).toString();
             case TIME_WITHOUT_TIME_ZONE -> clock("", type).format(LocalTime.ofNanoOfDay((Integer) value * 1000000L));
-            case TIMESTAMP_WITHOUT_TIME_ZONE -> clock("uuuu-MM-dd ", type).format(((TimestampData) value).toLocalDateTime());
+            case TIMESTAMP_WITHOUT_TIME_ZONE -> clock("uuuu-MM-dd ", type)
+                    .format(((TimestampData) value).toLocalDateTime());
             case TIMESTAMP_WITH_LOCAL_TIME_ZONE -> clock("uuuu-MM-dd ", type)
                     .format(((TimestampData) value).toInstant().atZone(flink.getConfig().getLocalTimeZone()));
             default -> value.toString();
