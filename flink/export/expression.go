@@ -291,4 +291,3 @@ func (s *speller) jsonValues(c *expr.Call, in scope, stride int) []string {
 	}
 	return mapped(args, func(arg expr.Expr) string { return s.spell(arg, in) })
 }
-

@@ -79,7 +79,8 @@ func TestArithmeticAgreesWithBigRationals(t *testing.T) {
 		value := op.want(new(big.Rat), exact(a, aScale), exact(b, bScale))
 		want := rounded(value.Mul(value, tenTo(scale)), HalfAway)
 		if got, ok := op.compute(a, aScale, b, bScale, scale); !agrees(got, ok, want) {
-			t.Fatalf("%s(%s, %s) at scale %d = %v, %v; want %v", op.name, Append(nil, a, aScale), Append(nil, b, bScale), scale, got.Big(), ok, want)
+			t.Fatalf("%s(%s, %s) at scale %d = %v, %v; want %v",
+				op.name, Append(nil, a, aScale), Append(nil, b, bScale), scale, got.Big(), ok, want)
 		}
 	}
 }
@@ -117,9 +118,12 @@ func TestTextAndFloatsAgreeWithBigRationals(t *testing.T) {
 
 func TestParse(t *testing.T) {
 	for spelling, want := range map[string]string{
-		"1e3": "1000.00", "+.5": "0.50", "5.": "5.00", "-125E-3": "-0.13", "0e999999999999": "0.00", "1e-999999999999": "0.00",
+		"1e3": "1000.00", "+.5": "0.50", "5.": "5.00", "-125E-3": "-0.13",
+		"0e999999999999": "0.00", "1e-999999999999": "0.00",
 		strings.Repeat("0", 100) + "1": "1.00",
-		"":                             "", ".": "", "-": "", "1e": "", "1e+": "", "1x": "", " 1": "", "1.2.3": "", "1e36": "", "NaN": "",
+
+		"": "", ".": "", "-": "", "1e": "", "1e+": "", "1x": "",
+		" 1": "", "1.2.3": "", "1e36": "", "NaN": "",
 	} {
 		got := ""
 		if value, ok := Parse([]byte(spelling), 2); ok {

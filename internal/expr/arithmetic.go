@@ -10,7 +10,9 @@ import (
 )
 
 func init() {
-	arithmetic := function{resolve: matching("value, value", resolveArithmetic), kernel: arithmeticKernel, canFail: arithmeticCanFail}
+	arithmetic := function{
+		resolve: matching("value, value", resolveArithmetic), kernel: arithmeticKernel, canFail: arithmeticCanFail,
+	}
 	define(map[string]function{
 		Add: arithmetic, Subtract: arithmetic, Multiply: arithmetic, Divide: arithmetic, Modulo: arithmetic,
 		"MOD":  alias(Modulo),
@@ -43,26 +45,31 @@ func resolveArithmetic(c *Call) (Expr, error) {
 	}
 	for i, t := range []types.Type{a, b} {
 		var err error
-		if c.Args[i], err = NewCast(c.Args[i], t, false); err != nil {
+		c.Args[i], err = NewCast(c.Args[i], t, false)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return typed(c, result)
 }
 
-// arithmeticCanFail counts on times staying far inside the range of 64 bits.
+// arithmeticCanFail assumes that times are far inside the range of 64 bits, so adding a short interval cannot overflow.
 func arithmeticCanFail(c *Call) bool {
 	if isTemporal(c.Args[0].Type()) {
 		length, isConstant := known(c.Args[1])
-		return !isTemporal(c.Args[1].Type()) && (!isConstant || math.Abs(float64(length.Int)) > float64(types.MaxTimestamp))
+		isShort := isConstant && math.Abs(float64(length.Int)) <= float64(types.MaxTimestamp)
+		return !isTemporal(c.Args[1].Type()) && !isShort
 	}
-	if divisor, isConstant := known(c.Args[1]); isConstant && c.Of.IsInteger() && (c.Name == Divide || c.Name == Modulo) {
+	divisor, isConstant := known(c.Args[1])
+	if isConstant && c.Of.IsInteger() && (c.Name == Divide || c.Name == Modulo) {
 		return divisor.Int == 0 || divisor.Int == -1
 	}
 	return c.Of.Storage() != types.StoreFloat
 }
 
-var decimalOperations = map[string]func(a decimal.Int128, aScale int, b decimal.Int128, bScale, scale int) (decimal.Int128, bool){
+type decimalOperation func(a decimal.Int128, aScale int, b decimal.Int128, bScale, scale int) (decimal.Int128, bool)
+
+var decimalOperations = map[string]decimalOperation{
 	Add: decimal.Add, Multiply: decimal.Multiply, Divide: decimal.Divide, Modulo: decimal.Remainder,
 	Subtract: func(a decimal.Int128, aScale int, b decimal.Int128, bScale, scale int) (decimal.Int128, bool) {
 		return decimal.Add(a, aScale, b.Neg(), bScale, scale)
@@ -112,7 +119,8 @@ func integerArithmetic(c *Call, in *input) (*vector.Vector, error) {
 		default:
 			result, ok = x%y, true
 		}
-		if out[i] = result; (!ok || result < least || result > greatest) && !in.skips(i) {
+		out[i] = result
+		if (!ok || result < least || result > greatest) && !in.skips(i) {
 			failed := &row{args: in.args, i: i, call: c}
 			if y == 0 {
 				return nil, failed.divisionByZero()

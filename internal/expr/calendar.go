@@ -16,13 +16,17 @@ func init() {
 		"YEAR": "YEAR", "QUARTER": "QUARTER", "MONTH": "MONTH", "WEEK": "WEEK", "DAY": "DAY", "DAYOFMONTH": "DAY",
 		"DAYOFYEAR": "DOY", "DAYOFWEEK": "DOW", "HOUR": "HOUR", "MINUTE": "MINUTE", "SECOND": "SECOND",
 	} {
-		functions[name] = function{resolve: matching("value", func(c *Call) (Expr, error) { return NewCall("EXTRACT", Text(field), c.Args[0]) })}
+		functions[name] = function{resolve: matching("value", func(c *Call) (Expr, error) {
+			return NewCall("EXTRACT", Text(field), c.Args[0])
+		})}
 	}
 	define(map[string]function{
 		"EXTRACT":       {resolve: resolveExtract, kernel: extract},
 		"TIMESTAMPDIFF": {resolve: matching("unit, time, time", resolveDifference), kernel: difference},
 		"TIMESTAMPADD":  {resolve: matching("unit, integer, time", resolveAddition)},
-		"DATE_TRUNC":    {resolve: matching("unit, time", func(c *Call) (Expr, error) { return NewCall("FLOOR", c.Args[1], c.Args[0]) })},
+		"DATE_TRUNC": {resolve: matching("unit, time", func(c *Call) (Expr, error) {
+			return NewCall("FLOOR", c.Args[1], c.Args[0])
+		})},
 		"LAST_DAY": plain(types.Date, "time", func(r *row) error {
 			return r.putInt(monthStart(monthNumber(r.wallClock(0))+1) - types.Day)
 		}),
@@ -59,7 +63,8 @@ func resolveUnit[T any](c *Call, k int, table map[string]T) (T, error) {
 	entry, ok := table[name]
 	if !ok {
 		names := slices.Sorted(maps.Keys(table))
-		return entry, diag.Errorf(0, "%s has no unit %q", c.Name, name).WithHint("its units are %s", strings.Join(names, ", "))
+		return entry, diag.Errorf(0, "%s has no unit %q", c.Name, name).
+			WithHint("its units are %s", strings.Join(names, ", "))
 	}
 	c.Args[k] = Text(name)
 	return entry, nil
@@ -88,7 +93,8 @@ var timeFields = map[string]func(micros int64) int64{
 	"DAY":        func(t int64) int64 { return int64(civil(t).Day()) },
 	"DOW":        func(t int64) int64 { return int64(civil(t).Weekday()) + 1 },
 	"ISODOW":     func(t int64) int64 { return int64(civil(t).Weekday()+6)%7 + 1 },
-	"HOUR":       cyclic(types.Hour, types.Day), "MINUTE": cyclic(types.Minute, types.Hour), "SECOND": cyclic(types.Second, types.Minute),
+	"HOUR":       cyclic(types.Hour, types.Day), "MINUTE": cyclic(types.Minute, types.Hour),
+	"SECOND":      cyclic(types.Second, types.Minute),
 	"MILLISECOND": cyclic(types.Millisecond, types.Second), "MICROSECOND": cyclic(1, types.Second),
 	"NANOSECOND": func(t int64) int64 { return int64(civil(t).Nanosecond()) },
 	"EPOCH":      func(t int64) int64 { return civil(t).Unix() },
@@ -103,7 +109,8 @@ var intervalFields = map[types.Kind]map[string]func(length int64) int64{
 	types.KindInterval: {
 		"DAY":  func(length int64) int64 { return length / types.Day },
 		"HOUR": intervalField(types.Hour, types.Day), "MINUTE": intervalField(types.Minute, types.Hour),
-		"SECOND": intervalField(types.Second, types.Minute), "MILLISECOND": intervalField(types.Millisecond, types.Second),
+		"SECOND":      intervalField(types.Second, types.Minute),
+		"MILLISECOND": intervalField(types.Millisecond, types.Second),
 		"MICROSECOND": intervalField(1, types.Second),
 		"EPOCH":       func(length int64) int64 { return length / types.Second },
 	},
@@ -206,7 +213,9 @@ func resolveDifference(c *Call) (Expr, error) {
 func difference(c *Call, env Env) (kernel, error) {
 	u := units[unitName(c, 0)]
 	if u.inMonths() {
-		return each(func(r *row) error { return r.putInt(monthsBetween(r.wallClock(1), r.wallClock(2)) / u.length) })(c, env)
+		return each(func(r *row) error {
+			return r.putInt(monthsBetween(r.wallClock(1), r.wallClock(2)) / u.length)
+		})(c, env)
 	}
 	return func(in *input) (*vector.Vector, error) {
 		from, to, out := in.args[1], in.args[2], make([]int64, in.n)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -122,7 +121,8 @@ func castFailure(from, to types.Type, v *vector.Vector, i int, zone *time.Locati
 
 func keepsStoredValue(from, to types.Type) bool {
 	common, ok := CommonType(from, to)
-	return ok && common.Equal(to) && storedAlike(from, to) || from.Kind == types.KindString && to.Kind == types.KindBytes
+	return ok && common.Equal(to) && storedAlike(from, to) ||
+		from.Kind == types.KindString && to.Kind == types.KindBytes
 }
 
 // conversion appends value i of v, which is not NULL, to out in another type. If that type cannot
@@ -159,7 +159,7 @@ func toText(from types.Type, zone *time.Location) conversion {
 		case types.KindBoolean:
 			out.Data = append(out.Data, [...]string{"FALSE", "TRUE"}[v.Ints[i]]...)
 		case types.KindFloat, types.KindDouble:
-			out.Data = appendFloatAsFlink(out.Data, v.Floats[i], from.Bits())
+			out.Data = text.AppendFloatAsFlink(out.Data, v.Floats[i], from.Bits())
 		case types.KindBytes:
 			out.Data = appendValid(out.Data, text.View(v.Bytes(i)))
 		default:
@@ -173,27 +173,6 @@ func toText(from types.Type, zone *time.Location) conversion {
 // appendValid keeps a STRING valid UTF-8.
 func appendValid(dst []byte, s string) []byte {
 	return append(dst, strings.ToValidUTF8(s, "\uFFFD")...)
-}
-
-// appendFloatAsFlink always shows a point, and an exponent outside 0.001 to 10^7: 1.0, 1.5E10.
-func appendFloatAsFlink(dst []byte, f float64, bits int) []byte {
-	if math.IsNaN(f) || math.IsInf(f, 0) {
-		return text.AppendFloat(dst, f, bits)
-	}
-	format := byte('f')
-	if size := math.Abs(f); size >= 1e7 || size < 1e-3 && size != 0 {
-		format = 'E'
-	}
-	var buffer [32]byte
-	digits, exponent, hasExponent := bytes.Cut(strconv.AppendFloat(buffer[:0], f, format, -1, bits), []byte("E"))
-	if dst = append(dst, digits...); !slices.Contains(digits, '.') {
-		dst = append(dst, ".0"...)
-	}
-	if hasExponent {
-		power, _ := text.ParseInt(exponent)
-		dst = strconv.AppendInt(append(dst, 'E'), power, 10)
-	}
-	return dst
 }
 
 const digitCharacters = "0123456789"
@@ -334,7 +313,8 @@ func betweenTimes(from, to types.Type, zone *time.Location) conversion {
 func betweenRows(from, to types.Type, zone *time.Location) conversion {
 	fields := make([]conversion, len(to.Fields))
 	for f := range fields {
-		if fields[f] = newConversion(from.Fields[f].Type, to.Fields[f].Type, zone); fields[f] == nil {
+		fields[f] = newConversion(from.Fields[f].Type, to.Fields[f].Type, zone)
+		if fields[f] == nil {
 			return nil
 		}
 	}

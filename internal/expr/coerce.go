@@ -8,7 +8,7 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// CommonType returns the type that values of both types convert to without being asked, if there is one. A DECIMAL
+// CommonType returns the type that values of both types convert to without a CAST, if there is one. A DECIMAL
 // keeps every place after the point, even if that leaves too few digits before it.
 func CommonType(a, b types.Type) (types.Type, bool) {
 	if a.Kind > b.Kind {
@@ -29,7 +29,7 @@ func CommonType(a, b types.Type) (types.Type, bool) {
 	}
 }
 
-// commonNumber needs a's kind to be no later than b's.
+// commonNumber requires that a's kind does not come after b's in the list of kinds.
 func commonNumber(a, b types.Type) types.Type {
 	switch {
 	case b.Kind != types.KindDecimal:
@@ -50,14 +50,17 @@ func commonRow(a, b types.Type) (types.Type, bool) {
 	fields := slices.Clone(a.Fields)
 	for i := range fields {
 		var ok bool
-		if fields[i].Type, ok = CommonType(fields[i].Type, b.Fields[i].Type); !ok {
+		fields[i].Type, ok = CommonType(fields[i].Type, b.Fields[i].Type)
+		if !ok {
 			return types.Null, false
 		}
 	}
 	return types.Row(fields...), true
 }
 
-var integerDigits = map[types.Kind]int{types.KindTinyInt: 3, types.KindSmallInt: 5, types.KindInt: 10, types.KindBigInt: 19}
+var integerDigits = map[types.Kind]int{
+	types.KindTinyInt: 3, types.KindSmallInt: 5, types.KindInt: 10, types.KindBigInt: 19,
+}
 
 // asDecimal returns the DECIMAL that holds every value of an integer or decimal type.
 func asDecimal(t types.Type) types.Type {
@@ -79,7 +82,8 @@ func isInterval(t types.Type) bool {
 // type, and from a text literal to a date or time.
 func Coerce(e Expr, t types.Type) (Expr, error) {
 	if _, ok := CommonType(e.Type(), t); !ok && (!isTextLiteral(e) || !isTemporal(t)) {
-		return nil, diag.Errorf(0, "expected %s, but this is %s", t, e.Type()).WithHint("convert it with CAST(... AS %s)", t)
+		return nil, diag.Errorf(0, "expected %s, but this is %s", t, e.Type()).
+			WithHint("convert it with CAST(... AS %s)", t)
 	}
 	return NewCast(e, t, false)
 }

@@ -28,15 +28,15 @@ func init() {
 		LessOrEqual:    comparison(below | same),
 		Greater:        comparison(above),
 		GreaterOrEqual: comparison(above | same),
-		NotDistinct: {resolve: matching("value, value", resolveComparison), seesNulls: true, kernel: each(func(r *row) error {
-			return r.putBool(r.compare(0, 1) == 0)
-		})},
+		NotDistinct: {
+			resolve: matching("value, value", resolveComparison), kernel: each(notDistinct), seesNulls: true,
+		},
 		Distinct: {resolve: func(c *Call) (Expr, error) {
-			notDistinct, err := NewCall(NotDistinct, c.Args...)
+			isSame, err := NewCall(NotDistinct, c.Args...)
 			if err != nil {
 				return nil, err
 			}
-			return NewCall(Not, notDistinct)
+			return NewCall(Not, isSame)
 		}},
 		In: {resolve: matching("value, value...", resolveIn), control: evaluateIn},
 
@@ -143,7 +143,8 @@ func resolveIn(c *Call) (Expr, error) {
 	equalities := make([]Expr, len(c.Args)-1)
 	for i, item := range c.Args[1:] {
 		var err error
-		if equalities[i], err = NewCall(Equal, c.Args[0], item); err != nil {
+		equalities[i], err = NewCall(Equal, c.Args[0], item)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -212,7 +213,7 @@ func newSet(members *vector.Vector) func(values operand, n int) []int64 {
 	}
 }
 
-// extreme defines GREATEST or LEAST, by the order in which the winner stands to the others.
+// extreme defines GREATEST if order is 1, and LEAST if it is -1.
 func extreme(order int) function {
 	return function{resolve: matching("value...", resolveAlternatives), kernel: each(func(r *row) error {
 		best := 0
@@ -237,6 +238,8 @@ func resolveNullIf(c *Call) (Expr, error) {
 	}
 	return NewCall(Case, &Call{Name: Equal, Args: c.Args, Of: types.Boolean}, Null(value.Type()), value)
 }
+
+func notDistinct(r *row) error { return r.putBool(r.compare(0, 1) == 0) }
 
 func nullIf(r *row) error {
 	if r.compare(0, 1) == 0 {

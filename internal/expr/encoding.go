@@ -35,7 +35,9 @@ func init() {
 			}
 			return r.putData(utf8.AppendRune(r.out.Data, rune(r.int(0)%256)))
 		}),
-		"BIN":   plain(types.String, "integer", func(r *row) error { return r.putData(strconv.AppendUint(r.out.Data, uint64(r.int(0)), 2)) }),
+		"BIN": plain(types.String, "integer", func(r *row) error {
+			return r.putData(strconv.AppendUint(r.out.Data, uint64(r.int(0)), 2))
+		}),
 		"HEX":   {resolve: resolveHex, kernel: each(toHex)},
 		"UNHEX": plain(types.Bytes, "text", fromHex),
 		"TO_BASE64": plain(types.String, "bytes", func(r *row) error {
@@ -43,8 +45,12 @@ func init() {
 		}),
 		"FROM_BASE64": fallible(types.String, "text", fromBase64),
 
-		"UUID":   {resolve: returns(types.String, ""), volatile: true, kernel: each(func(r *row) error { return r.putText(uuid.NewString()) })},
-		"TYPEOF": {resolve: matching("value", func(c *Call) (Expr, error) { return Text(c.Args[0].Type().String()), nil })},
+		"UUID": {resolve: returns(types.String, ""), volatile: true, kernel: each(func(r *row) error {
+			return r.putText(uuid.NewString())
+		})},
+		"TYPEOF": {resolve: matching("value", func(c *Call) (Expr, error) {
+			return Text(c.Args[0].Type().String()), nil
+		})},
 	})
 }
 

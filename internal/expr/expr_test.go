@@ -30,7 +30,9 @@ var edges = []struct {
 	{types.Double, []string{"0", "-0", "1.5", "-2.5", "NaN", "Infinity", "1e308", "5e-324"}},
 	{types.Decimal(5, 2), []string{"0", "999.99", "-0.05"}},
 	{types.Decimal(38, 38), []string{"0", "-0." + strings.Repeat("9", 38)}},
-	{types.String, []string{"", "a", "héé", "%_", "(", "12", "DAY", "UTC", "yyyy", "$.a[0]", `{"a":[1]}`, "2024-02-29 10:00:00"}},
+	{types.String, []string{
+		"", "a", "héé", "%_", "(", "12", "DAY", "UTC", "yyyy", "$.a[0]", `{"a":[1]}`, "2024-02-29 10:00:00",
+	}},
 	{types.String, []string{"", " a b ", "é", "$", `"`, "%ff", "http://h/p?a=1", "HOST"}},
 	{types.Bytes, []string{"", "\xff\x00"}},
 	{types.Date, []string{"0000-01-01", "2024-02-29", "9999-12-31"}},
@@ -53,7 +55,8 @@ func edgeRows(t *testing.T, r *rand.Rand, n int) ([]*Column, *vector.Batch) {
 				t.Fatalf("%q is not a %s", edge.values[pick], edge.of)
 			}
 		}
-		layout, batch.Columns = append(layout, &Column{ID: ColumnID(i), Name: edge.of.String(), Of: edge.of}), append(batch.Columns, column)
+		layout = append(layout, &Column{ID: ColumnID(i), Name: edge.of.String(), Of: edge.of})
+		batch.Columns = append(batch.Columns, column)
 	}
 	return layout, batch
 }
@@ -78,7 +81,8 @@ func TestEveryFunctionOnEdgeValues(t *testing.T) {
 			for k := range args {
 				pick := r.IntN(len(layout))
 				args[k] = []Expr{
-					layout[pick], layout[pick], &Literal{Value: batch.Columns[pick].Value(r.IntN(batch.Len)), Of: layout[pick].Of},
+					layout[pick], layout[pick],
+					&Literal{Value: batch.Columns[pick].Value(r.IntN(batch.Len)), Of: layout[pick].Of},
 					[]Expr{Null(types.Null), Text("DAY"), Text("month"), Interval(1500), Int(3)}[r.IntN(5)],
 				}[r.IntN(4)]
 			}
@@ -109,13 +113,15 @@ func checkCall(t *testing.T, call Expr, layout []*Column, batch *vector.Batch, e
 		})
 		got := all.Value(row)
 		// A bad constant pattern is refused even beside a NULL.
-		if one, err := eval(constant, nil, &vector.Batch{Len: 1}, env); err != nil && !got.Null || err == nil && !sameValue(one.Value(0), got) {
+		one, err := eval(constant, nil, &vector.Batch{Len: 1}, env)
+		if err != nil && !got.Null || err == nil && !sameValue(one.Value(0), got) {
 			t.Errorf("%s differs between a batch (%v) and constants (%v)", String(constant), got, err)
 		}
 		of := call.Type()
 		least, greatest := of.Range()
 		if got.Int < least || got.Int > greatest || of.Kind == types.KindDecimal && !got.Decimal.Fits(of.Precision) ||
-			of.Kind == types.KindString && !utf8.ValidString(got.Bytes) || got.Null && all.Ints != nil && all.Ints[row] != 0 {
+			of.Kind == types.KindString && !utf8.ValidString(got.Bytes) ||
+			got.Null && all.Ints != nil && all.Ints[row] != 0 {
 			t.Errorf("%s gives %v, which is not a %s", String(constant), got, of)
 		}
 	}
@@ -133,7 +139,8 @@ func mustCall(t *testing.T, name string, args ...Expr) Expr {
 func TestIntegerArithmeticAgreesWithBig(t *testing.T) {
 	values := []int64{0, 1, -1, 2, -7, 1 << 31, -1 << 32, 3037000499, 3037000500, math.MaxInt64, math.MinInt64}
 	for name, operate := range map[string]func(z, x, y *big.Int) *big.Int{
-		Add: (*big.Int).Add, Subtract: (*big.Int).Sub, Multiply: (*big.Int).Mul, Divide: (*big.Int).Quo, Modulo: (*big.Int).Rem,
+		Add: (*big.Int).Add, Subtract: (*big.Int).Sub, Multiply: (*big.Int).Mul,
+		Divide: (*big.Int).Quo, Modulo: (*big.Int).Rem,
 	} {
 		for _, x := range values {
 			for _, y := range values {
@@ -160,7 +167,8 @@ func TestUntakenBranchesDoNotFail(t *testing.T) {
 		mustCall(t, And, mustCall(t, Not, isZero), isBig):              {1, 0, 0},
 		mustCall(t, Coalesce, mustCall(t, "NULLIF", x, Int(2)), ratio): {3, 0, 3},
 	} {
-		got, err := eval(e, []*Column{x}, &vector.Batch{Len: 3, Columns: []*vector.Vector{vector.FromInts([]int64{2, 0, 3})}}, Env{})
+		batch := &vector.Batch{Len: 3, Columns: []*vector.Vector{vector.FromInts([]int64{2, 0, 3})}}
+		got, err := eval(e, []*Column{x}, batch, Env{})
 		if err != nil || !slices.Equal(got.Ints, want) {
 			t.Errorf("%s gives %v, %v; want %v", String(e), got, err, want)
 		}
@@ -177,7 +185,8 @@ func TestLikeAgreesWithRegexp(t *testing.T) {
 	}
 	for range 5000 {
 		s, pattern := random("aé\n"), random("aaé%%_")
-		want := regexp.MustCompile("(?s)^" + strings.NewReplacer("%", ".*", "_", ".").Replace(pattern) + "$").MatchString(s)
+		expression := strings.NewReplacer("%", ".*", "_", ".").Replace(pattern)
+		want := regexp.MustCompile("(?s)^" + expression + "$").MatchString(s)
 		if got, _ := known(Fold(mustCall(t, Like, Text(s), Text(pattern)), Env{})); got.Int != bit(want) {
 			t.Fatalf("%q LIKE %q should be %v", s, pattern, want)
 		}
@@ -206,9 +215,12 @@ func TestJSONPathsAgreeWithTheDecoder(t *testing.T) {
 			step := jsonStep{name: names[r.IntN(len(names))], index: max(r.IntN(6)-3, -1)}
 			array, _ := want.([]any)
 			object, _ := want.(map[string]any)
-			if path.steps = append(path.steps, step); step.index < 0 {
+			path.steps = append(path.steps, step)
+			if step.index < 0 {
 				want = object[step.name]
-			} else if want = nil; step.index < len(array) {
+			} else if step.index >= len(array) {
+				want = nil
+			} else {
 				want = array[step.index]
 			}
 		}

@@ -44,7 +44,8 @@ func NewCall(name string, args ...Expr) (Expr, error) {
 	upper := strings.ToUpper(name)
 	f, ok := functions[upper]
 	if !ok || f.resolve == nil {
-		return nil, diag.Errorf(0, "unknown function %s", name).WithHint("SHOW FUNCTIONS lists the functions").Suggest(name, Functions())
+		return nil, diag.UndefinedFunction.Errorf(0, "unknown function %s", name).
+			WithHint("SHOW FUNCTIONS lists the functions").Suggest(name, Functions())
 	}
 	return f.resolve(&Call{Name: upper, Args: slices.Clone(args)})
 }
@@ -103,7 +104,8 @@ func match(c *Call, signature string) error {
 			return mismatch(c, signature)
 		}
 		var err error
-		if args[i], err = NewCast(arg, t, false); err != nil {
+		args[i], err = NewCast(arg, t, false)
+		if err != nil {
 			return err
 		}
 	}
@@ -177,7 +179,8 @@ func cannotApply(c *Call) *diag.Error {
 	if len(c.Args) > mostShown {
 		names = append(names, "...")
 	}
-	return diag.Errorf(0, "%s cannot be applied to (%s)", strings.Replace(c.Name, Negate, "-", 1), strings.Join(names, ", "))
+	name := strings.Replace(c.Name, Negate, "-", 1)
+	return diag.UndefinedFunction.Errorf(0, "%s cannot be applied to (%s)", name, strings.Join(names, ", "))
 }
 
 // IsFunction reports whether NewCall knows a name, given in upper case.

@@ -19,16 +19,18 @@ const (
 	jsonObject = "JSON_OBJECT"
 	jsonArray  = "JSON_ARRAY"
 	jsonString = "JSON_STRING"
-	// The forms whose clause is not the default.
+	// These name the calls whose ON NULL clause is not the default.
 	jsonObjectWithoutNulls = jsonObject + " ABSENT ON NULL"
 	jsonArrayWithNulls     = jsonArray + " NULL ON NULL"
 )
 
 func init() {
 	object := function{resolve: resolveJSONObject, kernel: each(makeJSONObject), seesNulls: true, canFail: always}
-	array := function{resolve: func(c *Call) (Expr, error) { return encodeValues(c, 1) }, kernel: each(makeJSONArray), seesNulls: true}
+	array := function{resolve: resolveJSONArray, kernel: each(makeJSONArray), seesNulls: true}
 	define(map[string]function{
-		"JSON_QUOTE": plain(types.String, "text", func(r *row) error { return r.putData(text.AppendJSONString(r.out.Data, r.bytes(0))) }),
+		"JSON_QUOTE": plain(types.String, "text", func(r *row) error {
+			return r.putData(text.AppendJSONString(r.out.Data, r.bytes(0)))
+		}),
 		"JSON_UNQUOTE": plain(types.String, "text", func(r *row) error {
 			if s := r.bytes(0); json.Valid(s) && s[0] == '"' && s[len(s)-1] == '"' {
 				return r.putText(unquoteJSON(s))
@@ -62,7 +64,7 @@ func appendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Lo
 	case t.Kind == types.KindTimestampLTZ:
 		return strconv.AppendQuote(dst, civil(v.Ints[i]).Format(time.RFC3339Nano))
 	case v.Storage == types.StoreFloat && !math.IsNaN(v.Floats[i]) && !math.IsInf(v.Floats[i], 0):
-		return appendFloatAsFlink(dst, v.Floats[i], t.Bits())
+		return text.AppendFloatAsFlink(dst, v.Floats[i], t.Bits())
 	case t.Kind == types.KindBoolean, t.Kind == types.KindDecimal, t.IsInteger():
 		return text.Append(dst, t, v, i, zone)
 	default:
@@ -75,13 +77,16 @@ func appendComma(dst []byte, itemsBefore int) []byte {
 	return append(dst, ","[:min(itemsBefore, 1)]...)
 }
 
+func resolveJSONArray(c *Call) (Expr, error) { return encodeValues(c, 1) }
+
 func resolveJSONObject(c *Call) (Expr, error) {
 	if len(c.Args)%2 != 0 {
 		return nil, cannotApply(c).WithHint("write JSON_OBJECT('key' VALUE value, ...)")
 	}
 	for k := 0; k < len(c.Args); k += 2 {
 		var err error
-		if c.Args[k], err = Coerce(c.Args[k], types.String); err != nil {
+		c.Args[k], err = Coerce(c.Args[k], types.String)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +95,7 @@ func resolveJSONObject(c *Call) (Expr, error) {
 
 var makeJSON = []string{jsonObject, jsonObjectWithoutNulls, jsonArray, jsonArrayWithNulls, jsonString}
 
-// encodeValues makes JSON text of every stride-th argument, unless a JSON function makes it.
+// encodeValues converts every stride-th argument to JSON text, unless it is the result of a JSON function already.
 func encodeValues(c *Call, stride int) (Expr, error) {
 	for k := stride - 1; k < len(c.Args); k += stride {
 		if inner, ok := c.Args[k].(*Call); !ok || !slices.Contains(makeJSON, inner.Name) {

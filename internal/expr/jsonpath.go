@@ -30,7 +30,8 @@ type jsonStep struct {
 
 var (
 	pathStart = regexp.MustCompile(`^\s*(?i:(lax)\s+|strict\s+)?\$`)
-	pathStep  = regexp.MustCompile(`^(?:(\.?\[\*\]|\.\*)|\.?\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?\["([^"]*)"\]|\."([^"]*)"|\.([^.\[*"]+))`)
+	pathStep  = regexp.MustCompile(`^(?:(\.?\[\*\]|\.\*)|\.?\[(\d{1,9})\]|` +
+		`\.?\['([^']*)'\]|\.?\["([^"]*)"\]|\."([^"]*)"|\.([^.\[*"]+))`)
 )
 
 func parseJSONPath(c *Call, spelling string) (path jsonPath, err error) {
@@ -44,11 +45,13 @@ func parseJSONPath(c *Call, spelling string) (path jsonPath, err error) {
 		if err != nil {
 			index = -1
 		}
-		path.steps = append(path.steps, jsonStep{name: strings.Join(step[3:], ""), index: index, wildcard: step[1] != ""})
+		name := strings.Join(step[3:], "")
+		path.steps = append(path.steps, jsonStep{name: name, index: index, wildcard: step[1] != ""})
 		rest = rest[len(step[0]):]
 	}
 	if start == nil || rest != "" {
-		return path, fmt.Errorf("%s cannot use the path %s: write names, indexes and *, as in $.items[0].name", c.Name, text.Excerpt([]byte(spelling)))
+		return path, fmt.Errorf("%s cannot use the path %s: write names, indexes and *, as in $.items[0].name",
+			c.Name, text.Excerpt([]byte(spelling)))
 	}
 	return path, nil
 }
@@ -64,7 +67,8 @@ func (p jsonPath) find(document []byte) []byte {
 		if step.wildcard && isJSONContainer(value) {
 			return append(appendMatches([]byte{'['}, value, p.steps[i:]), ']')
 		}
-		if value = step.follow(value); value == nil {
+		value = step.follow(value)
+		if value == nil {
 			return nil
 		}
 	}

@@ -60,7 +60,8 @@ func missed(r *row, path jsonPath, wanted string) error {
 	case clause >= len(r.args):
 		return r.putNull()
 	case r.int(clause) != 0:
-		return fmt.Errorf("%s finds no %s at %s in %s", r.call.Name, wanted, text.Excerpt(r.bytes(pathArg)), text.Excerpt(r.bytes(documentArg)))
+		return fmt.Errorf("%s finds no %s at %s in %s",
+			r.call.Name, wanted, text.Excerpt(r.bytes(pathArg)), text.Excerpt(r.bytes(documentArg)))
 	}
 	return r.putArg(clause + 1)
 }
@@ -77,7 +78,8 @@ func jsonValue(r *row, path jsonPath, value []byte) error {
 }
 
 func jsonQuery(r *row, path jsonPath, value []byte) error {
-	if wrapper := r.textOr(wrapperArg, ""); value != nil && (wrapper == "UNCONDITIONAL" || wrapper == "CONDITIONAL" && value[0] != '[') {
+	wrapper := r.textOr(wrapperArg, "")
+	if value != nil && (wrapper == "UNCONDITIONAL" || wrapper == "CONDITIONAL" && value[0] != '[') {
 		value = slices.Concat([]byte("["), value, []byte("]"))
 	}
 	if value == nil || !isJSONContainer(value) {

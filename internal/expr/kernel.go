@@ -102,16 +102,20 @@ func computeRows(c *Call, env Env, in *input, compute rowFunc) (*vector.Vector, 
 			return nil, err
 		}
 		if len(r.out.Data) > maxVectorBytes {
-			return nil, fmt.Errorf("%s makes more than %d MiB of text from %d rows", c.Name, maxVectorBytes>>20, r.i+1)
+			return nil, diag.LimitExceeded.Wrap(
+				fmt.Errorf("%s makes more than %d MiB of text from %d rows", c.Name, maxVectorBytes>>20, r.i+1))
 		}
 	}
 	return r.out, nil
 }
 
+// patternParser reads the pattern of a call.
+type patternParser[P any] func(c *Call, pattern string) (P, error)
+
 // withPattern defines a function that must parse one of its text arguments. A constant is checked
 // when the call is resolved and parsed once, and anything else is parsed whenever it differs from the
 // row before. If the call lacks that argument, the pattern is the zero value.
-func withPattern[P any](resolve resolver, arg int, parse func(c *Call, pattern string) (P, error), compute func(r *row, pattern P) error) function {
+func withPattern[P any](resolve resolver, arg int, parse patternParser[P], compute func(*row, P) error) function {
 	isVarying := func(c *Call) bool { return arg < len(c.Args) && (varies(c.Args[arg]) || isNullLiteral(c.Args[arg])) }
 	constant := func(c *Call) (pattern P, err error) {
 		if arg >= len(c.Args) || isVarying(c) {
@@ -124,7 +128,7 @@ func withPattern[P any](resolve resolver, arg int, parse func(c *Call, pattern s
 			e, err := resolve(c)
 			if e == Expr(c) {
 				if _, err := constant(c); err != nil {
-					return nil, diag.Errorf(0, "%v", err)
+					return nil, diag.StateOf(err).Errorf(0, "%v", err)
 				}
 			}
 			return e, err
@@ -143,7 +147,7 @@ func withPattern[P any](resolve resolver, arg int, parse func(c *Call, pattern s
 	}
 }
 
-func varyingPattern[P any](c *Call, env Env, arg int, parse func(*Call, string) (P, error), compute func(*row, P) error) kernel {
+func varyingPattern[P any](c *Call, env Env, arg int, parse patternParser[P], compute func(*row, P) error) kernel {
 	return func(in *input) (*vector.Vector, error) {
 		var pattern P
 		source, parsed := "", false
@@ -153,7 +157,8 @@ func varyingPattern[P any](c *Call, env Env, arg int, parse func(*Call, string) 
 			}
 			if !parsed || source != r.text(arg) {
 				source, parsed = r.text(arg), true
-				if pattern, err = parse(c, source); err != nil {
+				pattern, err = parse(c, source)
+				if err != nil {
 					return err
 				}
 			}
@@ -257,16 +262,19 @@ func (r *row) spell() string {
 }
 
 func (r *row) overflow() error {
+	var advice string
 	if r.call.Of.IsInteger() && r.call.Of.Kind != types.KindBigInt {
-		return fmt.Errorf("overflow: %s is out of range for %s; CAST an operand to BIGINT", r.spell(), r.call.Of)
+		advice = "; CAST an operand to BIGINT"
 	}
-	return fmt.Errorf("overflow: %s is out of range for %s", r.spell(), r.call.Of)
+	return diag.OutOfRange.Wrap(fmt.Errorf("overflow: %s is out of range for %s%s", r.spell(), r.call.Of, advice))
 }
 
 func (r *row) divisionByZero() error {
-	return fmt.Errorf("division by zero in %s; NULLIF(divisor, 0) gives NULL instead", r.spell())
+	err := fmt.Errorf("division by zero in %s; NULLIF(divisor, 0) gives NULL instead", r.spell())
+	return diag.DivisionByZero.Wrap(err)
 }
 
 func (r *row) tooLong() error {
-	return fmt.Errorf("%s would be longer than the limit of %d MiB", r.spell(), maxTextBytes>>20)
+	err := fmt.Errorf("%s would be longer than the limit of %d MiB", r.spell(), maxTextBytes>>20)
+	return diag.LimitExceeded.Wrap(err)
 }

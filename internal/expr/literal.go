@@ -48,7 +48,8 @@ func Number(spelling string) (*Literal, error) {
 		t = types.Decimal(max(len(strings.TrimLeft(whole, "+-0"))+len(fraction), 1), len(fraction))
 	}
 	if t.Precision > types.MaxDecimalPrecision {
-		return nil, diag.Errorf(0, "%s has more than the %d digits of a DECIMAL", text.Excerpt([]byte(spelling)), types.MaxDecimalPrecision).
+		return nil, diag.Errorf(0, "%s has more than the %d digits of a DECIMAL",
+			text.Excerpt([]byte(spelling)), types.MaxDecimalPrecision).
 			WithHint("add E0 to make it a DOUBLE")
 	}
 	return parseLiteral(spelling, t)
@@ -57,7 +58,7 @@ func Number(spelling string) (*Literal, error) {
 func parseLiteral(spelling string, t types.Type) (*Literal, error) {
 	value, err := text.ParseValue(t, spelling, nil)
 	if err != nil {
-		return nil, diag.Errorf(0, "%v", err)
+		return nil, diag.StateOf(err).Errorf(0, "%v", err)
 	}
 	return &Literal{Value: value, Of: t}, nil
 }

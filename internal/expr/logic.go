@@ -27,7 +27,8 @@ func init() {
 }
 
 func truthTest(ifFalse, ifTrue, ifNull int64) function {
-	return function{resolve: returns(types.Boolean, "condition"), kernel: truthTable(ifFalse, ifTrue, ifNull), seesNulls: true}
+	table := truthTable(ifFalse, ifTrue, ifNull)
+	return function{resolve: returns(types.Boolean, "condition"), kernel: table, seesNulls: true}
 }
 
 func truthTable(ifFalse, ifTrue, ifNull int64) kernelMaker {
@@ -42,13 +43,14 @@ func truthTable(ifFalse, ifTrue, ifNull int64) kernelMaker {
 }
 
 func nullTest(wanted bool) function {
-	return function{resolve: returns(types.Boolean, "value"), seesNulls: true, kernel: fixed(func(in *input) (*vector.Vector, error) {
+	test := fixed(func(in *input) (*vector.Vector, error) {
 		arg, out := in.args[0], make([]int64, in.n)
 		for i := range out {
 			out[i] = bit(arg.isNull(i) == wanted)
 		}
 		return in.ints(out), nil
-	})}
+	})
+	return function{resolve: returns(types.Boolean, "value"), kernel: test, seesNulls: true}
 }
 
 // fixed makes a kernel that is the same for every call.
@@ -63,7 +65,8 @@ func resolveConnective(c *Call) (Expr, error) {
 			flat = append(flat, arg)
 		}
 	}
-	if c.Args = flat; len(flat) == 1 {
+	c.Args = flat
+	if len(flat) == 1 {
 		return flat[0], nil
 	}
 	return typed(c, types.Boolean)
@@ -141,18 +144,18 @@ func resolveCase(c *Call) (Expr, error) {
 	return typed(c, common)
 }
 
-// patchwork assembles a result whose rows come from different branches.
-type patchwork struct {
+// branchResults assembles a result whose rows come from different branches.
+type branchResults struct {
 	values *vector.Vector
 	source []int32 // for each row, its index in values
 }
 
-func newPatchwork(t types.Type, n int) patchwork {
-	return patchwork{values: vector.New(t, n), source: make([]int32, n)}
+func newBranchResults(t types.Type, n int) branchResults {
+	return branchResults{values: vector.New(t, n), source: make([]int32, n)}
 }
 
-// fill evaluates a branch for some rows of f, and makes that their result. It may be done again.
-func (p patchwork) fill(f frame, rows []int32, branch evaluator) (operand, error) {
+// fill evaluates a branch for some rows of f, and makes that their result. A later call may replace it.
+func (b branchResults) fill(f frame, rows []int32, branch evaluator) (operand, error) {
 	if len(rows) == 0 {
 		return operand{}, nil
 	}
@@ -160,19 +163,19 @@ func (p patchwork) fill(f frame, rows []int32, branch evaluator) (operand, error
 	if err != nil {
 		return operand{}, err
 	}
-	first := p.values.Len()
-	p.values.AppendRange(value.Vector, 0, value.Len())
+	first := b.values.Len()
+	b.values.AppendRange(value.Vector, 0, value.Len())
 	for i, row := range rows {
-		p.source[row] = int32(first + i&value.mask)
+		b.source[row] = int32(first + i&value.mask)
 	}
 	return value, nil
 }
 
-func (p patchwork) result() operand { return perRow(p.values.Take(p.source)) }
+func (b branchResults) result() operand { return perRow(b.values.Take(b.source)) }
 
 func evaluateCase(c *Call, args []evaluator) evaluator {
 	return func(f frame) (operand, error) {
-		patches, open, taken := newPatchwork(c.Of, f.n), allRows(f.n), make([]int32, f.n)
+		results, open, taken := newBranchResults(c.Of, f.n), allRows(f.n), make([]int32, f.n)
 		for when := 0; when+1 < len(args) && len(open) > 0; when += 2 {
 			truth, err := args[when](f.narrow(open))
 			if err != nil {
@@ -183,23 +186,23 @@ func evaluateCase(c *Call, args []evaluator) evaluator {
 				taken[count], open[i-count] = row, row
 				count += int(truth.Ints[i&truth.mask])
 			}
-			if _, err := patches.fill(f, taken[:count], args[when+1]); err != nil {
+			if _, err := results.fill(f, taken[:count], args[when+1]); err != nil {
 				return operand{}, err
 			}
 			open = open[:len(open)-count]
 		}
-		if _, err := patches.fill(f, open, args[len(args)-1]); err != nil {
+		if _, err := results.fill(f, open, args[len(args)-1]); err != nil {
 			return operand{}, err
 		}
-		return patches.result(), nil
+		return results.result(), nil
 	}
 }
 
 func evaluateCoalesce(c *Call, args []evaluator) evaluator {
 	return func(f frame) (operand, error) {
-		patches, open := newPatchwork(c.Of, f.n), allRows(f.n)
+		results, open := newBranchResults(c.Of, f.n), allRows(f.n)
 		for _, arg := range args {
-			value, err := patches.fill(f, open, arg)
+			value, err := results.fill(f, open, arg)
 			if err != nil || len(open) == f.n && f.n > 0 && value.Nulls == nil {
 				return value, err
 			}
@@ -211,6 +214,6 @@ func evaluateCoalesce(c *Call, args []evaluator) evaluator {
 			}
 			open = stillOpen
 		}
-		return patches.result(), nil
+		return results.result(), nil
 	}
 }

@@ -107,7 +107,8 @@ func signOf(r *row) error {
 	case storage == types.StoreInt:
 		return r.putInt(int64(cmp.Compare(r.int(0), 0)))
 	case storage == types.StoreDecimal:
-		return r.putDecimal(decimal.Shift(decimal.FromInt64(int64(r.decimal(0).Sign())), r.call.Of.Scale, decimal.HalfAway))
+		sign := decimal.FromInt64(int64(r.decimal(0).Sign()))
+		return r.putDecimal(decimal.Shift(sign, r.call.Of.Scale, decimal.HalfAway))
 	case r.float(0) == 0, math.IsNaN(r.float(0)):
 		return r.putArg(0)
 	default:
@@ -118,7 +119,7 @@ func signOf(r *row) error {
 // mostPlaces is beyond the digits of every number, on both sides of the point.
 const mostPlaces = 400
 
-// rounding defines a function that keeps some places after the point: none, unless it is told.
+// rounding defines a function that rounds to the places that its second argument gives, or else to a whole number.
 func rounding(signature string, mode decimal.Rounding) function {
 	return function{
 		resolve: matching(signature, resolveRounding),
@@ -129,7 +130,8 @@ func rounding(signature string, mode decimal.Rounding) function {
 			case types.StoreFloat:
 				return r.putFloat(roundFloat(r.float(0), r.call.Of.Bits(), places, mode))
 			case types.StoreDecimal:
-				return r.putDecimal(roundDecimal(r.decimal(0), r.call.Args[0].Type().Scale, places, r.call.Of.Scale, mode))
+				scale := r.call.Args[0].Type().Scale
+				return r.putDecimal(roundDecimal(r.decimal(0), scale, places, r.call.Of.Scale, mode))
 			default:
 				rounded, ok := roundDecimal(decimal.FromInt64(r.int(0)), 0, places, 0, mode)
 				value, fits := rounded.Int64()

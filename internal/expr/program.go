@@ -143,7 +143,8 @@ func (c *compiler) compileAll(list []Expr) ([]evaluator, error) {
 	evaluators := make([]evaluator, len(list))
 	for i, e := range list {
 		var err error
-		if evaluators[i], err = c.compile(e); err != nil {
+		evaluators[i], err = c.compile(e)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -184,7 +185,8 @@ func (c *compiler) call(call *Call) (evaluator, error) {
 		in := &input{args: make([]operand, len(args)), n: rows.n}
 		for i, arg := range args {
 			var err error
-			if in.args[i], err = arg(rows); err != nil {
+			in.args[i], err = arg(rows)
+			if err != nil {
 				return operand{}, err
 			}
 			if !f.seesNulls {

@@ -11,15 +11,15 @@ import (
 )
 
 func init() {
-	integer := random(1, matching("integer, integer?", func(c *Call) (Expr, error) { return typed(c, c.Args[len(c.Args)-1].Type()) }), randomInteger)
+	integer := random(1, matching("integer, integer?", hasTypeOfBound), randomInteger)
 	integer.canFail = always
 	define(map[string]function{
-		"RAND":         random(0, returns(types.Double, "integer?"), func(r *row, source *rand.Rand) error { return r.putFloat(source.Float64()) }),
+		"RAND":         random(0, returns(types.Double, "integer?"), randomFloat),
 		"RAND_INTEGER": integer,
 	})
 }
 
-// random defines a function of so many arguments, before which there may be a constant seed.
+// random defines a function that takes the given number of arguments, and optionally a constant seed before them.
 func random(arguments int, resolve resolver, compute func(*row, *rand.Rand) error) function {
 	return function{
 		volatile: true,
@@ -46,10 +46,14 @@ func random(arguments int, resolve resolver, compute func(*row, *rand.Rand) erro
 	}
 }
 
+func hasTypeOfBound(c *Call) (Expr, error) { return typed(c, c.Args[len(c.Args)-1].Type()) }
+
+func randomFloat(r *row, source *rand.Rand) error { return r.putFloat(source.Float64()) }
+
 func randomInteger(r *row, source *rand.Rand) error {
 	bound := r.int(len(r.args) - 1)
 	if bound <= 0 {
-		return fmt.Errorf("%s needs a bound above zero", r.spell())
+		return diag.InvalidParameter.Wrap(fmt.Errorf("%s needs a bound above zero", r.spell()))
 	}
 	return r.putInt(source.Int64N(bound))
 }

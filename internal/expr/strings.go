@@ -43,7 +43,9 @@ func init() {
 
 		"SUBSTRING": plain(types.String, "text, integer, integer?", substring),
 		"SUBSTR":    alias("SUBSTRING"),
-		"LEFT":      plain(types.String, "text, integer", func(r *row) error { return r.putText(head(r.text(0), r.int(1))) }),
+		"LEFT": plain(types.String, "text, integer", func(r *row) error {
+			return r.putText(head(r.text(0), r.int(1)))
+		}),
 		"RIGHT": plain(types.String, "text, integer", func(r *row) error {
 			return r.putText(tail(r.text(0), length(r.text(0))-max(r.int(1), 0)))
 		}),
@@ -52,11 +54,19 @@ func init() {
 		"REPLACE":     fallible(types.String, "text, text, text", replace),
 		"REPEAT":      fallible(types.String, "text, integer", repeat),
 
-		"POSITION":   plain(types.Int, "text, text, integer?", func(r *row) error { return r.putInt(position(r.text(1), r.text(0), r.intOr(2, 1))) }),
-		"LOCATE":     alias("POSITION"),
-		"INSTR":      plain(types.Int, "text, text", func(r *row) error { return r.putInt(position(r.text(0), r.text(1), 1)) }),
-		"STARTSWITH": plain(types.Boolean, "text, text", func(r *row) error { return r.putBool(strings.HasPrefix(r.text(0), r.text(1))) }),
-		"ENDSWITH":   plain(types.Boolean, "text, text", func(r *row) error { return r.putBool(strings.HasSuffix(r.text(0), r.text(1))) }),
+		"POSITION": plain(types.Int, "text, text, integer?", func(r *row) error {
+			return r.putInt(position(r.text(1), r.text(0), r.intOr(2, 1)))
+		}),
+		"LOCATE": alias("POSITION"),
+		"INSTR": plain(types.Int, "text, text", func(r *row) error {
+			return r.putInt(position(r.text(0), r.text(1), 1))
+		}),
+		"STARTSWITH": plain(types.Boolean, "text, text", func(r *row) error {
+			return r.putBool(strings.HasPrefix(r.text(0), r.text(1)))
+		}),
+		"ENDSWITH": plain(types.Boolean, "text, text", func(r *row) error {
+			return r.putBool(strings.HasSuffix(r.text(0), r.text(1)))
+		}),
 
 		"IS_DIGIT": consistsOf(unicode.IsDigit),
 		"IS_ALPHA": consistsOf(unicode.IsLetter),
@@ -94,7 +104,8 @@ func joinTexts(r *row, separator string, first int) error {
 	return r.putData(data)
 }
 
-// changeCase flips the 26 letters from first on by itself, as long as the text is ASCII.
+// changeCase defines UPPER or LOWER. For ASCII text it flips the case of the 26 letters from first on, which is
+// faster than a Caser.
 func changeCase(first byte, newCaser func(language.Tag, ...cases.Option) cases.Caser) function {
 	return plain(types.String, "text", func(r *row) error {
 		data := r.out.Data
@@ -149,7 +160,9 @@ func translate(r *row) error {
 }
 
 func trimming(trim func(s, characters string) string) function {
-	return plain(types.String, "text, text?", func(r *row) error { return r.putText(trim(r.text(0), r.textOr(1, " "))) })
+	return plain(types.String, "text, text?", func(r *row) error {
+		return r.putText(trim(r.text(0), r.textOr(1, " ")))
+	})
 }
 
 func pad(r *row, left bool) error {

@@ -210,7 +210,8 @@ func (p *parser) quantifier() (least, most int, found bool) {
 		}
 		return int(n)
 	}
-	switch least = number(parts[1]); {
+	least = number(parts[1])
+	switch {
 	case parts[2] == "":
 		most = least
 	case parts[3] == "":

@@ -30,7 +30,8 @@ func TestNumbersAgreeWithStrconv(t *testing.T) {
 			t.Fatalf("ParseInt(%q) = %d, %v", spelling, got, ok)
 		}
 		wantFloat, err := strconv.ParseFloat(string(spelling), 64)
-		if got, ok := ParseFloat(spelling, 64); ok != (err == nil) || ok && math.Float64bits(got) != math.Float64bits(wantFloat) {
+		got, ok := ParseFloat(spelling, 64)
+		if ok != (err == nil) || ok && math.Float64bits(got) != math.Float64bits(wantFloat) {
 			t.Fatalf("ParseFloat(%q) = %v, %v", spelling, got, ok)
 		}
 	}

@@ -83,7 +83,8 @@ func ParseOffset(text []byte) (int64, bool) {
 const notNumber = 1 << 16
 
 func pair(tens, ones byte) int {
-	if tens, ones = tens-'0', ones-'0'; tens > 9 || ones > 9 {
+	tens, ones = tens-'0', ones-'0'
+	if tens > 9 || ones > 9 {
 		return notNumber
 	}
 	return int(tens)*10 + int(ones)

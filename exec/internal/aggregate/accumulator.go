@@ -18,18 +18,18 @@ import (
 type accumulator interface {
 	// resize drops the groups from n on, or adds empty ones.
 	resize(n int)
-	// add takes in a value that is not NULL, or with a weight of -1 takes it back.
+	// add takes in a value that is not NULL, or with a weight of -1 retracts it.
 	add(group int32, values *vector.Vector, row int, weight int64) error
 	appendResult(out *vector.Vector, group int32) error
 	// save appends a group's state, whose encoding is part of the storage format.
 	save(dst []byte, group int32) []byte
-	// merge reads a saved state, as of rows that came after the group's own. Into an empty group it
+	// merge adds a saved state, whose rows came after the group's own. Into an empty group it
 	// restores the state exactly.
 	merge(group int32, saved *decoder)
 	size() int64
 }
 
-// newAccumulator ignores DISTINCT and FILTER. Only counts, sums and variances take values back.
+// newAccumulator ignores DISTINCT and FILTER. Only counts, sums and variances can retract values themselves.
 func newAccumulator(c plan.AggregateCall, retracts bool) accumulator {
 	switch c.Func {
 	case plan.Count:

@@ -33,7 +33,8 @@ type row = []types.Value
 // query is the aggregate that expected computes.
 func query(grouped, streaming bool) *plan.Aggregate {
 	input := &plan.Values{Leaf: plan.Leaf{Properties: plan.Properties{Updating: streaming}, Output: layout}}
-	node := &plan.Aggregate{Unary: plan.Unary{Properties: plan.Properties{Streaming: streaming}, Input: input}, Calls: []plan.AggregateCall{
+	unary := plan.Unary{Properties: plan.Properties{Streaming: streaming}, Input: input}
+	node := &plan.Aggregate{Unary: unary, Calls: []plan.AggregateCall{
 		{Func: plan.Count, Filter: flag, Output: number},
 		{Func: plan.Avg, Arg: number, Output: number},
 		{Func: plan.Sum, Arg: number, Distinct: true, Output: number},
@@ -123,7 +124,8 @@ func TestBoundedAgreesWithANaiveAggregate(t *testing.T) {
 		}
 		rig := flowtest.New(t, query(c.grouped, false), New, c.memory)
 		got := rig.Run(&flow.Step{}, input)
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		slices.Sort(got)
+		if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			t.Errorf("%+v: the %d rows differ from the %d expected", c, len(got), len(want))
 		}
 		if spilled := rig.Spilled(); spilled != (c.memory == flowtest.Scarce) {
@@ -143,7 +145,8 @@ func randomChanges(r *rand.Rand, n int, keys int64, grouped bool) (input *vector
 		next, kind := randomRow(r, keys, 6), vector.Insert
 		name := groupOf(next, grouped)
 		before := groups[name]
-		if groups[name] = append(slices.Clone(before), next); len(before) > 0 && r.IntN(2) == 0 {
+		groups[name] = append(slices.Clone(before), next)
+		if len(before) > 0 && r.IntN(2) == 0 {
 			i := r.IntN(len(before))
 			next, kind, groups[name] = before[i], vector.Delete, slices.Delete(slices.Clone(before), i, i+1)
 		}
@@ -165,7 +168,8 @@ func randomChanges(r *rand.Rand, n int, keys int64, grouped bool) (input *vector
 func TestChangelogAgreesWithRecomputingEachGroup(t *testing.T) {
 	for seed := range 9 {
 		r := rand.New(rand.NewPCG(2, uint64(seed)))
-		grouped, changes, keys, stepRows, memory := seed%2 == 0, 600, int64(5), []int{3, 40, 600}[seed%3], flowtest.Ample
+		grouped, changes, keys := seed%2 == 0, 600, int64(5)
+		stepRows, memory := []int{3, 40, 600}[seed%3], flowtest.Ample
 		if seed == 8 {
 			changes, keys, stepRows, memory = 30_000, 15_000, 5000, flowtest.Scarce
 		}
@@ -174,7 +178,8 @@ func TestChangelogAgreesWithRecomputingEachGroup(t *testing.T) {
 		got := rig.Run(&flow.Step{First: true}, input.Slice(0, 0))
 		for from := 0; from < input.Len; {
 			to := min(from+1+r.IntN(stepRows), input.Len)
-			if got, from = append(got, rig.Run(&flow.Step{}, input.Slice(from, to))...), to; r.IntN(changes) < 2*stepRows {
+			got, from = append(got, rig.Run(&flow.Step{}, input.Slice(from, to))...), to
+			if r.IntN(changes) < 2*stepRows {
 				rig.Resume()
 			}
 		}
@@ -209,7 +214,8 @@ func TestIdleGroupsExpire(t *testing.T) {
 		c, input := script[second], vector.NewBatch(plan.Types(layout), 1)
 		input.AppendValues(c.kind, row{{Int: c.key}, {Int: c.n}, {}, {}, {}})
 		input.Positions = []vector.Position{2}
-		flowtest.Compare(t, fmt.Sprint("second ", second), rig.Run(&flow.Step{Now: time.Unix(second, 0)}, input), c.want)
+		got := rig.Run(&flow.Step{Now: time.Unix(second, 0)}, input)
+		flowtest.Compare(t, fmt.Sprint("second ", second), got, c.want)
 	}
 	if rows := rig.Entries(); rows != 0 {
 		t.Errorf("%d entries are left after every group has expired", rows)
@@ -221,14 +227,17 @@ func BenchmarkCountAndSum(b *testing.B) {
 		for _, streaming := range []bool{false, true} {
 			b.Run(fmt.Sprintf("keys=%d/streaming=%v", keys, streaming), func(b *testing.B) {
 				node := query(keys > 0, streaming)
-				node.Calls = []plan.AggregateCall{{Func: plan.Count, Output: number}, {Func: plan.Sum, Arg: number, Output: number}}
+				node.Calls = []plan.AggregateCall{
+					{Func: plan.Count, Output: number}, {Func: plan.Sum, Arg: number, Output: number},
+				}
 				r, input := rand.New(rand.NewPCG(3, 3)), vector.NewBatch(plan.Types(layout), 0)
 				for range 1 << 20 {
 					input.AppendValues(vector.Insert, randomRow(r, max(keys, 1), 1000))
 				}
 				input.Positions = make([]vector.Position, input.Len)
 				for b.Loop() {
-					flowtest.New(b, node, New, flowtest.Ample).Emit(&flow.Step{First: true}, input, func(*vector.Batch) error { return nil })
+					flowtest.New(b, node, New, flowtest.Ample).
+						Emit(&flow.Step{First: true}, input, func(*vector.Batch) error { return nil })
 				}
 				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*input.Len), "ns/row")
 			})

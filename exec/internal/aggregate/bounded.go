@@ -65,11 +65,15 @@ type partition struct {
 }
 
 func (g *grouping) newTable(depth int) *table {
-	t := &table{grouping: g, depth: depth, held: g.env.Reserve(), groups: newIndex(g.output[:len(g.key)]), calls: g.newCalls()}
+	groups := newIndex(g.output[:len(g.key)])
+	t := &table{grouping: g, depth: depth, held: g.env.Reserve(), groups: groups, calls: g.newCalls()}
 	t.sets = make([]*table, len(t.calls))
 	for i, c := range t.calls {
 		if c.distinct {
-			pairs := &grouping{env: g.env, key: []int{0, 1}, output: []types.Type{types.Int, c.of}, newCalls: func() calls { return nil }}
+			pairs := &grouping{
+				env: g.env, key: []int{0, 1}, output: []types.Type{types.Int, c.of},
+				newCalls: func() calls { return nil },
+			}
 			t.sets[i] = pairs.newTable(0)
 		}
 	}
@@ -83,7 +87,8 @@ func (g *grouping) newTable(depth int) *table {
 func (t *table) add(batch *vector.Batch) (err error) {
 	groups := t.groups.find(batch.Pick(t.key), batch.Len)
 	if t.groups.closed {
-		if batch, groups, err = t.setAside(batch, groups); err != nil {
+		batch, groups, err = t.setAside(batch, groups)
+		if err != nil {
 			return err
 		}
 	}
@@ -101,7 +106,8 @@ func (t *table) add(batch *vector.Batch) (err error) {
 	}
 	// Growing copies the table, so it needs room for that too.
 	size := t.groups.size() + t.calls.size()
-	if t.held.Set(size); len(t.key) > 0 && t.groups.len() > 0 && (!t.held.Fits(size) || size > maxTableBytes) {
+	t.held.Set(size)
+	if len(t.key) > 0 && t.groups.len() > 0 && (!t.held.Fits(size) || size > maxTableBytes) {
 		t.groups.closed = true
 	}
 	return nil
@@ -121,7 +127,8 @@ func pairs(c *call, groups []int32) *vector.Batch {
 // setAside puts the rows without a group in partitions, and returns the others.
 func (t *table) setAside(batch *vector.Batch, groups []int32) (*vector.Batch, []int32, error) {
 	for len(t.partitions) < 1<<partitionBits {
-		t.partitions = append(t.partitions, partition{batch.Empty(0), t.env.Scope.NewSpool(state.SpoolOptions{OnDisk: true})})
+		spool := t.env.Scope.NewSpool(state.SpoolOptions{OnDisk: true})
+		t.partitions = append(t.partitions, partition{batch.Empty(0), spool})
 	}
 	var kept []int32
 	var others [1 << partitionBits][]int32
@@ -136,7 +143,8 @@ func (t *table) setAside(batch *vector.Batch, groups []int32) (*vector.Batch, []
 	}
 	for i, rows := range others {
 		p := &t.partitions[i]
-		if p.pending.AppendRows(batch, rows); p.pending.Len >= vector.BatchRows || p.pending.Size() >= partitionBytes {
+		p.pending.AppendRows(batch, rows)
+		if p.pending.Len >= vector.BatchRows || p.pending.Size() >= partitionBytes {
 			if err := p.flush(); err != nil {
 				return nil, nil, err
 			}
@@ -206,7 +214,8 @@ func (t *table) finishPartition(rows *state.Spool, emit vector.Emit) error {
 		}
 		return next.add(batch)
 	})
-	if rows.Close(); err != nil {
+	rows.Close()
+	if err != nil {
 		return err
 	}
 	return next.finish(emit)

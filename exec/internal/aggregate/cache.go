@@ -14,8 +14,8 @@ const (
 )
 
 // cache holds the groups that were touched lately, so that a store is not read and written for each
-// row. Its owner restores a group before adding to it; so when the groups are written back, as they
-// must be for a checkpoint, changes no result, not even the rounding of a float.
+// row. Its owner restores a group before adding to it. The moment at which groups are written back, as for a
+// checkpoint, therefore has no effect on any result, not even on the rounding of a float.
 type cache struct {
 	groups *index
 	calls  calls

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -13,7 +14,7 @@ import (
 // choice is an accumulator that keeps one of the values: MIN, MAX, FIRST_VALUE or LAST_VALUE.
 type choice interface {
 	accumulator
-	// forget empties a group if this is the value that it keeps, and says so.
+	// forget empties a group if this is the value that it keeps, and reports whether the group is empty.
 	forget(group int32, values *vector.Vector, row int) bool
 }
 
@@ -24,7 +25,7 @@ func newChoice(c plan.AggregateCall) choice {
 	return &keyChoice{function: c.Func}
 }
 
-// prefers says whether a function gives up its value for a later one that is in this order to it.
+// prefers reports whether a function replaces its value by a later one. Order compares the later one with it.
 func prefers(function plan.AggregateFunc, order int) bool {
 	return function == plan.Min && order < 0 || function == plan.Max && order > 0 || function == plan.LastValue
 }
@@ -122,7 +123,8 @@ func (c *keyChoice) add(group int32, values *vector.Vector, row int, _ int64) er
 }
 
 func (c *keyChoice) forget(group int32, values *vector.Vector, row int) bool {
-	if c.key = vector.AppendKey(c.key[:0], []*vector.Vector{values}, row); bytes.Equal(c.key, c.of[group]) {
+	c.key = vector.AppendKey(c.key[:0], []*vector.Vector{values}, row)
+	if bytes.Equal(c.key, c.of[group]) {
 		c.of[group] = c.of[group][:0]
 	}
 	return len(c.of[group]) == 0
@@ -159,8 +161,9 @@ func (l *list) extend(group int32, text []byte) {
 }
 
 func (l *list) add(group int32, values *vector.Vector, row int, _ int64) error {
-	if l.extend(group, values.Bytes(row)); len(l.of[group]) > 1+maxListBytes {
-		return fmt.Errorf("LISTAGG would be longer than the limit of %d MiB", maxListBytes>>20)
+	l.extend(group, values.Bytes(row))
+	if len(l.of[group]) > 1+maxListBytes {
+		return diag.LimitExceeded.Wrap(fmt.Errorf("LISTAGG would be longer than the limit of %d MiB", maxListBytes>>20))
 	}
 	return nil
 }

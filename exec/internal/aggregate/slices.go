@@ -32,8 +32,10 @@ type Slices struct {
 // NewSlices opens the slices of a window aggregate.
 func NewSlices(env *flow.Env, node *plan.WindowAggregate) (*Slices, error) {
 	layout := node.Input.Columns()
-	s := &Slices{key: plan.Indexes(layout, node.Groups), output: plan.Types(node.Columns())[:len(node.Groups)+len(node.Calls)]}
-	s.cache = newCache(append([]types.Type{types.BigInt}, s.output[:len(s.key)]...), newCalls(node.Calls, layout, false), env.Reserve())
+	output := plan.Types(node.Columns())[:len(node.Groups)+len(node.Calls)]
+	s := &Slices{key: plan.Indexes(layout, node.Groups), output: output}
+	sliceAndKey := append([]types.Type{types.BigInt}, output[:len(s.key)]...)
+	s.cache = newCache(sliceAndKey, newCalls(node.Calls, layout, false), env.Reserve())
 	env.Scope.OnCheckpoint(s.Flush)
 	var err error
 	s.store, err = env.Scope.SortedMap("slices")
@@ -192,7 +194,8 @@ func (s *Slices) merge(first, last int64, visit func(key, saved []byte, repeated
 		}
 		previous = append(previous[:0], key...)
 		var found bool
-		if found, err = top.Next(); found {
+		found, err = top.Next()
+		if found {
 			cursors.Sink()
 		} else {
 			cursors.Pop()

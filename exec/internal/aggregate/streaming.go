@@ -50,7 +50,8 @@ func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flo
 	s.cache = newCache(output[:len(key)], newCalls(node.Calls, layout, retracts), env.Reserve())
 	s.changes = changes{results: vector.NewBatch(s.results, 0), first: 1}
 	var err error
-	if s.store, err = env.Scope.Map("groups"); err != nil {
+	s.store, err = env.Scope.Map("groups")
+	if err != nil {
 		return nil, err
 	}
 	env.Scope.OnCheckpoint(s.writeBack)
@@ -102,7 +103,8 @@ func (s *streaming) gather(step *flow.Step) error {
 		if pending == nil {
 			pending = batch.Empty(0)
 		}
-		if pending.AppendRange(batch, 0, batch.Len); pending.Len < gatheredRows && pending.Size() < gatheredBytes {
+		pending.AppendRange(batch, 0, batch.Len)
+		if pending.Len < gatheredRows && pending.Size() < gatheredBytes {
 			return nil
 		}
 		batch, pending = pending, nil
@@ -145,13 +147,15 @@ func (s *streaming) apply(batch *vector.Batch) error {
 func (s *streaming) applyRow(batch *vector.Batch, row int, group int32) (err error) {
 	live, weight := &s.live.of[group], int64(1)
 	if batch.Kind(row).Retracts() {
-		if weight = -1; live.rows == 0 {
+		weight = -1
+		if live.rows == 0 {
 			return nil // what it retracts has expired
 		}
 	}
 	existed, before := live.rows > 0 || len(s.key) == 0, live.result
 	if existed && before < s.changes.first {
-		if before, err = s.render(group); err != nil {
+		before, err = s.render(group)
+		if err != nil {
 			return err
 		}
 	}
@@ -163,7 +167,8 @@ func (s *streaming) applyRow(batch *vector.Batch, row int, group int32) (err err
 		}
 	}
 	at := batch.Positions[row]
-	if live.rows += weight; live.rows == 0 && len(s.key) > 0 {
+	live.rows += weight
+	if live.rows == 0 && len(s.key) > 0 {
 		s.changes.add(vector.Delete, group, before, at)
 		return nil
 	}
@@ -198,10 +203,12 @@ func (s *streaming) load(key []*vector.Vector, n int) ([]int32, error) {
 	saved := &decoder{}
 	for group := firstNew; group < s.cache.len() && err == nil; group++ {
 		var found, expired bool
-		if saved.rest, found, err = s.store.Get(s.cache.key(group)); !found {
+		saved.rest, found, err = s.store.Get(s.cache.key(group))
+		if !found {
 			continue
 		}
-		if saved.rest, expired = s.ttl.CutStamp(saved.rest); expired {
+		saved.rest, expired = s.ttl.CutStamp(saved.rest)
+		if expired {
 			err = s.values.drop(s.cache.key(group))
 		} else {
 			s.live.of[group].rows = saved.int()
@@ -225,7 +232,8 @@ func (s *streaming) writeBack() error {
 			continue
 		}
 		// Values outlast their group's rows only if expired rows were retracted in their place.
-		if s.store.Delete(key); s.ttl.On() {
+		s.store.Delete(key)
+		if s.ttl.On() {
 			if err := s.values.drop(key); err != nil {
 				return err
 			}

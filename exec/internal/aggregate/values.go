@@ -28,14 +28,17 @@ type valueStore struct {
 type argument struct{ call, row int32 }
 
 // newValueStore puts the store in front of each of the cache's accumulators that needs it.
-func newValueStore(scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts, expires bool) (_ *valueStore, err error) {
+func newValueStore(
+	scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts, expires bool,
+) (_ *valueStore, err error) {
 	v, needed := &valueStore{cache: cache, retracts: retracts}, false
 	var distinctCalls []int32
 	for i, c := range cache.calls {
 		kept, isChoice := c.accumulator.(choice)
 		switch function := list[i].Func; {
 		case retracts && list[i].GoesByArrival():
-			c.accumulator, needed = &arrivals{restartable: c.accumulator.(restartable), store: v, call: i, function: function}, true
+			c.accumulator = &arrivals{restartable: c.accumulator.(restartable), store: v, call: i, function: function}
+			needed = true
 		case retracts && isChoice:
 			c.accumulator, needed = &extreme{choice: kept, store: v, call: i, greatest: function == plan.Max}, true
 		}
@@ -76,7 +79,7 @@ func (v *valueStore) prefetch(groups []int32) error {
 	})
 }
 
-// change counts a value in or out, and reports whether it was the first copy to come or the last to go.
+// change counts a value in or out, and reports whether it added the first copy or removed the last.
 func (v *valueStore) change(call int, group int32, values *vector.Vector, row int, weight int64) (bool, error) {
 	v.key = v.cache.appendValueKey(v.key[:0], group, call, values, row)
 	if v.seen != nil {
@@ -88,7 +91,7 @@ func (v *valueStore) change(call int, group int32, values *vector.Vector, row in
 		return true, nil
 	}
 	saved, found, err := v.counts.Get(v.key)
-	// Copies need no counting if none can go, and a value that has expired cannot go again.
+	// Copies need no counting if none can be retracted, and the retraction of an expired value is ignored.
 	if err != nil || found && !v.retracts || !found && weight < 0 {
 		return false, err
 	}
