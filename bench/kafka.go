@@ -104,7 +104,7 @@ func (b *broker) intervalJoin(scale float64) (*query, error) {
 		if _, err := b.admin.CreateTopic(context.Background(), topicPartitions, 1, nil, topic); err != nil {
 			return nil, err
 		}
-		options := fmt.Sprintf("'connector' = 'kafka', 'topic' = '%s', 'properties.bootstrap.servers' = '%s', 'format' = 'json'", topic, brokerAddress)
+		options := topicOptions(topic)
 		sink := input{table: table{name: "sink", columns: file.columns}, options: options + ", 'sink.partitioner' = 'round-robin'"}
 		if _, err := measure(b.streamsql(file.declaration() + sink.declaration() + "INSERT INTO sink SELECT * FROM " + file.name)); err != nil {
 			return nil, err

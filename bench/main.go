@@ -27,6 +27,7 @@ var suites = []suite{
 	{"batch", (*lab).batch},
 	{"formats", (*lab).formats},
 	{"kafka", (*lab).kafka},
+	{"kafka-sink", (*lab).kafkaSink},
 	{"shapes", func(l *lab) error { return l.compare("shapes") }},
 	{"nexmark", func(l *lab) error { return l.compare("nexmark") }},
 	{"scaling", (*lab).scaling},

@@ -18,9 +18,13 @@ import (
 // in spelling, or in where and as whom a connector connects, have equal signatures.
 type Signature []string
 
-// UnmarshalJSON hides the secrets in URLs, which storage format 1 kept in clear.
+var propertyLine = regexp.MustCompile(`^([^']*: )?'properties\.[^']*' = '`)
+
+// UnmarshalJSON hides the secrets in URLs, which storage format 1 kept in clear, and drops the Kafka
+// properties, of which it kept some.
 func (s *Signature) UnmarshalJSON(data []byte) error {
 	err := json.Unmarshal(data, (*[]string)(s))
+	*s = slices.DeleteFunc(*s, propertyLine.MatchString)
 	for i, line := range *s {
 		if optionLine.MatchString(line) {
 			(*s)[i] = connector.HideURLSecrets(line)
@@ -84,11 +88,9 @@ func Extras(column schema.Column) string {
 	}
 }
 
-// mayChange reports whether an option has no bearing on a table's rows.
+// mayChange reports whether an option has no bearing on the rows that a job has read or written.
 func mayChange(key string) bool {
-	prefixes := []string{"properties.bootstrap.", "properties.security.", "properties.sasl.", "properties.ssl."}
-	return connector.IsSecret(key) || strings.HasSuffix(key, ".parallelism") ||
-		slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	return connector.IsSecret(key) || strings.HasSuffix(key, ".parallelism") || strings.HasPrefix(key, "properties.")
 }
 
 // Under returns the signature as part of a larger one, each line saying what it is of.

@@ -116,6 +116,10 @@ func (p *Pipeline) CaughtUp() bool { return p.loop.merge.CaughtUp() }
 // a live source, or an idle timeout moves a watermark.
 func (p *Pipeline) NeedsPolling() bool { return p.loop.merge.NeedsPolling() }
 
+// Acknowledgement notes the sources' present offsets. Once a checkpoint taken now is durable, the function
+// that it returns tells them so. That may wait for the network, and may be called from any goroutine.
+func (p *Pipeline) Acknowledgement() func(context.Context) { return p.loop.merge.Acknowledgement() }
+
 // Report returns the counts of each source so far.
 func (p *Pipeline) Report() []report.Source { return p.builder.sources.Report() }
 

@@ -24,6 +24,8 @@ type topicTable struct {
 	end               *boundary
 	discoveryInterval time.Duration
 	producing         producerOptions
+	// group is where a job's offsets are committed, if anywhere.
+	group string
 }
 
 // New returns the kafka connector, whose messages are rows or change events.
@@ -37,6 +39,7 @@ func newTable(options *connector.Options, upsert bool) *topicTable {
 		cluster:           readCluster(options),
 		layout:            readMessageLayout(options, upsert),
 		producing:         readProducerOptions(options),
+		group:             readGroup(options),
 		start:             readStart(options, upsert),
 		end:               readEnd(options),
 		discoveryInterval: options.Duration("scan.topic-partition-discovery.interval", 10*time.Second),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,8 @@ const (
 	// 'max.message.bytes', which limits a whole batch of messages.
 	usualRequestBytes = 1 << 20
 	usualTopicBytes   = 1<<20 + 12
+	// usualTransactionLimit is the default of the brokers' 'transaction.max.timeout.ms'.
+	usualTransactionLimit = 15 * time.Minute
 	// These are upper bounds of what the protocol adds to a batch, and to a message or a header.
 	batchOverhead  = 80
 	recordOverhead = 32
@@ -30,10 +33,12 @@ type producerOptions struct {
 	partitioner, compression string
 	maxRequestBytes          int
 	exactlyOnce              bool
+	transactionPrefix        string
+	transactionTimeout       time.Duration
 }
 
 func readProducerOptions(options *connector.Options) producerOptions {
-	options.Accept("sink.transactional-id-prefix", "sink.buffer-flush.max-rows", "sink.buffer-flush.interval")
+	options.Accept("sink.transaction-naming-strategy", "sink.buffer-flush.max-rows", "sink.buffer-flush.interval")
 	guarantee := options.Choice("sink.delivery-guarantee", "", "none", "at-least-once", "exactly-once")
 	compressions := []string{"none", "gzip", "snappy", "lz4", "zstd"}
 	return producerOptions{
@@ -41,6 +46,9 @@ func readProducerOptions(options *connector.Options) producerOptions {
 		compression:     options.Choice(propertyPrefix+"compression.type", "none", compressions...),
 		maxRequestBytes: int(min(options.Int(propertyPrefix+"max.request.size", usualRequestBytes, 512), 64<<20)),
 		exactlyOnce:     guarantee == "exactly-once",
+
+		transactionPrefix:  options.String("sink.transactional-id-prefix", ""),
+		transactionTimeout: readMillis(options, "transaction.timeout.ms", usualTransactionLimit),
 	}
 }
 
@@ -58,10 +66,13 @@ type producer struct {
 	// unflushed is an upper bound of the bytes sent since the last flush.
 	unflushed int
 	failure   atomic.Pointer[error]
+	// spans says, by partition, where the acknowledged records are. The client's one callback goroutine
+	// writes it, so it may be used only after a flush.
+	spans []span
 }
 
-func newProducer(table *topicTable, host connector.Host) (*producer, error) {
-	client, err := table.cluster.connect(host, table.producerSettings(host.MemoryLimit)...)
+func newProducer(table *topicTable, host connector.Host, more ...kgo.Opt) (*producer, error) {
+	client, err := table.cluster.connect(host, append(table.producerSettings(host.MemoryLimit), more...)...)
 	return &producer{table: table, client: client}, err
 }
 
@@ -80,6 +91,7 @@ func (t *topicTable) producerSettings(memoryLimit int64) []kgo.Opt {
 	}[t.producing.compression]
 	return []kgo.Opt{
 		kgo.DefaultProduceTopic(t.topics[0]), kgo.AllowAutoTopicCreation(), kgo.UnknownTopicRetries(40),
+		kgo.AlwaysRetryEOF(), // a broker that restarts may close a new connection, and that is no reason to fail
 		kgo.ProducerLinger(time.Millisecond), kgo.RecordPartitioner(partitioner),
 		kgo.ProducerBatchCompression(compression), kgo.ProducerBatchMaxBytes(int32(t.producing.maxRequestBytes)),
 		kgo.MaxBufferedBytes(max(int(memoryLimit/producerBufferShare), t.producing.maxRequestBytes)),
@@ -145,6 +157,7 @@ func (p *producer) flush(ctx context.Context) error {
 
 func (p *producer) acknowledged(record *kgo.Record, err error) {
 	if err == nil {
+		p.noteOffset(record)
 		return
 	}
 	failure := fmt.Errorf("writing to topic %s: %w", record.Topic, err)
@@ -155,6 +168,23 @@ func (p *producer) acknowledged(record *kgo.Record, err error) {
 			failure, len(record.Key)+len(record.Value), propertyPrefix, p.table.producing.maxRequestBytes)
 	}
 	p.failure.CompareAndSwap(nil, &failure)
+}
+
+func (p *producer) noteOffset(record *kgo.Record) {
+	for len(p.spans) <= int(record.Partition) {
+		p.spans = append(p.spans, span{Partition: int32(len(p.spans))})
+	}
+	in := &p.spans[record.Partition]
+	if in.Count == 0 {
+		in.First = record.Offset
+	}
+	in.Last = record.Offset
+	in.Count++
+}
+
+// written returns the spans that hold records.
+func (p *producer) written() []span {
+	return slices.DeleteFunc(slices.Clone(p.spans), func(in span) bool { return in.Count == 0 })
 }
 
 func (p *producer) err() error {

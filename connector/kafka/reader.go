@@ -32,6 +32,8 @@ type partition struct {
 
 func (p *partition) Name() string { return p.id.String() }
 
+func (p *partition) Beginning() []byte { return p.extent.encode() }
+
 // Open gives the partition a client of its own, so that a fetch which waits for records in one
 // partition does not delay the fetches of another.
 func (p *partition) Open(_ context.Context, offset []byte) (connector.Reader, error) {
@@ -73,17 +75,11 @@ type reader struct {
 	setbacks int
 	// silent is set while a fetch is overdue, or after one that was a setback.
 	silent bool
-	begun  bool
 	// said is what was last returned in place of a piece.
 	said error
 }
 
 func (r *reader) Next(ctx context.Context) (connector.Piece, error) {
-	if !r.begun {
-		// An empty piece puts the starting offset in the next checkpoint, even if no record comes.
-		r.begun = true
-		return r.cut(), nil
-	}
 	for ctx.Err() == nil {
 		switch status := r.status(); {
 		case r.rest.next >= r.rest.end:
@@ -201,7 +197,7 @@ func (r *reader) cut() connector.Piece {
 	} else {
 		r.answer.records = nil // lets the fetched bytes be collected
 	}
-	r.rest.next = max(min(r.rest.next, r.rest.end), before.next)
+	r.rest.next = min(r.rest.next, r.rest.end)
 	r.read.Store(r.rest.next)
 	after := r.rest
 	records = records[:sort.Search(len(records), func(i int) bool { return records[i].Offset >= after.end })]

@@ -36,7 +36,7 @@ func isLasting(err error) bool {
 	_, found := errors.AsType[*lastingError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	refusal, refused := errors.AsType[*kerr.Error](err)
-	return found || untrusted || refused && !refusal.Retriable
+	return found || untrusted || refused && !refusal.Retriable && !errors.Is(err, kerr.ConcurrentTransactions)
 }
 
 // forever is the patience that waits out any outage.
@@ -56,8 +56,8 @@ func (c cluster) retry(ctx context.Context, patience time.Duration, request func
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if found, ok := errors.AsType[*lastingError](err); ok {
-			return found.error
+		if _, ok := errors.AsType[*lastingError](err); ok {
+			return err
 		}
 		if isLasting(err) {
 			return fmt.Errorf("%s: %w", c, err)

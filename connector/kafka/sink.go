@@ -21,9 +21,14 @@ func openSink(ctx context.Context, table *topicTable, request connector.WriteReq
 	case slices.ContainsFunc(request.Metadata, func(name string) bool { return name != "timestamp" }):
 		return nil, errors.New("of a message's metadata only 'timestamp' can be written; " +
 			"declare the other columns METADATA VIRTUAL")
-	case table.producing.exactlyOnce:
-		request.Warn("exactly-once "+request.Table,
-			request.Table+" asks for 'exactly-once', but Kafka is written at least once: a crash may repeat messages")
+	}
+	// Only a transactional sink stores a position, and its last transaction must be completed in any case.
+	if table.producing.exactlyOnce || len(request.Resume) > 0 {
+		s := &transactionalSink{table: table, request: request, encoder: encoder}
+		if err := s.open(ctx); err != nil {
+			return nil, errors.Join(err, s.Close(false))
+		}
+		return s, nil
 	}
 	producer, err := newProducer(table, request.Host)
 	if err != nil {

@@ -28,6 +28,11 @@ func (d *definition) kafkaOptions(with *withClause, traits connector.Traits) {
 		d.keyed = d.keyed && traits.Gives != connector.AppendOnly // Flink refuses a key that nothing enforces
 	}
 	with.suggest("properties.isolation.level", "read_committed")
+	if guarantee, _ := with.get("sink.delivery-guarantee"); strings.EqualFold(guarantee, "exactly-once") {
+		// Flink requires a prefix, and its default timeout is longer than brokers allow.
+		with.suggest("sink.transactional-id-prefix", "streamsql-"+d.table.Name)
+		with.suggest("properties.transaction.timeout.ms", "900000")
+	}
 	if _, ok := with.get("properties.sasl.jaas.config"); ok {
 		with.suggest("properties.sasl.mechanism", "PLAIN")
 	}

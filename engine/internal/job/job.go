@@ -31,12 +31,13 @@ const (
 // those with the pipeline's state; then the sinks publish. After a crash a sink is handed its stored
 // position, finishes publishing up to it and discards the rest, so each row is published once.
 type job struct {
-	host     *run.Host
-	notifier *notify.Notifier
-	inserts  []Insert
-	record   catalog.Job
-	run      *run.Run
-	sinks    sinks
+	host             *run.Host
+	notifier         *notify.Notifier
+	inserts          []Insert
+	record           catalog.Job
+	run              *run.Run
+	sinks            sinks
+	acknowledgements run.Acknowledgements
 	// scope is nil in a temporary database, where nothing is checkpointed.
 	scope *state.Scope
 	// pending gives the outcome of the checkpoint that is being written, if there is one.
@@ -163,6 +164,7 @@ func (j *job) prepare(ctx context.Context, last bool) error {
 	j.record.Sinks, j.record.Checkpointed = positions, time.Now().UTC()
 	j.record.RowsWritten = j.rowsBefore + j.run.RowsOut()
 	j.record.Watermark = watermarkOf(j.run.Pipeline.Report())
+	j.acknowledgements.Note(j.run.Pipeline)
 	return nil
 }
 
@@ -190,6 +192,7 @@ func (j *job) awaitCheckpoint(ctx context.Context) error {
 		return fmt.Errorf("job %s could not checkpoint: %w", j.record.Name, err)
 	}
 	j.run.SetCheckpointed(j.record.Checkpointed)
+	j.acknowledgements.Durable()
 	return j.sinks.commit(ctx)
 }
 
@@ -206,6 +209,9 @@ func (j *job) publish(ctx context.Context, last bool) error {
 	}
 	if err := j.save(); err != nil {
 		return err
+	}
+	if last && j.host.Durable {
+		j.acknowledgements.Durable()
 	}
 	return j.sinks.commit(ctx)
 }
@@ -243,7 +249,9 @@ func (j *job) save() error {
 // close leaves no trace of a job that failed before it had anything to resume from, so that its query
 // can be corrected and run again.
 func (j *job) close(ctx context.Context) error {
-	errs := []error{j.awaitCheckpoint(ctx), j.run.Close()}
+	errs := []error{j.awaitCheckpoint(ctx)}
+	j.acknowledgements.Flush()
+	errs = append(errs, j.run.Close())
 	if j.scope != nil {
 		errs = append(errs, j.scope.Close())
 	}

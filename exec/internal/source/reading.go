@@ -37,6 +37,8 @@ type reading struct {
 type shard struct {
 	name string
 	open func(offset []byte) input
+	// beginning is nil unless the shard is connector.Anchored.
+	beginning []byte
 	// file is nil unless the shard is a followed file.
 	file connector.FollowedFile
 }
@@ -122,6 +124,9 @@ func (r *reading) discover() ([]shard, error) {
 		open := func(offset []byte) input { return startReadAhead(r, partition, offset) }
 		shards[i] = shard{name: partition.Name(), open: open}
 		shards[i].file, _ = partition.(connector.FollowedFile)
+		if anchored, ok := partition.(connector.Anchored); ok {
+			shards[i].beginning = anchored.Beginning()
+		}
 		if r.traits.Reloads {
 			if err := r.reload(&shards[i]); err != nil {
 				return nil, err

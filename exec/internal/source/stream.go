@@ -103,7 +103,7 @@ func (s *stream) isLive(continuous bool) bool {
 
 func (s *stream) addPartition(shard shard) (*partition, error) {
 	p := &partition{
-		shard: shard, stream: s, index: len(s.partitions), moverRow: noRow,
+		shard: shard, stream: s, index: len(s.partitions), moverRow: noRow, offset: shard.beginning,
 		key: flow.BeforeTime, greatest: flow.BeforeTime, idleWatermark: flow.BeforeTime,
 	}
 	s.partitions = append(s.partitions, p)
