@@ -200,7 +200,7 @@ type kindName types.Kind
 func (k kindName) MarshalText() ([]byte, error) { return []byte(types.Kind(k).String()), nil }
 
 func (k *kindName) UnmarshalText(name []byte) error {
-	for kind := types.KindNull; kind <= types.KindRow; kind++ {
+	for kind := types.KindNull; kind < types.Kinds; kind++ {
 		if kind.String() == string(name) {
 			*k = kindName(kind)
 			return nil

@@ -29,9 +29,7 @@ func NewAnalyzer(columns int) *Analyzer { return &Analyzer{sketches: make([]sket
 func (a *Analyzer) Add(rows *vector.Batch) {
 	a.rows += float64(rows.Len)
 	for i, column := range rows.Columns {
-		if a.bytes += 8 * float64(rows.Len); column.Offsets != nil {
-			a.bytes += float64(column.Offsets[rows.Len] - column.Offsets[0])
-		}
+		a.bytes += float64(column.RangeBytes(0, rows.Len))
 		a.hashes = vector.Hash(a.hashes[:0], rows.Columns[i:i+1], rows.Len)
 		for _, hash := range a.hashes {
 			a.sketches[i].add(hash)

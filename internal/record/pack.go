@@ -12,6 +12,9 @@ import (
 // Pack appends a record to data for each of the first len(bounds)-1 rows of columns, and sets
 // bounds so that record i is data[bounds[i]:bounds[i+1]].
 func (l *Layout) Pack(data []byte, bounds []uint32, columns []*vector.Vector) []byte {
+	if l.hasCollections {
+		columns = listsAsTexts(columns)
+	}
 	start := len(data)
 	for i := range bounds {
 		bounds[i] = uint32(start + i*l.fixed)
@@ -79,6 +82,9 @@ func (l *Layout) Column(column int, records [][]byte) *vector.Vector {
 }
 
 func (l *Layout) unpack(f *field, records [][]byte) *vector.Vector {
+	if f.collection != nil {
+		return l.unpackLists(f, records)
+	}
 	v, slot := &vector.Vector{Storage: f.storage, Nulls: f.nulls(records)}, f.slot
 	switch f.storage {
 	case types.StoreInt:

@@ -3,7 +3,8 @@
 //
 // A record is a bitmap of NULLs, a slot for each field, and then the fields' texts. A slot is
 // little-endian: 8 bytes for an integer or a float, 16 for a decimal, and for a text the 4-byte
-// offset at which it ends. A ROW is a NULL bit and its fields. Equal rows have equal records.
+// offset at which it ends. A ROW is a NULL bit and its fields. A collection is a text: its entries,
+// as vector.AppendRow encodes them. Equal rows have equal records.
 // Records are stored, so changing this changes the storage format.
 package record
 
@@ -11,6 +12,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -22,7 +24,8 @@ var le = binary.LittleEndian
 type Layout struct {
 	columns []field
 	// fixed is the length of a record without its texts.
-	fixed int
+	fixed          int
+	hasCollections bool
 }
 
 type field struct {
@@ -32,6 +35,8 @@ type field struct {
 	// previous is the slot of the text before this one, or 0 if this is the first.
 	previous int
 	fields   []field
+	// collection is the type of a text that stands for one, or nil.
+	collection *types.Type
 }
 
 var slotBytes = [...]int{
@@ -47,26 +52,36 @@ func NewLayout(columns []types.Type) *Layout {
 		fields := make([]field, len(columns))
 		for i, t := range columns {
 			f := field{storage: t.Storage(), bit: bit, slot: l.fixed, previous: lastText}
+			if t.IsCollection() {
+				f.storage, f.collection, l.hasCollections = types.StoreBytes, &columns[i], true
+			}
 			bit++
 			l.fixed += slotBytes[f.storage]
 			if f.storage == types.StoreBytes {
 				lastText = f.slot
 			}
-			f.fields = place(types.Of(t.Fields))
+			f.fields = place(rowFields(t))
 			fields[i] = f
 		}
 		return fields
 	}
-	l.columns = place(columns)
+	l.columns = place(slices.Clone(columns))
 	return l
 }
 
 func countFields(columns []types.Type) int {
 	n := len(columns)
 	for _, t := range columns {
-		n += countFields(types.Of(t.Fields))
+		n += countFields(rowFields(t))
 	}
 	return n
+}
+
+func rowFields(t types.Type) []types.Type {
+	if t.Kind != types.KindRow {
+		return nil
+	}
+	return types.Of(t.Fields)
 }
 
 // Null returns the record in which every column is NULL.
@@ -119,7 +134,8 @@ func (l *Layout) agree(fields []field, a []byte, other *Layout, otherFields []fi
 		case types.StoreDecimal:
 			same = same && [16]byte(a[f.slot:]) == [16]byte(b[g.slot:])
 		case types.StoreBytes:
-			same = same && bytes.Equal(l.text(f, a), other.text(g, b))
+			x, y := l.text(f, a), other.text(g, b)
+			same = same && (bytes.Equal(x, y) || f.agreeAsLists(x, y))
 		case types.StoreRow:
 			same = same && l.agree(f.fields, a, other, g.fields, b)
 		}

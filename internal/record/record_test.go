@@ -75,3 +75,29 @@ func TestAgreeOnFloats(t *testing.T) {
 		}
 	}
 }
+
+func TestCollections(t *testing.T) {
+	of := []types.Type{types.Array(types.Double), types.Row(types.Field{Name: "m", Type: types.Map(types.Int, pair)})}
+	nest := func(parts ...types.Value) types.Value { return types.Value{Fields: parts} }
+	entries := nest(nest(types.Value{Int: 4}, sample[2], types.Value{Int: 5}, null))
+	rows := [][]types.Value{
+		{nest(types.Value{}, null), entries}, {nest(types.Value{Float: math.Copysign(0, -1)}, null), entries},
+		{nest(), nest(nest())}, {null, null},
+	}
+	layout, records := pack(of, rows...)
+	for i, row := range rows {
+		for c := range of {
+			if got := layout.Column(c, records).Value(i); !reflect.DeepEqual(got, row[c]) {
+				t.Errorf("row %d, column %d is %v, want %v", i, c, got, row[c])
+			}
+		}
+		for k := range rows {
+			if got := layout.Agree(records[i], layout, records[k], 2); got != (i == k || i+k == 1) {
+				t.Errorf("rows %d and %d agree: %v", i, k, got)
+			}
+		}
+	}
+	if !bytes.Equal(records[3], layout.Null()) {
+		t.Errorf("NULLs are %x, want %x", records[3], layout.Null())
+	}
+}

@@ -46,18 +46,40 @@ func Append(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Locati
 	case types.KindMonthInterval:
 		dst, months := appendSign(dst, v.Ints[i])
 		return appendPair(append(strconv.AppendUint(dst, months/12, 10), '-'), int(months%12))
-	case types.KindRow:
-		dst = append(dst, '(')
-		for f, field := range t.Fields {
-			if f > 0 {
-				dst = append(dst, ", "...)
-			}
-			dst = Append(dst, field.Type, v.Fields[f], i, zone)
-		}
-		return append(dst, ')')
+	case types.KindRow, types.KindArray, types.KindMap, types.KindMultiset:
+		return AppendNested(dst, t, v, i, zone, Append)
 	default:
 		return strconv.AppendInt(dst, v.Ints[i], 10)
 	}
+}
+
+// Speller is a function like Append.
+type Speller func(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Location) []byte
+
+// AppendNested spells a ROW as (1, a), an ARRAY as [1, 2], and a MAP or a MULTISET as {a=1, b=2}. The value is
+// not NULL, and its parts are left to spell.
+func AppendNested(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Location, spell Speller) []byte {
+	brackets, between, from, to := "()", ", ", i, i+1
+	if t.IsCollection() {
+		brackets, between = "[]", "="
+		from, to = v.Entries(i)
+	}
+	if t.IsKeyed() {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for entry := from; entry < to; entry++ {
+		if entry > from {
+			dst = append(dst, ", "...)
+		}
+		for f, field := range t.Fields {
+			if f > 0 {
+				dst = append(dst, between...)
+			}
+			dst = spell(dst, field.Type, v.Fields[f], entry, zone)
+		}
+	}
+	return append(dst, brackets[1])
 }
 
 // AppendFloat spells a float of 32 or 64 bits in the fewest digits that read back as it, with an

@@ -30,6 +30,11 @@ const (
 	KindInterval      // a fixed length of time: milliseconds to days
 	KindMonthInterval // months and years
 	KindRow
+	KindArray
+	KindMap
+	KindMultiset
+	// Kinds is the number of kinds.
+	Kinds
 )
 
 // Storage says which field of a Value, and which slice of a vector, holds a type's values.
@@ -47,6 +52,9 @@ const (
 	StoreBytes
 	// StoreRow holds a ROW as its fields.
 	StoreRow
+	// StoreList holds an ARRAY, a MAP or a MULTISET as a run of entries. Those of a MAP or a MULTISET are in
+	// order of key, and no two have the same, so that equal values are held alike.
+	StoreList
 )
 
 // Limits of the types' parameters.
@@ -58,9 +66,10 @@ const (
 // Type is a SQL type. Every type admits NULL.
 type Type struct {
 	Kind      Kind
-	Precision int     // digits of a DECIMAL; fractional digits of TIME and the timestamps
-	Scale     int     // DECIMAL only
-	Fields    []Field // ROW only
+	Precision int // digits of a DECIMAL; fractional digits of TIME and the timestamps
+	Scale     int // DECIMAL only
+	// Fields are those of a ROW, or the parts of one entry of a collection.
+	Fields []Field
 	// Whole marks the type of a column that was declared DECIMAL with no precision. It is DECIMAL(10, 0), and Equal
 	// and String take it for that, but converting a fraction to it fails instead of rounding.
 	Whole bool
@@ -126,6 +135,8 @@ func (t Type) Storage() Storage {
 		return StoreBytes
 	case KindRow:
 		return StoreRow
+	case KindArray, KindMap, KindMultiset:
+		return StoreList
 	default:
 		return StoreInt
 	}
@@ -154,6 +165,7 @@ var kindNames = [...]string{
 	KindDecimal: "DECIMAL", KindString: "STRING", KindBytes: "BYTES", KindDate: "DATE",
 	KindTime: "TIME", KindTimestamp: "TIMESTAMP", KindTimestampLTZ: "TIMESTAMP_LTZ",
 	KindInterval: "INTERVAL DAY TO SECOND", KindMonthInterval: "INTERVAL YEAR TO MONTH", KindRow: "ROW",
+	KindArray: "ARRAY", KindMap: "MAP", KindMultiset: "MULTISET",
 }
 
 // String is the name of a type of this kind, without parameters.
@@ -173,6 +185,10 @@ func (t Type) String() string {
 			fields[i] = QuoteName(field.Name) + " " + field.Type.String()
 		}
 		return name + "<" + strings.Join(fields, ", ") + ">"
+	case KindArray, KindMultiset:
+		return fmt.Sprintf("%s<%s>", name, t.Element())
+	case KindMap:
+		return fmt.Sprintf("%s<%s, %s>", name, t.Element(), t.Mapped())
 	default:
 		return name
 	}

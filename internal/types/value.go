@@ -10,5 +10,7 @@ type Value struct {
 	Float   float64
 	Decimal decimal.Int128
 	Bytes   string
-	Fields  []Value
+	// Fields are those of a ROW or the elements of an ARRAY. For a MAP they are key, value, key, value and so
+	// on, and for a MULTISET element and count.
+	Fields []Value
 }

@@ -70,6 +70,8 @@ func (v *Vector) AppendNull() {
 		for _, field := range v.Fields {
 			field.AppendNull()
 		}
+	case types.StoreList:
+		v.Offsets = append(v.Offsets, v.Offsets[len(v.Offsets)-1])
 	}
 }
 
@@ -94,6 +96,11 @@ func (v *Vector) AppendValue(value types.Value) {
 			field.AppendValue(value.Fields[f])
 		}
 		v.markPresent()
+	case types.StoreList:
+		for at, part := range value.Fields {
+			v.Fields[at%len(v.Fields)].AppendValue(part)
+		}
+		v.EndList()
 	}
 }
 
@@ -123,6 +130,8 @@ func (v *Vector) AppendRange(src *Vector, from, to int) {
 		for f, field := range v.Fields {
 			field.AppendRange(src.Fields[f], from, to)
 		}
+	case types.StoreList:
+		v.appendLists(src, from, to)
 	}
 }
 
@@ -155,6 +164,8 @@ func (v *Vector) AppendRows(src *Vector, rows []int32) {
 		for f, field := range v.Fields {
 			field.AppendRows(src.Fields[f], rows)
 		}
+	case types.StoreList:
+		v.gatherLists(src, rows)
 	}
 }
 

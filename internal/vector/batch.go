@@ -217,6 +217,9 @@ func (b *Batch) Full() bool {
 	bytes := 0
 	for _, column := range b.Columns {
 		bytes += 8*b.Len + len(column.Data)
+		for _, field := range column.Fields {
+			bytes += field.RangeBytes(0, field.Len())
+		}
 	}
 	return bytes >= BatchBytes
 }

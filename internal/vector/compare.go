@@ -26,6 +26,8 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 		return a.Decimals[i].Compare(b.Decimals[j])
 	case types.StoreBytes:
 		return bytes.Compare(a.Bytes(i), b.Bytes(j))
+	case types.StoreList:
+		return compareLists(a, i, b, j)
 	default:
 		return CompareRows(a.Fields, i, b.Fields, j)
 	}
@@ -106,6 +108,8 @@ func (v *Vector) mixInto(hashes []uint64) {
 		for _, field := range v.Fields {
 			field.mixInto(hashes)
 		}
+	case types.StoreList:
+		v.mixListsInto(hashes)
 	}
 }
 

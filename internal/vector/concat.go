@@ -61,6 +61,14 @@ func (b *Batch) WidestRow() int { return widestRow(b.Columns) }
 func widestRow(columns []*Vector) int {
 	bytes := 0
 	for _, column := range columns {
+		if column.Storage == types.StoreList {
+			widest := 0
+			for i := range column.Len() {
+				widest = max(widest, column.RangeBytes(i, i+1))
+			}
+			bytes += widest
+			continue
+		}
 		longest := uint32(0)
 		for i := 1; i < len(column.Offsets); i++ {
 			longest = max(longest, column.Offsets[i]-column.Offsets[i-1])

@@ -11,11 +11,14 @@ import (
 
 // Keys are stored, so changing their encoding changes the storage format. A value is one tag byte
 // and, unless it is NULL: a number in big-endian order with its sign bit flipped; or bytes with
-// each 0x00 followed by 0xff, ending in 0x00 0x01; or a ROW's fields. No key is a prefix of another.
+// each 0x00 followed by 0xff, ending in 0x00 0x01; or a ROW's fields; or a collection's entries, each
+// after 0x01, and then 0x00. No key is a prefix of another.
 const (
 	tagNullLow  = 0x00
 	tagValue    = 0x01
 	tagNullHigh = 0x02
+	tagEnd      = 0x00
+	tagEntry    = 0x01
 	signBit     = 1 << 63
 )
 
@@ -78,6 +81,11 @@ func (v *Vector) appendKey(dst []byte, i int, nullTag byte) []byte {
 			dst, rest = append(append(dst, rest[:zero+1]...), 0xff), rest[zero+1:]
 		}
 		return append(append(dst, rest...), 0x00, 0x01)
+	case types.StoreList:
+		for entry, end := v.Entries(i); entry < end; entry++ {
+			dst = AppendKey(append(dst, tagEntry), v.Fields, entry)
+		}
+		return append(dst, tagEnd)
 	default:
 		return AppendKey(dst, v.Fields, i)
 	}
@@ -120,6 +128,12 @@ func (v *Vector) decodeKey(key []byte) []byte {
 			}
 			v.Data, key = append(v.Data, key[:zero+1]...), key[zero+2:]
 		}
+	case types.StoreList:
+		for key[0] == tagEntry {
+			key = DecodeKey(v.Fields, key[1:])
+		}
+		v.EndList()
+		return key[1:]
 	default:
 		v.markPresent()
 		return DecodeKey(v.Fields, key)

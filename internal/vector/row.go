@@ -11,8 +11,9 @@ import (
 // AppendRow encodes row i of columns compactly and exactly; the bytes have no useful order.
 //
 // Rows are stored, so changing the encoding changes the storage format. A value starts with a
-// header: 0 for NULL, the length plus one for bytes (a uvarint), otherwise 1. Then come a varint,
-// a little-endian float, a decimal's high varint and low uvarint, the bytes, or a ROW's fields.
+// header: 0 for NULL, the length plus one for bytes and collections (a uvarint), otherwise 1. Then
+// come a varint, a little-endian float, a decimal's high varint and low uvarint, the bytes, a ROW's
+// fields, or a collection's entries.
 func AppendRow(dst []byte, columns []*Vector, i int) []byte {
 	for _, v := range columns {
 		if v.IsNull(i) {
@@ -31,6 +32,11 @@ func AppendRow(dst []byte, columns []*Vector, i int) []byte {
 			dst = append(binary.AppendUvarint(dst, uint64(len(value))+1), value...)
 		case types.StoreRow:
 			dst = AppendRow(append(dst, 1), v.Fields, i)
+		case types.StoreList:
+			entry, end := v.Entries(i)
+			for dst = binary.AppendUvarint(dst, uint64(end-entry)+1); entry < end; entry++ {
+				dst = AppendRow(dst, v.Fields, entry)
+			}
 		}
 	}
 	return dst
@@ -67,6 +73,11 @@ func DecodeRow(columns []*Vector, row []byte) []byte {
 		case types.StoreRow:
 			v.markPresent()
 			row = DecodeRow(v.Fields, row)
+		case types.StoreList:
+			for range header - 1 {
+				row = DecodeRow(v.Fields, row)
+			}
+			v.EndList()
 		}
 	}
 	return row

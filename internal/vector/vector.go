@@ -12,7 +12,8 @@ import (
 
 // Vector is a column of values. Only the slices of its Storage are in use.
 //
-// A NULL still has a slot, which holds the zero value, or empty bytes. Hashing and copying rely on that.
+// A NULL still has a slot, which holds the zero value, empty bytes or no entries. Hashing and copying
+// rely on that.
 type Vector struct {
 	Storage types.Storage
 	// Nulls is nil when no value is NULL; otherwise it has one entry a value. A ROW always has it.
@@ -23,7 +24,9 @@ type Vector struct {
 	// Value i is Data[Offsets[i]:Offsets[i+1]]. Offsets[0] need not be 0.
 	Offsets []uint32
 	Data    []byte
-	Fields  []*Vector
+	// Fields are those of a ROW, or the children of a collection: its elements, or its keys and values.
+	// Collection i is their entries Offsets[i] to Offsets[i+1]-1. Its offsets start at 0, and end at their length.
+	Fields []*Vector
 }
 
 // New returns an empty vector of type t with room for capacity values.
@@ -53,7 +56,7 @@ func newFlat(storage types.Storage, capacity int) *Vector {
 		v.Floats = make([]float64, 0, capacity)
 	case types.StoreDecimal:
 		v.Decimals = make([]decimal.Int128, 0, capacity)
-	case types.StoreBytes:
+	case types.StoreBytes, types.StoreList:
 		v.Offsets = make([]uint32, 1, capacity+1)
 	case types.StoreRow:
 		v.Nulls = make([]bool, 0, capacity)
@@ -80,7 +83,7 @@ func (v *Vector) Len() int {
 		return len(v.Floats)
 	case types.StoreDecimal:
 		return len(v.Decimals)
-	case types.StoreBytes:
+	case types.StoreBytes, types.StoreList:
 		return len(v.Offsets) - 1
 	default:
 		return len(v.Nulls)
@@ -107,6 +110,8 @@ func (v *Vector) Value(i int) types.Value {
 		return types.Value{Decimal: v.Decimals[i]}
 	case types.StoreBytes:
 		return types.Value{Bytes: string(v.Bytes(i))}
+	case types.StoreList:
+		return v.listValue(i)
 	default:
 		fields := make([]types.Value, len(v.Fields))
 		for f, field := range v.Fields {
@@ -135,6 +140,11 @@ func (v *Vector) Slice(from, to int) *Vector {
 	case types.StoreRow:
 		for _, field := range v.Fields {
 			result.Fields = append(result.Fields, field.Slice(from, to))
+		}
+	case types.StoreList:
+		result.Offsets = FromZero(v.Offsets[from : to+1 : to+1])
+		for _, child := range v.Fields {
+			result.Fields = append(result.Fields, child.Slice(int(v.Offsets[from]), int(v.Offsets[to])))
 		}
 	}
 	return result

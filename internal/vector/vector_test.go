@@ -17,6 +17,8 @@ import (
 var sampleTypes = []types.Type{
 	types.BigInt, types.Double, types.Decimal(38, 2), types.String,
 	types.Row(types.Field{Name: "n", Type: types.BigInt}, types.Field{Name: "s", Type: types.String}),
+	types.Array(types.Double), types.Map(types.String, types.Array(types.Row(types.Field{Name: "n", Type: types.Int}))),
+	types.Row(types.Field{Name: "m", Type: types.Multiset(types.String)}),
 }
 
 // sampleValue draws from few values, all of them edge cases, so that ties are common.
@@ -33,10 +35,12 @@ func sampleValue(random *rand.Rand, of types.Type) (v types.Value) {
 	case of.Storage() == types.StoreBytes:
 		v.Bytes = []string{"", "\x00", "\x00\xff", "a", "a\x00\x01"}[pick]
 	}
-	for _, field := range of.Fields {
-		if !v.Null {
-			v.Fields = append(v.Fields, sampleValue(random, field.Type))
-		}
+	entries := 1
+	if of.IsCollection() {
+		entries = pick % 3
+	}
+	for i := 0; i < entries*len(of.Fields) && !v.Null; i++ {
+		v.Fields = append(v.Fields, sampleValue(random, of.Fields[i%len(of.Fields)].Type))
 	}
 	return v
 }
@@ -102,4 +106,29 @@ func TestKeysAndHashesAgreeWithCompare(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTruncateUndoesAppends(t *testing.T) {
+	batch, rows := sample(40)
+	for _, column := range batch.Columns {
+		column.Truncate(9)
+	}
+	batch.Len = 9
+	batch.AppendValues(Insert, rows[30])
+	expectRows(t, append(rows[:9:9], rows[30]), batch)
+}
+
+func TestSortMapsKeepsEachKeyOnce(t *testing.T) {
+	list := func(numbers ...int64) (v types.Value) {
+		for _, n := range numbers {
+			v.Fields = append(v.Fields, types.Value{Int: n})
+		}
+		return v
+	}
+	of := []types.Type{types.Array(types.Map(types.Int, types.Int)), types.Multiset(types.Int)}
+	entries, null := list(3, 1, 2, 5, 3, 2), types.Value{Null: true}
+	batch := NewBatch(of, 0)
+	batch.AppendValues(Insert, []types.Value{{Fields: []types.Value{null, entries, list()}}, entries})
+	sorted := batch.WithColumns([]*Vector{SortMaps(of[0], batch.Columns[0]), SortMaps(of[1], batch.Columns[1])})
+	expectRows(t, [][]types.Value{{{Fields: []types.Value{null, list(2, 5, 3, 2), list()}}, list(2, 5, 3, 3)}}, sorted)
 }

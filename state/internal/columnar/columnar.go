@@ -8,6 +8,8 @@
 //	block  = 8 zero bytes, the parts, then: rows, kinds offset, positions offset, list offset
 //	list   = count, then the offset of each vector
 //	vector = storage, nulls offset, values offset (of a list for a ROW; of offsets for bytes), data offset
+//
+// A collection has offsets too, and its data is the list of its children.
 package columnar
 
 import (
@@ -74,22 +76,13 @@ func (e *encoder) vector(v *vector.Vector) uint32 {
 	case types.StoreDecimal:
 		values = put(e, v.Decimals)
 	case types.StoreBytes:
-		values, data = put(e, fromZero(v.Offsets)), put(e, v.Data[v.Offsets[0]:v.Offsets[v.Len()]])
+		values, data = put(e, vector.FromZero(v.Offsets)), put(e, v.Data[v.Offsets[0]:v.Offsets[v.Len()]])
 	case types.StoreRow:
 		values = e.list(v.Fields)
+	case types.StoreList:
+		values, data = put(e, v.Offsets), e.list(v.Fields)
 	}
 	return put(e, []uint32{uint32(v.Storage), put(e, v.Nulls), values, data})
-}
-
-func fromZero(offsets []uint32) []uint32 {
-	if offsets[0] == 0 {
-		return offsets
-	}
-	shifted := make([]uint32, len(offsets))
-	for i, offset := range offsets {
-		shifted[i] = offset - offsets[0]
-	}
-	return shifted
 }
 
 // decoder reads rows from to to-1. After an error it reads zeros.
@@ -180,10 +173,17 @@ func (d *decoder) vector(offset int) *vector.Vector {
 		v.Decimals = take[decimal.Int128](d, values, d.from, d.to)
 	case types.StoreBytes:
 		if offsets := take[uint32](d, values, d.from, d.to+1); offsets != nil {
-			v.Offsets, v.Data = fromZero(offsets), take[byte](d, data, int(offsets[0]), int(offsets[len(offsets)-1]))
+			v.Offsets = vector.FromZero(offsets)
+			v.Data = take[byte](d, data, int(offsets[0]), int(offsets[len(offsets)-1]))
 		}
 	case types.StoreRow:
 		v.Fields = d.list(values)
+	case types.StoreList:
+		if offsets := take[uint32](d, values, d.from, d.to+1); offsets != nil {
+			entries := &decoder{view: d.view, from: int(offsets[0]), to: int(offsets[len(offsets)-1])}
+			v.Offsets, v.Fields = vector.FromZero(offsets), entries.list(data)
+			d.err = entries.err
+		}
 	}
 	return v
 }
