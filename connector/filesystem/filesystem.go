@@ -43,6 +43,8 @@ type table struct {
 	// follow tails the files. monitor, if not zero, is how often to look for new ones.
 	follow  bool
 	monitor time.Duration
+	// reload reads all the files again whenever they change.
+	reload bool
 	// pipe is set if the path is a named pipe or a device.
 	pipe bool
 }
@@ -51,7 +53,8 @@ type table struct {
 func New(options *connector.Options) connector.Connector {
 	t := &table{follow: options.Bool("follow", false), monitor: options.Duration("source.monitor-interval", 0)}
 	var err error
-	if t.path, err = localPath(options.Required("path")); err != nil {
+	t.path, err = localPath(options.Required("path"))
+	if err != nil {
 		options.Fail("path", "%v", err)
 	}
 	t.pipe = isPipe(t.path)
@@ -60,9 +63,27 @@ func New(options *connector.Options) connector.Connector {
 		options.Fail("follow", "Parquet can only be read from whole files").
 			WithHint("to read the files that arrive in a folder, set 'source.monitor-interval'")
 	}
-	options.Accept("sink.rolling-policy.file-size", "sink.rolling-policy.rollover-interval", "sink.rolling-policy.check-interval",
-		"sink.rolling-policy.inactivity-interval", "auto-compaction", "compaction.file-size", "source.report-statistics")
+	t.reload = options.Bool("reload", false)
+	if t.reload && options.Fault() == nil {
+		t.checkReload(options)
+	}
+	options.Accept("sink.rolling-policy.file-size", "sink.rolling-policy.rollover-interval",
+		"sink.rolling-policy.check-interval", "sink.rolling-policy.inactivity-interval", "auto-compaction",
+		"compaction.file-size", "source.report-statistics")
 	return t
+}
+
+func (t *table) checkReload(options *connector.Options) {
+	switch {
+	case t.follow || t.monitor > 0:
+		options.Fail("reload", "'reload' cannot be combined with 'follow' or 'source.monitor-interval'").
+			WithHint("'reload' is for a file that is replaced, and the others for rows that are added")
+	case t.pipe:
+		options.Fail("reload", "%s is a pipe, which can be read only once", t.path)
+	case t.format.Traits().Gives != connector.AppendOnly:
+		options.Fail("reload", "'reload' needs a file of rows, and %s is a log of changes", t.formatName).
+			WithHint("set 'follow' = 'true' instead")
+	}
 }
 
 func (t *table) isText() bool {
@@ -75,6 +96,9 @@ func (t *table) Traits() connector.Traits {
 	traits.Name, traits.Readable, traits.Writable = "filesystem", true, true
 	traits.Endless, traits.Volatile = t.follow || t.monitor > 0 || t.pipe, t.pipe
 	traits.Files = true
+	if t.reload {
+		traits.Endless, traits.Transactional, traits.Reloads, traits.Gives = true, true, true, connector.Retractions
+	}
 	traits.Metadata = slices.Concat(fileMetadata, traits.Metadata)
 	return traits
 }

@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -16,244 +13,289 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 )
 
-const (
-	// pollInterval is how often a followed file is looked at, for each filesPerPoll that are followed.
-	pollInterval = 3 * time.Millisecond
-	filesPerPoll = 16
-	// goneAfter is how long a file of a followed folder may be missing before it counts as deleted.
-	goneAfter = 5 * time.Second
-	// rememberedBytes of what was last read show a file that was truncated and has grown again.
-	rememberedBytes = 256
-)
-
-// rotationSuffix matches what log rotation adds to a name: .1, .2.gz, -20240131.
-var rotationSuffix = regexp.MustCompile(`[-._]\d[-._\dT]*(\.gz|\.zst)?$`)
-
-// rotatedFrom returns the path of which path may be an older part, or nothing.
-func rotatedFrom(path string) string {
-	name := filepath.Base(path)
-	if at := rotationSuffix.FindStringIndex(name); at != nil {
-		return path[:len(path)-len(name)+at[0]]
-	}
-	return ""
+// followedFile is a connector.FollowedFile: a path, and the files that have it one after another.
+type followedFile struct {
+	*partition
+	mu      sync.Mutex
+	readers int
+	// furthest is the offset after the last piece that any reader cut.
+	furthest []byte
+	// caughtUp is the file as it was when a reader last caught up. Its path is empty until then.
+	caughtUp file
+	complete bool
+	// relisted is set from when the source lists the file again until a reader opens.
+	relisted bool
 }
 
-// rotatedCopies returns the older parts of a log, oldest first.
-func rotatedCopies(path string) []file {
-	entries, _ := os.ReadDir(filepath.Dir(path)) // without the folder there are none
-	var copies []file
-	for _, entry := range entries {
-		if entry.Type().IsRegular() && rotatedFrom(entry.Name()) == filepath.Base(path) {
-			copies, _ = appendFiles(copies, filepath.Join(filepath.Dir(path), entry.Name()))
-		}
+// Modified implements connector.FollowedFile.
+func (f *followedFile) Modified() time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.complete {
+		return time.Time{}
 	}
-	slices.SortFunc(copies, func(a, b file) int { return a.modified.Compare(b.modified) })
-	return copies
+	return f.caughtUp.modified
 }
 
-// follower reads whichever file has a path, one after another as they are rotated.
+// relist reports, once, that the file has changed since its reader caught up and was closed.
+func (f *followedFile) relist(now file) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.readers > 0 || f.relisted || f.caughtUp.path == "" {
+		return false
+	}
+	f.relisted = now.size != f.caughtUp.size || !now.modified.Equal(f.caughtUp.modified)
+	return f.relisted
+}
+
+func (f *followedFile) Open(ctx context.Context, offset []byte) (connector.Reader, error) {
+	r := &follower{file: f, text: f.source.format.(*textFormat), request: f.formatRequest(), after: time.Now()}
+	f.mu.Lock()
+	f.readers, f.relisted = f.readers+1, false
+	furthest := f.furthest
+	f.mu.Unlock()
+	if err := r.open(ctx, offset, furthest); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	f.checked.Store(true)
+	return &partitionReader{fileReader: r, partition: f.partition}, nil
+}
+
+// follower reads a log through its rotations: the rest of the rotated copy that holds its offset, then
+// any later copies, and then the file that has the path.
 type follower struct {
-	fileReader
-	partition *partition
-	text      *textFormat
-	request   connector.ReadRequest
-	// tail is the file being read, unless that is a rotated copy, which was last modified at copied.
-	tail   *tail
-	copied time.Time
+	file    *followedFile
+	text    *textFormat
+	request connector.ReadRequest
+
+	reader *textio.Reader
+	// tail is nil while reader reads a rotated copy.
+	tail *tail
+	// Copies that were modified later than after have not been read. previousEnd is the offset at which
+	// the last finished file ended, by which a later copy of that same file is known.
+	after       time.Time
+	previousEnd []byte
+	// atArchiveEnd is set once a compressed file has been read whole.
+	atArchiveEnd bool
+	hasCaughtUp  bool
 }
 
-// follow starts at an offset in the file, or in the rotated copy that the offset belongs to.
-func (p *partition) follow(ctx context.Context, text *textFormat, request connector.ReadRequest, offset []byte) (fileReader, error) {
-	f := &follower{partition: p, text: text, request: request}
-	if offset != nil {
-		// Only a reading that ends can find that the file is shorter than the offset.
-		check, refusal := text.open(ctx, p.file, request, offset, false)
-		if refusal != nil {
-			for _, older := range slices.Backward(rotatedCopies(p.path)) {
-				if f.openCopy(ctx, older, offset) == nil {
-					return f, nil
-				}
-			}
-			return nil, refusal
-		}
-		_ = check.Close() // it was only read
+// open starts at an offset, in whichever file has the text before it. An offset at the very start fits any
+// file, so a file that also has the text before furthest is preferred.
+//
+// If no file has it, a job that resumes is refused. A query that is running goes on from the log's start.
+func (f *follower) open(ctx context.Context, offset, furthest []byte) error {
+	if offset == nil {
+		f.use(f.newTail())
+		return nil
 	}
-	return f, f.openTail(ctx, offset)
-}
-
-func (f *follower) openCopy(ctx context.Context, older file, offset []byte) error {
-	reader, err := f.text.open(ctx, older, f.request, offset, false)
-	if err == nil {
-		f.fileReader, f.tail, f.copied = reader, nil, older.modified
+	if furthest != nil && !bytes.Equal(furthest, offset) && f.find(ctx, offset, furthest) == nil {
+		return nil
+	}
+	err := f.find(ctx, offset, nil)
+	if errors.Is(err, textio.ErrChanged) && f.file.checked.Load() {
+		f.warnOfTruncation()
+		f.use(f.newTail())
+		return nil
 	}
 	return err
 }
 
-func (f *follower) openTail(ctx context.Context, offset []byte) error {
-	opened, err := os.Open(f.partition.path)
-	if err != nil {
-		return err
+// find resumes at an offset in the log or in one of its copies. The file must also have the text before
+// proof, unless that is nil. If there is no such file, find returns the reason why the log itself is not it.
+func (f *follower) find(ctx context.Context, offset, proof []byte) error {
+	var refusal error
+	if proof != nil {
+		check, _ := f.newTail()
+		refusal = errors.Join(check.Resume(ctx, proof, textio.CheckEnds), check.Close())
 	}
-	t := &tail{source: f.partition.source, path: f.partition.path, file: opened, closed: make(chan struct{})}
-	reader := textio.NewReader(textio.Live(t, f.text.charset), textio.Decoding(t.path, f.text.Format, f.request))
-	if offset != nil {
-		if err := reader.Resume(ctx, offset, false); err != nil {
-			return errors.Join(err, reader.Close())
+	if refusal == nil {
+		reader, t := f.newTail()
+		refusal = reader.Resume(ctx, offset, textio.CheckEnds)
+		if refusal == nil {
+			f.use(reader, t)
+			return nil
+		}
+		_ = reader.Close() // it was only read
+	}
+	if f.findInCopies(ctx, offset, proof) {
+		return nil
+	}
+	return errors.Join(refusal, ctx.Err())
+}
+
+func (f *follower) findInCopies(ctx context.Context, offset, proof []byte) bool {
+	for _, rotated := range slices.Backward(rotatedCopies(f.file.path)) {
+		if proof != nil {
+			check, err := f.text.openText(ctx, rotated.path, f.request, proof, textio.CheckEnds)
+			if err != nil {
+				continue
+			}
+			_ = check.Close() // it was only read
+		}
+		if f.openCopy(ctx, rotated, offset) == nil {
+			return true
 		}
 	}
-	f.fileReader, f.tail = reader, t
-	return nil
+	return false
+}
+
+func (f *follower) newTail() (*textio.Reader, *tail) {
+	t := &tail{source: f.file.source, path: f.file.path}
+	t.wasCopied = func() bool { return len(f.unreadCopies()) > 0 }
+	return textio.NewReader(textio.Growing(t, f.text.charset), textio.Decoding(t.path, f.text.Format, f.request)), t
+}
+
+func (f *follower) openCopy(ctx context.Context, rotated file, offset []byte) error {
+	reader, err := f.text.openText(ctx, rotated.path, f.request, offset, textio.CheckEnds)
+	if err == nil {
+		f.use(reader, nil)
+		f.after = rotated.modified
+	}
+	return err
+}
+
+// use goes on with another reader.
+func (f *follower) use(reader *textio.Reader, t *tail) {
+	if f.reader != nil {
+		_ = f.reader.Close() // it was only read
+	}
+	f.reader, f.tail, f.atArchiveEnd = reader, t, false
+}
+
+// unreadCopies returns the rotated copies that are yet to be read, oldest first.
+func (f *follower) unreadCopies() []file {
+	return slices.DeleteFunc(rotatedCopies(f.file.path), func(rotated file) bool {
+		return !rotated.modified.After(f.after) || isBeingMade(rotated, f.file.path)
+	})
 }
 
 func (f *follower) Next(ctx context.Context) (connector.Piece, error) {
+	if f.hasPassedItsStart() {
+		return nil, f.catchUp(ctx, file{size: -1, modified: time.Now()})
+	}
 	for {
-		piece, err := f.fileReader.Next(ctx)
-		if !errors.Is(err, io.EOF) || f.tail != nil && f.tail.end == deleted {
-			return piece, err
+		piece, err := f.read(ctx)
+		switch {
+		case err == nil:
+			f.file.mu.Lock()
+			f.file.furthest = f.reader.Offset()
+			f.file.mu.Unlock()
+			return piece, nil
+		case errors.Is(err, connector.ErrCaughtUp):
+			return nil, f.catchUp(ctx, file{size: f.tail.at, modified: f.tail.modified})
+		case errors.Is(err, errTruncated):
+			err = f.recoverFromTruncation(ctx)
+		case errors.Is(err, textio.ErrReopen):
+			err = f.open(ctx, f.reader.Offset(), nil)
+		case errors.Is(err, io.EOF) && (f.tail == nil || f.tail.end != deleted):
+			err = f.advance(ctx)
 		}
-		finished := f.fileReader
-		if err := f.advance(ctx); err != nil {
+		if err != nil {
 			return nil, err
 		}
-		_ = finished.Close() // it was only read
+	}
+}
+
+// read is the reader's Next, except that the end of a compressed log counts as having caught up.
+func (f *follower) read(ctx context.Context) (connector.Piece, error) {
+	if f.atArchiveEnd {
+		if err := f.tail.Wait(ctx); err != nil {
+			return nil, err
+		}
+		if f.tail.findEnd() == deleted {
+			f.tail.end = deleted
+			return nil, io.EOF
+		}
+		return nil, textio.ErrReopen
+	}
+	piece, err := f.reader.Next(ctx)
+	if errors.Is(err, io.EOF) && f.tail != nil && f.tail.end == notEnded {
+		f.atArchiveEnd = true
+		return nil, connector.ErrCaughtUp
+	}
+	return piece, err
+}
+
+// hasPassedItsStart reports, once, that all that the log held when it was opened has been read. A reader
+// that is slower than the log's writer would otherwise never catch up.
+func (f *follower) hasPassedItsStart() bool {
+	if f.hasCaughtUp || f.tail == nil || f.tail.opened == nil || !f.reader.IsVerbatim() {
+		return false
+	}
+	return f.reader.Done() > f.tail.opened.Size()
+}
+
+// catchUp records how far the file has been read, and returns connector.ErrCaughtUp.
+func (f *follower) catchUp(ctx context.Context, read file) error {
+	f.file.mu.Lock()
+	defer f.file.mu.Unlock()
+	if ctx.Err() == nil { // otherwise a later reader may have got there first
+		read.path = f.file.path
+		f.file.caughtUp, f.file.complete = read, f.atArchiveEnd
+	}
+	f.hasCaughtUp = true
+	return connector.ErrCaughtUp
+}
+
+// recoverFromTruncation goes on in the copy that was made before the log was truncated, if there is one.
+func (f *follower) recoverFromTruncation(ctx context.Context) error {
+	offset := f.reader.Offset()
+	if offset == nil && f.tail.wasCopied() {
+		return f.advance(ctx)
+	}
+	if offset != nil && f.findInCopies(ctx, offset, nil) {
+		return nil
+	}
+	// If there is a new copy, it was made before the last lines that were read, and has nothing more.
+	if copies := f.unreadCopies(); len(copies) > 0 {
+		f.after = copies[0].modified
+	}
+	f.warnOfTruncation()
+	f.reader.End()
+	return ctx.Err()
+}
+
+func (f *follower) warnOfTruncation() {
+	if path := f.file.path; exists(path) {
+		f.file.source.warn("truncated "+path, path+" was truncated or written over; reading it from its start")
 	}
 }
 
 // advance opens the file that came after the one just read.
 func (f *follower) advance(ctx context.Context) error {
-	path, after := f.partition.path, f.copied
-	if f.tail != nil {
-		if f.tail.end == truncated {
-			f.partition.source.warn("truncated "+path, path+" was truncated or written over; reading it from its start")
-			return f.openTail(ctx, nil)
-		}
-		after = f.tail.modified
+	if f.tail != nil && f.tail.end == replaced {
+		f.after = f.tail.modified
 	}
-	for _, older := range rotatedCopies(path) {
-		if older.modified.After(after) && (f.tail == nil || !f.tail.is(older.path)) {
-			return f.openCopy(ctx, older, nil)
-		}
+	if end := f.reader.Offset(); end != nil {
+		f.previousEnd = end
 	}
-	return f.openTail(ctx, nil)
-}
-
-// tailEnd says why a followed file has no more to give.
-type tailEnd uint8
-
-const (
-	replaced tailEnd = iota + 1
-	truncated
-	deleted
-)
-
-// tail reads one file, waiting at its end for as long as more may be written to it.
-type tail struct {
-	source *source
-	path   string
-	file   *os.File
-	closed chan struct{}
-	// last is the bytes before at.
-	at      int64
-	last    []byte
-	missing time.Time
-	// end and modified are set before Read returns io.EOF.
-	end      tailEnd
-	modified time.Time
-}
-
-func (t *tail) Read(p []byte) (int, error) {
-	for {
-		n, err := t.file.ReadAt(p, t.at)
-		switch {
-		case err != nil && !errors.Is(err, io.EOF):
-			return 0, err
-		case !t.isUnchanged():
-			t.end = truncated
-			return 0, io.EOF
-		case n > 0:
-			t.at += int64(n)
-			t.last = append(t.last, p[max(0, n-rememberedBytes):n]...)
-			t.last = t.last[max(0, len(t.last)-rememberedBytes):]
-			return n, nil
-		case t.end != 0:
-			if info, err := t.file.Stat(); err == nil {
-				t.modified = info.ModTime()
-			}
-			return 0, io.EOF
-		}
-		// After the end has been seen, one more read takes what was written before it.
-		if t.end = t.findEnd(); t.end == 0 {
-			select {
-			case <-time.After(pollInterval * time.Duration(1+t.source.files.Load()/filesPerPoll)):
-			case <-t.closed:
-				return 0, os.ErrClosed
-			}
-		}
-	}
-}
-
-func (t *tail) isUnchanged() bool {
-	var now [rememberedBytes]byte
-	n, _ := t.file.ReadAt(now[:len(t.last)], t.at-int64(len(t.last))) // a short read tells
-	return bytes.Equal(now[:n], t.last)
-}
-
-// findEnd leaves a renamed file open until its successor has content: its writer may not have moved on.
-func (t *tail) findEnd() tailEnd {
-	info, err := os.Stat(t.path)
+	copies := f.unreadCopies()
 	switch {
-	case err == nil && info.Size() > 0 && !t.is(t.path):
-		return replaced
-	case err == nil:
-		t.missing = time.Time{}
-	case t.missing.IsZero():
-		t.missing = time.Now()
-	case t.path != t.source.path && time.Since(t.missing) > goneAfter:
-		return deleted
+	case len(copies) == 0:
+		f.use(f.newTail())
+		f.tail.mayBeCopied = true
+		return nil
+	case f.previousEnd != nil && f.openCopy(ctx, copies[0], f.previousEnd) == nil:
+		return nil
+	default:
+		return f.openCopy(ctx, copies[0], nil)
 	}
-	return 0
 }
 
-// is reports whether path is this file, or may be.
-func (t *tail) is(path string) bool {
-	own, ownErr := t.file.Stat()
-	other, otherErr := os.Stat(path)
-	return ownErr != nil || otherErr != nil || os.SameFile(own, other)
-}
-
-func (t *tail) Close() error {
-	close(t.closed)
-	return t.file.Close()
-}
-
-// pipe is a named pipe. Opening one waits for its writer, so that is left to the first read.
-type pipe struct {
-	path   string
-	mu     sync.Mutex
-	file   *os.File
-	closed bool
-}
-
-func (p *pipe) Read(data []byte) (int, error) {
-	if p.file == nil {
-		opened, err := os.Open(p.path)
-		if err != nil {
-			return 0, err
-		}
-		p.mu.Lock()
-		if p.file = opened; p.closed {
-			_ = opened.Close() // the read below reports it
-		}
-		p.mu.Unlock()
+func (f *follower) Done() int64 {
+	if f.tail != nil && !f.reader.IsVerbatim() {
+		return f.tail.at
 	}
-	return p.file.Read(data)
+	return f.reader.Done()
 }
 
-func (p *pipe) Close() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed = true; p.file != nil {
-		return p.file.Close()
+func (f *follower) Close() error {
+	f.file.mu.Lock()
+	f.file.readers--
+	f.file.mu.Unlock()
+	if f.reader == nil {
+		return nil
 	}
-	return nil
+	return f.reader.Close()
 }

@@ -23,6 +23,8 @@ type Inspection struct {
 	OneFile bool
 	// Tailed is set for a pipe and for a followed file.
 	Tailed bool
+	// Reloaded is set for a table with 'reload'.
+	Reloaded bool
 	// Tables describes each of the first CSV files that is not empty.
 	Tables []format.Tabulation
 	// Keys has the names in the first records of JSON.
@@ -34,6 +36,7 @@ func Inspect(ctx context.Context, options []connector.Option, request connector.
 	t := New(connector.NewOptions(options)).(*table)
 	path, err := filepath.Abs(t.path)
 	found := Inspection{Path: path, Format: t.formatName, Glob: isGlob(t.path), Tailed: t.follow || t.pipe}
+	found.Reloaded = t.reload
 	found.Ending, found.Compression = endings(t.path)
 	found.OneFile = formatOfEnding[found.Ending] != ""
 	text, isText := t.format.(*textFormat)

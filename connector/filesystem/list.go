@@ -71,18 +71,28 @@ func isHidden(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || strings.HasSuffix(name, ".tmp")
 }
 
-var errNoMatch = errors.New("no file matches")
+var (
+	errNoMatch  = errors.New("no file matches")
+	errNotFound = errors.New("no such file or folder")
+)
+
+// isMissing reports whether list failed only because there is nothing at the path.
+func isMissing(err error) bool { return errors.Is(err, errNoMatch) || errors.Is(err, errNotFound) }
 
 // list returns, in the order of their paths, a file, all files below a folder, or those of a glob.
 func list(path string) ([]file, error) {
 	var files []file
 	var err error
 	if isGlob(path) {
-		if files, err = glob(path); err == nil && len(files) == 0 {
+		files, err = glob(path)
+		if err == nil && len(files) == 0 {
 			err = fmt.Errorf("%w %s", errNoMatch, path)
 		}
-	} else if files, err = appendFiles(nil, path); errors.Is(err, fs.ErrNotExist) {
-		err = notFound(path)
+	} else {
+		files, err = appendFiles(nil, path)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = notFound(path)
+		}
 	}
 	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.path, b.path) })
 	return slices.CompactFunc(files, func(a, b file) bool { return a.path == b.path }), err
@@ -106,7 +116,8 @@ func appendFiles(files []file, path string) ([]file, error) {
 			continue
 		}
 		// An entry may be removed while the folder is being listed.
-		if files, err = appendFiles(files, inner); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		files, err = appendFiles(files, inner)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return files, err
 		}
 	}
@@ -134,7 +145,8 @@ func glob(pattern string) ([]file, error) {
 		if isHidden(filepath.Base(match)) && !isHidden(filepath.Base(pattern)) {
 			continue
 		}
-		if files, err = appendFiles(files, match); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		files, err = appendFiles(files, match)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -151,10 +163,10 @@ func notFound(path string) error {
 		names[i] = entry.Name()
 	}
 	if nearest, ok := diag.Nearest(filepath.Base(path), names); ok {
-		return fmt.Errorf("%s: no such file or folder; did you mean %s?", path, filepath.Join(filepath.Dir(path), nearest))
+		return fmt.Errorf("%s: %w; did you mean %s?", path, errNotFound, filepath.Join(filepath.Dir(path), nearest))
 	}
 	if folder, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
-		return fmt.Errorf("%s: no such file or folder in %s", path, folder)
+		return fmt.Errorf("%s: %w in %s", path, errNotFound, folder)
 	}
-	return fmt.Errorf("%s: no such file or folder", path)
+	return fmt.Errorf("%s: %w", path, errNotFound)
 }

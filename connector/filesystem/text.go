@@ -43,13 +43,29 @@ func (t *textFormat) newReader(config textio.Config) (*textio.Reader, error) {
 	return textio.NewReader(input, config), nil
 }
 
-func (t *textFormat) open(ctx context.Context, f file, request connector.ReadRequest, offset []byte, trusted bool) (fileReader, error) {
-	reader, err := t.newReader(textio.Decoding(f.path, t.Format, request))
+func (t *textFormat) open(
+	ctx context.Context, f file, request connector.ReadRequest, offset []byte, trusted bool,
+) (fileReader, error) {
+	check := textio.CheckAll
+	if trusted {
+		check = textio.CheckNothing
+	}
+	reader, err := t.openText(ctx, f.path, request, offset, check)
+	if err != nil {
+		return nil, err
+	}
+	return reader, nil
+}
+
+func (t *textFormat) openText(
+	ctx context.Context, path string, request connector.ReadRequest, offset []byte, check textio.Check,
+) (*textio.Reader, error) {
+	reader, err := t.newReader(textio.Decoding(path, t.Format, request))
 	if err != nil {
 		return nil, err
 	}
 	if offset != nil {
-		if err := reader.Resume(ctx, offset, trusted); err != nil {
+		if err := reader.Resume(ctx, offset, check); err != nil {
 			return nil, errors.Join(err, reader.Close())
 		}
 	}
@@ -92,7 +108,8 @@ func (t *textFormat) survey(ctx context.Context, config textio.Config, limit int
 	// A header with no rows below it has columns too.
 	survey := func() (*format.Shape, error) { return stream.Survey(nil), nil }
 	for err == nil && reader.Done() < limit {
-		if err = surveys.Submit(survey); err == nil {
+		err = surveys.Submit(survey)
+		if err == nil {
 			survey, err = reader.NextSurvey(ctx)
 		}
 	}

@@ -54,7 +54,8 @@ type text struct {
 	// close frees the decompressor.
 	close func()
 	// verbatim is set if the text is the file's own bytes.
-	verbatim bool
+	verbatim   bool
+	compressed bool
 }
 
 // newText tells compression and byte-order marks from the first bytes.
@@ -74,13 +75,14 @@ func newText(raw *bufio.Reader, charset encoding.Encoding) (text, error) {
 		}
 		raw, t.verbatim, t.close = bufio.NewReader(decompressor{inflated}), false, inflated.Close
 	}
-	switch t.Reader = raw; {
+	t.Reader, t.compressed = raw, !t.verbatim
+	switch {
 	case startsWith(raw, utf8Mark):
 		_, _ = raw.Discard(len(utf8Mark)) // they are in the buffer
 	case startsWith(raw, "\xff\xfe"), startsWith(raw, "\xfe\xff"):
-		t.Reader, t.verbatim = transform.NewReader(raw, unicode.BOMOverride(transform.Nop)), false
+		t.Reader, t.verbatim = newTranscoder(raw, unicode.BOMOverride(transform.Nop)), false
 	case charset != nil:
-		t.Reader, t.verbatim = charset.NewDecoder().Reader(raw), false
+		t.Reader, t.verbatim = newTranscoder(raw, charset.NewDecoder()), false
 	}
 	return t, nil
 }

@@ -17,7 +17,7 @@ const (
 	// pumpBytes is the most that one read of a live input takes.
 	pumpBytes = 64 << 10
 	// grace is how long a live input may be silent before it counts as caught up. It lets a busy
-	// writer fill whole pieces, and is all that a lone row waits.
+	// writer fill whole pieces. A lone row is delayed by no more than this.
 	grace = 500 * time.Microsecond
 	// longestGather bounds how long a steady trickle is gathered into one piece.
 	longestGather = 2 * time.Millisecond
@@ -39,8 +39,8 @@ type read struct {
 	err  error
 }
 
-// Live returns the text of a pipe or a growing file. Closing source should end a Read in progress;
-// if it does not, a goroutine stays until that returns.
+// Live returns the text of a pipe. Closing source should end a Read in progress; if it does not,
+// a goroutine stays until that returns.
 func Live(source io.ReadCloser, charset encoding.Encoding) Input {
 	l := &live{source: source, reads: make(chan read, pieceBytes/pumpBytes), closed: make(chan struct{})}
 	go func() { l.send(read{err: l.pump(source, charset)}) }()
@@ -53,7 +53,8 @@ func (l *live) pump(source io.Reader, charset encoding.Encoding) (err error) {
 	defer t.close()
 	for buffer := make([]byte, pumpBytes); err == nil; {
 		var n int
-		if n, err = t.Read(buffer); n > 0 && !l.send(read{data: bytes.Clone(buffer[:n])}) {
+		n, err = t.Read(buffer)
+		if n > 0 && !l.send(read{data: bytes.Clone(buffer[:n])}) {
 			return io.EOF
 		}
 	}

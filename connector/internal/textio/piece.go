@@ -53,7 +53,8 @@ func (p *piece) record(span format.Span) connector.Record {
 func (p *piece) Offset(rows int) []byte {
 	done := p.data
 	if rows < len(p.block.Spans) {
-		if done = nil; rows > 0 {
+		done = nil
+		if rows > 0 {
 			done = p.data[:p.block.Spans[rows-1].End]
 		}
 	}

@@ -70,6 +70,9 @@ func (r *Reader) Close() error { return r.input.Close() }
 // Done returns how many bytes have been cut.
 func (r *Reader) Done() int64 { return r.position.Bytes }
 
+// End makes the reader treat its input as ended: it gives the text that it holds, and then io.EOF.
+func (r *Reader) End() { r.ended, r.waiting = true, false }
+
 // Next implements connector.Reader.
 func (r *Reader) Next(ctx context.Context) (connector.Piece, error) {
 	text, err := r.cut(ctx)
@@ -150,7 +153,8 @@ func (r *Reader) cut(ctx context.Context) (*piece, error) {
 		r.afterHead = false
 		n := stream.Cut(r.pending)
 		if n == 0 && r.ended {
-			if n, err = r.rest(); err != nil {
+			n, err = r.rest()
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -173,6 +177,7 @@ func (r *Reader) rest() (int, error) {
 	} else if len(r.pending) > 0 {
 		return len(r.pending), nil
 	}
+	r.freeEmptyBuffer()
 	return 0, io.EOF
 }
 
@@ -195,24 +200,26 @@ func (r *Reader) checkUnfinished() error {
 // fill reads until pending has size bytes or the input ends. If a live input has nothing more, fill
 // returns what it has got; or connector.ErrCaughtUp if that is nothing, and waits the next time.
 func (r *Reader) fill(ctx context.Context, size int) error {
-	size = min(size, r.recordLimit()+1)
-	if cap(r.pending) < size {
-		grown := append(newBuffer(size), r.pending...)
-		freeBuffer(r.pending)
-		r.pending = grown
-	}
 	if r.waiting {
+		r.freeEmptyBuffer()
 		if err := r.input.Wait(ctx); err != nil {
 			return err
 		}
 	}
 	r.waiting = false
+	size = min(size, r.recordLimit()+1)
+	if cap(r.pending) < size && !r.ended {
+		grown := append(newBuffer(size), r.pending...)
+		freeBuffer(r.pending)
+		r.pending = grown
+	}
 	for had := len(r.pending); len(r.pending) < size && !r.ended; {
 		n, err := r.input.Read(r.pending[len(r.pending):size])
 		r.pending = r.pending[:len(r.pending)+n]
 		switch {
 		case errors.Is(err, connector.ErrCaughtUp):
-			if r.waiting = len(r.pending) == had; r.waiting {
+			r.waiting = len(r.pending) == had
+			if r.waiting {
 				return err
 			}
 			return nil
@@ -243,6 +250,14 @@ func (r *Reader) take(n int) *piece {
 func (r *Reader) drop(n int) {
 	r.position = r.position.after(r.pending[:n], r.stream.Newline)
 	r.pending = append(r.pending[:0], r.pending[n:]...)
+}
+
+// freeEmptyBuffer is for when the input has nothing for now, as thousands of files may at once.
+func (r *Reader) freeEmptyBuffer() {
+	if len(r.pending) == 0 {
+		freeBuffer(r.pending)
+		r.pending = nil
+	}
 }
 
 var buffers = sync.Pool{New: func() any { return new([pieceBytes]byte) }}

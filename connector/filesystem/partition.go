@@ -1,0 +1,116 @@
+package filesystem
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/streamsql/streamsql/connector/internal/textio"
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// partition is one file.
+type partition struct {
+	source *source
+	file
+	// checked is set once the file has been opened, so that later offsets come from this reading.
+	checked atomic.Bool
+	ended   atomic.Bool
+	// counted is the file's part of source.done, and grown what it has gained since it was listed.
+	counted, grown atomic.Int64
+	// followed is nil unless the table is followed.
+	followed *followedFile
+}
+
+func (p *partition) Name() string { return p.path }
+
+func (p *partition) Open(ctx context.Context, offset []byte) (connector.Reader, error) {
+	reader, err := p.open(ctx, offset)
+	if err != nil {
+		return nil, err
+	}
+	p.checked.Store(true)
+	return &partitionReader{fileReader: reader, partition: p}, nil
+}
+
+func (p *partition) open(ctx context.Context, offset []byte) (fileReader, error) {
+	if p.source.pipe {
+		text := p.source.format.(*textFormat)
+		input := textio.Live(&pipe{path: p.path}, text.charset)
+		return textio.NewReader(input, textio.Decoding(p.path, text.Format, p.formatRequest())), nil
+	}
+	return p.source.format.open(ctx, p.file, p.formatRequest(), offset, p.checked.Load())
+}
+
+// formatRequest is the source's request without the metadata that the file gives itself.
+func (p *partition) formatRequest() connector.ReadRequest {
+	request := p.source.request
+	request.Metadata = slices.DeleteFunc(slices.Clone(request.Metadata), func(key string) bool {
+		return metadataIndex(key) >= 0
+	})
+	return request
+}
+
+// partitionReader counts progress and adds the file's metadata.
+type partitionReader struct {
+	fileReader
+	*partition
+}
+
+func (r *partitionReader) Next(ctx context.Context) (connector.Piece, error) {
+	piece, err := r.fileReader.Next(ctx)
+	r.ended.Store(errors.Is(err, io.EOF))
+	size := r.size
+	if r.source.follow {
+		size = sizeOf(r.path)
+		r.source.total.Add(size - r.size - r.grown.Swap(size-r.size))
+	}
+	r.source.done.Add(min(r.Done(), size) - r.counted.Swap(min(r.Done(), size)))
+	if err != nil || len(r.source.request.Metadata) == 0 {
+		return piece, err
+	}
+	return func() (*connector.Chunk, error) {
+		chunk, err := piece()
+		if err == nil {
+			chunk.Rows = r.withMetadata(chunk.Rows)
+		}
+		return chunk, err
+	}, nil
+}
+
+var fileMetadata = []types.Field{
+	{Name: "file.path", Type: types.String},
+	{Name: "file.name", Type: types.String},
+	{Name: "file.size", Type: types.BigInt},
+	{Name: "file.modification-time", Type: types.TimestampLTZ(3)},
+}
+
+func metadataIndex(key string) int {
+	return slices.IndexFunc(fileMetadata, func(field types.Field) bool { return field.Name == key })
+}
+
+// withMetadata puts the file's metadata among the format's, in the order requested.
+func (p *partition) withMetadata(rows *vector.Batch) *vector.Batch {
+	path, err := filepath.Abs(p.path)
+	if err != nil {
+		path = p.path
+	}
+	values := []types.Value{
+		{Bytes: strings.ToValidUTF8(path, "\uFFFD")}, {Bytes: strings.ToValidUTF8(filepath.Base(path), "\uFFFD")},
+		{Int: p.size}, {Int: p.modified.UnixMilli() * types.Millisecond},
+	}
+	columns := slices.Clone(rows.Columns)
+	for i, key := range p.source.request.Metadata {
+		if m := metadataIndex(key); m >= 0 {
+			column := vector.Constant(fileMetadata[m].Type, values[m], rows.Len)
+			columns = slices.Insert(columns, len(p.source.request.Wanted)+i, column)
+		}
+	}
+	return rows.WithColumns(columns)
+}
