@@ -37,6 +37,9 @@ func (s *Scope) Blocks(name string, save func() ([]byte, error)) (b *Blocks, sav
 	return s.attach(blocksRecord, name, save)
 }
 
+// OnClose has clear called when the store is deleted, to free its blocks.
+func (b *Blocks) OnClose(clear func()) { b.clear = clear }
+
 // TableBlocks is Blocks for the one table of a named scope, whose blocks are cached as they are read.
 func (s *Scope) TableBlocks(save func() ([]byte, error)) (b *Blocks, saved []byte) {
 	s.family.owner.KeepHot()

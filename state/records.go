@@ -21,6 +21,12 @@ func (s *Scope) recordKey(kind, name string) string { return s.path + "/?" + kin
 // Value returns a small value, or nil.
 func (s *Scope) Value(name string) []byte { return s.family.record(s.recordKey(valueRecord, name)) }
 
+// CommittedValue returns a Value of a named scope as of its last commit, whether or not the scope is open.
+func (db *DB) CommittedValue(scope, name string) ([]byte, error) {
+	records, err := readRecords(db.store.Owner(scopePrefix + scope))
+	return records[(&Scope{}).recordKey(valueRecord, name)], err
+}
+
 // SetValue keeps value, which the caller must not change. Nil deletes it. Every commit writes
 // every value.
 func (s *Scope) SetValue(name string, value []byte) {

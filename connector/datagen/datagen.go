@@ -45,7 +45,9 @@ func New(options *connector.Options) connector.Connector {
 }
 
 func (g *generator) Traits() connector.Traits {
-	return connector.Traits{Name: "datagen", Readable: true, Endless: g.endless, RateLimited: g.rowsPerSecond > 0}
+	return connector.Traits{
+		Name: "datagen", Readable: true, Endless: g.endless, RateLimited: g.rowsPerSecond > 0, ClockTimes: true,
+	}
 }
 
 func (g *generator) Estimate(context.Context, connector.Layout) connector.Statistics {

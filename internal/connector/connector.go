@@ -52,6 +52,9 @@ type Traits struct {
 	Volatile bool
 	// RateLimited sources give their rows at a set pace. They return ErrCaughtUp while they wait.
 	RateLimited bool
+	// ClockTimes is set if the source's date and time columns come from the clock, so that reading it
+	// again gives other values.
+	ClockTimes bool
 	// Files is set if the partitions are files. Progress is then in bytes, and otherwise in records.
 	Files bool
 	// Transactional sources mark the end of each transaction in Chunk.Commits. In any other source,

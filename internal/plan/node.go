@@ -7,8 +7,8 @@ import (
 	"github.com/streamsql/streamsql/internal/expr"
 )
 
-// Node is an operation on tables. Unary and Leaf supply only its first three methods, so a new kind
-// of node does not compile until it has answered the rest.
+// Node is an operation on tables. Unary and Leaf supply only its first three methods and the last, so a
+// new kind of node does not compile until it has answered the rest.
 type Node interface {
 	// Inputs returns the node's input fields, so that a rewrite can replace them.
 	Inputs() []*Node
@@ -35,6 +35,9 @@ type Node interface {
 	Estimate(Estimator) float64
 	// Describe returns the node's part of EXPLAIN.
 	Describe() Description
+	// Lookback says how much of its inputs' past a streaming node depends on. Properties supplies the safe
+	// answer, and lookback.go has the better ones.
+	Lookback() Lookback
 }
 
 // Kinds returns a zero node of every kind.

@@ -139,6 +139,12 @@ func (l *Log) free(c *chunk) {
 	}
 }
 
+func (l *Log) freeAll() {
+	for c := range l.each {
+		l.free(c)
+	}
+}
+
 // save writes what has changed since the last checkpoint, and returns the list of chunks: for each,
 // as uvarints, its summary and then its blocks.
 func (l *Log) save() ([]byte, error) {
