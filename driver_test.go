@@ -53,7 +53,8 @@ func TestDriverConnectionsShareASession(t *testing.T) {
 	db := openSQL(t, "")
 	db.SetMaxIdleConns(0)
 	for _, statement := range []string{
-		"CREATE TEMPORARY TABLE t (n DECIMAL(4, 1))", "DECLARE c CURSOR FOR SELECT n FROM t", "INSERT INTO t VALUES (1)", "DELETE FROM t",
+		"CREATE TEMPORARY TABLE t (n DECIMAL(4, 1))", "DECLARE c CURSOR FOR SELECT n FROM t",
+		"INSERT INTO t VALUES (1)", "DELETE FROM t",
 	} {
 		if _, err := db.Exec(statement); err != nil {
 			t.Fatal(err)

@@ -59,7 +59,9 @@ type Rows struct {
 // errAbandoned stops a query whose reader has closed it.
 var errAbandoned = errors.New("the rows were closed")
 
-func (db *DB) startRows(ctx context.Context, sql string, args []any, run func(context.Context, engine.Script) error) (*Rows, error) {
+func (db *DB) startRows(
+	ctx context.Context, sql string, args []any, run func(context.Context, engine.Script) error,
+) (*Rows, error) {
 	arguments, err := argumentsOf(args)
 	if err != nil {
 		return nil, err

@@ -96,9 +96,16 @@ func TestAnEndlessQueryStops(t *testing.T) {
 		stop func(*streamsql.DB, *streamsql.Rows, context.CancelFunc) error
 		want error
 	}{
-		"rows closed": {func(_ *streamsql.DB, rows *streamsql.Rows, _ context.CancelFunc) error { return rows.Close() }, nil},
-		"db closed":   {func(db *streamsql.DB, _ *streamsql.Rows, _ context.CancelFunc) error { return db.Close() }, streamsql.ErrClosed},
-		"cancelled":   {func(_ *streamsql.DB, _ *streamsql.Rows, cancel context.CancelFunc) error { cancel(); return nil }, context.Canceled},
+		"rows closed": {func(_ *streamsql.DB, rows *streamsql.Rows, _ context.CancelFunc) error {
+			return rows.Close()
+		}, nil},
+		"db closed": {func(db *streamsql.DB, _ *streamsql.Rows, _ context.CancelFunc) error {
+			return db.Close()
+		}, streamsql.ErrClosed},
+		"cancelled": {func(_ *streamsql.DB, _ *streamsql.Rows, cancel context.CancelFunc) error {
+			cancel()
+			return nil
+		}, context.Canceled},
 	} {
 		for _, start := range []func(*streamsql.DB, context.Context, string, ...any) (*streamsql.Rows, error){
 			(*streamsql.DB).Query, (*streamsql.DB).Watch,

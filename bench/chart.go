@@ -24,7 +24,8 @@ var chartTemplate = template.Must(template.New("").Parse(
 <title>Seconds for each query. Shorter is faster.</title>
 <rect width="100%" height="100%" fill="white"/>
 {{range .Bars}}<g transform="translate(200 {{.Y}})"><text x="-190" y="13" font-weight="bold">{{.Query}}</text>` +
-		`<text x="-6" y="13" text-anchor="end">{{.Engine}}</text><rect width="{{.Width}}" height="16" fill="{{.Color}}"/>` +
+		`<text x="-6" y="13" text-anchor="end">{{.Engine}}</text>` +
+		`<rect width="{{.Width}}" height="16" fill="{{.Color}}"/>` +
 		`<text x="{{.Width}}" dx="6" y="13">{{.Seconds}} s</text></g>
 {{end}}</svg>
 `))
@@ -41,7 +42,8 @@ func writeChart(path string, timings []timing) error {
 		Height int
 	}{Height: margin}
 	add := func(query, engine, color string, wall time.Duration) {
-		chart.Bars = append(chart.Bars, bar{query, engine, seconds(wall), color, chart.Height, int(longestBar * wall / longest)})
+		chart.Bars = append(chart.Bars,
+			bar{query, engine, seconds(wall), color, chart.Height, int(longestBar * wall / longest)})
 		chart.Height += lineHeight
 	}
 	for _, t := range timings {

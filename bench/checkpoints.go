@@ -97,7 +97,8 @@ func (l *lab) checkpointBytes() error {
 				if err != nil {
 					return err
 				}
-				printRow(query[0], mebibytes(state), fmt.Sprint(rows), seconds(took), fmt.Sprintf("%.1f", float64(written)/(1<<20)))
+				printRow(query[0], mebibytes(state), fmt.Sprint(rows), seconds(took),
+					fmt.Sprintf("%.1f", float64(written)/(1<<20)))
 			}
 		}
 	}

@@ -26,7 +26,8 @@ func (l *lab) compare(folder string) error {
 	if err != nil {
 		return err
 	}
-	printHeader("Query", "streamsql"+figures, "Flink", "DuckDB", "Speed ÷ Flink's", "Time ÷ DuckDB's", "Memory ÷ Flink's")
+	printHeader("Query", "streamsql"+figures, "Flink", "DuckDB", "Speed ÷ Flink's", "Time ÷ DuckDB's",
+		"Memory ÷ Flink's")
 	var logSum, joins float64
 	var timings []timing
 	for _, q := range queries {
@@ -84,7 +85,8 @@ func (l *lab) checkWithDuckDB(q *query, flags ...string) error {
 func (l *lab) check(q *query, peer, digest string, flags ...string) error {
 	ours, err := measure(l.streamsql(q.declarations()+q.digest(q.sql), append(slices.Clone(flags), "--emit=table")...))
 	if err == nil && ours.lastLine() != digest {
-		err = fmt.Errorf("%s: the results differ: streamsql has %s and %s has %s", q.name, ours.lastLine(), peer, digest)
+		err = fmt.Errorf("%s: the results differ: streamsql has %s and %s has %s", q.name, ours.lastLine(), peer,
+			digest)
 	}
 	return err
 }

@@ -40,7 +40,8 @@ func exists(path string) bool {
 
 // streamsql returns a command that runs a script. Unless flags say otherwise, it has memory enough not to spill.
 func (l *lab) streamsql(script string, flags ...string) *exec.Cmd {
-	return exec.Command(l.path("streamsql"), slices.Concat([]string{"--memory=8GiB", "--format=csv"}, flags, []string{"-c", script})...)
+	return exec.Command(l.path("streamsql"),
+		slices.Concat([]string{"--memory=8GiB", "--format=csv"}, flags, []string{"-c", script})...)
 }
 
 func (l *lab) timeStreamsql(script string, flags ...string) (measurement, error) {
@@ -72,7 +73,8 @@ var flinkRocksDB = []string{"state.backend.type=rocksdb", "taskmanager.memory.ma
 func (l *lab) flink(script string, settings ...string) (measurement, error) {
 	jars := l.path("flink", "pyflink", "lib", "*") + ":" + l.path(flinkKafkaFolder, "*")
 	command := exec.Command("java", slices.Concat(
-		[]string{"-Xms8g", "-Xmx12g", "-XX:+UseParallelGC", "--add-opens=java.base/java.util=ALL-UNNAMED", "-cp", jars, "bench/RunFlink.java"},
+		[]string{"-Xms8g", "-Xmx12g", "-XX:+UseParallelGC", "--add-opens=java.base/java.util=ALL-UNNAMED", "-cp", jars,
+			"bench/RunFlink.java"},
 		flinkSettings, settings)...)
 	command.Stdin = strings.NewReader(script)
 	return measure(command)

@@ -83,7 +83,8 @@ func (l *lab) convert(in input, format string) (input, error) {
 	converted := in
 	converted.format, converted.path = format, strings.TrimSuffix(in.path, in.format)+format
 	return converted, createOnce(converted.path, func(path string) error {
-		_, err := measure(l.duckDB(fmt.Sprintf("%sCOPY %s TO '%s' (FORMAT %s)", in.duckDBView(), in.name, path, format)))
+		_, err := measure(l.duckDB(fmt.Sprintf("%sCOPY %s TO '%s' (FORMAT %s)", in.duckDBView(), in.name, path,
+			format)))
 		return err
 	})
 }
@@ -96,7 +97,8 @@ func (in input) declaration() string {
 	if in.key != "" {
 		columns += ", PRIMARY KEY (" + in.key + ") NOT ENFORCED"
 	}
-	options := cmp.Or(in.options, fmt.Sprintf("'connector' = 'filesystem', 'path' = '%s', 'format' = '%s'", in.path, in.format))
+	options := cmp.Or(in.options,
+		fmt.Sprintf("'connector' = 'filesystem', 'path' = '%s', 'format' = '%s'", in.path, in.format))
 	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) WITH (%s);\n", in.name, columns, options)
 }
 

@@ -51,7 +51,8 @@ func (l *lab) kafka() error {
 		return err
 	}
 	printHeader("Query", "Messages", "streamsql"+figures, "Flink", "Speed ÷ Flink's", "Memory ÷ Flink's")
-	printRow("interval from Kafka", fmt.Sprint(len(q.inputs)*scaled(orderRows, l.scale*kafkaShare)), ours.String(), flink.String(),
+	printRow("interval from Kafka", fmt.Sprint(len(q.inputs)*scaled(orderRows, l.scale*kafkaShare)), ours.String(),
+		flink.String(),
 		ratio(flink.wall, ours.wall), ratio(ours.resident, flink.resident))
 	return nil
 }
@@ -73,7 +74,8 @@ func (l *lab) startBroker() (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{lab: l, process: exec.Command("scripts/kafka-broker", folder, brokerPort), folder: folder, admin: kadm.NewClient(client)}
+	b := &broker{lab: l, process: exec.Command("scripts/kafka-broker", folder, brokerPort), folder: folder,
+		admin: kadm.NewClient(client)}
 	b.process.Stderr = os.Stderr
 	if err := b.process.Start(); err != nil {
 		return nil, err
@@ -105,11 +107,14 @@ func (b *broker) intervalJoin(scale float64) (*query, error) {
 			return nil, err
 		}
 		options := topicOptions(topic)
-		sink := input{table: table{name: "sink", columns: file.columns}, options: options + ", 'sink.partitioner' = 'round-robin'"}
-		if _, err := measure(b.streamsql(file.declaration() + sink.declaration() + "INSERT INTO sink SELECT * FROM " + file.name)); err != nil {
+		sink := input{table: table{name: "sink", columns: file.columns},
+			options: options + ", 'sink.partitioner' = 'round-robin'"}
+		if _, err := measure(b.streamsql(file.declaration() + sink.declaration() + "INSERT INTO sink SELECT * FROM " +
+			file.name)); err != nil {
 			return nil, err
 		}
-		q.inputs[i].options = options + ", 'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset'"
+		q.inputs[i].options = options +
+			", 'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset'"
 	}
 	return q, nil
 }

@@ -15,15 +15,19 @@ const (
 	liveRowsPerMillisecond = 100
 	liveDuration           = 10 * time.Second
 	// liveJoin pairs each response in a log with its request, and gives the time at which the response was due.
-	liveJoin = `CREATE STREAM log (kind STRING, id BIGINT, due BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
+	liveJoin = `CREATE STREAM log (kind STRING, id BIGINT, due BIGINT, ts TIMESTAMP(3),
+			WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
 		WITH ('connector' = 'stdin', 'format' = 'csv');
-		SELECT b.due FROM log a JOIN log b WITHIN INTERVAL '5' SECOND ON a.id = b.id WHERE a.kind = 'request' AND b.kind = 'response'`
+		SELECT b.due FROM log a JOIN log b WITHIN INTERVAL '5' SECOND ON a.id = b.id
+		WHERE a.kind = 'request' AND b.kind = 'response'`
 )
 
 // latency measures start-up, and the time from a live row to its result.
 func (l *lab) latency() error {
 	const starts = 21
-	runs, err := medians(starts, func() *exec.Cmd { return l.streamsql("SELECT 1") }, func() *exec.Cmd { return l.duckDB("SELECT 1") })
+	runs, err := medians(starts, func() *exec.Cmd {
+		return l.streamsql("SELECT 1")
+	}, func() *exec.Cmd { return l.duckDB("SELECT 1") })
 	if err != nil {
 		return err
 	}

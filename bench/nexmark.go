@@ -24,12 +24,14 @@ const (
 
 var nexmarkTables = []table{
 	{name: "person", time: "ts", write: writePeople,
-		columns: "id BIGINT, name STRING, email STRING, card STRING, city STRING, state STRING, ts TIMESTAMP(3), extra STRING"},
+		columns: "id BIGINT, name STRING, email STRING, card STRING, city STRING, state STRING, ts TIMESTAMP(3), " +
+			"extra STRING"},
 	{name: "auction", time: "ts", write: writeAuctions,
 		columns: "id BIGINT, item STRING, description STRING, initial_bid BIGINT, reserve BIGINT, ts TIMESTAMP(3), " +
 			"expires TIMESTAMP(3), seller BIGINT, category BIGINT, extra STRING"},
 	{name: "bid", time: "ts", write: writeBids,
-		columns: "auction BIGINT, bidder BIGINT, price BIGINT, channel STRING, url STRING, ts TIMESTAMP(3), extra STRING"},
+		columns: "auction BIGINT, bidder BIGINT, price BIGINT, channel STRING, url STRING, ts TIMESTAMP(3), extra " +
+			"STRING"},
 	{name: "side_input", columns: "id BIGINT, label STRING", write: writeSideInput},
 }
 
@@ -71,7 +73,8 @@ func writePeople(out io.Writer, random *rand.Rand, scale float64) {
 	for event := range events(scale, 0, 0) {
 		fmt.Fprintf(out, "%d,%s %s,%s@%s.example,%016d,%s,%s,%s,%s\n", lastPerson(event),
 			letters(random, 5), letters(random, 7), letters(random, 7), letters(random, 5), random.Int64N(1e16),
-			oneOf(random, "Phoenix", "Los Angeles", "San Francisco", "Boise", "Portland", "Bend", "Redmond", "Seattle", "Kent", "Cheyenne"),
+			oneOf(random, "Phoenix", "Los Angeles", "San Francisco", "Boise", "Portland", "Bend", "Redmond", "Seattle",
+				"Kent", "Cheyenne"),
 			oneOf(random, "AZ", "CA", "ID", "OR", "WA", "WY"), eventTime(event, 0), padding(random, 130))
 	}
 }
@@ -81,7 +84,8 @@ func writeAuctions(out io.Writer, random *rand.Rand, scale float64) {
 	const lifetime = openAuctions * epochEvents * time.Second / auctionsPerEpoch / eventsPerSecond
 	for event := range events(scale, 1, auctionsPerEpoch) {
 		initial, length := price(random), time.Millisecond+time.Duration(random.Int64N(int64(2*lifetime)))
-		fmt.Fprintf(out, "%d,%s,%s,%d,%d,%s,%s,%d,%d,%s\n", lastAuction(event), letters(random, 3+random.IntN(17)), letters(random, 3+random.IntN(97)),
+		fmt.Fprintf(out, "%d,%s,%s,%d,%d,%s,%s,%d,%d,%s\n", lastAuction(event), letters(random, 3+random.IntN(17)),
+			letters(random, 3+random.IntN(97)),
 			initial, initial+price(random), eventTime(event, 0), eventTime(event, -length),
 			hotOrRecent(random, lastPerson(event), activePeople, 4), 10+random.IntN(5), padding(random, 390))
 	}
@@ -95,7 +99,8 @@ func writeBids(out io.Writer, random *rand.Rand, scale float64) {
 			channel = fmt.Sprint("channel-", random.IntN(10_000))
 		}
 		fmt.Fprintf(out, "%d,%d,%d,%s,/%s/%s/item.htm,%s,%s\n",
-			hotOrRecent(random, lastAuction(event), openAuctions, 2), hotOrRecent(random, lastPerson(event), activePeople, 4)+1,
+			hotOrRecent(random, lastAuction(event), openAuctions, 2),
+			hotOrRecent(random, lastPerson(event), activePeople, 4)+1,
 			price(random), channel, letters(random, 5), letters(random, 5), eventTime(event, 0), padding(random, 40))
 	}
 }

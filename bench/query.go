@@ -57,7 +57,8 @@ func (l *lab) query(folder, name string, scale float64) (*query, error) {
 	}
 	bare := func(sql string) string { return strings.TrimSpace(commentLine.ReplaceAllString(sql, "")) }
 	sql, duckDBSQL, _ := strings.Cut(string(content), duckDBMark)
-	q := &query{name: name, sql: bare(sql), duckDBSQL: bare(cmp.Or(duckDBSQL, sql)), toCSV: strings.Contains(sql, csvSinkMark)}
+	q := &query{name: name, sql: bare(sql), duckDBSQL: bare(cmp.Or(duckDBSQL, sql)),
+		toCSV: strings.Contains(sql, csvSinkMark)}
 	if q.inputs, err = l.inputsOf(q.sql, scale); err != nil {
 		return nil, err
 	}
@@ -90,7 +91,8 @@ func (q *query) job(l *lab) string {
 	if q.toCSV {
 		sink = fmt.Sprintf("'connector' = 'filesystem', 'path' = '%s', 'format' = 'csv'", l.path(outputFolder))
 	}
-	return fmt.Sprintf("%sCREATE TABLE sink (%s) WITH (%s);\nINSERT INTO sink %s;\n", q.declarations(), strings.Join(columns, ", "), sink, q.sql)
+	return fmt.Sprintf("%sCREATE TABLE sink (%s) WITH (%s);\nINSERT INTO sink %s;\n", q.declarations(),
+		strings.Join(columns, ", "), sink, q.sql)
 }
 
 // digest is a query for one row that depends on every value of a result, and that all three engines can run.

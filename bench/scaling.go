@@ -28,7 +28,9 @@ func (l *lab) scaling() error {
 	}
 	runs, err := medians(l.repeats,
 		func() *exec.Cmd { return ours(q) }, func() *exec.Cmd { return l.duckDB(q.duckDBJob(l)) },
-		func() *exec.Cmd { return onOneCore(ours(q)) }, func() *exec.Cmd { return onOneCore(l.duckDB("SET threads = 1;" + q.duckDBJob(l))) },
+		func() *exec.Cmd {
+			return onOneCore(ours(q))
+		}, func() *exec.Cmd { return onOneCore(l.duckDB("SET threads = 1;" + q.duckDBJob(l))) },
 		func() *exec.Cmd { return ours(tenfold) }, func() *exec.Cmd { return l.duckDB(tenfold.duckDBJob(l)) })
 	if err != nil {
 		return err

@@ -19,15 +19,21 @@ const (
 )
 
 var shopTables = []table{
-	{name: "orders", columns: "id BIGINT, user_id BIGINT, cents BIGINT, sku STRING, ts TIMESTAMP(3)", time: "ts", write: writeOrders},
-	{name: "shipments", columns: "id BIGINT, order_id BIGINT, carrier STRING, ts TIMESTAMP(3)", time: "ts", write: writeShipments},
+	{name: "orders", columns: "id BIGINT, user_id BIGINT, cents BIGINT, sku STRING, ts TIMESTAMP(3)", time: "ts",
+		write: writeOrders},
+	{name: "shipments", columns: "id BIGINT, order_id BIGINT, carrier STRING, ts TIMESTAMP(3)", time: "ts",
+		write: writeShipments},
 	{name: "users", columns: "id BIGINT, name STRING, region STRING", write: writeUsers},
-	{name: "requests", columns: "host STRING, trace STRING, millis BIGINT, ts TIMESTAMP(3)", time: "ts", write: writeTraces(false)},
-	{name: "responses", columns: "host STRING, trace STRING, millis BIGINT, ts TIMESTAMP(3)", time: "ts", write: writeTraces(true)},
+	{name: "requests", columns: "host STRING, trace STRING, millis BIGINT, ts TIMESTAMP(3)", time: "ts",
+		write: writeTraces(false)},
+	{name: "responses", columns: "host STRING, trace STRING, millis BIGINT, ts TIMESTAMP(3)", time: "ts",
+		write: writeTraces(true)},
 	{name: "visits", columns: "user_id BIGINT, page STRING, ts TIMESTAMP(3)", time: "ts", write: writeVisits},
 	{name: "wide_orders", columns: "id BIGINT, ts TIMESTAMP(3)" + wideColumns(), time: "ts", write: writeWide(false)},
-	{name: "wide_shipments", columns: "order_id BIGINT, ts TIMESTAMP(3)" + wideColumns(), time: "ts", write: writeWide(true)},
-	{name: "accounts", columns: "id BIGINT, user_id BIGINT, cents BIGINT, revision BIGINT", key: "id", format: "debezium-json", write: writeAccounts},
+	{name: "wide_shipments", columns: "order_id BIGINT, ts TIMESTAMP(3)" + wideColumns(), time: "ts",
+		write: writeWide(true)},
+	{name: "accounts", columns: "id BIGINT, user_id BIGINT, cents BIGINT, revision BIGINT", key: "id",
+		format: "debezium-json", write: writeAccounts},
 }
 
 func scaled(rows int, scale float64) int { return max(int(float64(rows)*scale), 1) }
@@ -54,7 +60,8 @@ func disordered(random *rand.Rand, event int) string {
 func writeOrders(out io.Writer, random *rand.Rand, scale float64) {
 	for n := range scaled(orderRows, scale) {
 		fmt.Fprintf(out, "%d,%d,%d,SKU-%08d,%s\n",
-			orderID(n), random.IntN(scaled(userRows, scale)), 100+random.IntN(99_900), random.IntN(1e8), disordered(random, n))
+			orderID(n), random.IntN(scaled(userRows, scale)), 100+random.IntN(99_900), random.IntN(1e8),
+			disordered(random, n))
 	}
 }
 
@@ -82,7 +89,8 @@ func writeTraces(answers bool) func(io.Writer, *rand.Rand, float64) {
 	return func(out io.Writer, random *rand.Rand, scale float64) {
 		for n := range scaled(orderRows/2, scale) {
 			id := orderID(subject(random, n, answers))
-			fmt.Fprintf(out, "web-%02d,trace-%012x-%012x,%d,%s\n", id%40, id, orderID(int(id)), random.IntN(2000), disordered(random, n))
+			fmt.Fprintf(out, "web-%02d,trace-%012x-%012x,%d,%s\n", id%40, id, orderID(int(id)), random.IntN(2000),
+				disordered(random, n))
 		}
 	}
 }
@@ -125,7 +133,8 @@ func writeAccounts(out io.Writer, random *rand.Rand, scale float64) {
 		} else {
 			live = append(live, "")
 		}
-		live[id] = fmt.Sprintf(`{"id":%d,"user_id":%d,"cents":%d,"revision":%d}`, id, random.IntN(scaled(userRows, scale)), random.IntN(1e6), n)
+		live[id] = fmt.Sprintf(`{"id":%d,"user_id":%d,"cents":%d,"revision":%d}`, id,
+			random.IntN(scaled(userRows, scale)), random.IntN(1e6), n)
 		fmt.Fprintf(out, `{"op":%q,"before":%s,"after":%s}`+"\n", op, before, live[id])
 	}
 }

@@ -43,7 +43,8 @@ func (l *lab) printSpilled(q *query, name string, flags ...string) error {
 	if err != nil {
 		return err
 	}
-	printRow(name, mebibytes(peakState(plan.output)), roomy.String(), cramped.String(), mebibytes(cramped.anonymous), ratio(cramped.wall, roomy.wall))
+	printRow(name, mebibytes(peakState(plan.output)), roomy.String(), cramped.String(), mebibytes(cramped.anonymous),
+		ratio(cramped.wall, roomy.wall))
 	return l.checkWithDuckDB(q, flags...)
 }
 

@@ -33,7 +33,8 @@ func TestLimits(t *testing.T) {
 	columns := func(n int) string { return "SELECT " + numbered(n, "k + %[1]d AS c%[2]d", ", ") + " FROM t" }
 	tables := func(n int) string { return "SELECT 1 FROM " + numbered(n, "t AS t%[1]d_%[2]d", ", ") }
 	chain := func(n int, body string) string {
-		return fmt.Sprintf("WITH c0 AS (SELECT k FROM t), %s SELECT * FROM c%d", numbered(n, "c%[1]d AS ("+body+")", ", "), n)
+		return fmt.Sprintf("WITH c0 AS (SELECT k FROM t), %s SELECT * FROM c%d",
+			numbered(n, "c%[1]d AS ("+body+")", ", "), n)
 	}
 	cases := []struct{ name, query, refusal string }{
 		{"most columns", columns(10_000), ""},
@@ -44,7 +45,8 @@ func TestLimits(t *testing.T) {
 		{"too long a chain of CTEs", chain(1100, "SELECT k FROM c%[2]d"), "the limit is 1000"},
 		{"CTEs that double", chain(60, "SELECT a.k FROM c%[2]d a, c%[2]d b"), "too large"},
 		{"subqueries that double", chain(60, "SELECT k FROM t WHERE k NOT IN (SELECT k FROM c%[2]d)"), "too large"},
-		{"operands that double", "SELECT " + strings.Repeat("CASE ", 60) + "k" + strings.Repeat(" WHEN 1 THEN 2 WHEN 2 THEN 1 END", 60) + " FROM t", "too large"},
+		{"operands that double", "SELECT " + strings.Repeat("CASE ", 60) + "k" +
+			strings.Repeat(" WHEN 1 THEN 2 WHEN 2 THEN 1 END", 60) + " FROM t", "too large"},
 	}
 	table := &schema.Table{Name: "t", Columns: []schema.Column{{Name: "k", Type: types.Int}}}
 	defaults := settings.Default()

@@ -140,7 +140,9 @@ func (p *Planner) Table(ctx context.Context, statement *ast.CreateTable) (*schem
 
 // View checks a CREATE VIEW or CREATE MATERIALIZED VIEW. It returns the view, without a Key, and
 // what the view reads, as in Plan.Reads.
-func (p *Planner) View(ctx context.Context, statement *ast.CreateView) (view *schema.Table, reads []*schema.Table, err error) {
+func (p *Planner) View(
+	ctx context.Context, statement *ast.CreateView,
+) (view *schema.Table, reads []*schema.Table, err error) {
 	return p.binder(ctx).View(statement)
 }
 

@@ -153,7 +153,8 @@ func TestStreamingPlanIgnoresWhatMayChangeOnResume(t *testing.T) {
 	}
 	changed := newPlanScript(t)
 	changed.settings.Workers, changed.settings.MemoryLimit = 16, 64<<20
-	changed.sizes = map[string]connector.Statistics{"sales": {Rows: 3}, "customers": {Rows: 1e9}, "regions": {Rows: 1e7}}
+	changed.sizes = map[string]connector.Statistics{"sales": {Rows: 3}, "customers": {Rows: 1e9},
+		"regions": {Rows: 1e7}}
 	if diff := cmp.Diff(shape(newPlanScript(t)), shape(changed)); diff != "" {
 		t.Error(diff)
 	}

@@ -148,7 +148,8 @@ func (c *cursor) interval(pos diag.Pos) *ast.Interval {
 	total, ok := sumInterval(amounts, units)
 	if !ok {
 		fail(diag.Errorf(amountPos, "%s is not a valid length for this interval", excerpt(amount)).
-			WithHint("write, for example, INTERVAL '10' SECOND or INTERVAL '1:30' HOUR TO MINUTE; the longest is 290 years"))
+			WithHint("write, for example, INTERVAL '10' SECOND or INTERVAL '1:30' HOUR TO MINUTE; the longest is " +
+				"290 years"))
 	}
 	if negative {
 		total = -total

@@ -13,10 +13,12 @@ import (
 // namedTypes holds each type's default parameters.
 var namedTypes = map[string]types.Type{
 	"BOOLEAN": types.Boolean, "BOOL": types.Boolean,
-	"TINYINT": types.TinyInt, "SMALLINT": types.SmallInt, "INT": types.Int, "INTEGER": types.Int, "BIGINT": types.BigInt,
-	"FLOAT": types.Float, "REAL": types.Float, "DOUBLE": types.Double,
+	"TINYINT": types.TinyInt, "SMALLINT": types.SmallInt, "INT": types.Int, "INTEGER": types.Int,
+	"BIGINT": types.BigInt,
+	"FLOAT":  types.Float, "REAL": types.Float, "DOUBLE": types.Double,
 	"DECIMAL": types.Decimal(10, 0), "DEC": types.Decimal(10, 0), "NUMERIC": types.Decimal(10, 0),
-	"STRING": types.String, "VARCHAR": types.String, "CHAR": types.String, "CHARACTER": types.String, "TEXT": types.String,
+	"STRING": types.String, "VARCHAR": types.String, "CHAR": types.String, "CHARACTER": types.String,
+	"TEXT":  types.String,
 	"BYTES": types.Bytes, "BINARY": types.Bytes, "VARBINARY": types.Bytes, "BLOB": types.Bytes, "BYTEA": types.Bytes,
 	"DATE": types.Date, "TIME": types.Time(0), "TIMESTAMP": types.Timestamp(6), "DATETIME": types.Timestamp(6),
 	"TIMESTAMP_LTZ": types.TimestampLTZ(6), "TIMESTAMPTZ": types.TimestampLTZ(6),
@@ -52,7 +54,8 @@ func (c *cursor) dataType(depth int) types.Type {
 		c.accept("PRECISION")
 	case types.KindString, types.KindBytes:
 		c.accept("VARYING")
-		c.optionalParentheses(func() { c.integer("a length", 1, math.MaxInt32) }) // as in Flink, only a cast enforces it
+		// as in Flink, only a cast enforces it
+		c.optionalParentheses(func() { c.integer("a length", 1, math.MaxInt32) })
 	case types.KindDecimal:
 		t.Whole = true
 		c.optionalParentheses(func() {

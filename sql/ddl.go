@@ -35,14 +35,16 @@ func (c *cursor) objectKind(kinds ...ast.ObjectKind) ast.ObjectKind {
 			return kind
 		}
 	}
-	c.refuse("FUNCTION", "CATALOG", "DATABASE", "SCHEMA", "MODEL", "TRIGGER", "SEQUENCE", "PROCEDURE", "MATERIALIZED TABLE")
+	c.refuse("FUNCTION", "CATALOG", "DATABASE", "SCHEMA", "MODEL", "TRIGGER", "SEQUENCE", "PROCEDURE",
+		"MATERIALIZED TABLE")
 	fail(c.expected("one of "+strings.Join(names, ", ")).Suggest(c.word(), names))
 	return ""
 }
 
 func (c *cursor) drop() *ast.Drop {
 	drop := &ast.Drop{Temporary: c.accept("TEMPORARY", "TEMP")}
-	drop.Kind = c.objectKind(ast.TableObject, ast.StreamObject, ast.ViewObject, ast.MaterializedViewObject, ast.IndexObject, ast.JobObject)
+	drop.Kind = c.objectKind(ast.TableObject, ast.StreamObject, ast.ViewObject, ast.MaterializedViewObject,
+		ast.IndexObject, ast.JobObject)
 	drop.IfExists = c.accept("IF EXISTS")
 	if drop.Kind == ast.JobObject && !c.done() {
 		drop.Name = ast.Ident{Pos: c.pos(), Name: c.settingText(c.limit)} // a job's name is free text
@@ -155,7 +157,8 @@ func (c *cursor) formula(end int) (ast.Expr, string) {
 
 func (c *cursor) primaryKey(table *ast.CreateTable, pos diag.Pos, columns []ast.Ident) {
 	if table.Key != nil {
-		fail(diag.Errorf(pos, "a table has only one PRIMARY KEY").WithHint("for a key of several columns, write PRIMARY KEY (a, b)"))
+		fail(diag.Errorf(pos, "a table has only one PRIMARY KEY").
+			WithHint("for a key of several columns, write PRIMARY KEY (a, b)"))
 	}
 	table.Key = &ast.PrimaryKey{Pos: pos, Columns: columns, Enforced: c.accept("ENFORCED") || !c.accept("NOT ENFORCED")}
 }

@@ -168,11 +168,14 @@ func (d *decoder) windowSpec(spec *tidb.WindowSpec, pos diag.Pos) *ast.Window {
 	if base := choose(spec.OnlyAlias, spec.Name.L, spec.Ref.L); base != "" {
 		name := d.markedName(base)
 		if d.windows[name.Name] == nil {
-			fail(diag.Errorf(name.Pos, "unknown window %s", excerpt(name.Name)).Suggest(name.Name, slices.Sorted(maps.Keys(d.windows))))
+			fail(diag.Errorf(name.Pos, "unknown window %s", excerpt(name.Name)).
+				Suggest(name.Name, slices.Sorted(maps.Keys(d.windows))))
 		}
 		window = *d.windows[name.Name]
-		if spec.PartitionBy != nil || spec.OrderBy != nil && window.OrderBy != nil || spec.Frame != nil && window.Frame != nil {
-			fail(diag.Errorf(name.Pos, "a window based on %s may only add the ORDER BY or frame that it lacks", excerpt(name.Name)))
+		if spec.PartitionBy != nil || spec.OrderBy != nil && window.OrderBy != nil ||
+			spec.Frame != nil && window.Frame != nil {
+			fail(diag.Errorf(name.Pos, "a window based on %s may only add the ORDER BY or frame that it lacks",
+				excerpt(name.Name)))
 		}
 	}
 	window.Pos = pos
@@ -183,7 +186,8 @@ func (d *decoder) windowSpec(spec *tidb.WindowSpec, pos diag.Pos) *ast.Window {
 		window.OrderBy = d.orderItems(spec.OrderBy)
 	}
 	if frame := spec.Frame; frame != nil {
-		window.Frame = &ast.Frame{Rows: frame.Type == tidb.Rows, Start: d.bound(&frame.Extent.Start), End: d.bound(&frame.Extent.End)}
+		window.Frame = &ast.Frame{Rows: frame.Type == tidb.Rows, Start: d.bound(&frame.Extent.Start),
+			End: d.bound(&frame.Extent.End)}
 	}
 	return &window
 }

@@ -123,7 +123,8 @@ func spellColumn(column ast.ColumnDef) string {
 	definition := " AS " + column.Formula
 	if column.Computed == nil {
 		definition = " " + column.Type.String() + choose(column.NotNull, " NOT NULL", "") +
-			choose(column.Metadata != "", " METADATA FROM "+types.QuoteText(column.Metadata), "") + choose(column.Virtual, " VIRTUAL", "")
+			choose(column.Metadata != "", " METADATA FROM "+types.QuoteText(column.Metadata), "") +
+			choose(column.Virtual, " VIRTUAL", "")
 	}
 	return types.QuoteName(column.Name.Name) + definition + spellComment(column.Comment)
 }

@@ -18,7 +18,8 @@ func show(node any) string {
 	case *ast.Name:
 		return showAll(node.Parts, ".")
 	case *ast.Literal:
-		return fmt.Sprintf([]string{"NULL%s", "%s", "%s", "%sd", "%sf", "%q", "x%q", "date%q", "time%q", "timestamp%q"}[node.Kind], node.Text)
+		return fmt.Sprintf([]string{"NULL%s", "%s", "%s", "%sd", "%sf", "%q", "x%q", "date%q", "time%q",
+			"timestamp%q"}[node.Kind], node.Text)
 	case *ast.Call:
 		rest := *node
 		rest.Name, rest.Args = "", nil

@@ -30,7 +30,8 @@ func (w *rewriter) joinedTables(before int) {
 		switch {
 		case w.isAny("ON", "USING") && !w.is("ON CONFLICT") && !w.is("ON DUPLICATE"):
 			if len(open) == 0 {
-				fail(w.unexpected(w.at).WithHint("no JOIN here takes a condition: a comma, CROSS JOIN and NATURAL JOIN have none"))
+				fail(w.unexpected(w.at).
+					WithHint("no JOIN here takes a condition: a comma, CROSS JOIN and NATURAL JOIN have none"))
 			}
 			w.joinCondition(open[len(open)-1])
 			open = open[:len(open)-1]

@@ -19,7 +19,8 @@ func (c *cursor) query() *ast.Query {
 	case w.is("EMIT CHANGES"):
 		fail(w.unexpected(w.at).WithHint("EMIT CHANGES goes at the very end of the statement"))
 	case w.isAny("WHERE", "GROUP", "HAVING", "ORDER", "UNION", "INTERSECT", "EXCEPT", "JOIN", "FROM"):
-		fail(w.unexpected(w.at).WithHint("the order is SELECT, FROM, JOIN, WHERE, GROUP BY, HAVING, UNION, ORDER BY, LIMIT"))
+		fail(w.unexpected(w.at).
+			WithHint("the order is SELECT, FROM, JOIN, WHERE, GROUP BY, HAVING, UNION, ORDER BY, LIMIT"))
 	case !w.done():
 		fail(w.unexpected(w.at))
 	}
@@ -65,7 +66,8 @@ func (w *rewriter) term() {
 	case w.accept("VALUES"):
 		w.terms = append(w.terms, w.values(pos))
 	case w.accept("TABLE"):
-		w.terms = append(w.terms, &ast.Select{Pos: pos, Items: []ast.SelectItem{{Pos: pos}}, From: &ast.Table{Name: w.objectName()}})
+		w.terms = append(w.terms,
+			&ast.Select{Pos: pos, Items: []ast.SelectItem{{Pos: pos}}, From: &ast.Table{Name: w.objectName()}})
 	default:
 		fail(w.expected("SELECT or VALUES").Suggest(w.word(), []string{"SELECT", "VALUES"}))
 	}
@@ -82,7 +84,8 @@ func (c *cursor) values(pos diag.Pos) *ast.Values {
 			row = append(row, c.expression(c.find(",", "UNION", "INTERSECT", "EXCEPT", "ORDER", "LIMIT")))
 		}
 		if width > 0 && len(row) != width {
-			fail(diag.Errorf(rowPos, "the rows differ in length: this one has %d and the first has %d", len(row), width))
+			fail(diag.Errorf(rowPos, "the rows differ in length: this one has %d and the first has %d", len(row),
+				width))
 		}
 		values.Rows, width = append(values.Rows, row), len(row)
 	})

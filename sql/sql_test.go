@@ -65,7 +65,8 @@ func TestGolden(t *testing.T) {
 }
 
 func TestScriptGoesOnAfterAFault(t *testing.T) {
-	script := NewScript("\uFEFF;SELECT ';' -- ;\r\n; SELECT (; /* ; */ BEGIN STATEMENT SET; INSERT INTO t VALUES (1); END;;SELECT 2")
+	script := NewScript(
+		"\uFEFF;SELECT ';' -- ;\r\n; SELECT (; /* ; */ BEGIN STATEMENT SET; INSERT INTO t VALUES (1); END;;SELECT 2")
 	var got []string
 	for statement, err := script.Next(); !errors.Is(err, io.EOF); statement, err = script.Next() {
 		if err != nil {
@@ -96,14 +97,15 @@ func TestComplete(t *testing.T) {
 
 func TestRedact(t *testing.T) {
 	for text, want := range map[string]string{
-		"WITH ('properties.sasl.password' = 'it''s', 'a' = 'b')": "WITH ('properties.sasl.password' = '*****', 'a' = 'b')",
-		"t /*+ OPTIONS('password'='abc') */":                     "t /*+ OPTIONS('password'='***') */",
-		"('password' 'abc', 'secret' = abc, 'token' = 'abc":      "('password' '***', 'secret' = ***, 'token' = ****",
-		"'url' = 'https://me:abc@host/x'":                        "'url' = 'https://me:***@host/x'",
-		"'url' = 'https://me:a/b@c@host/x'":                      "'url' = 'https://me:*****@host/x'",
-		"'url' = 'jdbc:x://h:1/a@b?user=u&password=abc'":         "'url' = 'jdbc:x://h:1/a@b?user=u&password=***'",
-		"WHERE page = 'https://host/x?token=abc'":                "WHERE page = 'https://host/x?token=abc'",
-		"SELECT 'token', 'b' WHERE kind = 'secret'":              "SELECT 'token', 'b' WHERE kind = 'secret'",
+		"WITH ('properties.sasl.password' = 'it''s', 'a' = 'b')": "WITH ('properties.sasl.password' = '*****', 'a' " +
+			"= 'b')",
+		"t /*+ OPTIONS('password'='abc') */":                "t /*+ OPTIONS('password'='***') */",
+		"('password' 'abc', 'secret' = abc, 'token' = 'abc": "('password' '***', 'secret' = ***, 'token' = ****",
+		"'url' = 'https://me:abc@host/x'":                   "'url' = 'https://me:***@host/x'",
+		"'url' = 'https://me:a/b@c@host/x'":                 "'url' = 'https://me:*****@host/x'",
+		"'url' = 'jdbc:x://h:1/a@b?user=u&password=abc'":    "'url' = 'jdbc:x://h:1/a@b?user=u&password=***'",
+		"WHERE page = 'https://host/x?token=abc'":           "WHERE page = 'https://host/x?token=abc'",
+		"SELECT 'token', 'b' WHERE kind = 'secret'":         "SELECT 'token', 'b' WHERE kind = 'secret'",
 	} {
 		if got := Redact(text); got != want {
 			t.Errorf("Redact(%q) = %q", text, got)
@@ -125,7 +127,8 @@ func TestNormalText(t *testing.T) {
 	if a, b := normal("select `a`,'x' /* c */ from\nt"), normal("SELECT A , 'x' FROM T"); a != b {
 		t.Errorf("%q differs from %q", a, b)
 	}
-	for _, pair := range [][2]string{{"SELECT 'x'", "SELECT 'X'"}, {`SELECT "a b"`, "SELECT a b"}, {`SELECT "null"`, "SELECT null"}} {
+	for _, pair := range [][2]string{{"SELECT 'x'", "SELECT 'X'"}, {`SELECT "a b"`, "SELECT a b"},
+		{`SELECT "null"`, "SELECT null"}} {
 		if normal(pair[0]) == normal(pair[1]) {
 			t.Errorf("%q are not told apart", pair)
 		}
@@ -215,9 +218,12 @@ func FuzzScript(f *testing.F) {
 }
 
 func TestInheritedTextDeclaresTheSameTable(t *testing.T) {
-	base := mustParse(t, `CREATE TABLE base (id INT NOT NULL PRIMARY KEY NOT ENFORCED COMMENT 'it''s', r ROW<a DECIMAL(5, 2)> UNIQUE,
-		ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp' VIRTUAL, c AS id + 1, WATERMARK FOR ts AS ts) PARTITIONED BY (id) WITH ('a' = 'b', 'c' = 'd')`)
-	for _, text := range []string{"CREATE STREAM t (c AS id + 2, d INT) WITH ('a' = 'x') LIKE base", "CREATE TEMPORARY TABLE t LIKE base (EXCLUDING ALL)"} {
+	base := mustParse(t, `CREATE TABLE base (id INT NOT NULL PRIMARY KEY NOT ENFORCED COMMENT 'it''s',
+		r ROW<a DECIMAL(5, 2)> UNIQUE,
+		ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp' VIRTUAL, c AS id + 1, WATERMARK FOR ts AS ts)
+		PARTITIONED BY (id) WITH ('a' = 'b', 'c' = 'd')`)
+	for _, text := range []string{"CREATE STREAM t (c AS id + 2, d INT) WITH ('a' = 'x') LIKE base",
+		"CREATE TEMPORARY TABLE t LIKE base (EXCLUDING ALL)"} {
 		merged := Inherit(mustParse(t, text).(*ast.CreateTable), base.(*ast.CreateTable))
 		if got, want := outcome(merged.Text), show(merged); got != want {
 			t.Errorf("%s\nreads as %s\nand not  %s", merged.Text, got, want)

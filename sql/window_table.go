@@ -45,7 +45,8 @@ func (c *cursor) windowTable() *ast.WindowTable {
 	})
 	for _, parameter := range function.parameters {
 		if parameter != "OFFSET" && !slices.Contains(given, parameter) {
-			fail(diag.Errorf(window.Pos, "%s lacks its %s", function.kind, parameter).WithHint("write %s", function.usage()))
+			fail(diag.Errorf(window.Pos, "%s lacks its %s", function.kind, parameter).
+				WithHint("write %s", function.usage()))
 		}
 	}
 	return window

@@ -39,7 +39,8 @@ func dotCommands() []dotCommand {
 }
 
 // synonyms are what users of other shells type.
-var synonyms = map[string]string{".exit": ".quit", "exit": ".quit", "quit": ".quit", `\q`: ".quit", "help": ".help", `\?`: ".help"}
+var synonyms = map[string]string{".exit": ".quit", "exit": ".quit", "quit": ".quit", `\q`: ".quit", "help": ".help",
+	`\?`: ".help"}
 
 // splitCommand returns the first word of an entry, and the rest without a final semicolon.
 func splitCommand(entry string) (name, argument string) {
@@ -69,7 +70,8 @@ func (s *shell) command(ctx context.Context, entry string) error {
 		if command.name != name {
 			continue
 		}
-		if optional := strings.HasPrefix(command.argument, "["); !optional && (argument == "") != (command.argument == "") {
+		if optional := strings.HasPrefix(command.argument, "["); !optional &&
+			(argument == "") != (command.argument == "") {
 			return fmt.Errorf("write %s %s", name, command.argument)
 		}
 		return command.run(s, ctx, argument)
@@ -91,7 +93,8 @@ func (s *shell) help(context.Context, string) error {
 func (s *shell) tables(context.Context, string) error {
 	var list strings.Builder
 	for _, object := range s.session.Objects() {
-		fmt.Fprintf(&list, "%-17s %s (%s)\n", strings.ToLower(string(object.Kind)), object.Name, strings.Join(object.Columns, ", "))
+		fmt.Fprintf(&list, "%-17s %s (%s)\n", strings.ToLower(string(object.Kind)), object.Name,
+			strings.Join(object.Columns, ", "))
 	}
 	if list.Len() == 0 {
 		s.screen.note("there are no tables yet")

@@ -22,7 +22,8 @@ func newFlinkCommand(screen *screen, f *flags) *cobra.Command {
 			return usageError{errors.New("write flink export or flink run")}
 		},
 	}
-	command.PersistentFlags().StringArrayVarP(&f.commands, "command", "c", nil, "take this `SQL` too, after any scripts; repeatable")
+	command.PersistentFlags().
+		StringArrayVarP(&f.commands, "command", "c", nil, "take this `SQL` too, after any scripts; repeatable")
 	command.AddCommand(newExportCommand(screen, f), newFlinkRunCommand(screen, f))
 	return command
 }
@@ -57,7 +58,8 @@ func newFlinkRunCommand(screen *screen, f *flags) *cobra.Command {
 		Short: "Run a script on a Flink cluster, through its SQL Gateway",
 		RunE: func(command *cobra.Command, paths []string) (err error) {
 			if address == "" {
-				return usageError{errors.New("--gateway is required: the URL of Flink's SQL Gateway, such as http://localhost:8083")}
+				return usageError{errors.New(
+					"--gateway is required: the URL of Flink's SQL Gateway, such as http://localhost:8083")}
 			}
 			if runner.Gateway, err = gateway.New(address); err != nil {
 				return usageError{fmt.Errorf("--gateway: %w", err)}

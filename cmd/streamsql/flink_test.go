@@ -106,12 +106,14 @@ const (
 )
 
 func payload(next, columns, rows string) string {
-	return fmt.Sprintf(`{"resultType": "PAYLOAD", "jobID": "cafe01", "nextResultUri": %q, "results": {"columns": [%s], "data": [%s]}}`, next, columns, rows)
+	return fmt.Sprintf(`{"resultType": "PAYLOAD", "jobID": "cafe01", "nextResultUri": %q,
+		"results": {"columns": [%s], "data": [%s]}}`, next, columns, rows)
 }
 
 func textResult(values ...string) []string {
 	columns := slices.Repeat([]string{`{"name": "c", "logicalType": {"type": "VARCHAR"}}`}, len(values))
-	return []string{payload("NEXT", strings.Join(columns, ","), `{"kind": "INSERT", "fields": ["`+strings.Join(values, `","`)+`"]}`), lastPage}
+	return []string{payload("NEXT", strings.Join(columns, ","),
+		`{"kind": "INSERT", "fields": ["`+strings.Join(values, `","`)+`"]}`), lastPage}
 }
 
 func answering(prefix string, pages ...string) func(string) []string {
@@ -153,7 +155,8 @@ func TestFlinkRunFollowsThePages(t *testing.T) {
 }
 
 func TestFlinkRunCancelsAQuery(t *testing.T) {
-	m := newMockGateway(t, answering("SELECT", payload("NEXT", intColumn, `{"kind": "INSERT", "fields": [7]}`), payload("SAME", intColumn, "")))
+	m := newMockGateway(t, answering("SELECT", payload("NEXT", intColumn, `{"kind": "INSERT", "fields": [7]}`),
+		payload("SAME", intColumn, "")))
 	p := startOnFlink(t, m.URL, flinkQuery, "--format", "jsonl")
 	p.expect(`{"op":"+I","n":7}`)
 	must(t, p.Process.Signal(os.Interrupt))
@@ -210,8 +213,10 @@ func TestFlinkRunCancelsAJob(t *testing.T) {
 
 func TestFlinkRunFailures(t *testing.T) {
 	trace := func(cause string) string {
-		return strconv.Quote("<Exception on server side:\norg.apache.flink.Outer: Failed to fetchResults.\n\tat org.A.b(A.java:1)\n" +
-			"Caused by: org.apache.flink.Middle: Failed.\n\t... 7 more\nCaused by: " + cause + "\n\tat org.A.c(A.java:2)\n\nEnd of exception on server side>")
+		return strconv.Quote(
+			"<Exception on server side:\norg.apache.flink.Outer: Failed to fetchResults.\n\tat org.A.b(A.java:1)\n" +
+				"Caused by: org.apache.flink.Middle: Failed.\n\t... 7 more\nCaused by: " + cause +
+				"\n\tat org.A.c(A.java:2)\n\nEnd of exception on server side>")
 	}
 	const secretTable = "CREATE TABLE k (n INT) WITH ('connector' = 'kafka', 'topic' = 't', 'format' = 'csv', " +
 		"'properties.bootstrap.servers' = 'broker', 'properties.ssl.key.password' = 'hunter2');"
@@ -220,14 +225,20 @@ func TestFlinkRunFailures(t *testing.T) {
 		pages  func(string) []string
 		want   string
 	}{
-		"root cause":    {flinkQuery, answering("SELECT", notReady, trace("org.apache.flink.Inner: No such\nconnector.")), "error: Flink: No such\nconnector.\n"},
-		"Java's own":    {flinkQuery, answering("SELECT", trace("java.lang.ArithmeticException: / by zero")), "error: Flink: ArithmeticException: / by zero\n"},
-		"secret":        {secretTable, answering("CREATE", trace("org.apache.flink.Inner: bad hunter2")), "error: Flink: bad ***\n"},
-		"failed job":    {flinkJob, jobIn("RUNNING", "FAILED"), "error: job cafe01 has failed"},
-		"not JSON":      {flinkQuery, answering("SELECT", "<html>"), "does not answer as a Flink SQL Gateway"},
-		"page not here": {flinkQuery, answering("SELECT", payload("elsewhere", intColumn, "")), "its next page is not a path"},
-		"short row":     {flinkQuery, answering("SELECT", payload("NEXT", intColumn, `{"kind": "INSERT", "fields": []}`)), "with 0 values, for 1 columns"},
-		"bad value":     {flinkQuery, answering("SELECT", payload("NEXT", intColumn, `{"kind": "INSERT", "fields": ["x"]}`)), `bad value for column "n"`},
+		"root cause": {flinkQuery, answering("SELECT", notReady,
+			trace("org.apache.flink.Inner: No such\nconnector.")), "error: Flink: No such\nconnector.\n"},
+		"Java's own": {flinkQuery, answering("SELECT", trace("java.lang.ArithmeticException: / by zero")),
+			"error: Flink: ArithmeticException: / by zero\n"},
+		"secret": {secretTable, answering("CREATE", trace("org.apache.flink.Inner: bad hunter2")),
+			"error: Flink: bad ***\n"},
+		"failed job": {flinkJob, jobIn("RUNNING", "FAILED"), "error: job cafe01 has failed"},
+		"not JSON":   {flinkQuery, answering("SELECT", "<html>"), "does not answer as a Flink SQL Gateway"},
+		"page not here": {flinkQuery, answering("SELECT", payload("elsewhere", intColumn, "")),
+			"its next page is not a path"},
+		"short row": {flinkQuery, answering("SELECT",
+			payload("NEXT", intColumn, `{"kind": "INSERT", "fields": []}`)), "with 0 values, for 1 columns"},
+		"bad value": {flinkQuery, answering("SELECT",
+			payload("NEXT", intColumn, `{"kind": "INSERT", "fields": ["x"]}`)), `bad value for column "n"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMockGateway(t, c.pages)
@@ -245,7 +256,9 @@ func TestFlinkRunWithoutAGateway(t *testing.T) {
 	p.expect("does not answer as a Flink SQL Gateway: it answered 404")
 	p.expectExit(exitFailed)
 
-	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler)
+	}))
 	defer hangsUp.Close()
 	p = startOnFlink(t, strings.Replace(hangsUp.URL, "//", "//ada:hunter2@", 1), flinkQuery)
 	p.expect("error: cannot reach the Flink SQL Gateway at http://ada:xxxxx@127.0.0.1")

@@ -143,7 +143,8 @@ func (l *layout) whole(rows [][]string) (string, error) {
 	}
 	var drawn strings.Builder
 	table := tablewriter.NewTable(&drawn,
-		tablewriter.WithAlignment(alignment), tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithTrimSpace(tw.Off),
+		tablewriter.WithAlignment(alignment), tablewriter.WithHeaderAutoFormat(tw.Off),
+		tablewriter.WithTrimSpace(tw.Off),
 		tablewriter.WithHeaderAutoWrap(tw.WrapNone), tablewriter.WithRowAutoWrap(tw.WrapNone))
 	table.Header(fitted(l.names))
 	for _, row := range rows {

@@ -99,15 +99,19 @@ func newRootCommand(screen *screen, signals *signals) *cobra.Command {
 	own.StringVar(&f.db, "db", "", "keep tables, state and checkpoints in `DIR` (default: a temporary folder)")
 	own.Var(&f.format, "format", "write results as table, csv or jsonl")
 	own.StringVar(&f.rejects, "rejects", "", "write late and unreadable rows to `FILE`, as JSON Lines")
-	own.StringVar(&f.metrics, "metrics", "", "serve Prometheus metrics at `ADDR`, such as :9400 (on loopback) or 0.0.0.0:9400")
+	own.StringVar(&f.metrics, "metrics", "",
+		"serve Prometheus metrics at `ADDR`, such as :9400 (on loopback) or 0.0.0.0:9400")
 	own.BoolVar(&f.keepGoing, "keep-going", false, "go on after a failed statement; the exit status is still 1")
-	own.Func("emit", "show a streaming result in this `MODE`: changelog (default), upsert or table", f.setter(settings.EmitKey+"="))
-	shared.Func("memory", "stay within this `SIZE` of memory, at least 64MiB (default 1GiB)", f.setter(settings.MemoryKey+"="))
+	own.Func("emit", "show a streaming result in this `MODE`: changelog (default), upsert or table",
+		f.setter(settings.EmitKey+"="))
+	shared.Func("memory", "stay within this `SIZE` of memory, at least 64MiB (default 1GiB)",
+		f.setter(settings.MemoryKey+"="))
 	shared.Func("workers", "use `N` workers (default: the usable cores)", f.setter(settings.WorkersKey+"="))
 	shared.Func("set", "change a setting, given as `KEY=VALUE`; repeatable", f.setter(""))
 
 	for flag, choices := range map[string][]string{"format": outputFormats, "emit": emitModes, "set": settings.Keys()} {
-		cobra.CheckErr(root.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+		cobra.CheckErr(root.RegisterFlagCompletionFunc(flag,
+			cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 	}
 	root.ValidArgsFunction = cobra.FixedCompletions([]string{"sql"}, cobra.ShellCompDirectiveFilterFileExt)
 	return root

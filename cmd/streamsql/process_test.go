@@ -136,7 +136,8 @@ func TestMetricsShowARunningQuery(t *testing.T) {
 	url := "http://127.0.0.1:" + p.expect("\n")
 	p.send("1\n2\n3\n")
 	// A query's figures follow its output.
-	for page, deadline := "", time.Now().Add(patience); !strings.Contains(page, `source="s"} 3`); time.Sleep(2 * time.Millisecond) {
+	deadline := time.Now().Add(patience)
+	for page := ""; !strings.Contains(page, `source="s"} 3`); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("the page does not count three rows:\n%s", page)
 		}
@@ -151,7 +152,8 @@ func TestMetricsShowARunningQuery(t *testing.T) {
 }
 
 func TestClosedPipeEndsQuietly(t *testing.T) {
-	for _, sql := range []string{"SELECT * FROM g", "CREATE TABLE p (n INT) WITH ('connector' = 'print'); INSERT INTO p SELECT * FROM g"} {
+	for _, sql := range []string{"SELECT * FROM g",
+		"CREATE TABLE p (n INT) WITH ('connector' = 'print'); INSERT INTO p SELECT * FROM g"} {
 		p := newProcess(t, "-c", endlessStream+sql)
 		p.Stderr = p
 		output, err := p.StdoutPipe()

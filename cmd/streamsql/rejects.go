@@ -11,7 +11,8 @@ import (
 // openRejects keeps the file's rows if a job may be resuming, as it will not reject them again.
 func openRejects(path string, resumable bool) (*os.File, error) {
 	if holdsOtherData(path) {
-		return nil, usageError{fmt.Errorf("--rejects names %s, which holds something else; give it a file of its own", path)}
+		return nil, usageError{fmt.Errorf("--rejects names %s, which holds something else; give it a file of its own",
+			path)}
 	}
 	mode := os.O_TRUNC
 	if resumable {

@@ -52,7 +52,8 @@ func runSQL(signals *signals, screen *screen, f *flags, paths []string) (err err
 		Notify: func(message engine.Message) { screen.note(message.String()) },
 	}
 	if len(scripts) == 0 {
-		options.Stdin = failingReader{errors.New("standard input already supplies the SQL; to read rows from it, give the SQL in a script or with -c")}
+		options.Stdin = failingReader{errors.New(
+			"standard input already supplies the SQL; to read rows from it, give the SQL in a script or with -c")}
 	}
 	if f.rejects != "" {
 		rejects, openErr := openRejects(f.rejects, f.db != "")

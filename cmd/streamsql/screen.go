@@ -150,7 +150,8 @@ func (s *screen) writeError(text string) { _, _ = io.WriteString(s.stderr, text)
 // those to keep.
 func escapeControls(text, keep string) string {
 	needsEscape := func(r rune) bool {
-		return (r < ' ' || r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))) && !strings.ContainsRune(keep, r)
+		return (r < ' ' || r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))) &&
+			!strings.ContainsRune(keep, r)
 	}
 	if !strings.ContainsFunc(text, needsEscape) {
 		return text

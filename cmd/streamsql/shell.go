@@ -60,7 +60,8 @@ func runShell(signals *signals, r *runner) (err error) {
 		_ = s.editor.SaveHistory(entry) // fails only on a file, and the editor has none
 	}
 
-	r.screen.note("streamsql " + version() + "\nEnd a statement with a semicolon. Type .help for help, or .demo for a tour.")
+	r.screen.note("streamsql " + version() +
+		"\nEnd a statement with a semicolon. Type .help for help, or .demo for a tour.")
 	for signals.ctx.Err() == nil {
 		entry, err := s.readEntry()
 		if err == nil {

@@ -62,7 +62,8 @@ func TestShellRunsStatementsAndSurvivesErrors(t *testing.T) {
 
 func TestShellCommands(t *testing.T) {
 	p := startShell(t, "NO_COLOR=1")
-	must(t, os.WriteFile(filepath.Join(p.Dir, "a.sql"), []byte("CREATE TABLE people (age INT); INSERT INTO people VALUES (7);"), 0o600))
+	must(t, os.WriteFile(filepath.Join(p.Dir, "a.sql"),
+		[]byte("CREATE TABLE people (age INT); INSERT INTO people VALUES (7);"), 0o600))
 	p.check(".read a.sql", "1 row changed")
 	p.check(".tables", "people (age)")
 	p.check(".schema", "CREATE TABLE people")

@@ -66,7 +66,8 @@ func (t *tester) runAll(ctx context.Context, paths []string) error {
 // testFiles returns a file itself, or the .slt and .test files below a folder.
 func testFiles(root string) (files []string, err error) {
 	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if ending := filepath.Ext(path); err == nil && !entry.IsDir() && (path == root || ending == ".slt" || ending == ".test") {
+		if ending := filepath.Ext(path); err == nil && !entry.IsDir() &&
+			(path == root || ending == ".slt" || ending == ".test") {
 			files = append(files, path)
 		}
 		return err

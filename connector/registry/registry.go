@@ -29,7 +29,8 @@ var connectors = map[string]func(*connector.Options) connector.Connector{
 func Connect(given []connector.Option) (connector.Connector, error) {
 	options := connector.NewOptions(given)
 	options.Accept("sink.parallelism", "scan.parallelism", "source.parallelism", "scan.watermark.emit.strategy",
-		"scan.watermark.alignment.group", "scan.watermark.alignment.max-drift", "scan.watermark.alignment.update-interval")
+		"scan.watermark.alignment.group", "scan.watermark.alignment.max-drift",
+		"scan.watermark.alignment.update-interval")
 	names := slices.Sorted(maps.Keys(connectors))
 	name := options.Choice("connector", "", names...)
 	if _, named := options.Lookup("connector"); !named {

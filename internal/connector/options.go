@@ -159,7 +159,8 @@ func (o *Options) Err() error {
 		}
 		if o.err == nil {
 			slices.Sort(unused)
-			return err.WithHint("the other options of this table are '%s'", strings.Join(slices.Compact(unused), "', '"))
+			return err.WithHint("the other options of this table are '%s'",
+				strings.Join(slices.Compact(unused), "', '"))
 		}
 	}
 	return o.Fault()

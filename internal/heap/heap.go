@@ -44,8 +44,10 @@ func (h *Heap[T]) Pop() {
 
 // Sink restores the order after the top has grown.
 func (h *Heap[T]) Sink() {
-	for i, child := 0, h.lesserChild(0); child < len(h.items) && h.less(h.items[child], h.items[i]); i, child = child, h.lesserChild(child) {
+	i, child := 0, h.lesserChild(0)
+	for child < len(h.items) && h.less(h.items[child], h.items[i]) {
 		h.items[i], h.items[child] = h.items[child], h.items[i]
+		i, child = child, h.lesserChild(child)
 	}
 }
 

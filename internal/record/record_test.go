@@ -14,8 +14,9 @@ import (
 var (
 	null        = types.Value{Null: true}
 	pair        = types.Row(types.Field{Name: "a", Type: types.String}, types.Field{Name: "b", Type: types.Int})
-	columnTypes = []types.Type{types.Double, types.String, pair, types.Decimal(38, 0), types.BigInt, types.Bytes, types.Boolean}
-	sample      = []types.Value{
+	columnTypes = []types.Type{types.Double, types.String, pair, types.Decimal(38, 0), types.BigInt, types.Bytes,
+		types.Boolean}
+	sample = []types.Value{
 		{Float: 1.5}, {Bytes: "one"}, {Fields: []types.Value{{Bytes: "inner"}, null}},
 		{Decimal: decimal.Int128{Hi: -2, Lo: 7}}, {Int: math.MinInt64}, {Bytes: "\x00"}, {Int: 1},
 	}
@@ -37,7 +38,8 @@ func pack(columns []types.Type, rows ...[]types.Value) (*Layout, [][]byte) {
 }
 
 func TestRoundTrip(t *testing.T) {
-	rows := [][]types.Value{sample, {null, null, null, null, null, null, null}, {{}, {}, {Fields: []types.Value{{}, {}}}, {}, {}, {}, {}}, sample}
+	rows := [][]types.Value{sample, {null, null, null, null, null, null, null},
+		{{}, {}, {Fields: []types.Value{{}, {}}}, {}, {}, {}, {}}, sample}
 	layout, records := pack(columnTypes, rows...)
 	for c := range columnTypes {
 		column := layout.Column(c, records)

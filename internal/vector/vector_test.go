@@ -72,7 +72,8 @@ func TestCopyingKeepsValues(t *testing.T) {
 	batch, rows := sample(40)
 	expectRows(t, rows[7:20], batch.Slice(5, 30).Slice(2, 15))
 	expectRows(t, [][]types.Value{rows[9], rows[6], rows[9]}, batch.Slice(5, 30).Take([]int32{4, 1, 4}))
-	expectRows(t, slices.Concat(rows[30:], rows[3:8]), Concat(sampleTypes, []*Batch{batch.Slice(30, 40), batch.Slice(3, 8)}))
+	expectRows(t, slices.Concat(rows[30:], rows[3:8]),
+		Concat(sampleTypes, []*Batch{batch.Slice(30, 40), batch.Slice(3, 8)}))
 	padding := slices.Repeat([]types.Value{{Null: true}}, len(sampleTypes))
 	expectRows(t, [][]types.Value{padding, rows[2]}, batch.Take([]int32{NullRow, 2}))
 }
@@ -81,7 +82,8 @@ func TestEncodingsReadBack(t *testing.T) {
 	batch, rows := sample(200)
 	fromRows, fromKeys := batch.Empty(0), batch.Empty(0)
 	for i := range rows {
-		rest := slices.Concat(DecodeRow(fromRows.Columns, AppendRow(nil, batch.Columns, i)), DecodeKey(fromKeys.Columns, AppendKey(nil, batch.Columns, i)))
+		rest := slices.Concat(DecodeRow(fromRows.Columns, AppendRow(nil, batch.Columns, i)),
+			DecodeKey(fromKeys.Columns, AppendKey(nil, batch.Columns, i)))
 		if fromRows.Len, fromKeys.Len = i+1, i+1; len(rest) > 0 {
 			t.Fatalf("row %d leaves %x", i, rest)
 		}
@@ -99,9 +101,11 @@ func TestKeysAndHashesAgreeWithCompare(t *testing.T) {
 			for j := range rows {
 				order, descending := CompareRows(column, i, column, j), []Order{{Descending: true}}
 				if bytes.Compare(AppendKey(nil, column, i), AppendKey(nil, column, j)) != order ||
-					bytes.Compare(AppendOrderedKey(nil, column, descending, i), AppendOrderedKey(nil, column, descending, j)) != -order ||
+					bytes.Compare(AppendOrderedKey(nil, column, descending, i),
+						AppendOrderedKey(nil, column, descending, j)) != -order ||
 					order == 0 && hashes[i] != hashes[j] {
-					t.Fatalf("%s: %v and %v compare as %d, but their keys or hashes disagree", of, rows[i][c], rows[j][c], order)
+					t.Fatalf("%s: %v and %v compare as %d, but their keys or hashes disagree", of, rows[i][c],
+						rows[j][c], order)
 				}
 			}
 		}

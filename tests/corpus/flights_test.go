@@ -19,14 +19,17 @@ func countFlights(t *testing.T, settings map[string]string, flightDelay, join st
 	if corpus == "" {
 		t.Skip("set STREAMSQL_CORPUS to a folder whose nycflights13/ holds flights.csv and weather.csv for January")
 	}
-	db, err := streamsql.Open("", &streamsql.Options{Settings: settings, Notify: func(message string) { warnings += message + "\n" }})
+	db, err := streamsql.Open("", &streamsql.Options{Settings: settings, Notify: func(message string) {
+		warnings += message + "\n"
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer db.Close()
 	for name, delay := range map[string]string{"flights": flightDelay, "weather": "'32' DAY"} {
 		path := types.QuoteText(filepath.Join(corpus, "nycflights13", name+".csv"))
-		declaration := fmt.Sprintf("CREATE STREAM %s (WATERMARK FOR time_hour AS time_hour - INTERVAL %s) WITH ('path' = %s)", name, delay, path)
+		declaration := fmt.Sprintf("CREATE STREAM %s (WATERMARK FOR time_hour AS time_hour - INTERVAL %s) WITH "+
+			"('path' = %s)", name, delay, path)
 		if _, err := db.Exec(t.Context(), declaration); err != nil {
 			t.Fatal(err)
 		}
@@ -50,7 +53,8 @@ func TestFlightsMeetTheirWeather(t *testing.T) {
 	const inclusive = `JOIN weather w ON f.origin = w.origin
 		AND w.time_hour BETWEEN f.time_hour - INTERVAL '1' HOUR AND f.time_hour + INTERVAL '1' HOUR`
 	for join, want := range map[string]int{withinAnHour: 26952, "LEFT " + withinAnHour: 26952 + 52, inclusive: 80884} {
-		for _, settings := range []map[string]string{nil, {"debug.step-rows": "100"}, {"execution.runtime-mode": "batch"}} {
+		for _, settings := range []map[string]string{nil, {"debug.step-rows": "100"},
+			{"execution.runtime-mode": "batch"}} {
 			if rows, warnings := countFlights(t, settings, "'18' HOUR", join); rows != want || warnings != "" {
 				t.Errorf("%s, with %v: %d rows, want %d\n%s", join, settings, rows, want, warnings)
 			}
@@ -59,7 +63,8 @@ func TestFlightsMeetTheirWeather(t *testing.T) {
 }
 
 func TestLateFlightsAreReported(t *testing.T) {
-	if _, warnings := countFlights(t, nil, "'1' HOUR", withinAnHour); !regexp.MustCompile(`\b17,?768\b`).MatchString(warnings) {
+	if _, warnings := countFlights(t, nil, "'1' HOUR", withinAnHour); !regexp.MustCompile(`\b17,?768\b`).
+		MatchString(warnings) {
 		t.Errorf("no warning of 17,768 late flights in:\n%s", warnings)
 	}
 }

@@ -26,9 +26,11 @@ func TestBoundsInTimeFreeStoredRows(t *testing.T) {
 		query   string
 		ceiling int
 	}{
-		"within":      {"SELECT a.s, b.s FROM a FULL JOIN b WITHIN INTERVAL '2' SECOND ON a.k = b.k", fewSeconds},
-		"difference":  {"SELECT a.s, b.s FROM a JOIN b ON a.k = b.k AND ABS(TIMESTAMPDIFF(SECOND, a.ts, b.ts)) < 2", fewSeconds},
-		"one side":    {"SELECT a.s, b.s FROM a JOIN b ON a.k = b.k AND b.ts <= a.ts + INTERVAL '2' SECOND", wholeSide + fewSeconds},
+		"within": {"SELECT a.s, b.s FROM a FULL JOIN b WITHIN INTERVAL '2' SECOND ON a.k = b.k", fewSeconds},
+		"difference": {"SELECT a.s, b.s FROM a JOIN b ON a.k = b.k AND ABS(TIMESTAMPDIFF(SECOND, a.ts, b.ts)) < 2",
+			fewSeconds},
+		"one side": {"SELECT a.s, b.s FROM a JOIN b ON a.k = b.k AND b.ts <= a.ts + INTERVAL '2' SECOND",
+			wholeSide + fewSeconds},
 		"exists":      {"SELECT s FROM a WHERE EXISTS (SELECT 1 FROM b WHERE " + near + ")", fewSeconds},
 		"not exists":  {"SELECT s FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE " + near + ")", fewSeconds},
 		"window":      {"SELECT x.s, y.s FROM x FULL JOIN y ON " + sameWindow, fewSeconds},

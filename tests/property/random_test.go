@@ -63,7 +63,8 @@ func TestChangingTables(t *testing.T) {
 		for range 16 {
 			both(g.Tables[g.IntN(len(g.Tables))].Change(g.Rand))
 			for _, f := range followers {
-				plain.expect("the applied changelog", answer(f.Query), plain.apply(f.applied, both("FETCH ALL FROM "+f.name)))
+				plain.expect("the applied changelog", answer(f.Query),
+					plain.apply(f.applied, both("FETCH ALL FROM "+f.name)))
 			}
 		}
 		both("SET 'execution.runtime-mode' = 'batch'")
@@ -101,7 +102,8 @@ func TestFiles(t *testing.T) {
 			if readsOnlyStreams := !strings.Contains(query.SQL, "t3"); readsOnlyStreams {
 				other.expectSame(changes, other.run(query.SQL))
 			}
-			for _, setting := range [][2]string{{"table.exec.mini-batch.enabled", "true"}, {"execution.runtime-mode", "batch"}} {
+			for _, setting := range [][2]string{{"table.exec.mini-batch.enabled", "true"},
+				{"execution.runtime-mode", "batch"}} {
 				script := fmt.Sprintf("SET '%s' = '%s'; %s; RESET '%[1]s'", setting[0], setting[1], query.SQL)
 				other.expect("the result under "+setting[0], want, other.apply(table{}, other.run(script)))
 			}
@@ -115,5 +117,6 @@ func declareFile(t *testing.T, folder string, stored *oracle.Table) string {
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return fmt.Sprintf("/* %s:\n%s*/ CREATE TABLE %s %s WITH ('path' = %s)", stored.Name, content, stored.Name, stored.Definition(), types.QuoteText(path))
+	return fmt.Sprintf("/* %s:\n%s*/ CREATE TABLE %s %s WITH ('path' = %s)", stored.Name, content, stored.Name,
+		stored.Definition(), types.QuoteText(path))
 }

@@ -48,12 +48,13 @@ func declareLarge(t *testing.T) string {
 }
 
 var largeJoins = map[string]string{
-	"inner":   "SELECT a.s, b.s FROM a JOIN b ON a.k = b.k",
-	"full":    "SELECT a.s, b.s FROM a FULL JOIN b ON a.k = b.k AND a.v < b.v",
-	"semi":    "SELECT s FROM a WHERE EXISTS (SELECT 1 FROM b WHERE a.k = b.k AND a.s < b.s)",
-	"anti":    "SELECT s FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE a.k = b.k AND a.s < b.s)",
-	"timed":   "SELECT a.s, b.s FROM a LEFT JOIN b WITHIN INTERVAL '100' SECOND ON a.k = b.k",
-	"one key": "SELECT x.s, b.s FROM (SELECT * FROM a WHERE id < 3) x FULL JOIN b ON x.v / 100 = b.v / 100 AND x.s < b.s",
+	"inner": "SELECT a.s, b.s FROM a JOIN b ON a.k = b.k",
+	"full":  "SELECT a.s, b.s FROM a FULL JOIN b ON a.k = b.k AND a.v < b.v",
+	"semi":  "SELECT s FROM a WHERE EXISTS (SELECT 1 FROM b WHERE a.k = b.k AND a.s < b.s)",
+	"anti":  "SELECT s FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE a.k = b.k AND a.s < b.s)",
+	"timed": "SELECT a.s, b.s FROM a LEFT JOIN b WITHIN INTERVAL '100' SECOND ON a.k = b.k",
+	"one key": "SELECT x.s, b.s FROM (SELECT * FROM a WHERE id < 3) x FULL JOIN b ON x.v / 100 = b.v / 100 AND x.s " +
+		"< b.s",
 }
 
 var largeQueries = map[string]string{
@@ -63,9 +64,10 @@ var largeQueries = map[string]string{
 	"updating": "SELECT x.*, b.s FROM (SELECT k, MIN(s) AS s FROM a GROUP BY k) x LEFT JOIN b ON x.k = b.k",
 	"top": `SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY n ORDER BY s DESC) AS place
 		FROM (SELECT k, MAX(s) AS s, COUNT(*) AS n FROM a GROUP BY k)) WHERE place <= 3`,
-	"latest":   "SELECT k, s FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY s) = 1",
-	"windowed": "SELECT window_end, k, MAX(s) FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '2' MINUTE) GROUP BY window_start, window_end, k",
-	"sorted":   "SELECT s, id FROM a ORDER BY v DESC, s",
+	"latest": "SELECT k, s FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY s) = 1",
+	"windowed": "SELECT window_end, k, MAX(s) FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '2' MINUTE) GROUP BY " +
+		"window_start, window_end, k",
+	"sorted": "SELECT s, id FROM a ORDER BY v DESC, s",
 }
 
 // A changelog is the same whether or not state spills, and leaves what batch mode gives.
@@ -97,7 +99,8 @@ func TestOrderDoesNotDependOnSpilling(t *testing.T) {
 		"ties":       "SELECT k, s FROM pairs ORDER BY v LIMIT 500",
 		"row number": "SELECT k, s FROM pairs QUALIFY ROW_NUMBER() OVER (PARTITION BY v ORDER BY v) < 5",
 		"last value": "SELECT v AS k, LAST_VALUE(s) AS s FROM pairs GROUP BY v",
-		"arrivals":   "SELECT n AS k, FIRST_VALUE(s) AS s FROM (SELECT MAX(s) AS s, COUNT(*) AS n FROM a GROUP BY k) GROUP BY n",
+		"arrivals": "SELECT n AS k, FIRST_VALUE(s) AS s FROM (SELECT MAX(s) AS s, COUNT(*) AS n FROM a GROUP BY " +
+			"k) GROUP BY n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			script := declarations + "SELECT id, s FROM b WHERE id = 0 UNION ALL (" + table + ")"

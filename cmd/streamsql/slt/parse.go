@@ -45,7 +45,8 @@ func parse(lines []string) ([]record, error) {
 		default:
 			r := record{line: i + 1, skipped: skipped}
 			if !r.parseHead(words) {
-				return nil, fmt.Errorf("line %d: expected \"statement ok\", \"statement error\" or a query such as \"query IT rowsort\", found %q", r.line, lines[i])
+				return nil, fmt.Errorf("line %d: expected \"statement ok\", \"statement error\" or a query such as "+
+					"\"query IT rowsort\", found %q", r.line, lines[i])
 			}
 			if i = r.parseBody(lines, i+1); r.sql == "" {
 				return nil, fmt.Errorf("line %d: the record has no SQL", r.line)

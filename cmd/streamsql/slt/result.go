@@ -30,7 +30,8 @@ func (r *result) Begin(header engine.Header) error {
 		r.width++
 	}
 	if r.width != len(r.letters) {
-		return fmt.Errorf("the result has %d columns, but the record's types %q are for %d", r.width, r.letters, len(r.letters))
+		return fmt.Errorf("the result has %d columns, but the record's types %q are for %d", r.width, r.letters,
+			len(r.letters))
 	}
 	return nil
 }

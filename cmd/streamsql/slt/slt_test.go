@@ -34,7 +34,8 @@ func TestPassingRecords(t *testing.T) {
 		"query IIRRT\nSELECT -0.5, TRUE, 1, 2e0 / 3, NULL\n----\n0\t1\t1.000\t0.667\tNULL",
 		"onlyif postgresql\nskipif mysql # a reason\nquery I\nSELECT a FROM t WHERE FALSE\n----",
 	}
-	skipped := "\n\nskipif postgresql\nstatement ok\nSELEC\n\nonlyif mysql\nhalt\n\nonlyif mysql\nstatement ok\nSELEC\n\nhalt\n\nstatement ok\nSELEC\n"
+	skipped := "\n\nskipif postgresql\nstatement ok\nSELEC\n\nonlyif mysql\nhalt\n\nonlyif mysql\nstatement " +
+		"ok\nSELEC\n\nhalt\n\nstatement ok\nSELEC\n"
 	report := run(t, strings.ReplaceAll(strings.Join(records, "\n\n")+skipped, "\n", "\r\n"))
 	if report.Passed != len(records) || report.Skipped != 2 || len(report.Failures) > 0 {
 		t.Errorf("%d passed, %d skipped, and failed: %v", report.Passed, report.Skipped, report.Failures)
@@ -69,7 +70,8 @@ func TestUpdatedKeepsFormAndLineEnds(t *testing.T) {
 }
 
 func TestMalformedFile(t *testing.T) {
-	if _, err := Run(t.Context(), "\nrecord ok\nSELECT 1", settings.Default()); err == nil || !strings.Contains(err.Error(), "line 2") {
+	if _, err := Run(t.Context(), "\nrecord ok\nSELECT 1", settings.Default()); err == nil ||
+		!strings.Contains(err.Error(), "line 2") {
 		t.Errorf("got %v", err)
 	}
 }

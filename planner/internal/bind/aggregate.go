@@ -172,7 +172,8 @@ func (s *scope) aggregate(call *ast.Call) (expr.Expr, error) {
 	err := diag.Errorf(call.Pos, "the aggregate %s is not allowed in %s", call.Name, owner.clause)
 	switch {
 	case owner != s:
-		return nil, diag.Errorf(call.Pos, "%s reads only columns of an enclosing query, which cannot aggregate them here", call.Name).
+		return nil, diag.Errorf(call.Pos,
+			"%s reads only columns of an enclosing query, which cannot aggregate them here", call.Name).
 			WithHint("compute it in a subquery or CTE of its own")
 	case s.clause == "WHERE":
 		return nil, err.WithHint("filter on an aggregate with HAVING, after GROUP BY")
@@ -228,11 +229,13 @@ func (g *grouping) argument(written *ast.Call, call *plan.AggregateCall) (expr.E
 			return nil, err
 		}
 		if separator.Of.Kind != types.KindString {
-			return nil, diag.Errorf(args[1].Position(), "the separator of %s must be text, not %s", written.Name, separator.Of)
+			return nil, diag.Errorf(args[1].Position(), "the separator of %s must be text, not %s", written.Name,
+				separator.Of)
 		}
 		call.Separator = separator.Value.Bytes
 	case len(args) != 1:
-		return nil, diag.Errorf(written.Pos, "%s takes one argument", written.Name).WithHint("write %s(column), or COUNT(*) to count rows", written.Name)
+		return nil, diag.Errorf(written.Pos, "%s takes one argument", written.Name).
+			WithHint("write %s(column), or COUNT(*) to count rows", written.Name)
 	}
 	arg, err := g.input.bind(args[0])
 	if err != nil {
@@ -261,7 +264,8 @@ func asArgument(name string, f plan.AggregateFunc, arg expr.Expr) (expr.Expr, er
 	}
 	switch {
 	case !t.IsNumeric() && t.Kind != types.KindNull:
-		return nil, diag.Errorf(0, "%s needs a number, but this is %s", name, t).WithHint("convert it with CAST, or count rows with COUNT")
+		return nil, diag.Errorf(0, "%s needs a number, but this is %s", name, t).
+			WithHint("convert it with CAST, or count rows with COUNT")
 	case f != plan.Sum && f != plan.Avg:
 		return expr.Coerce(arg, types.Double)
 	case t.Kind == types.KindNull:

@@ -105,7 +105,8 @@ func (c *correlation) pullThroughProject(node *plan.Project) (plan.Node, []expr.
 	if !ok || c.outer.isReadBy(node.Exprs...) {
 		return nil, nil, false
 	}
-	project := &plan.Project{Unary: above(input, node.Pos), Exprs: slices.Clone(node.Exprs), Output: slices.Clone(node.Output)}
+	project := &plan.Project{Unary: above(input, node.Pos), Exprs: slices.Clone(node.Exprs),
+		Output: slices.Clone(node.Output)}
 	for _, column := range setOf(input.Columns()).readBy(conditions...) {
 		if plan.IndexOf(project.Output, column.ID) < 0 {
 			addColumn(project, column, column)

@@ -23,14 +23,16 @@ func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
 	}
 	if len(create.PartitionBy) > 0 {
 		return nil, diag.Errorf(create.PartitionBy[0].Pos, "PARTITIONED BY is not supported").
-			WithHint("remove it, and the columns are kept in the records; to read values from folders' names, add a column METADATA FROM 'file.path'")
+			WithHint("remove it, and the columns are kept in the records; to read values from folders' names, add a " +
+				"column METADATA FROM 'file.path'")
 	}
 	if len(create.Options) > 0 {
 		if err := connect(table, connectorOptions(create.Options)); err != nil {
 			return nil, at(create.Name.Pos, err)
 		}
 	}
-	for _, step := range []func(*schema.Table, *ast.CreateTable) error{b.defineColumns, b.defineComputed, b.defineWatermark, defineKeys} {
+	for _, step := range []func(*schema.Table, *ast.CreateTable) error{b.defineColumns, b.defineComputed,
+		b.defineWatermark, defineKeys} {
 		if err := step(table, create); err != nil {
 			return nil, at(create.Name.Pos, err)
 		}
@@ -95,7 +97,8 @@ func (b *Binder) queryColumns(query *ast.Query, owner ast.Ident, names []ast.Ide
 	columns := make([]schema.Column, len(result.fields))
 	for i, f := range result.fields {
 		if result.find(f.name)[0] != i {
-			return nil, diag.Errorf(itemPosition(query, i), "%s would have two columns called %q", owner.Name, f.name).WithHint("rename one of them with AS")
+			return nil, diag.Errorf(itemPosition(query, i), "%s would have two columns called %q", owner.Name, f.name).
+				WithHint("rename one of them with AS")
 		}
 		columns[i] = schema.Column{Name: f.name, Type: f.value.Type()}
 	}
@@ -104,19 +107,24 @@ func (b *Binder) queryColumns(query *ast.Query, owner ast.Ident, names []ast.Ide
 
 // defineColumns adds the columns that come from a query or a connector, and then the declared ones.
 func (b *Binder) defineColumns(table *schema.Table, create *ast.CreateTable) (err error) {
-	hasPhysical := slices.ContainsFunc(create.Columns, func(def ast.ColumnDef) bool { return def.Computed == nil && def.Metadata == "" })
+	hasPhysical := slices.ContainsFunc(create.Columns, func(def ast.ColumnDef) bool {
+		return def.Computed == nil && def.Metadata == ""
+	})
 	switch {
 	case hasPhysical:
 	case create.As != nil:
 		table.Columns, err = b.queryColumns(create.As, create.Name, nil)
-		if i := slices.IndexFunc(table.Columns, func(c schema.Column) bool { return c.Type.Kind == types.KindNull }); i >= 0 {
-			err = diag.Errorf(itemPosition(create.As, i), "column %q is always NULL, so it has no type", table.Columns[i].Name).
+		if i := slices.IndexFunc(table.Columns,
+			func(c schema.Column) bool { return c.Type.Kind == types.KindNull }); i >= 0 {
+			err = diag.Errorf(itemPosition(create.As, i), "column %q is always NULL, so it has no type",
+				table.Columns[i].Name).
 				WithHint("give it one, as in CAST(NULL AS STRING)")
 		}
 	case table.Kind == schema.External:
 		err = b.infer(table)
 	default:
-		err = diag.Errorf(0, "%s has no column to store", table.Name).WithHint("list its columns, or add AS SELECT ..., or WITH ('path' = 'file.csv')")
+		err = diag.Errorf(0, "%s has no column to store", table.Name).
+			WithHint("list its columns, or add AS SELECT ..., or WITH ('path' = 'file.csv')")
 	}
 	if err != nil {
 		return err
@@ -127,7 +135,8 @@ func (b *Binder) defineColumns(table *schema.Table, create *ast.CreateTable) (er
 	}
 	for _, def := range create.Columns {
 		if taken[strings.ToLower(def.Name.Name)] {
-			return diag.Errorf(def.Name.Pos, "%s has two columns called %q", table.Name, def.Name.Name).WithHint("rename one of them; names ignore case")
+			return diag.Errorf(def.Name.Pos, "%s has two columns called %q", table.Name, def.Name.Name).
+				WithHint("rename one of them; names ignore case")
 		}
 		taken[strings.ToLower(def.Name.Name)] = true
 		if err := checkMetadata(table, def); err != nil {
@@ -145,7 +154,8 @@ func checkMetadata(table *schema.Table, def ast.ColumnDef) error {
 		return nil
 	}
 	if table.Kind != schema.External || len(table.Connector.Traits().Metadata) == 0 {
-		return diag.Errorf(def.Name.Pos, "%s has no metadata to read", table.Name).WithHint("make %s a plain column", def.Name.Name)
+		return diag.Errorf(def.Name.Pos, "%s has no metadata to read", table.Name).
+			WithHint("make %s a plain column", def.Name.Name)
 	}
 	var keys []string
 	for _, offered := range table.Connector.Traits().Metadata {
@@ -155,7 +165,8 @@ func checkMetadata(table *schema.Table, def ast.ColumnDef) error {
 		}
 		keys = append(keys, offered.Name)
 	}
-	return diag.Errorf(def.Name.Pos, "the %s connector has no metadata '%s'", table.Connector.Traits().Name, def.Metadata).
+	return diag.Errorf(def.Name.Pos, "the %s connector has no metadata '%s'", table.Connector.Traits().Name,
+		def.Metadata).
 		WithHint("write METADATA FROM with one of '%s'", strings.Join(keys, "', '")).Suggest(def.Metadata, keys)
 }
 
@@ -170,7 +181,8 @@ func (b *Binder) defineComputed(table *schema.Table, create *ast.CreateTable) er
 	first, row := len(table.Columns)-len(create.Columns), &relation{}
 	for ordinal, column := range table.Columns {
 		if ordinal < first || create.Columns[ordinal-first].Computed == nil {
-			row.fields = append(row.fields, field{name: column.Name, value: &expr.Column{ID: expr.ColumnID(ordinal), Name: column.Name, Of: column.Type}})
+			row.fields = append(row.fields, field{name: column.Name,
+				value: &expr.Column{ID: expr.ColumnID(ordinal), Name: column.Name, Of: column.Type}})
 		}
 	}
 	for i, def := range create.Columns {
@@ -202,7 +214,8 @@ func (b *Binder) defineWatermark(table *schema.Table, create *ast.CreateTable) e
 	}
 	switch column := table.Columns[places[0]]; {
 	case column.ProcessingTime:
-		return diag.Errorf(name.Pos, "%s is a processing time, which has no watermark", name.Name).WithHint("name a time that the rows hold")
+		return diag.Errorf(name.Pos, "%s is a processing time, which has no watermark", name.Name).
+			WithHint("name a time that the rows hold")
 	case !column.Type.IsTimestamp():
 		conversion := "CAST(" + name.Name + " AS TIMESTAMP(3))"
 		if column.Type.IsNumeric() {
@@ -244,18 +257,21 @@ func defineKeys(table *schema.Table, create *ast.CreateTable) (err error) {
 		}
 	} else if table.Kind == schema.External {
 		if traits := table.Connector.Traits(); traits.Gives == connector.Upserts || traits.Takes == connector.Upserts {
-			return diag.Errorf(0, "the %s connector needs a primary key", traits.Name).WithHint("add PRIMARY KEY (column) NOT ENFORCED")
+			return diag.Errorf(0, "the %s connector needs a primary key", traits.Name).
+				WithHint("add PRIMARY KEY (column) NOT ENFORCED")
 		}
 	}
 	for i, names := range create.Unique {
 		if table.Kind != schema.StoredTable {
-			return diag.Errorf(names[0].Pos, "UNIQUE can be enforced only on a stored table").WithHint("declare PRIMARY KEY (...) NOT ENFORCED")
+			return diag.Errorf(names[0].Pos, "UNIQUE can be enforced only on a stored table").
+				WithHint("declare PRIMARY KEY (...) NOT ENFORCED")
 		}
 		columns, err := keyColumns(table, names)
 		if err != nil {
 			return err
 		}
-		table.Indexes = append(table.Indexes, schema.Index{Name: fmt.Sprintf("%s_unique_%d", table.Name, i+1), Columns: columns, Unique: true})
+		table.Indexes = append(table.Indexes,
+			schema.Index{Name: fmt.Sprintf("%s_unique_%d", table.Name, i+1), Columns: columns, Unique: true})
 	}
 	return nil
 }
@@ -264,7 +280,8 @@ func keyColumns(table *schema.Table, names []ast.Ident) ([]int, error) {
 	places, err := ordinals(table, names)
 	for i, ordinal := range places {
 		if !table.Columns[ordinal].Physical() {
-			return nil, diag.Errorf(names[i].Pos, "a key cannot hold %q, which is a computed or METADATA column", names[i].Name).
+			return nil, diag.Errorf(names[i].Pos, "a key cannot hold %q, which is a computed or METADATA column",
+				names[i].Name).
 				WithHint("use the columns that the records hold")
 		}
 	}

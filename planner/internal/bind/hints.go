@@ -72,7 +72,8 @@ func (b *Binder) hintedOptions(hints []ast.Hint) []connector.Option {
 		if hint.Name.Name == "OPTIONS" {
 			options = append(options, connectorOptions(hint.Options)...)
 		} else {
-			b.warn("hint %s is ignored: after a table's name only OPTIONS applies, and join hints go after SELECT", hint.Name.Name)
+			b.warn("hint %s is ignored: after a table's name only OPTIONS applies, and join hints go after SELECT",
+				hint.Name.Name)
 		}
 	}
 	return options
@@ -85,7 +86,8 @@ func (b *Binder) hinted(table *schema.Table, hints []ast.Hint) (*schema.Table, e
 		return table, nil
 	}
 	if table.Kind != schema.External {
-		return nil, diag.Errorf(overrides[0].Pos, "%s has no connector, so it takes no OPTIONS", table.Name).WithHint("remove the hint")
+		return nil, diag.Errorf(overrides[0].Pos, "%s has no connector, so it takes no OPTIONS", table.Name).
+			WithHint("remove the hint")
 	}
 	declared := slices.Clone(table.Options)
 	for i := range declared {
@@ -99,7 +101,9 @@ func (b *Binder) hinted(table *schema.Table, hints []ast.Hint) (*schema.Table, e
 }
 
 // once returns the table that create made for the same name and options, calling it the first time.
-func (b *Binder) once(name string, options []connector.Option, create func() (*schema.Table, error)) (*schema.Table, error) {
+func (b *Binder) once(
+	name string, options []connector.Option, create func() (*schema.Table, error),
+) (*schema.Table, error) {
 	key := strconv.Quote(name)
 	for _, option := range options {
 		key += strconv.Quote(option.Key) + strconv.Quote(option.Value)
@@ -116,7 +120,9 @@ func (b *Binder) once(name string, options []connector.Option, create func() (*s
 
 func withOptions(options, overrides []connector.Option) []connector.Option {
 	kept := slices.DeleteFunc(options, func(option connector.Option) bool {
-		return slices.ContainsFunc(overrides, func(override connector.Option) bool { return strings.EqualFold(override.Key, option.Key) })
+		return slices.ContainsFunc(overrides, func(override connector.Option) bool {
+			return strings.EqualFold(override.Key, option.Key)
+		})
 	})
 	return append(kept, overrides...)
 }

@@ -42,7 +42,8 @@ func (s *scope) search(e *ast.Quantified) (*search, error) {
 	}
 	right := reads(rows.Columns())
 	if len(right) != len(left) {
-		return nil, diag.Errorf(e.Query.Pos, "this subquery gives %s, but is compared with %s", count(len(right), "column"), count(len(left), "value")).
+		return nil, diag.Errorf(e.Query.Pos, "this subquery gives %s, but is compared with %s",
+			count(len(right), "column"), count(len(left), "value")).
 			WithHint("select one column for each value")
 	}
 	q := &search{operator: anyOperator(e), left: left, rows: rows}
@@ -113,7 +114,8 @@ func (s *scope) quantified(e *ast.Quantified) (expr.Expr, error) {
 	var found, unknown expr.Expr
 	if len(q.left) > 1 {
 		doubtful, condition := q.doubts(s.Binder)
-		found, unknown = s.hasRows(filtered(q.rows, e.Pos, q.comparison)), s.hasRows(filtered(doubtful, e.Pos, condition))
+		found, unknown = s.hasRows(filtered(q.rows, e.Pos, q.comparison)),
+			s.hasRows(filtered(doubtful, e.Pos, condition))
 	} else {
 		found, unknown = s.searchOneColumn(q)
 	}

@@ -54,7 +54,8 @@ func (s *scope) with(entries []ast.CTE) (*scope, error) {
 	for _, entry := range entries {
 		name := strings.ToLower(entry.Name.Name)
 		if clause.ctes[name] != nil {
-			return nil, diag.Errorf(entry.Name.Pos, "WITH defines %q twice", entry.Name.Name).WithHint("rename one of them")
+			return nil, diag.Errorf(entry.Name.Pos, "WITH defines %q twice", entry.Name.Name).
+				WithHint("rename one of them")
 		}
 		before := *clause
 		clause.ctes[name] = &cte{CTE: entry, scope: &before}
@@ -115,7 +116,8 @@ func (b *Binder) rowCount(clause string, e ast.Expr, absent int64) (int64, error
 		return 0, err
 	}
 	if !rows.Of.IsInteger() || rows.Value.Null || rows.Value.Int < 0 {
-		return 0, diag.Errorf(e.Position(), "%s must be a whole number from 0 to %d, not %s", clause, math.MaxInt64, expr.String(rows))
+		return 0, diag.Errorf(e.Position(), "%s must be a whole number from 0 to %d, not %s", clause, math.MaxInt64,
+			expr.String(rows))
 	}
 	return rows.Value.Int, nil
 }

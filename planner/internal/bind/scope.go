@@ -191,7 +191,8 @@ func (s *scope) alias(pos diag.Pos, aliased ast.Expr) (expr.Expr, error) {
 
 func rowField(row expr.Expr, name ast.Ident) (expr.Expr, error) {
 	if row.Type().Kind != types.KindRow {
-		return nil, diag.Errorf(name.Pos, "%s has no field %q: it is %s, not a ROW", expr.String(row), name.Name, row.Type())
+		return nil, diag.Errorf(name.Pos, "%s has no field %q: it is %s, not a ROW", expr.String(row), name.Name,
+			row.Type())
 	}
 	var names []string
 	for i, f := range row.Type().Fields {
@@ -244,7 +245,8 @@ func (s *scope) unknownColumn(name ast.Ident) error {
 		return err.WithHint("if it is text, write it in single quotes: %s", types.QuoteText(name.Name))
 	}
 	if strings.HasPrefix(strings.ToLower(name.Name), "window_") {
-		err = err.WithHint("window columns come from a window function, as in FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)")
+		err = err.WithHint("window columns come from a window function, as in FROM TUMBLE(TABLE t, DESCRIPTOR(ts), " +
+			"INTERVAL '1' MINUTE)")
 	} else {
 		err = err.WithHint("the columns here are %s; text takes single quotes", list(visible))
 	}

@@ -96,8 +96,11 @@ func explainAlias(err error, where ast.Expr, items []ast.SelectItem) error {
 	}
 	ast.Walk(where, func(part ast.Expr) bool {
 		if name, ok := part.(*ast.Name); ok && name.Position() == fault.Pos &&
-			slices.ContainsFunc(items, func(item ast.SelectItem) bool { return strings.EqualFold(item.Alias.Name, name.Parts[0].Name) }) {
-			fault.Hint = "WHERE comes before the select list and cannot see its aliases: repeat the expression, or use HAVING for an aggregate and QUALIFY for a rank"
+			slices.ContainsFunc(items, func(item ast.SelectItem) bool {
+				return strings.EqualFold(item.Alias.Name, name.Parts[0].Name)
+			}) {
+			fault.Hint = "WHERE comes before the select list and cannot see its aliases: repeat the expression, or " +
+				"use HAVING for an aggregate and QUALIFY for a rank"
 		}
 		return true
 	})
@@ -191,7 +194,9 @@ func (s *scope) output(rows plan.Node, block *ast.Select, items []item, query *a
 		result.fields = append(result.fields, field{name: it.name, value: value})
 	}
 	inOrder := s.withAliases(block.Items).in("ORDER BY", h)
-	places, err := each(query.OrderBy, func(key ast.OrderItem) (int, error) { return result.sortPlace(inOrder, key.Expr) })
+	places, err := each(query.OrderBy, func(key ast.OrderItem) (int, error) {
+		return result.sortPlace(inOrder, key.Expr)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -231,7 +236,8 @@ func (l *selectList) sortPlace(s *scope, key ast.Expr) (int, error) {
 	}
 	if name, ok := key.(*ast.Name); ok && len(name.Parts) == 1 {
 		if places := l.find(name.Parts[0].Name); places != nil {
-			if slices.ContainsFunc(places, func(i int) bool { return !expr.Same(l.fields[i].value, l.fields[places[0]].value) }) {
+			if slices.ContainsFunc(places,
+				func(i int) bool { return !expr.Same(l.fields[i].value, l.fields[places[0]].value) }) {
 				return 0, s.ambiguous(name.Parts[0])
 			}
 			return places[0], nil
@@ -261,7 +267,8 @@ func position(clause string, key ast.Expr, columns int) (place int, ok bool, err
 	if n, err := strconv.Atoi(number.Text); err == nil && n >= 1 && n <= columns {
 		return n - 1, true, nil
 	}
-	return 0, true, diag.Errorf(number.Pos, "%s %s is not a position in the select list, which has %s", clause, number.Text, count(columns, "column")).
+	return 0, true, diag.Errorf(number.Pos, "%s %s is not a position in the select list, which has %s", clause,
+		number.Text, count(columns, "column")).
 		WithHint("positions start at 1")
 }
 

@@ -51,12 +51,14 @@ func (b *Binder) unify(operation *ast.SetOperation, operands []ast.Body, branche
 		columns := branch.Columns()
 		if len(columns) != len(shared) {
 			return diag.Errorf(operands[i].Position(), "this side of %s has %s, but the first has %d",
-				operation.Operator, count(len(columns), "column"), len(shared)).WithHint("select the same columns on both sides, with NULL for one that is missing")
+				operation.Operator, count(len(columns), "column"), len(shared)).
+				WithHint("select the same columns on both sides, with NULL for one that is missing")
 		}
 		for place, column := range columns {
 			common, ok := expr.CommonType(shared[place], column.Of)
 			if !ok {
-				return diag.Errorf(operands[i].Position(), "column %d of %s is %s here, but %s before", place+1, operation.Operator, column.Of, shared[place]).
+				return diag.Errorf(operands[i].Position(), "column %d of %s is %s here, but %s before", place+1,
+					operation.Operator, column.Of, shared[place]).
 					WithHint("convert one of them with CAST")
 			}
 			shared[place] = common

@@ -150,7 +150,8 @@ func (s *scope) scalar(e *ast.Subquery) (expr.Expr, error) {
 	}
 	columns := rows.Columns()
 	if len(columns) != 1 {
-		return nil, diag.Errorf(e.Pos, "a subquery used as a value must give one column, but this gives %d", len(columns)).
+		return nil, diag.Errorf(e.Pos, "a subquery used as a value must give one column, but this gives %d",
+			len(columns)).
 			WithHint("select one column, or join the subquery in FROM")
 	}
 	if project, ok := rows.(*plan.Project); ok {

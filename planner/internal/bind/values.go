@@ -19,7 +19,8 @@ func (s *scope) values(values *ast.Values, targets []schema.Column) (plan.Node, 
 	if err := checkWidth(values.Pos, width); err != nil {
 		return nil, err
 	}
-	node := &plan.Values{Leaf: plan.Leaf{Properties: plan.Properties{Pos: values.Pos}}, Rows: len(values.Rows), Data: make([]plan.ValuesColumn, width)}
+	node := &plan.Values{Leaf: plan.Leaf{Properties: plan.Properties{Pos: values.Pos}}, Rows: len(values.Rows),
+		Data: make([]plan.ValuesColumn, width)}
 	for place := range node.Data {
 		node.Data[place].Computed = map[int]expr.Expr{}
 	}
@@ -107,7 +108,8 @@ func (c valuesColumn) target(targets []schema.Column) (schema.Column, error) {
 		}
 		shared, ok := expr.CommonType(target.Type, value.Type())
 		if !ok {
-			return target, diag.Errorf(c.pos(row), "this value is %s, but those above it are %s", value.Type(), target.Type).
+			return target, diag.Errorf(c.pos(row), "this value is %s, but those above it are %s", value.Type(),
+				target.Type).
 				WithHint("convert it with CAST(... AS %s)", target.Type)
 		}
 		target.Type = shared

@@ -23,7 +23,8 @@ func (b *Binder) Insert(insert *ast.Insert) (*Statement, error) {
 		return nil, err
 	}
 	if table.Kind == schema.View || table.Kind == schema.MaterializedView {
-		return nil, diag.Errorf(insert.Table.Pos, "%s is a view, so it cannot be written", table.Name).WithHint("insert into the tables that it reads")
+		return nil, diag.Errorf(insert.Table.Pos, "%s is a view, so it cannot be written", table.Name).
+			WithHint("insert into the tables that it reads")
 	}
 	return b.Fill(table, insert.Table.Pos, insert.Columns, insert.Query)
 }
@@ -31,7 +32,8 @@ func (b *Binder) Insert(insert *ast.Insert) (*Statement, error) {
 // Fill binds a query as the named columns of a table, or as all that can be written. The others are NULL.
 func (b *Binder) Fill(table *schema.Table, pos diag.Pos, names []ast.Ident, query *ast.Query) (*Statement, error) {
 	if table.Kind == schema.External && !table.Connector.Traits().Writable {
-		return nil, diag.Errorf(pos, "%s cannot be written: the %s connector only gives rows", table.Name, table.Connector.Traits().Name)
+		return nil, diag.Errorf(pos, "%s cannot be written: the %s connector only gives rows", table.Name,
+			table.Connector.Traits().Name)
 	}
 	targets, err := targetColumns(table, names)
 	if err != nil {
@@ -60,7 +62,9 @@ func isWritable(column schema.Column) bool { return column.Computed == nil && !c
 
 func targetColumns(table *schema.Table, names []ast.Ident) ([]schema.Column, error) {
 	if names == nil {
-		return slices.DeleteFunc(slices.Clone(table.Columns), func(column schema.Column) bool { return !isWritable(column) }), nil
+		return slices.DeleteFunc(slices.Clone(table.Columns), func(column schema.Column) bool {
+			return !isWritable(column)
+		}), nil
 	}
 	places, err := ordinals(table, names)
 	if err != nil {
@@ -69,7 +73,8 @@ func targetColumns(table *schema.Table, names []ast.Ident) ([]schema.Column, err
 	targets := make([]schema.Column, len(places))
 	for i, ordinal := range places {
 		if targets[i] = table.Columns[ordinal]; !isWritable(targets[i]) {
-			return nil, diag.Errorf(names[i].Pos, "column %q is computed or VIRTUAL, so it cannot be written", names[i].Name).WithHint("leave it out")
+			return nil, diag.Errorf(names[i].Pos, "column %q is computed or VIRTUAL, so it cannot be written",
+				names[i].Name).WithHint("leave it out")
 		}
 	}
 	return targets, nil
@@ -115,7 +120,8 @@ func (b *Binder) rowsFor(table *schema.Table, targets []schema.Column, query *as
 	for _, target := range targets {
 		names = append(names, target.Name)
 	}
-	return nil, diag.Errorf(query.Pos, "%s takes %s here, but each row has %d", table.Name, count(len(targets), "value"), len(rows.Columns())).
+	return nil, diag.Errorf(query.Pos, "%s takes %s here, but each row has %d", table.Name,
+		count(len(targets), "value"), len(rows.Columns())).
 		WithHint("give one for each of %s, or list the columns after the table's name", list(names))
 }
 
@@ -176,7 +182,8 @@ func record(table *schema.Table, given map[string]expr.Expr) (fields []field, me
 		case value != nil:
 			fields = append(fields, field{name: column.Name, value: value})
 		case column.NotNull:
-			return nil, nil, diag.Errorf(0, "column %q cannot be NULL, but is given no value", column.Name).WithHint("add it to the list of columns")
+			return nil, nil, diag.Errorf(0, "column %q cannot be NULL, but is given no value", column.Name).
+				WithHint("add it to the list of columns")
 		default:
 			fields = append(fields, field{name: column.Name, value: expr.Null(column.Type)})
 		}
@@ -198,8 +205,10 @@ func (b *Binder) choose(verb string, written *ast.Table, where ast.Expr) (*chang
 		return nil, err
 	}
 	if table.Kind != schema.StoredTable {
-		what := map[schema.Kind]string{schema.StoredStream: "an append-only stream", schema.External: "a connector's table"}[table.Kind]
-		return nil, diag.Errorf(written.Name.Pos, "%s needs a stored table, but %s is %s", verb, table.Name, cmp.Or(what, "a view")).
+		what := map[schema.Kind]string{schema.StoredStream: "an append-only stream",
+			schema.External: "a connector's table"}[table.Kind]
+		return nil, diag.Errorf(written.Name.Pos, "%s needs a stored table, but %s is %s", verb, table.Name,
+			cmp.Or(what, "a view")).
 			WithHint("a table whose rows can change is declared by CREATE TABLE without WITH")
 	}
 	from, err := b.rootScope().named(written)

@@ -62,7 +62,8 @@ func (p *Planner) join(join *plan.Join) error {
 // disabled also knows Flink's names for the two forms of a hash join.
 func (p *Planner) disabled(c candidate) bool {
 	isOff := func(name plan.Algorithm) bool { return slices.Contains(p.Settings.DisabledOperators, string(name)) }
-	return isOff(c.algorithm) || c.broadcasts() && isOff(plan.BroadcastHashJoin) || c.shuffles() && isOff("ShuffleHashJoin")
+	return isOff(c.algorithm) || c.broadcasts() && isOff(plan.BroadcastHashJoin) ||
+		c.shuffles() && isOff("ShuffleHashJoin")
 }
 
 func (c candidate) broadcasts() bool { return c.algorithm == plan.HashJoin && !c.partitioned }
@@ -147,13 +148,15 @@ func (p *Planner) hashJoins(join *plan.Join, side plan.Side) []candidate {
 	inMemory := "equal keys, and " + name + " fits in memory"
 	return []candidate{
 		{algorithm: plan.HashJoin, build: side, partitioned: parallel, work: work, reason: inMemory, lastResort: !fits},
-		{algorithm: plan.HashJoin, build: side, partitioned: !parallel, work: work, reason: inMemory, lastResort: !fits},
+		{algorithm: plan.HashJoin, build: side, partitioned: !parallel, work: work, reason: inMemory,
+			lastResort: !fits},
 		{
 			algorithm: plan.HybridHashJoin, build: side, work: work, lastResort: fits || kept < leastKeptShare,
 			reason: "equal keys, and only part of " + name + " fits in memory",
 		},
 		{
-			algorithm: plan.GraceHashJoin, build: side, work: cost.Hash(build, probe, pairs, 1), lastResort: kept >= leastKeptShare,
+			algorithm: plan.GraceHashJoin, build: side, work: cost.Hash(build, probe, pairs,
+				1), lastResort: kept >= leastKeptShare,
 			reason: "equal keys, and " + name + " is many times the memory",
 		},
 	}
@@ -166,7 +169,8 @@ func (p *Planner) loopJoins(join *plan.Join, side plan.Side) []candidate {
 		reason = "too few pairs to be worth sorting"
 	}
 	return []candidate{
-		{algorithm: plan.BlockNestedLoopJoin, build: side, work: cost.BlockLoop(build, probe), reason: reason, lastResort: keyed},
+		{algorithm: plan.BlockNestedLoopJoin, build: side, work: cost.BlockLoop(build, probe), reason: reason,
+			lastResort: keyed},
 		{algorithm: plan.NestedLoopJoin, build: side, work: cost.Loop(build, probe), lastResort: true},
 	}
 }

@@ -222,7 +222,8 @@ func (o *optimizer) deliverToSink(root plan.Node) (plan.Node, error) {
 	case sink.Final:
 		table, ends := o.streams.Table(root)
 		if !ends {
-			return nil, diag.Errorf(root.Props().Pos, "%s takes its rows when the query ends, and this query never does", sink.Name).
+			return nil, diag.Errorf(root.Props().Pos,
+				"%s takes its rows when the query ends, and this query never does", sink.Name).
 				WithHint("add a LIMIT, or insert into a table that has a connector")
 		}
 		return table, nil

@@ -75,7 +75,9 @@ func (g *Generator) grouped(item string, input func() []Row, columns []scalar, g
 			return []Row{mapped(len(calls), func(c int) Value { return calls[c].eval(all) })}
 		}
 		return mapped(len(split), func(i int) Row {
-			return append(split[i][0].pick(groups), mapped(len(calls), func(c int) Value { return calls[c].eval(split[i]) })...)
+			return append(split[i][0].pick(groups), mapped(len(calls), func(c int) Value {
+				return calls[c].eval(split[i])
+			})...)
 		})
 	})
 }

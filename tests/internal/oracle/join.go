@@ -81,17 +81,23 @@ func (g *Generator) subquery(a, b Query) Query {
 	var condition scalar
 	switch form {
 	case 0:
-		condition = scalar{"EXISTS (SELECT 1 " + rest + ")", Number, func(row Row) Value { return truth(len(partners(row, right, s.link)) > 0) }}
-	case 1:
-		condition = scalar{fmt.Sprintf("%s IN (SELECT %s %s)", outer.sql, inner.sql, rest), Number, func(row Row) Value {
-			pairs := partners(row, right, s.link)
-			return decide(mapped(len(pairs), func(i int) Value { return compare(outer, "=", inner).eval(pairs[i]) }), 1)
+		condition = scalar{"EXISTS (SELECT 1 " + rest + ")", Number, func(row Row) Value {
+			return truth(len(partners(row, right, s.link)) > 0)
 		}}
+	case 1:
+		condition = scalar{fmt.Sprintf("%s IN (SELECT %s %s)", outer.sql, inner.sql, rest), Number,
+			func(row Row) Value {
+				pairs := partners(row, right, s.link)
+				return decide(mapped(len(pairs), func(i int) Value {
+					return compare(outer, "=", inner).eval(pairs[i])
+				}), 1)
+			}}
 	default:
 		call := g.call(s.right)
-		condition = compare(outer, oneOf(g, "<", "=", ">="), scalar{fmt.Sprintf("(SELECT %s %s)", call.sql, rest), Number, func(row Row) Value {
-			return call.eval(partners(row, right, s.link))
-		}})
+		condition = compare(outer, oneOf(g, "<", "=", ">="),
+			scalar{fmt.Sprintf("(SELECT %s %s)", call.sql, rest), Number, func(row Row) Value {
+				return call.eval(partners(row, right, s.link))
+			}})
 	}
 	if g.IntN(2) == 0 {
 		condition = not(condition)

@@ -75,7 +75,9 @@ func selecting(list []scalar, rest string, rows func() []Row) Query {
 		Columns: mapped(len(list), func(c int) Type { return list[c].of }),
 		Answer: func() []Row {
 			input := rows()
-			return mapped(len(input), func(i int) Row { return mapped(len(list), func(c int) Value { return list[c].eval(input[i]) }) })
+			return mapped(len(input), func(i int) Row {
+				return mapped(len(list), func(c int) Value { return list[c].eval(input[i]) })
+			})
 		},
 	}
 }
@@ -117,7 +119,9 @@ func (g *Generator) scan(t *Table) Query {
 func (g *Generator) filter(q Query) Query {
 	item, columns := g.from(q, 0)
 	condition := g.condition(columns)
-	return g.project(item+" WHERE "+condition.sql, func() []Row { return where(q.Answer(), condition.eval) }, eventTimeOf(q, columns), columns)
+	return g.project(item+" WHERE "+condition.sql, func() []Row {
+		return where(q.Answer(), condition.eval)
+	}, eventTimeOf(q, columns), columns)
 }
 
 func (g *Generator) distinct(q Query) Query {
@@ -155,18 +159,25 @@ func (g *Generator) setOperation(a, b Query) Query {
 				return truth(partner >= 0 == (operator == "INTERSECT ALL"))
 			})
 		default:
-			return distinct(where(l, func(row Row) Value { return truth(contains(r, row) == (operator == "INTERSECT")) }))
+			return distinct(where(l, func(row Row) Value {
+				return truth(contains(r, row) == (operator == "INTERSECT"))
+			}))
 		}
 	}
-	return Query{SQL: left.SQL + " " + operator + " " + right.SQL, Columns: left.Columns, Answer: answer, timed: keepTime && operator == "UNION ALL"}
+	return Query{SQL: left.SQL + " " + operator + " " + right.SQL, Columns: left.Columns, Answer: answer,
+		timed: keepTime && operator == "UNION ALL"}
 }
 
 // ordering draws an ORDER BY of every column, so that only equal rows tie.
 func (g *Generator) ordering(columns []scalar) (sql string, sorted func([]Row) []Row) {
 	order, direction := g.Perm(len(columns)), oneOf(g, "ASC", "DESC")
-	sql = "ORDER BY " + strings.Join(mapped(len(order), func(i int) string { return columns[order[i]].sql + " " + direction }), ", ")
+	sql = "ORDER BY " + strings.Join(mapped(len(order), func(i int) string {
+		return columns[order[i]].sql + " " + direction
+	}), ", ")
 	return sql, func(rows []Row) []Row {
-		rows = slices.SortedFunc(slices.Values(rows), func(a, b Row) int { return slices.Compare(a.pick(order), b.pick(order)) })
+		rows = slices.SortedFunc(slices.Values(rows), func(a, b Row) int {
+			return slices.Compare(a.pick(order), b.pick(order))
+		})
 		if direction == "DESC" {
 			slices.Reverse(rows)
 		}
@@ -204,5 +215,7 @@ func (g *Generator) top(q Query) Query {
 	})
 	outer, outerColumns := g.from(numbered, 0)
 	condition := compare(outerColumns[len(columns)], "<=", constant(Number, Value(keep)))
-	return g.project(outer+" WHERE "+condition.sql, func() []Row { return where(numbered.Answer(), condition.eval) }, nil, outerColumns)
+	return g.project(outer+" WHERE "+condition.sql, func() []Row {
+		return where(numbered.Answer(), condition.eval)
+	}, nil, outerColumns)
 }

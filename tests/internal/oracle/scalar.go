@@ -35,8 +35,11 @@ func strict(a scalar, operator string, b scalar, apply func(a, b Value) Value) s
 }
 
 func compare(a scalar, operator string, b scalar) scalar {
-	less, equal, greater := strings.Contains(operator, "<"), strings.Contains(operator, "="), strings.Contains(operator, ">")
-	return strict(a, operator, b, func(x, y Value) Value { return truth(less && x < y || equal && x == y || greater && x > y) })
+	less, equal, greater := strings.Contains(operator, "<"), strings.Contains(operator, "="),
+		strings.Contains(operator, ">")
+	return strict(a, operator, b, func(x, y Value) Value {
+		return truth(less && x < y || equal && x == y || greater && x > y)
+	})
 }
 
 func notDistinct(a, b scalar) scalar {
@@ -80,12 +83,13 @@ func isNull(a scalar) scalar {
 }
 
 func choose(condition, a, b scalar) scalar {
-	return scalar{fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", condition.sql, a.sql, b.sql), a.of, func(row Row) Value {
-		if condition.eval(row) == 1 {
-			return a.eval(row)
-		}
-		return b.eval(row)
-	}}
+	return scalar{fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", condition.sql, a.sql, b.sql), a.of,
+		func(row Row) Value {
+			if condition.eval(row) == 1 {
+				return a.eval(row)
+			}
+			return b.eval(row)
+		}}
 }
 
 func shifted(t scalar, seconds int) scalar {
@@ -93,7 +97,9 @@ func shifted(t scalar, seconds int) scalar {
 	if seconds < 0 {
 		sign = "-"
 	}
-	interval := scalar{fmt.Sprintf("INTERVAL '%d' SECOND", max(seconds, -seconds)), Time, func(Row) Value { return Value(seconds) }}
+	interval := scalar{fmt.Sprintf("INTERVAL '%d' SECOND", max(seconds, -seconds)), Time, func(Row) Value {
+		return Value(seconds)
+	}}
 	return strict(t, sign, interval, func(x, y Value) Value { return x + y })
 }
 

@@ -62,7 +62,8 @@ func (t *Table) Create() string {
 // Insert adds a random row, and returns the statement that does the same.
 func (t *Table) Insert(random *rand.Rand) string {
 	t.clock += Value(random.IntN(4))
-	row := Row{Value(random.IntN(6)), nullable(random, 3), nullable(random, 3), nullable(random, 6), t.clock - Value(random.IntN(delaySeconds))}
+	row := Row{Value(random.IntN(6)), nullable(random, 3), nullable(random, 3), nullable(random, 6),
+		t.clock - Value(random.IntN(delaySeconds))}
 	if t.Kind == Keyed {
 		t.Rows = slices.DeleteFunc(t.Rows, func(old Row) bool { return old[idColumn] == row[idColumn] })
 	}
@@ -90,7 +91,8 @@ func (t *Table) Change(random *rand.Rand) string {
 			row[column] = to
 		}
 	}
-	return fmt.Sprintf("UPDATE %s SET %s = %s %s", t.Name, columnNames[column], TableColumns[column].literal(to), condition)
+	return fmt.Sprintf("UPDATE %s SET %s = %s %s", t.Name, columnNames[column], TableColumns[column].literal(to),
+		condition)
 }
 
 func nullable(random *rand.Rand, below int) Value {

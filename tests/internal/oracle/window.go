@@ -15,7 +15,8 @@ func (g *Generator) windowItem(function string, q Query, partition, intervals st
 	columns = append(columnsOf(q, alias, 0),
 		scalar{alias + ".window_start", Time, func(row Row) Value { return row[width] }},
 		scalar{alias + ".window_end", Time, func(row Row) Value { return row[width+1] }})
-	return fmt.Sprintf("TABLE(%s((%s)%s, DESCRIPTOR(c%d), %s)) AS %s", function, q.SQL, partition, width-1, intervals, alias), columns
+	return fmt.Sprintf("TABLE(%s((%s)%s, DESCRIPTOR(c%d), %s)) AS %s", function, q.SQL, partition, width-1, intervals,
+		alias), columns
 }
 
 // grid draws TUMBLE, HOP or CUMULATE windows.
