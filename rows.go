@@ -81,7 +81,8 @@ func (db *DB) startRows(
 		return nil, ErrClosed
 	}
 	var hasResult bool
-	if rows.header, hasResult = <-output.header; !hasResult && rows.err != nil {
+	rows.header, hasResult = <-output.header
+	if !hasResult && rows.err != nil {
 		return nil, rows.err
 	}
 	return rows, nil

@@ -197,7 +197,8 @@ func rowValue(t types.Type, parts []any, zone *time.Location) (types.Value, erro
 	row := types.Value{Fields: make([]types.Value, len(parts))}
 	for i, field := range t.Fields {
 		var err error
-		if row.Fields[i], err = columnValue(field.Type, parts[i], zone); err != nil {
+		row.Fields[i], err = columnValue(field.Type, parts[i], zone)
+		if err != nil {
 			return row, fmt.Errorf("field %s: %w", field.Name, err)
 		}
 	}

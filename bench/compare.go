@@ -146,7 +146,8 @@ func (l *lab) formats() error {
 		}
 		q.name += " from " + format
 		for i := range q.inputs {
-			if q.inputs[i], err = l.convert(q.inputs[i], format); err != nil {
+			q.inputs[i], err = l.convert(q.inputs[i], format)
+			if err != nil {
 				return err
 			}
 		}

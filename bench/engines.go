@@ -85,7 +85,8 @@ func (l *lab) timeFlink(script string, settings ...string) (m measurement, err e
 	if !l.withFlink {
 		return m, nil
 	}
-	if m, err = l.flink(script, settings...); err != nil {
+	m, err = l.flink(script, settings...)
+	if err != nil {
 		return m, err
 	}
 	m.wall, err = time.ParseDuration(m.lastLine())

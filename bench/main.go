@@ -61,10 +61,12 @@ func run() (err error) {
 	flag.BoolVar(&l.withFlink, "flink", true, "run Flink, which takes most of the time")
 	only := flag.String("only", "", "run only the queries whose names match this regular expression")
 	flag.Parse()
-	if l.only, err = regexp.Compile(*only); err != nil {
+	l.only, err = regexp.Compile(*only)
+	if err != nil {
 		return err
 	}
-	if l.work, err = filepath.Abs(l.work); err != nil {
+	l.work, err = filepath.Abs(l.work)
+	if err != nil {
 		return err
 	}
 	chosen, err := chooseSuites(flag.Args())

@@ -59,7 +59,8 @@ func (l *lab) query(folder, name string, scale float64) (*query, error) {
 	sql, duckDBSQL, _ := strings.Cut(string(content), duckDBMark)
 	q := &query{name: name, sql: bare(sql), duckDBSQL: bare(cmp.Or(duckDBSQL, sql)),
 		toCSV: strings.Contains(sql, csvSinkMark)}
-	if q.inputs, err = l.inputsOf(q.sql, scale); err != nil {
+	q.inputs, err = l.inputsOf(q.sql, scale)
+	if err != nil {
 		return nil, err
 	}
 	described, err := measure(l.streamsql(q.declarations() + "CREATE VIEW outcome AS " + q.sql + "; DESCRIBE outcome"))

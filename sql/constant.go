@@ -119,7 +119,8 @@ func (c *cursor) intervalUnits() (first, last timeUnit) {
 		return first, first
 	}
 	pos := c.pos()
-	if last = c.unit(); (first.months > 0) != (last.months > 0) || last.size() >= first.size() {
+	last = c.unit()
+	if (first.months > 0) != (last.months > 0) || last.size() >= first.size() {
 		fail(diag.Errorf(pos, "there is no interval of %s TO %s", first.name, last.name))
 	}
 	return first, last

@@ -31,7 +31,8 @@ func (c *cursor) create() ast.Statement {
 func (c *cursor) objectKind(kinds ...ast.ObjectKind) ast.ObjectKind {
 	names := make([]string, len(kinds))
 	for i, kind := range kinds {
-		if names[i] = string(kind); c.accept(names[i]) {
+		names[i] = string(kind)
+		if c.accept(names[i]) {
 			return kind
 		}
 	}
@@ -198,7 +199,8 @@ func (c *cursor) columnAttribute(table *ast.CreateTable, column *ast.ColumnDef) 
 	case c.accept("UNIQUE"):
 		table.Unique = append(table.Unique, []ast.Ident{column.Name})
 	case c.accept("METADATA"):
-		if column.Metadata = column.Name.Name; c.accept("FROM") {
+		column.Metadata = column.Name.Name
+		if c.accept("FROM") {
 			column.Metadata = c.stringValue()
 		}
 		column.Virtual = c.accept("VIRTUAL")

@@ -79,7 +79,8 @@ func (w *rewriter) arguments(function *ast.Call) builder {
 			fail(w.expected(`FROM or ","`))
 		}
 	}
-	if function.Star = w.accept("*"); function.Star || w.done() {
+	function.Star = w.accept("*")
+	if function.Star || w.done() {
 		return build
 	}
 	function.Distinct = !w.accept("ALL") && w.accept("DISTINCT")

@@ -219,14 +219,16 @@ func (c *cursor) rowLimit(query *ast.Query) {
 		switch {
 		case query.Limit == nil && c.accept("LIMIT ALL"):
 		case query.Limit == nil && c.accept("LIMIT"):
-			if query.Limit = c.rowCount(); query.Offset == nil && c.accept(",") {
+			query.Limit = c.rowCount()
+			if query.Offset == nil && c.accept(",") {
 				query.Offset, query.Limit = query.Limit, c.rowCount()
 			}
 		case query.Offset == nil && c.accept("OFFSET"):
 			query.Offset = c.rowCount()
 			c.accept("ROWS", "ROW")
 		case query.Limit == nil && c.accept("FETCH FIRST", "FETCH NEXT"):
-			if query.Limit = (&ast.Literal{Pos: c.pos(), Kind: ast.Integer, Text: "1"}); !c.isAny("ROW", "ROWS") {
+			query.Limit = (&ast.Literal{Pos: c.pos(), Kind: ast.Integer, Text: "1"})
+			if !c.isAny("ROW", "ROWS") {
 				query.Limit = c.rowCount()
 			}
 			c.accept("ROWS", "ROW")

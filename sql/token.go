@@ -49,11 +49,13 @@ func skipBlanks(text string, offset int) int {
 		switch {
 		case unicode.IsSpace(r) || r == byteOrderMark:
 		case strings.HasPrefix(rest, "--"):
-			if size = strings.IndexAny(rest, "\r\n"); size < 0 {
+			size = strings.IndexAny(rest, "\r\n")
+			if size < 0 {
 				return len(text)
 			}
 		case strings.HasPrefix(rest, "/*") && !strings.HasPrefix(rest, "/*+"):
-			if size = commentLength(rest); size < 0 {
+			size = commentLength(rest)
+			if size < 0 {
 				return offset
 			}
 		default:
@@ -89,7 +91,8 @@ func classify(text string) (kind tokenKind, length int) {
 	case first == '_' || unicode.IsLetter(first):
 		return wordToken, wordLength(text)
 	case strings.HasPrefix(text, "/*"):
-		if length = commentLength(text); length < 0 {
+		length = commentLength(text)
+		if length < 0 {
 			return unclosedToken, len(text)
 		}
 		return hintToken, length
@@ -111,7 +114,8 @@ func quoted(text string, open int, kind tokenKind) (tokenKind, int) {
 		if inside < 0 {
 			return unclosedToken, len(text)
 		}
-		if end += inside + 1; end < len(text) && text[end] == text[open] {
+		end += inside + 1
+		if end < len(text) && text[end] == text[open] {
 			continue
 		}
 		if !utf8.ValidString(text[:end]) {

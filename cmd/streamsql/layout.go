@@ -84,7 +84,8 @@ func (l *layout) measure(rows [][]string, leaveRoom bool) {
 func (l *layout) shrink() {
 	kept, room := 1, l.maxWidth-1-min(l.widths[0], narrowest)-cellFrame
 	for ; kept < len(l.widths); kept++ {
-		if room -= min(l.widths[kept], narrowest) + cellFrame; room < 0 {
+		room -= min(l.widths[kept], narrowest) + cellFrame
+		if room < 0 {
 			break
 		}
 	}
@@ -137,7 +138,8 @@ func (l *layout) whole(rows [][]string) (string, error) {
 	}
 	alignment := make(tw.Alignment, len(l.widths))
 	for i := range alignment {
-		if alignment[i] = tw.AlignLeft; l.numeric[i] {
+		alignment[i] = tw.AlignLeft
+		if l.numeric[i] {
 			alignment[i] = tw.AlignRight
 		}
 	}
@@ -173,7 +175,8 @@ func (l *layout) appendHead(dst []byte) []byte {
 func (l *layout) appendRow(dst []byte, row []string) []byte {
 	for i := range l.widths {
 		cell, width := l.fit(i, row[i])
-		if dst = append(dst, "│ "...); !l.numeric[i] {
+		dst = append(dst, "│ "...)
+		if !l.numeric[i] {
 			dst = append(dst, cell...)
 		}
 		for range l.widths[i] - width {

@@ -41,7 +41,8 @@ type tabKey struct {
 
 // filter sees each key before the editor acts on it.
 func (t *tabKey) filter(key rune) (_ rune, keep bool) {
-	if t.pasted = key == pastedTab; t.pasted {
+	t.pasted = key == pastedTab
+	if t.pasted {
 		return readline.CharTab, true
 	}
 	return key, true

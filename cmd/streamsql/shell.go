@@ -51,7 +51,8 @@ func runShell(signals *signals, r *runner) (err error) {
 	if r.screen.colour {
 		config.Painter = keywordPainter{}
 	}
-	if s.editor, err = readline.NewEx(config); err != nil {
+	s.editor, err = readline.NewEx(config)
+	if err != nil {
 		return err
 	}
 	defer closeInto(&err, s.editor)
@@ -89,7 +90,8 @@ func (s *shell) readEntry() (string, error) {
 		if err != nil {
 			return "", err // an unfinished statement never runs: it could be a DELETE without its WHERE
 		}
-		if entry += line + "\n"; isCommand(entry) || sql.Complete(entry) {
+		entry += line + "\n"
+		if isCommand(entry) || sql.Complete(entry) {
 			s.remember(entry)
 			return entry, nil
 		}

@@ -78,7 +78,8 @@ func (t *tableOutput) add(batch *vector.Batch, i int) error {
 		return err
 	}
 	t.held = append(t.held, row)
-	if t.heldSize += len(t.scratch); t.maxRows == 0 && (len(t.held) >= heldRows || t.heldSize >= heldBytes) {
+	t.heldSize += len(t.scratch)
+	if t.maxRows == 0 && (len(t.held) >= heldRows || t.heldSize >= heldBytes) {
 		return t.startFlowing()
 	}
 	return nil

@@ -27,7 +27,8 @@ func newTestCommand(screen *screen, f *flags) *cobra.Command {
 			if len(paths) == 0 {
 				return usageError{errors.New("name at least one .slt file or folder")}
 			}
-			if t.settings, err = f.settings(screen); err != nil {
+			t.settings, err = f.settings(screen)
+			if err != nil {
 				return err
 			}
 			limitMemory(t.settings.MemoryLimit)

@@ -31,7 +31,8 @@ func TestStreamsKeepOrderAndStopTheirProducers(t *testing.T) {
 	var got []int
 	enough := errors.New("enough")
 	streams := NewStreams(3, func(n int) error {
-		if got = append(got, n); len(got) == wanted {
+		got = append(got, n)
+		if len(got) == wanted {
 			return enough
 		}
 		return nil

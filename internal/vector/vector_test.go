@@ -84,7 +84,8 @@ func TestEncodingsReadBack(t *testing.T) {
 	for i := range rows {
 		rest := slices.Concat(DecodeRow(fromRows.Columns, AppendRow(nil, batch.Columns, i)),
 			DecodeKey(fromKeys.Columns, AppendKey(nil, batch.Columns, i)))
-		if fromRows.Len, fromKeys.Len = i+1, i+1; len(rest) > 0 {
+		fromRows.Len, fromKeys.Len = i+1, i+1
+		if len(rest) > 0 {
 			t.Fatalf("row %d leaves %x", i, rest)
 		}
 	}

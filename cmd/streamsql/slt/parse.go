@@ -48,7 +48,8 @@ func parse(lines []string) ([]record, error) {
 				return nil, fmt.Errorf("line %d: expected \"statement ok\", \"statement error\" or a query such as "+
 					"\"query IT rowsort\", found %q", r.line, lines[i])
 			}
-			if i = r.parseBody(lines, i+1); r.sql == "" {
+			i = r.parseBody(lines, i+1)
+			if r.sql == "" {
 				return nil, fmt.Errorf("line %d: the record has no SQL", r.line)
 			}
 			records, skipped = append(records, r), false
@@ -86,7 +87,8 @@ func (r *record) parseHead(words []string) (ok bool) {
 func (r *record) parseBody(lines []string, i int) int {
 	var sql []string
 	for ; i < len(lines) && strings.TrimSpace(lines[i]) != "" && !r.hasSeparator; i++ {
-		if r.hasSeparator = strings.TrimSpace(lines[i]) == "----"; !r.hasSeparator && lines[i][0] != '#' {
+		r.hasSeparator = strings.TrimSpace(lines[i]) == "----"
+		if !r.hasSeparator && lines[i][0] != '#' {
 			sql = append(sql, lines[i])
 		}
 	}

@@ -126,7 +126,8 @@ func (r *runner) check(record *record, values []string) Failure {
 		if first, ok := r.labels[record.label]; ok && first != sum {
 			return Failure{Problem: fmt.Sprintf("the result differs from the first one labelled %s", record.label)}
 		}
-		if r.labels[record.label] = sum; len(record.expected) == 0 {
+		r.labels[record.label] = sum
+		if len(record.expected) == 0 {
 			return Failure{}
 		}
 	}
@@ -147,7 +148,8 @@ func difference(want, got []string) string {
 		return text
 	}
 	lines := strings.Split(strings.TrimSuffix(string(diff.Diff("", indent(want), "", indent(got))), "\n"), "\n")
-	if lines = lines[min(headLines, len(lines)):]; len(lines) > mostLines {
+	lines = lines[min(headLines, len(lines)):]
+	if len(lines) > mostLines {
 		lines = append(lines[:mostLines], fmt.Sprintf("... and %d more lines", len(lines)-mostLines))
 	}
 	return "wrong result (- expected, + actual):\n" + strings.Join(lines, "\n")

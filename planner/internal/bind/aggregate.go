@@ -132,7 +132,7 @@ func (g *grouping) lift(e expr.Expr) (expr.Expr, error) {
 	switch e := e.(type) {
 	case *expr.Column:
 		if g.ungrouped[e.ID] {
-			return nil, diag.Errorf(g.uses[e.ID], "column %q is neither grouped nor aggregated", e.Name).
+			return nil, diag.GroupingError.Errorf(g.uses[e.ID], "column %q is neither grouped nor aggregated", e.Name).
 				WithHint("add it to GROUP BY, or use an aggregate such as MAX(%s)", e.Name)
 		}
 	case *expr.Call:
@@ -169,10 +169,10 @@ func (s *scope) aggregate(call *ast.Call) (expr.Expr, error) {
 	if owner.grouping != nil && !owner.grouping.closed {
 		return owner.grouping.addCall(call)
 	}
-	err := diag.Errorf(call.Pos, "the aggregate %s is not allowed in %s", call.Name, owner.clause)
+	err := diag.GroupingError.Errorf(call.Pos, "the aggregate %s is not allowed in %s", call.Name, owner.clause)
 	switch {
 	case owner != s:
-		return nil, diag.Errorf(call.Pos,
+		return nil, diag.GroupingError.Errorf(call.Pos,
 			"%s reads only columns of an enclosing query, which cannot aggregate them here", call.Name).
 			WithHint("compute it in a subquery or CTE of its own")
 	case s.clause == "WHERE":
@@ -203,7 +203,8 @@ func (g *grouping) addCall(written *ast.Call) (*expr.Column, error) {
 		call.Arg = g.compute(arg)
 	}
 	for _, known := range g.node.Calls {
-		if call.Output = known.Output; call == known {
+		call.Output = known.Output
+		if call == known {
 			return known.Output, nil
 		}
 	}
@@ -229,7 +230,8 @@ func (g *grouping) argument(written *ast.Call, call *plan.AggregateCall) (expr.E
 			return nil, err
 		}
 		if separator.Of.Kind != types.KindString {
-			return nil, diag.Errorf(args[1].Position(), "the separator of %s must be text, not %s", written.Name,
+			return nil, diag.DatatypeMismatch.Errorf(args[1].Position(), "the separator of %s must be text, not %s",
+				written.Name,
 				separator.Of)
 		}
 		call.Separator = separator.Value.Bytes
@@ -264,7 +266,7 @@ func asArgument(name string, f plan.AggregateFunc, arg expr.Expr) (expr.Expr, er
 	}
 	switch {
 	case !t.IsNumeric() && t.Kind != types.KindNull:
-		return nil, diag.Errorf(0, "%s needs a number, but this is %s", name, t).
+		return nil, diag.DatatypeMismatch.Errorf(0, "%s needs a number, but this is %s", name, t).
 			WithHint("convert it with CAST, or count rows with COUNT")
 	case f != plan.Sum && f != plan.Avg:
 		return expr.Coerce(arg, types.Double)

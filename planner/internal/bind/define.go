@@ -22,7 +22,7 @@ func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
 		table.Kind = schema.StoredStream
 	}
 	if len(create.PartitionBy) > 0 {
-		return nil, diag.Errorf(create.PartitionBy[0].Pos, "PARTITIONED BY is not supported").
+		return nil, diag.NotSupported.Errorf(create.PartitionBy[0].Pos, "PARTITIONED BY is not supported").
 			WithHint("remove it, and the columns are kept in the records; to read values from folders' names, add a " +
 				"column METADATA FROM 'file.path'")
 	}
@@ -48,7 +48,8 @@ func (b *Binder) View(create *ast.CreateView) (*schema.Table, []*schema.Table, e
 	}
 	b.args, b.openViews = nil, []*schema.Table{view}
 	var err error
-	if view.Columns, err = b.queryColumns(create.Query, create.Name, create.Columns); err != nil {
+	view.Columns, err = b.queryColumns(create.Query, create.Name, create.Columns)
+	if err != nil {
 		return nil, nil, err
 	}
 	return view, b.reads, nil
@@ -56,7 +57,8 @@ func (b *Binder) View(create *ast.CreateView) (*schema.Table, []*schema.Table, e
 
 func connect(table *schema.Table, options []connector.Option) (err error) {
 	table.Kind, table.Options = schema.External, options
-	if table.Connector, err = registry.Connect(options); err != nil {
+	table.Connector, err = registry.Connect(options)
+	if err != nil {
 		return err
 	}
 	traits := table.Connector.Traits()
@@ -97,7 +99,8 @@ func (b *Binder) queryColumns(query *ast.Query, owner ast.Ident, names []ast.Ide
 	columns := make([]schema.Column, len(result.fields))
 	for i, f := range result.fields {
 		if result.find(f.name)[0] != i {
-			return nil, diag.Errorf(itemPosition(query, i), "%s would have two columns called %q", owner.Name, f.name).
+			return nil, diag.DuplicateColumn.Errorf(itemPosition(query, i), "%s would have two columns called %q",
+				owner.Name, f.name).
 				WithHint("rename one of them with AS")
 		}
 		columns[i] = schema.Column{Name: f.name, Type: f.value.Type()}
@@ -135,7 +138,7 @@ func (b *Binder) defineColumns(table *schema.Table, create *ast.CreateTable) (er
 	}
 	for _, def := range create.Columns {
 		if taken[strings.ToLower(def.Name.Name)] {
-			return diag.Errorf(def.Name.Pos, "%s has two columns called %q", table.Name, def.Name.Name).
+			return diag.DuplicateColumn.Errorf(def.Name.Pos, "%s has two columns called %q", table.Name, def.Name.Name).
 				WithHint("rename one of them; names ignore case")
 		}
 		taken[strings.ToLower(def.Name.Name)] = true
@@ -221,7 +224,8 @@ func (b *Binder) defineWatermark(table *schema.Table, create *ast.CreateTable) e
 		if column.Type.IsNumeric() {
 			conversion = "TO_TIMESTAMP_LTZ(" + name.Name + ", 3)"
 		}
-		return diag.Errorf(name.Pos, "a watermark needs a TIMESTAMP, but %s is %s", name.Name, column.Type).
+		return diag.DatatypeMismatch.Errorf(name.Pos, "a watermark needs a TIMESTAMP, but %s is %s", name.Name,
+			column.Type).
 			WithHint("add a computed column, such as event_time AS %s, and put the watermark on that", conversion)
 	}
 	delay, err := b.watermarkDelay(create.Watermark)
@@ -234,7 +238,8 @@ func (b *Binder) watermarkDelay(watermark *ast.Watermark) (delay time.Duration, 
 	base := watermark.Expr
 	if call, ok := base.(*ast.Call); ok && call.Name == ast.Subtract {
 		base = call.Args[0]
-		if delay, err = b.fixedLength("a watermark's delay", call.Args[1]); err != nil {
+		delay, err = b.fixedLength("a watermark's delay", call.Args[1])
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -248,7 +253,8 @@ func (b *Binder) watermarkDelay(watermark *ast.Watermark) (delay time.Duration, 
 
 func defineKeys(table *schema.Table, create *ast.CreateTable) (err error) {
 	if create.Key != nil {
-		if table.Key, err = keyColumns(table, create.Key.Columns); err != nil {
+		table.Key, err = keyColumns(table, create.Key.Columns)
+		if err != nil {
 			return err
 		}
 		table.KeyEnforced = create.Key.Enforced && table.Kind != schema.External

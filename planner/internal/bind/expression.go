@@ -28,7 +28,8 @@ func each[From, To any](items []From, convert func(From) (To, error)) ([]To, err
 	results := make([]To, len(items))
 	for i, item := range items {
 		var err error
-		if results[i], err = convert(item); err != nil {
+		results[i], err = convert(item)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -42,7 +43,7 @@ func (s *scope) condition(e ast.Expr) (expr.Expr, error) {
 		return nil, err
 	}
 	if t := value.Type(); t.Kind != types.KindBoolean && t.Kind != types.KindNull {
-		return nil, diag.Errorf(e.Position(), "%s needs a condition, but this is %s", s.clause, t).
+		return nil, diag.DatatypeMismatch.Errorf(e.Position(), "%s needs a condition, but this is %s", s.clause, t).
 			WithHint("compare it with something, or test it with IS NOT NULL")
 	}
 	return expr.Coerce(value, types.Boolean)
@@ -151,7 +152,7 @@ func (s *scope) call(e *ast.Call) (expr.Expr, error) {
 		return s.aggregate(e)
 	}
 	if kind, _, _ := strings.Cut(e.Name, "_"); slices.Contains([]string{"TUMBLE", "HOP", "SESSION"}, kind) {
-		return nil, diag.Errorf(e.Pos, "%s is not supported here: a window is a table function", e.Name).
+		return nil, diag.NotSupported.Errorf(e.Pos, "%s is not supported here: a window is a table function", e.Name).
 			WithHint("write FROM %s(TABLE t, DESCRIPTOR(ts), INTERVAL ...) GROUP BY window_start, window_end", kind)
 	}
 	return s.scalarCall(e)
@@ -160,7 +161,7 @@ func (s *scope) call(e *ast.Call) (expr.Expr, error) {
 func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 	switch {
 	case e.Name != ast.Between && !expr.IsFunction(e.Name):
-		return nil, diag.Errorf(e.Pos, "unknown function %s", e.Name).
+		return nil, diag.UndefinedFunction.Errorf(e.Pos, "unknown function %s", e.Name).
 			WithHint("SHOW FUNCTIONS lists the functions").Suggest(e.Name, Functions())
 	case e.Star || e.Distinct || e.Filter != nil:
 		return nil, diag.Errorf(e.Pos, "%s is not an aggregate, so it takes no *, DISTINCT or FILTER", e.Name)
@@ -239,7 +240,8 @@ func (s *scope) caseConditions(e *ast.Case, tests []ast.Expr) ([]expr.Expr, erro
 	}
 	operand, conditions := values[0], values[1:]
 	for i, value := range conditions {
-		if conditions[i], err = s.newCall(expr.Equal, operand, value); err != nil {
+		conditions[i], err = s.newCall(expr.Equal, operand, value)
+		if err != nil {
 			return nil, at(tests[i].Position(), err)
 		}
 	}

@@ -52,7 +52,8 @@ func (s *scope) arguments(function string, written []ast.Expr) ([]expr.Expr, err
 	for i, e := range written {
 		if isParameter(e) {
 			s.expect(e, wanted[i])
-			if args[i], err = s.expression(e); err != nil {
+			args[i], err = s.expression(e)
+			if err != nil {
 				return nil, err
 			}
 		}

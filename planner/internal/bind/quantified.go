@@ -47,7 +47,8 @@ func (s *scope) search(e *ast.Quantified) (*search, error) {
 			WithHint("select one column for each value")
 	}
 	q := &search{operator: anyOperator(e), left: left, rows: rows}
-	if q.comparison, err = s.newCall(q.operator, asRow(left), asRow(right)); err != nil {
+	q.comparison, err = s.newCall(q.operator, asRow(left), asRow(right))
+	if err != nil {
 		return nil, at(e.Pos, err)
 	}
 	return q, s.repeat(e.Pos, q.comparison, 2)

@@ -21,7 +21,8 @@ type cte struct {
 // query binds a query that stands in s. The result's columns have the query's names.
 func (s *scope) query(query *ast.Query) (plan.Node, error) {
 	if s.nesting > maxNesting {
-		return nil, diag.Errorf(query.Pos, "queries, views and CTEs are nested too deeply: the limit is %d", maxNesting)
+		return nil, diag.LimitExceeded.Errorf(query.Pos,
+			"queries, views and CTEs are nested too deeply: the limit is %d", maxNesting)
 	}
 	s.nesting++
 	defer func() { s.nesting-- }()

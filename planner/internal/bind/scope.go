@@ -161,7 +161,8 @@ func (s *scope) name(name *ast.Name) (expr.Expr, error) {
 	owner.grouping.noteUse(found.value, name.Position())
 	value := found.value
 	for _, part := range found.rest {
-		if value, err = rowField(value, part); err != nil {
+		value, err = rowField(value, part)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -191,7 +192,8 @@ func (s *scope) alias(pos diag.Pos, aliased ast.Expr) (expr.Expr, error) {
 
 func rowField(row expr.Expr, name ast.Ident) (expr.Expr, error) {
 	if row.Type().Kind != types.KindRow {
-		return nil, diag.Errorf(name.Pos, "%s has no field %q: it is %s, not a ROW", expr.String(row), name.Name,
+		return nil, diag.DatatypeMismatch.Errorf(name.Pos, "%s has no field %q: it is %s, not a ROW", expr.String(row),
+			name.Name,
 			row.Type())
 	}
 	var names []string
@@ -201,7 +203,7 @@ func rowField(row expr.Expr, name ast.Ident) (expr.Expr, error) {
 		}
 		names = append(names, f.Name)
 	}
-	return nil, diag.Errorf(name.Pos, "%s has no field %q", expr.String(row), name.Name).
+	return nil, diag.UndefinedColumn.Errorf(name.Pos, "%s has no field %q", expr.String(row), name.Name).
 		WithHint("its fields are %s", list(names)).Suggest(name.Name, names)
 }
 
@@ -212,7 +214,7 @@ func (s *scope) ambiguous(name ast.Ident) error {
 			choices = append(choices, table.name+"."+name.Name)
 		}
 	}
-	err := diag.Errorf(name.Pos, "column %q is ambiguous", name.Name)
+	err := diag.AmbiguousColumn.Errorf(name.Pos, "column %q is ambiguous", name.Name)
 	if len(choices) < 2 {
 		return err.WithHint("give the columns of that name different aliases")
 	}
@@ -240,7 +242,7 @@ func (s *scope) unknownColumn(name ast.Ident) error {
 	for outer := s; outer != nil; outer = outer.parent {
 		visible = append(visible, outer.from.names()...)
 	}
-	err := diag.Errorf(name.Pos, "unknown column %q", name.Name)
+	err := diag.UndefinedColumn.Errorf(name.Pos, "unknown column %q", name.Name)
 	if len(visible) == 0 {
 		return err.WithHint("if it is text, write it in single quotes: %s", types.QuoteText(name.Name))
 	}
@@ -254,12 +256,12 @@ func (s *scope) unknownColumn(name ast.Ident) error {
 }
 
 func noSuchColumn(table string, name ast.Ident, columns []string) error {
-	return diag.Errorf(name.Pos, "%s has no column %q", table, name.Name).
+	return diag.UndefinedColumn.Errorf(name.Pos, "%s has no column %q", table, name.Name).
 		WithHint("its columns are %s", list(columns)).Suggest(name.Name, columns)
 }
 
 func (s *scope) unknownSource(name ast.Ident) error {
-	err := diag.Errorf(name.Pos, "no table is called %q here", name.Name)
+	err := diag.UndefinedTable.Errorf(name.Pos, "no table is called %q here", name.Name)
 	var visible []string
 	for outer := s; outer != nil; outer = outer.parent {
 		for _, table := range outer.from.sources {

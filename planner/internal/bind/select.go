@@ -33,17 +33,21 @@ func (s *scope) block(block *ast.Select, query *ast.Query) (plan.Node, error) {
 	}
 	s.computed = map[ast.Expr]*expr.Column{}
 	late := lateExpressions(block, query)
-	if rows, err = s.group(rows, block, items, late); err != nil {
+	rows, err = s.group(rows, block, items, late)
+	if err != nil {
 		return nil, err
 	}
 	named := s.withAliases(block.Items)
-	if rows, err = named.filter("HAVING", rows, block.Having); err != nil {
+	rows, err = named.filter("HAVING", rows, block.Having)
+	if err != nil {
 		return nil, err
 	}
-	if rows, err = named.ranks(rows, late); err != nil {
+	rows, err = named.ranks(rows, late)
+	if err != nil {
 		return nil, err
 	}
-	if rows, err = named.filter("QUALIFY", rows, block.Qualify); err != nil {
+	rows, err = named.filter("QUALIFY", rows, block.Qualify)
+	if err != nil {
 		return nil, err
 	}
 	return s.output(rows, block, items, query)
@@ -166,7 +170,8 @@ func (s *scope) star(entry ast.SelectItem) ([]field, error) {
 		return nil, err
 	}
 	if row.Type().Kind != types.KindRow {
-		return nil, diag.Errorf(first.Pos, "%s is %s, but .* needs a table or a ROW", expr.String(row), row.Type())
+		return nil, diag.DatatypeMismatch.Errorf(first.Pos, "%s is %s, but .* needs a table or a ROW", expr.String(row),
+			row.Type())
 	}
 	return each(row.Type().Fields, func(f types.Field) (field, error) {
 		value, err := rowField(row, ast.Ident{Name: f.Name})
@@ -212,7 +217,8 @@ func (s *scope) output(rows plan.Node, block *ast.Select, items []item, query *a
 		}
 		rows = sort
 	}
-	if rows, err = s.limit(rows, query); err != nil {
+	rows, err = s.limit(rows, query)
+	if err != nil {
 		return nil, err
 	}
 	if len(columns) > len(items) {

@@ -57,7 +57,8 @@ func (b *Binder) unify(operation *ast.SetOperation, operands []ast.Body, branche
 		for place, column := range columns {
 			common, ok := expr.CommonType(shared[place], column.Of)
 			if !ok {
-				return diag.Errorf(operands[i].Position(), "column %d of %s is %s here, but %s before", place+1,
+				return diag.DatatypeMismatch.Errorf(operands[i].Position(), "column %d of %s is %s here, but %s before",
+					place+1,
 					operation.Operator, column.Of, shared[place]).
 					WithHint("convert one of them with CAST")
 			}
@@ -71,7 +72,8 @@ func (b *Binder) unify(operation *ast.SetOperation, operands []ast.Body, branche
 		fields := fieldsOf(branch)
 		for place := range fields {
 			var err error
-			if fields[place].value, err = expr.Coerce(fields[place].value, shared[place]); err != nil {
+			fields[place].value, err = expr.Coerce(fields[place].value, shared[place])
+			if err != nil {
 				return at(operands[i].Position(), err)
 			}
 		}

@@ -117,7 +117,8 @@ func (s *scope) subquery(e ast.Expr) (value expr.Expr, err error) {
 		value, err = s.scalar(e)
 	case *ast.Exists:
 		var rows plan.Node
-		if rows, err = s.existing(e); err == nil {
+		rows, err = s.existing(e)
+		if err == nil {
 			value = s.hasRows(rows)
 		}
 	case *ast.Quantified:

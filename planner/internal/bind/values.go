@@ -68,7 +68,8 @@ func (s *scope) unionOfRows(values *plan.Values, inputs map[int]plan.Node) plan.
 	for row := range values.Rows {
 		fields := fieldsOf(values)
 		for place, column := range values.Data {
-			if fields[place].value = column.Computed[row]; fields[place].value == nil {
+			fields[place].value = column.Computed[row]
+			if fields[place].value == nil {
 				fields[place].value = &expr.Literal{Value: column.Constants.Value(row), Of: values.Output[place].Of}
 			}
 		}
@@ -108,7 +109,8 @@ func (c valuesColumn) target(targets []schema.Column) (schema.Column, error) {
 		}
 		shared, ok := expr.CommonType(target.Type, value.Type())
 		if !ok {
-			return target, diag.Errorf(c.pos(row), "this value is %s, but those above it are %s", value.Type(),
+			return target, diag.DatatypeMismatch.Errorf(c.pos(row), "this value is %s, but those above it are %s",
+				value.Type(),
 				target.Type).
 				WithHint("convert it with CAST(... AS %s)", target.Type)
 		}

@@ -19,11 +19,12 @@ func (b *Binder) Insert(insert *ast.Insert) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	if table, err = b.hinted(table, insert.Hints); err != nil {
+	table, err = b.hinted(table, insert.Hints)
+	if err != nil {
 		return nil, err
 	}
 	if table.Kind == schema.View || table.Kind == schema.MaterializedView {
-		return nil, diag.Errorf(insert.Table.Pos, "%s is a view, so it cannot be written", table.Name).
+		return nil, diag.WrongObjectType.Errorf(insert.Table.Pos, "%s is a view, so it cannot be written", table.Name).
 			WithHint("insert into the tables that it reads")
 	}
 	return b.Fill(table, insert.Table.Pos, insert.Columns, insert.Query)
@@ -32,7 +33,8 @@ func (b *Binder) Insert(insert *ast.Insert) (*Statement, error) {
 // Fill binds a query as the named columns of a table, or as all that can be written. The others are NULL.
 func (b *Binder) Fill(table *schema.Table, pos diag.Pos, names []ast.Ident, query *ast.Query) (*Statement, error) {
 	if table.Kind == schema.External && !table.Connector.Traits().Writable {
-		return nil, diag.Errorf(pos, "%s cannot be written: the %s connector only gives rows", table.Name,
+		return nil, diag.WrongObjectType.Errorf(pos, "%s cannot be written: the %s connector only gives rows",
+			table.Name,
 			table.Connector.Traits().Name)
 	}
 	targets, err := targetColumns(table, names)
@@ -45,7 +47,8 @@ func (b *Binder) Fill(table *schema.Table, pos diag.Pos, names []ast.Ident, quer
 	}
 	given := map[string]expr.Expr{}
 	for i, column := range rows.Columns() {
-		if given[targets[i].Name], err = b.assign(itemPosition(query, i), column, targets[i]); err != nil {
+		given[targets[i].Name], err = b.assign(itemPosition(query, i), column, targets[i])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +75,8 @@ func targetColumns(table *schema.Table, names []ast.Ident) ([]schema.Column, err
 	}
 	targets := make([]schema.Column, len(places))
 	for i, ordinal := range places {
-		if targets[i] = table.Columns[ordinal]; !isWritable(targets[i]) {
+		targets[i] = table.Columns[ordinal]
+		if !isWritable(targets[i]) {
 			return nil, diag.Errorf(names[i].Pos, "column %q is computed or VIRTUAL, so it cannot be written",
 				names[i].Name).WithHint("leave it out")
 		}
@@ -93,7 +97,8 @@ func ordinals(table *schema.Table, names []ast.Ident) ([]int, error) {
 		case places == nil:
 			return 0, noSuchColumn(table.Name, name, columns.names())
 		case seen[places[0]]:
-			return 0, diag.Errorf(name.Pos, "column %q is named twice", name.Name).WithHint("remove one of them")
+			return 0, diag.DuplicateColumn.Errorf(name.Pos, "column %q is named twice", name.Name).
+				WithHint("remove one of them")
 		}
 		seen[places[0]] = true
 		return places[0], nil
@@ -139,7 +144,8 @@ func itemPosition(query *ast.Query, place int) diag.Pos {
 func (b *Binder) assign(pos diag.Pos, value expr.Expr, target schema.Column) (expr.Expr, error) {
 	converted, err := expr.Coerce(value, target.Type)
 	if err != nil {
-		return nil, diag.Errorf(pos, "column %q is %s, but this value is %s", target.Name, target.Type, value.Type()).
+		return nil, diag.DatatypeMismatch.Errorf(pos, "column %q is %s, but this value is %s", target.Name, target.Type,
+			value.Type()).
 			WithHint("convert it with CAST(... AS %s), or check the order of the columns", target.Type)
 	}
 	if _, isLiteral := value.(*expr.Literal); !isLiteral {
@@ -149,7 +155,7 @@ func (b *Binder) assign(pos diag.Pos, value expr.Expr, target schema.Column) (ex
 		converted, err = b.compute(cast)
 	}
 	if err != nil {
-		return nil, diag.Errorf(pos, "this value does not fit column %q: %v", target.Name, err)
+		return nil, diag.DataException.Errorf(pos, "this value does not fit column %q: %v", target.Name, err)
 	}
 	return converted, nil
 }
@@ -174,7 +180,8 @@ func record(table *schema.Table, given map[string]expr.Expr) (fields []field, me
 		value := given[column.Name]
 		switch {
 		case column.Metadata != "" && value != nil:
-			if value, err = expr.NewCast(value, metadataType(table, column.Metadata), false); err != nil {
+			value, err = expr.NewCast(value, metadataType(table, column.Metadata), false)
+			if err != nil {
 				return nil, nil, err
 			}
 			extra, metadata = append(extra, field{name: column.Name, value: value}), append(metadata, column.Metadata)
@@ -182,7 +189,8 @@ func record(table *schema.Table, given map[string]expr.Expr) (fields []field, me
 		case value != nil:
 			fields = append(fields, field{name: column.Name, value: value})
 		case column.NotNull:
-			return nil, nil, diag.Errorf(0, "column %q cannot be NULL, but is given no value", column.Name).
+			return nil, nil, diag.NotNullViolation.Errorf(0, "column %q cannot be NULL, but is given no value",
+				column.Name).
 				WithHint("add it to the list of columns")
 		default:
 			fields = append(fields, field{name: column.Name, value: expr.Null(column.Type)})
@@ -207,7 +215,8 @@ func (b *Binder) choose(verb string, written *ast.Table, where ast.Expr) (*chang
 	if table.Kind != schema.StoredTable {
 		what := map[schema.Kind]string{schema.StoredStream: "an append-only stream",
 			schema.External: "a connector's table"}[table.Kind]
-		return nil, diag.Errorf(written.Name.Pos, "%s needs a stored table, but %s is %s", verb, table.Name,
+		return nil, diag.WrongObjectType.Errorf(written.Name.Pos, "%s needs a stored table, but %s is %s", verb,
+			table.Name,
 			cmp.Or(what, "a view")).
 			WithHint("a table whose rows can change is declared by CREATE TABLE without WITH")
 	}
@@ -258,7 +267,8 @@ func (b *Binder) Update(statement *ast.Update) (*Statement, error) {
 		if err != nil {
 			return nil, err
 		}
-		if given[targets[i].Name], err = b.assign(assignment.Value.Position(), value, targets[i]); err != nil {
+		given[targets[i].Name], err = b.assign(assignment.Value.Position(), value, targets[i])
+		if err != nil {
 			return nil, err
 		}
 	}

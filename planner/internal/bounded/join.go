@@ -110,7 +110,8 @@ func (p *Planner) demanded(join *plan.Join, candidates []candidate) (kept []cand
 	if kept != nil {
 		return kept, demand
 	}
-	if kept = matching(func(c candidate) bool { return string(c.algorithm) == p.Settings.JoinAlgorithm }); len(kept) > 0 {
+	kept = matching(func(c candidate) bool { return string(c.algorithm) == p.Settings.JoinAlgorithm })
+	if len(kept) > 0 {
 		return kept, "'join.algorithm' asks for it"
 	}
 	return candidates, ""

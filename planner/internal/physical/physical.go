@@ -82,11 +82,13 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 		root = reorder.Joins(root, o.tables.Estimator)
 	}
 	rewrite.ExtractKeys(root, ids)
-	if root, err = o.choose(root); err != nil {
+	root, err = o.choose(root)
+	if err != nil {
 		return Result{}, err
 	}
 	if o.mode != stream.Batch && !sortedAtEnd {
-		if root, err = o.deliver(root); err != nil {
+		root, err = o.deliver(root)
+		if err != nil {
 			return Result{}, err
 		}
 	}
@@ -177,7 +179,8 @@ func placeHints(root plan.Node) {
 func (o *optimizer) choose(node plan.Node) (_ plan.Node, err error) {
 	columns := node.Columns()
 	for _, input := range node.Inputs() {
-		if *input, err = o.choose(*input); err != nil {
+		*input, err = o.choose(*input)
+		if err != nil {
 			return nil, err
 		}
 	}
