@@ -79,6 +79,8 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 	switch node := node.(type) {
 	case *plan.Scan:
 		m.operator = b.scan(&m.env, node, merge)
+	case *plan.Normalize:
+		m.operator, err = changelog.NewNormalize(&m.env, node, inputs[0], b.config.Host.Warn)
 	case *plan.Limit:
 		m.operator = newLimit(&m.env, node, inputs[0], b.retirements[scansBefore:])
 	default:
@@ -109,8 +111,6 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		return newToStream(inputs[0]), nil
 	case *plan.DropLate:
 		return newDropLate(env, inputs[0]), nil
-	case *plan.Normalize:
-		return changelog.NewNormalize(env, node, inputs[0])
 	case *plan.Upsert:
 		return changelog.NewUpsert(env, node, inputs[0])
 	case *plan.MiniBatch:
@@ -133,7 +133,7 @@ func (b *builder) scan(env *flow.Env, node *plan.Scan, merge *source.Merge) flow
 	if !node.Streaming {
 		return b.sources.Scan(env, node)
 	}
-	scan, retire := merge.Scan(node)
+	scan, retire := merge.Scan(changelog.Widen(node))
 	b.retirements = append(b.retirements, retire)
 	return scan
 }

@@ -135,7 +135,7 @@ null
 		"line 10: ...not a Debezium"}
 	request := connectortest.Request(fields("id", types.Int, "n", types.Int))
 	check(t, "debezium-json", request, []example{{"no key", events, nil, want}})
-	request.Key, want[3] = []int{0}, "+U1|12"
+	request.Key, want[1], want[3] = []int{0}, "-U1|NULL", "+U1|12"
 	check(t, "debezium-json", request, []example{{"key", events, nil, want}})
 }
 
@@ -148,8 +148,45 @@ func TestDebeziumSpellings(t *testing.T) {
 		{"days before 1970", created(`{"born":-1}`), nil, []string{"1969-12-31|NULL|NULL"}},
 		{"too many days", created(`{"born":20240131}`), nil, []string{"line 1: column born...not a valid DATE"}},
 		{"base64", created(`{"price":"AOs="}`), nil, []string{"line 1: column price...decimal.handling.mode=string"}},
+		{"base64 like a number", created(`{"price":"1e02"}`), nil, []string{"line 1: column price...base64"}},
+		{"its own scale", created(`{"price":{"scale":1,"value":"/xU="}}`), nil, []string{"NULL|-23.50|NULL"}},
 		{"a count of no unit", created(`{"at":1706696100000000}`), nil, []string{"line 1: column at...microseconds"}},
 	})
+}
+
+func TestDebeziumReadsBySchema(t *testing.T) {
+	const debezium, connect = "io.debezium.time.", "org.apache.kafka.connect.data."
+	for _, e := range []struct {
+		logical, value string
+		as             types.Type
+		want           string
+	}{
+		{debezium + "Time", "36900123", types.Time(3), "10:15:00.123"},
+		{debezium + "MicroTime", "36900123", types.Time(6), "00:00:36.900123"},
+		{debezium + "NanoTime", "36900123456789", types.Time(0), "10:15:00"},
+		{debezium + "MicroTime", "86400000000", types.Time(0), "line 1: ...not a valid TIME"},
+		{debezium + "ZonedTime", `"10:15:00Z"`, types.Time(0), "10:15:00"},
+		{debezium + "Timestamp", "-1", types.Timestamp(3), "1969-12-31 23:59:59.999"},
+		{debezium + "MicroTimestamp", "1714979289123456", types.Timestamp(6), "2024-05-06 07:08:09.123456"},
+		{debezium + "NanoTimestamp", "1714979289123456789", types.TimestampLTZ(3), "2024-05-06 07:08:09.123"},
+		{debezium + "MicroTimestamp", "1714979289123456", types.BigInt, "1714979289123456"},
+		{connect + "Timestamp", "86400000", types.Date, "1970-01-02"},
+		{connect + "Date", "1", types.Timestamp(0), "1970-01-02 00:00:00"},
+		{connect + "Decimal", `"AOs="`, types.Decimal(10, 3), "2.350"},
+		{connect + "Decimal", `"1234"`, types.Decimal(10, 2), "-26588.24"},
+		{connect + "Decimal", `"AOs="`, types.Double, "2.35"},
+		{connect + "Decimal", "12.5", types.Decimal(10, 2), "12.50"},
+		{connect + "Decimal", `"1234"`, types.Decimal(4, 2), "line 1: ...out of range"},
+		{"", `"1234"`, types.Decimal(10, 2), "1234.00"},
+		{"", "36900123", types.Time(3), "line 1: ...no schema gives its unit"},
+	} {
+		event := `{"schema":{"fields":[{"field":"after","fields":[{"field":"V","name":"` + e.logical +
+			`","parameters":{"scale":"2"}}]}]},"payload":{"op":"c","after":{"V":` + e.value + "}}}"
+		got := read(newFormat(t, "debezium-json"), connectortest.Request(fields("v", e.as)), event)
+		if !connectortest.Matches(got, []string{e.want}) {
+			t.Errorf("%s %s as %s: got %q, want %q", e.logical, e.value, e.as, got, e.want)
+		}
+	}
 }
 
 func TestDebeziumEnvelope(t *testing.T) {

@@ -1,65 +1,158 @@
 package json
 
 import (
-	"errors"
+	"bytes"
+	"encoding/base64"
+	stdjson "encoding/json"
 	"fmt"
-	"strconv"
 
+	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// This file has what Debezium takes from Kafka Connect: its schemas, and its spellings of values.
+// This file reads times and decimals as Debezium and Kafka Connect spell them: as counts and in base64.
 
-// readConnectValue appends a value that Connect spells in its own way, or else explains the fault.
-// Only a date tells its unit; a decimal's scale and a time's unit are in the schema, if anywhere.
-func readConnectValue(v *vector.Vector, t types.Type, value []byte, fault error) error {
-	count, isCount := text.ParseInt(value)
-	_, isNumber := text.ParseFloat(value, 64)
-	switch {
-	case t.Kind == types.KindDate && isCount && count >= types.MinTimestamp/types.Day && count <= types.MaxTimestamp/types.Day:
-		v.AppendInt(count * types.Day)
-		return nil
-	case t.IsTimestamp() && isCount:
-		return errors.New(text.Excerpt(value) + " is a count since 1970: declare the column BIGINT, and add one such as " +
-			"ts AS TO_TIMESTAMP_LTZ(n, 3) for milliseconds, or (n, 6) for microseconds")
-	case t.Kind == types.KindDecimal && !isNumber:
-		return fmt.Errorf("%w; Debezium writes decimals in base64 unless its connector has decimal.handling.mode=string", fault)
-	default:
-		return fault
-	}
+const decimalName = "org.apache.kafka.connect.data.Decimal"
+
+// timeCount is a logical type that counts units since midnight or since 1970.
+type timeCount struct {
+	ofDay bool
+	// A count is multiplied by micros, and divided by perMicro.
+	micros, perMicro int64
 }
 
-var connectTypes = map[types.Kind]string{
-	types.KindBoolean: "boolean", types.KindTinyInt: "int8", types.KindSmallInt: "int16", types.KindInt: "int32",
-	types.KindBigInt: "int64", types.KindFloat: "float", types.KindDouble: "double", types.KindBytes: "bytes",
+var dayCount = timeCount{false, types.Day, 1}
+
+var timeCounts = map[string]timeCount{
+	"io.debezium.time.Date":                   dayCount,
+	"io.debezium.time.Time":                   {true, types.Millisecond, 1},
+	"io.debezium.time.MicroTime":              {true, 1, 1},
+	"io.debezium.time.NanoTime":               {true, 1, 1000},
+	"io.debezium.time.Timestamp":              {false, types.Millisecond, 1},
+	"io.debezium.time.MicroTimestamp":         {false, 1, 1},
+	"io.debezium.time.NanoTimestamp":          {false, 1, 1000},
+	"org.apache.kafka.connect.data.Date":      dayCount,
+	"org.apache.kafka.connect.data.Time":      {true, types.Millisecond, 1},
+	"org.apache.kafka.connect.data.Timestamp": {false, types.Millisecond, 1},
 }
 
-// envelopeSchema describes the events that debeziumEncoder writes.
-func envelopeSchema(fields []types.Field) []byte {
-	row := types.Row(fields...)
-	event := types.Row(types.Field{Name: "before", Type: row}, types.Field{Name: "after", Type: row}, types.Field{Name: "op", Type: types.String})
-	return append(appendSchema(nil, event), '}')
+func isTemporal(t types.Type) bool {
+	return t.Kind == types.KindDate || t.Kind == types.KindTime || t.IsTimestamp()
 }
 
-// appendSchema leaves its object open. Times are text, as they are written.
-func appendSchema(dst []byte, t types.Type) []byte {
-	dst = append(dst, `{"optional":true,"type":`...)
-	switch name, plain := connectTypes[t.Kind]; {
-	case plain:
-		return strconv.AppendQuote(dst, name)
-	case t.Kind == types.KindDecimal:
-		return fmt.Appendf(dst, `"bytes","name":"org.apache.kafka.connect.data.Decimal","version":1,"parameters":{"scale":"%d"}`, t.Scale)
-	case t.Kind != types.KindRow:
-		return append(dst, `"string"`...)
-	}
-	dst = append(dst, `"struct","fields":[`...)
-	for i, field := range t.Fields {
-		if i > 0 {
-			dst = append(dst, ',')
+// connectScalars is scalars for a column of numbers or times. schemas may be nil, and so may each of them.
+func (c *column) connectScalars(
+	data []byte, values []format.Span, schemas []*connectSchema, inferred bool, block *format.Block,
+) *vector.Vector {
+	v, temporal := vector.New(c.t, len(values)), isTemporal(c.t)
+	for row, value := range values {
+		var schema *connectSchema
+		if schemas != nil {
+			schema = schemas[row]
 		}
-		dst = append(text.AppendJSONString(append(appendSchema(dst, field.Type), `,"field":`...), []byte(field.Name)), '}')
+		var err error
+		switch {
+		case value.End == 0:
+			v.AppendNull()
+		case temporal:
+			err = c.appendConnectTime(v, data, value, schema)
+		case data[value.Start] == '"' || data[value.Start] == '{':
+			err = c.appendConnectNumber(v, data, value, schema)
+		case !c.reader.AppendPlain(v, data, int(value.Start), int(value.End)):
+			err = c.appendScalar(v, data, value)
+		}
+		if err != nil {
+			v.AppendNull()
+			block.Refuse(block.Spans[row], format.InColumn(c.path, inferred, err))
+		}
 	}
-	return append(dst, ']')
+	return v
+}
+
+func (c *column) appendConnectTime(v *vector.Vector, data []byte, value format.Span, schema *connectSchema) error {
+	bare := withoutQuotes(data, value).Of(data)
+	count, isCount := text.ParseInt(bare)
+	switch {
+	case !isCount && c.t.Kind == types.KindTime && bytes.HasSuffix(bare, []byte("Z")): // a ZonedTime is in UTC
+		return c.reader.Append(v, bare[:len(bare)-1])
+	case !isCount:
+		return c.appendScalar(v, data, value)
+	}
+	var unit timeCount
+	if schema != nil {
+		unit = timeCounts[schema.Name]
+	}
+	switch {
+	case unit != timeCount{}:
+	case c.t.Kind == types.KindDate:
+		unit = dayCount
+	case c.t.Kind == types.KindTime:
+		return fmt.Errorf("%d is a count since midnight, and no schema gives its unit: set schemas.enable=true in "+
+			"the connector, or declare the column BIGINT, which holds milliseconds or microseconds", count)
+	default:
+		return fmt.Errorf("%d is a count since 1970, and no schema gives its unit: declare the column BIGINT, and "+
+			"add one such as ts AS TO_TIMESTAMP_LTZ(n, 3) for milliseconds, or (n, 6) for microseconds", count)
+	}
+	least, greatest := types.MinTimestamp/unit.micros, types.MaxTimestamp/unit.micros
+	if unit.ofDay {
+		least, greatest = 0, types.Day/unit.micros-1
+	}
+	units := types.FloorTo(count, unit.perMicro) / unit.perMicro
+	if units < least || units > greatest || unit.ofDay != (c.t.Kind == types.KindTime) {
+		return text.Invalid(c.t, bare)
+	}
+	tick := types.Day
+	if c.t.Kind != types.KindDate {
+		tick = types.Tick(c.t.Precision)
+	}
+	v.AppendInt(types.FloorTo(units*unit.micros, tick))
+	return nil
+}
+
+// appendConnectNumber appends a number that is written as a string or an object.
+func (c *column) appendConnectNumber(v *vector.Vector, data []byte, value format.Span, schema *connectSchema) error {
+	bare := unescaped(withoutQuotes(data, value).Of(data))
+	switch {
+	case data[value.Start] == '{':
+		var variable struct { // Debezium's VariableScaleDecimal
+			Scale *int64
+			Value string
+		}
+		if stdjson.Unmarshal(value.Of(data), &variable) != nil || variable.Scale == nil {
+			return errNotScalar
+		}
+		return c.appendBase64Decimal(v, []byte(variable.Value), *variable.Scale)
+	case schema != nil && schema.Name == decimalName:
+		scale, err := schema.Parameters.Scale.Int64()
+		if err != nil {
+			return fmt.Errorf("the schema gives no scale for the decimal %s", text.Excerpt(bare))
+		}
+		return c.appendBase64Decimal(v, bare, scale)
+	case schema == nil && c.t.Kind == types.KindDecimal && isBase64AndNotDigits(bare):
+		return fmt.Errorf("%s is in base64, and no schema gives its scale: "+
+			"set decimal.handling.mode=string or schemas.enable=true in the connector", text.Excerpt(bare))
+	default:
+		return c.reader.Append(v, bare)
+	}
+}
+
+// isBase64AndNotDigits is true of 1e10 and +123, as Debezium spells no decimal that way.
+func isBase64AndNotDigits(value []byte) bool {
+	if len(value)%4 != 0 || len(bytes.Trim(value, "-.0123456789")) == 0 {
+		return false
+	}
+	_, err := base64.StdEncoding.AppendDecode(nil, value)
+	return err == nil
+}
+
+func (c *column) appendBase64Decimal(v *vector.Vector, encoded []byte, scale int64) error {
+	const mostBytes, greatestScale = 1000, 1000
+	unscaled, err := base64.StdEncoding.AppendDecode(nil, encoded)
+	if err != nil || len(unscaled) == 0 || len(unscaled) > mostBytes || scale > greatestScale ||
+		scale < -greatestScale {
+		return fmt.Errorf("%s is not a decimal in base64", text.Excerpt(encoded))
+	}
+	return c.reader.Append(v, format.AppendBigDecimal(nil, unscaled, int(scale)))
 }

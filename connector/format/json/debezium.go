@@ -55,7 +55,11 @@ func (f debezium) Survey(head []byte, whole bool) (*format.Stream, error) {
 }
 
 func (f debezium) Decoder(request format.Request) format.Decoder {
-	return debeziumDecoder{object: f.rowObject(request), request: request}
+	d := &debeziumDecoder{object: f.rowObject(request), request: request, keyed: len(request.Key) > 0}
+	for _, field := range request.Validated(f.skipUnreadable) {
+		d.isKey = append(d.isKey, slices.Contains(request.Key, field))
+	}
+	return d
 }
 
 func (f debezium) Encoder(fields []types.Field, zone *time.Location) format.Encoder {
@@ -87,10 +91,13 @@ const (
 	beforeMember
 	afterMember
 	payloadMember
+	schemaMember
 )
 
 var (
-	eventObject = newObject([]types.Field{{Name: "op"}, {Name: "before"}, {Name: "after"}, {Name: "payload"}}, "", readRules{})
+	eventObject = newObject([]types.Field{
+		{Name: "op"}, {Name: "before"}, {Name: "after"}, {Name: "payload"}, {Name: "schema"},
+	}, "", readRules{})
 
 	envelopeObject = newObject([]types.Field{{Name: "schema", Type: types.String}}, "", readRules{})
 	originObject   = newObject([]types.Field{
@@ -101,10 +108,10 @@ var (
 	}, "", readRules{})
 )
 
-// changes has, for each row of a block, its kind, its values and its event.
+// changes has, for each row of a block, its kind, its values, its event and the schema in its envelope.
 type changes struct {
-	kinds          []vector.Kind
-	images, events []format.Span
+	kinds                   []vector.Kind
+	images, events, schemas []format.Span
 }
 
 // findChanges lists in block the record of each row. A tombstone gives none.
@@ -118,33 +125,40 @@ func findChanges(data []byte, records []format.Span, keyed bool, block *format.B
 			continue
 		}
 		cells, err := finder.find(data, event, 0)
+		schema := withoutNull(data, cells[schemaMember])
 		if payload := cells[payloadMember]; payload.End > 0 && cells[opMember].End == 0 {
-			if event = withoutNull(data, payload); event.End == 0 {
+			event = withoutNull(data, payload)
+			if event.End == 0 {
 				continue
 			}
 			cells, err = finder.find(data, event, 0)
 		}
 		if err == nil {
-			err = c.add(cells[opMember].Of(data), withoutNull(data, cells[beforeMember]), withoutNull(data, cells[afterMember]), keyed)
+			before, after := withoutNull(data, cells[beforeMember]), withoutNull(data, cells[afterMember])
+			err = c.add(cells[opMember].Of(data), before, after, keyed)
 		}
 		if err != nil {
 			block.Refuse(record, err.Error())
 		}
 		for len(c.events) < len(c.images) {
-			c.events, block.Spans = append(c.events, event), append(block.Spans, record)
+			c.events, c.schemas = append(c.events, event), append(c.schemas, schema)
+			block.Spans = append(block.Spans, record)
 		}
 	}
 	return c
 }
 
+const replicaIdentity = "in PostgreSQL, run ALTER TABLE ... REPLICA IDENTITY FULL"
+
 func (c *changes) add(op []byte, before, after format.Span, keyed bool) error {
-	const replicaIdentity = "in PostgreSQL, run ALTER TABLE ... REPLICA IDENTITY FULL"
 	inserts, updates, deletes := string(op) == `"c"` || string(op) == `"r"`, string(op) == `"u"`, string(op) == `"d"`
 	switch {
 	case len(op) == 0:
-		return errors.New(`this is not a Debezium change event: it has no "op"; for plain rows, set the format to 'json'`)
+		return errors.New(`this is not a Debezium change event: it has no "op"; ` +
+			`for plain rows, set the format to 'json'`)
 	case !inserts && !updates && !deletes:
-		return fmt.Errorf("the operation %s cannot be applied; only c, r, u and d can", text.Excerpt(bytes.Trim(op, `"`)))
+		return fmt.Errorf("the operation %s cannot be applied; only c, r, u and d can",
+			text.Excerpt(bytes.Trim(op, `"`)))
 	case !deletes && after.End == 0:
 		return errors.New(`the change has no "after"`)
 	case deletes && before.End == 0:
@@ -166,25 +180,54 @@ func (c *changes) add(op []byte, before, after format.Span, keyed bool) error {
 type debeziumDecoder struct {
 	*object
 	request format.Request
+	keyed   bool
+	isKey   []bool // for each of the object's columns
+	schemas schemaCache
 }
 
-func (d debeziumDecoder) DecodeRecords(data []byte, records []format.Span, block *format.Block) {
-	c := findChanges(data, records, len(d.request.Key) > 0, block)
+func (d *debeziumDecoder) DecodeRecords(data []byte, records []format.Span, block *format.Block) {
+	c := findChanges(data, records, d.keyed, block)
 	block.RefuseBadText(data)
-	columns := d.read(data, c.images, "", block)[:len(d.request.Wanted)]
+	f := d.findAll(data, c.images, "", block)
+	defer f.release()
+	unchanged := d.findUnchanged(f, data, c.kinds, block)
+	if d.keyed {
+		d.dropFillers(f, c.kinds)
+	}
+	columns := f.vectors(data, d.rowSchemas(data, c.schemas), block)[:len(d.request.Wanted)]
+	for i, column := range columns {
+		columns[i] = withUnchanged(column, unchanged[i])
+	}
 	if len(d.request.Metadata) > 0 {
 		all := readMetadata(data, c.events, block)
 		for _, key := range d.request.Metadata {
-			columns = append(columns, all[slices.IndexFunc(debeziumMetadata, func(f types.Field) bool { return f.Name == key })])
+			place := slices.IndexFunc(debeziumMetadata, func(f types.Field) bool { return f.Name == key })
+			columns = append(columns, all[place])
 		}
 	}
 	block.Finish(&vector.Batch{Len: len(c.images), Columns: columns, Kinds: c.kinds})
 }
 
+// rowSchemas returns the schema of each row, or nil if none has one.
+func (d *debeziumDecoder) rowSchemas(data []byte, encoded []format.Span) []*connectSchema {
+	if !slices.ContainsFunc(encoded, func(s format.Span) bool { return s.End > 0 }) {
+		return nil
+	}
+	schemas := make([]*connectSchema, len(encoded))
+	for row, span := range encoded {
+		if row > 0 && bytes.Equal(span.Of(data), encoded[row-1].Of(data)) {
+			schemas[row] = schemas[row-1]
+		} else {
+			schemas[row] = d.schemas.rowSchema(span.Of(data))
+		}
+	}
+	return schemas
+}
+
 // readMetadata returns the columns of debeziumMetadata.
 func readMetadata(data []byte, events []format.Span, block *format.Block) []*vector.Vector {
-	origin := originObject.read(data, events, "", block)
-	columns := slices.Concat(envelopeObject.read(data, block.Spans, "", block), origin[:1], origin[1].Fields)
+	origin := originObject.read(data, events, block)
+	columns := slices.Concat(envelopeObject.read(data, block.Spans, block), origin[:1], origin[1].Fields)
 	for i, field := range debeziumMetadata {
 		if !field.Type.IsTimestamp() {
 			continue

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/internal/text"
@@ -39,6 +38,7 @@ type readRules struct {
 type column struct {
 	// path names the column in messages.
 	path   string
+	name   string
 	t      types.Type
 	reader format.Column
 	inner  *object // of a ROW
@@ -47,7 +47,7 @@ type column struct {
 func newObject(fields []types.Field, prefix string, rules readRules) *object {
 	o := &object{exact: map[string]int{}, folded: map[string]int{}, twins: twinKeys(fields), readRules: rules}
 	for i, field := range fields {
-		c := column{path: prefix + field.Name, t: field.Type}
+		c := column{path: prefix + field.Name, name: field.Name, t: field.Type}
 		if c.t.Kind == types.KindRow {
 			c.inner = newObject(c.t.Fields, c.path+".", rules)
 		} else {
@@ -105,10 +105,13 @@ func (f *finder) release() {
 	finders.Put(f)
 }
 
+// row returns a row's cells.
+func (f *finder) row(row int) []format.Span { return f.cells[row*len(f.columns):][:len(f.columns)] }
+
 // find returns the row's cells, set to the values of the object in span. A missing one is empty, as
 // all are for an empty span. Of two members with one name the last counts, unless it differs in case.
 func (f *finder) find(data []byte, span format.Span, row int) ([]format.Span, error) {
-	cells := f.cells[row*len(f.columns):][:len(f.columns)]
+	cells := f.row(row)
 	clear(cells)
 	if span.Start == span.End {
 		return cells, nil
@@ -144,10 +147,16 @@ func (o *object) lookUp(key []byte) knownKey {
 	return knownKey{key, -1, false}
 }
 
-// read returns the columns of objects, one for each of block.Spans. path is theirs if they are nested.
-func (o *object) read(data []byte, objects []format.Span, path string, block *format.Block) []*vector.Vector {
-	f := o.newFinder(len(objects))
+// read returns the columns of objects, one for each of block.Spans.
+func (o *object) read(data []byte, objects []format.Span, block *format.Block) []*vector.Vector {
+	f := o.findAll(data, objects, "", block)
 	defer f.release()
+	return f.vectors(data, nil, block)
+}
+
+// findAll finds the values of objects, one for each of block.Spans. path is theirs if they are nested.
+func (o *object) findAll(data []byte, objects []format.Span, path string, block *format.Block) *finder {
+	f := o.newFinder(len(objects))
 	for row, span := range objects {
 		cells, err := f.find(data, span, row)
 		if err != nil && path != "" {
@@ -161,18 +170,25 @@ func (o *object) read(data []byte, objects []format.Span, path string, block *fo
 			}
 		}
 	}
-	vectors, values := make([]*vector.Vector, len(o.columns)), make([]format.Span, len(objects))
-	for i, c := range o.columns {
+	return f
+}
+
+// vectors reads the values that were found. schemas, unless nil, has the Connect schema of each object.
+func (f *finder) vectors(data []byte, schemas []*connectSchema, block *format.Block) []*vector.Vector {
+	vectors, values := make([]*vector.Vector, len(f.columns)), make([]format.Span, len(block.Spans))
+	for i, c := range f.columns {
 		for row := range values {
-			values[row] = withoutNull(data, f.cells[row*len(o.columns)+i])
+			values[row] = withoutNull(data, f.cells[row*len(f.columns)+i])
 		}
 		switch {
 		case c.inner != nil:
-			vectors[i] = c.rows(data, values, block)
+			vectors[i] = c.rows(data, values, fieldSchemas(schemas, c.name), block)
 		case c.t.Kind == types.KindString:
 			vectors[i] = texts(data, values)
+		case f.fromConnect && (c.t.IsNumeric() || isTemporal(c.t)):
+			vectors[i] = c.connectScalars(data, values, fieldSchemas(schemas, c.name), f.inferred, block)
 		default:
-			vectors[i] = c.scalars(data, values, o.readRules, block)
+			vectors[i] = c.scalars(data, values, f.inferred, block)
 		}
 	}
 	return vectors
@@ -186,12 +202,14 @@ func withoutNull(data []byte, value format.Span) format.Span {
 	return value
 }
 
-func (c *column) rows(data []byte, values []format.Span, block *format.Block) *vector.Vector {
+func (c *column) rows(data []byte, values []format.Span, schemas []*connectSchema, block *format.Block) *vector.Vector {
 	v := &vector.Vector{Storage: types.StoreRow, Nulls: make([]bool, len(values))}
 	for row, value := range values {
 		v.Nulls[row] = value.End == 0
 	}
-	v.Fields = c.inner.read(data, values, c.path, block)
+	f := c.inner.findAll(data, values, c.path, block)
+	defer f.release()
+	v.Fields = f.vectors(data, schemas, block)
 	return v
 }
 
@@ -217,64 +235,39 @@ func texts(data []byte, values []format.Span) *vector.Vector {
 	return v
 }
 
-func (c *column) scalars(data []byte, values []format.Span, rules readRules, block *format.Block) *vector.Vector {
+func (c *column) scalars(data []byte, values []format.Span, inferred bool, block *format.Block) *vector.Vector {
 	v := vector.New(c.t, len(values))
 	for row, value := range values {
 		if value.End == 0 {
 			v.AppendNull()
 			continue
 		}
-		if data[value.Start] == '"' {
-			value.Start, value.End = value.Start+1, value.End-1
-		}
-		if c.reader.AppendPlain(v, data, int(value.Start), int(value.End)) {
+		bare := withoutQuotes(data, value)
+		if c.reader.AppendPlain(v, data, int(bare.Start), int(bare.End)) {
 			continue
 		}
-		err := errNotScalar
-		if first := data[values[row].Start]; first != '{' && first != '[' {
-			if err = c.reader.Append(v, unescaped(value.Of(data))); err != nil && rules.fromConnect {
-				err = readConnectValue(v, c.t, value.Of(data), err)
-			}
-		}
-		if err != nil {
+		if err := c.appendScalar(v, data, value); err != nil {
 			v.AppendNull()
-			block.Refuse(block.Spans[row], format.InColumn(c.path, rules.inferred, err))
+			block.Refuse(block.Spans[row], format.InColumn(c.path, inferred, err))
 		}
 	}
 	return v
 }
 
+func withoutQuotes(data []byte, value format.Span) format.Span {
+	if data[value.Start] == '"' {
+		return format.Span{Start: value.Start + 1, End: value.End - 1}
+	}
+	return value
+}
+
+// appendScalar appends a value in any spelling that the column's reader knows.
+func (c *column) appendScalar(v *vector.Vector, data []byte, value format.Span) error {
+	if first := data[value.Start]; first == '{' || first == '[' {
+		return errNotScalar
+	}
+	return c.reader.Append(v, unescaped(withoutQuotes(data, value).Of(data)))
+}
+
 var errNotScalar = errors.New("the value is an object or an array; " +
 	"declare the column as a ROW, or as STRING to keep its text")
-
-// deepestInferred is how far objects are taken apart; those below are kept as text.
-const deepestInferred = 16
-
-// surveyObject notes in shape the members of the object in span, if it is one.
-func surveyObject(data []byte, span format.Span, shape *format.Shape, members *[]member, depth int) {
-	if err := readObject(data, span, members); err != nil {
-		shape.SeeFault(err)
-		return
-	}
-	shape.SeeObject()
-	for _, m := range *members {
-		name := unescaped(m.key.Of(data))
-		if len(name) == 0 || !utf8.Valid(name) {
-			continue
-		}
-		field := shape.Member(text.View(name))
-		switch value := m.value.Of(data); {
-		case value[0] == 'n' || field.IsText():
-		case value[0] == '"':
-			field.SeeString(unescaped(value[1 : len(value)-1]))
-		case value[0] == 't' || value[0] == 'f':
-			field.SeeBoolean()
-		case value[0] == '{' && depth < deepestInferred:
-			surveyObject(data, m.value, field, new([]member), depth+1)
-		case value[0] == '{' || value[0] == '[':
-			field.SeeText()
-		case !field.SeeNumber(value):
-			field.SeeFloat()
-		}
-	}
-}

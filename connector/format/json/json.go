@@ -123,5 +123,5 @@ type plainDecoder struct {
 func (d plainDecoder) DecodeRecords(data []byte, records []format.Span, block *format.Block) {
 	block.Spans = append(block.Spans, records...)
 	block.RefuseBadText(data)
-	block.Finish(&vector.Batch{Len: len(records), Columns: d.read(data, records, "", block)[:d.wanted]})
+	block.Finish(&vector.Batch{Len: len(records), Columns: d.read(data, records, block)[:d.wanted]})
 }

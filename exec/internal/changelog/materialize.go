@@ -23,11 +23,7 @@ func NewMaterialize(env *flow.Env, node *plan.Materialize, changelog flow.Operat
 	rowsLeft := flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
 		defer counts.Close()
 		table := &multiset{counts: counts}
-		err := changelog.Run(step, func(batch *vector.Batch) error {
-			_, err := table.apply(batch)
-			return err
-		})
-		if err != nil {
+		if err := changelog.Run(step, table.apply); err != nil {
 			return err
 		}
 		return table.emitAll(flow.NewOutput(plan.Types(node.Columns()), emit))

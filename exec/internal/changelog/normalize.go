@@ -5,128 +5,165 @@ package changelog
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 )
 
-// normalizer keeps each key's live row.
-type normalizer struct {
-	live     *state.Map
-	out      *flow.Output
-	key, row []byte
-}
-
-// NewNormalize returns the operator that makes a source's changes well formed. Without a key, it can
-// only drop the retraction of a row that is not there.
-func NewNormalize(env *flow.Env, node *plan.Normalize, input flow.Operator) (flow.Operator, error) {
-	live, err := env.Scope.Map("live")
-	if len(node.Key) == 0 {
-		return keyless(&multiset{counts: live}, input), err
+// NewNormalize returns the operator that makes a source's changes whole and well formed. Its input is the
+// scan below it, run as Widen says. warn may be nil.
+func NewNormalize(
+	env *flow.Env, node *plan.Normalize, input flow.Operator, warn func(topic, message string),
+) (flow.Operator, error) {
+	scan, ok := node.Input.(*plan.Scan)
+	if !ok {
+		return nil, errors.New("internal error: a Normalize is not directly above its scan")
 	}
-	n := &normalizer{live: live}
-	columns, keyPlaces := plan.Types(node.Columns()), plan.Indexes(node.Columns(), node.Key)
-	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
-		n.out = flow.NewOutput(columns, emit)
-		if err := input.Run(step, func(batch *vector.Batch) error { return n.apply(batch, batch.Pick(keyPlaces)) }); err != nil {
-			return err
-		}
-		return n.out.Flush()
-	}), err
-}
-
-func (n *normalizer) apply(batch *vector.Batch, keys []*vector.Vector) error {
-	if err := flow.Prefetch(n.live, keys, batch.Len); err != nil {
-		return err
-	}
-	for row := range batch.Len {
-		if batch.Kind(row) == vector.UpdateBefore && row+1 < batch.Len && batch.Kind(row+1) == vector.UpdateAfter &&
-			vector.CompareRows(keys, row, keys, row+1) == 0 {
-			continue // the +U replaces whatever is there
-		}
-		n.key = vector.AppendKey(n.key[:0], keys, row)
-		if err := n.change(batch, row); err != nil {
-			return err
-		}
-	}
-	return n.live.Trim()
-}
-
-func (n *normalizer) change(batch *vector.Batch, row int) error {
-	at := batch.Positions[row]
-	old, found, err := n.live.Get(n.key)
-	if err != nil {
-		return err
-	}
-	if batch.Kind(row).Retracts() {
-		if found {
-			err = n.out.AddEncoded(vector.Delete, old, at)
-			n.live.Delete(n.key)
-		}
-		return err
-	}
-	switch n.row = vector.AppendRow(n.row[:0], batch.Columns, row); {
-	case !found:
-		err = n.out.AddEncoded(vector.Insert, n.row, at)
-	case bytes.Equal(old, n.row):
-		return nil
-	default:
-		err = cmp.Or(n.out.AddEncoded(vector.UpdateBefore, old, at&^1), n.out.AddEncoded(vector.UpdateAfter, n.row, at|1))
-	}
-	n.live.Put(n.key, n.row)
-	return err
-}
-
-func keyless(live *multiset, input flow.Operator) flow.Operator {
-	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
-		return input.Run(step, func(batch *vector.Batch) error {
-			applied, err := live.apply(batch)
-			if err != nil {
-				return err
-			}
-			return emit(batch.Take(applied))
-		})
-	})
-}
-
-// multiset counts the copies of each row.
-type multiset struct {
-	counts *state.Map
-	row    []byte
-}
-
-const countBytes = 8
-
-// apply returns the rows that took effect: all but the retractions of what is not there.
-func (m *multiset) apply(batch *vector.Batch) (applied []int32, err error) {
-	err = m.counts.Prefetch(batch.Len, func(dst []byte, row int) []byte { return vector.AppendRow(dst, batch.Columns, row) })
+	f, err := newFeed(scan, env.Functions, warn)
 	if err != nil {
 		return nil, err
 	}
-	applied = make([]int32, 0, batch.Len)
-	for row := range batch.Len {
-		m.row = vector.AppendRow(m.row[:0], batch.Columns, row)
-		value, _, err := m.counts.Update(m.row, countBytes)
-		if err != nil {
-			return nil, err
-		}
-		count := int64(binary.LittleEndian.Uint64(value)) + sign(batch.Kind(row))
-		if count >= 0 {
-			applied = append(applied, int32(row))
-		}
-		if binary.LittleEndian.PutUint64(value, uint64(count)); count <= 0 {
-			m.counts.Delete(m.row)
-		}
+	live, err := env.Scope.Map("live")
+	apply := newKeyless(f, live).apply
+	if len(node.Key) > 0 {
+		keys := plan.Indexes(node.Columns(), node.Key)
+		apply = (&keyed{feed: f, live: live, keys: keys, omissible: f.places(f.table.MayBeUnchanged)}).apply
 	}
-	return applied, m.counts.Trim()
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		out := flow.NewOutput(f.types[:f.shown], emit)
+		if err := input.Run(step, func(batch *vector.Batch) error { return apply(batch, out) }); err != nil {
+			return err
+		}
+		return out.Flush()
+	}), err
 }
 
-func sign(kind vector.Kind) int64 {
-	if kind.Retracts() {
-		return -1
+// keyed keeps each key's live row: the columns that are shown, and then the others. A row that was stored
+// in format 1 has only the former.
+type keyed struct {
+	*feed
+	live *state.Map
+	// keys and omissible are the places of the key's columns, and of those that may be unchanged.
+	keys, omissible []int
+	key, row        []byte
+	// moved is the row that the last change removed, if that was the -U of an update to the key.
+	moved []byte
+}
+
+func (k *keyed) apply(batch *vector.Batch, out *flow.Output) error {
+	keys := batch.Pick(k.keys)
+	if err := flow.Prefetch(k.live, keys, batch.Len); err != nil {
+		return err
 	}
-	return 1
+	for row := range batch.Len {
+		kind := batch.Kind(row)
+		if kind == vector.UpdateBefore && row+1 < batch.Len && batch.Kind(row+1) == vector.UpdateAfter &&
+			vector.CompareRows(keys, row, keys, row+1) == 0 {
+			continue // the +U replaces whatever is there
+		}
+		k.key = vector.AppendKey(k.key[:0], keys, row)
+		change := k.put
+		if kind.Retracts() {
+			change = k.remove
+		}
+		if err := change(batch, row, out); err != nil {
+			return err
+		}
+	}
+	return k.live.Trim()
+}
+
+func (k *keyed) remove(batch *vector.Batch, row int, out *flow.Output) error {
+	old, found, err := k.live.Get(k.key)
+	k.moved = k.moved[:0]
+	if err != nil {
+		return err
+	}
+	if !found {
+		return k.checkKey(batch, row)
+	}
+	if batch.Kind(row) == vector.UpdateBefore {
+		k.moved = append(k.moved, old...)
+	}
+	err = out.AddEncoded(vector.Delete, old, batch.Positions[row])
+	k.live.Delete(k.key)
+	return err
+}
+
+// checkKey refuses a delete that has found no row because it lacks part of the declared key.
+func (k *keyed) checkKey(batch *vector.Batch, row int) error {
+	lacksKey := slices.ContainsFunc(k.keys, func(i int) bool { return batch.Columns[i].IsNull(row) })
+	if !lacksKey || batch.Kind(row) != vector.Delete || k.table.Connector.Traits().Gives != connector.Retractions {
+		return nil
+	}
+	return k.refuse("a delete lacks part of its key: "+k.spell(batch, row, k.keys), "it is left out",
+		"declare the PRIMARY KEY that the source table has or, "+replicaIdentity)
+}
+
+func (k *keyed) put(batch *vector.Batch, row int, out *flow.Output) error {
+	at := batch.Positions[row]
+	old, found, err := k.live.Get(k.key)
+	if err != nil {
+		return err
+	}
+	previous := old
+	if len(k.moved) > 0 {
+		previous, k.moved = k.moved, k.moved[:0]
+	}
+	if slices.ContainsFunc(k.omissible, func(i int) bool { return connector.IsUnchanged(batch.Columns[i], row) }) {
+		batch, err = k.complete(batch, row, previous)
+		if err != nil {
+			return err
+		}
+		row = 0
+	}
+	k.row = vector.AppendRow(k.row[:0], batch.Columns[:k.shown], row)
+	switch {
+	case !found:
+		err = out.AddEncoded(vector.Insert, k.row, at)
+	case !bytes.HasPrefix(old, k.row):
+		err = cmp.Or(out.AddEncoded(vector.UpdateBefore, old, at&^1), out.AddEncoded(vector.UpdateAfter, k.row, at|1))
+	}
+	k.row = vector.AppendRow(k.row, batch.Columns[k.shown:], row)
+	if !found || !bytes.Equal(old, k.row) {
+		k.live.Put(k.key, k.row)
+	}
+	return err
+}
+
+// complete returns a batch of one row, whose unchanged values are taken from the stored row previous, and
+// whose columns that are computed from those are filled in. previous is empty if there is none.
+func (k *keyed) complete(batch *vector.Batch, row int, previous []byte) (*vector.Batch, error) {
+	known := vector.NewBatch(k.types, 1).Columns
+	for i := 0; len(previous) > 0 && i < len(known); i++ {
+		previous = vector.DecodeRow(known[i:i+1], previous)
+	}
+	whole := batch.WithColumns(slices.Clone(batch.Columns)).Slice(row, row+1)
+	var filled []int
+	for _, i := range k.omissible {
+		if !connector.IsUnchanged(batch.Columns[i], row) {
+			continue
+		}
+		if known[i].Len() == 0 {
+			problem := fmt.Sprintf("a change to %s leaves out the value of column %s, which is not known from before",
+				k.spell(batch, row, k.keys), k.table.Columns[k.ordinals[i]].Name)
+			advice := "read the changes from their start or, " + replicaIdentity
+			if err := k.refuse(problem, "it is read as NULL", advice); err != nil {
+				return nil, err
+			}
+			known[i].AppendValue(types.Value{Null: true})
+		}
+		whole.Columns[i], filled = known[i], append(filled, k.ordinals[i])
+	}
+	return k.compute(whole, func(ordinal int) bool {
+		isFilled := func(input int) bool { return slices.Contains(filled, input) }
+		return slices.ContainsFunc(k.table.Inputs(ordinal), isFilled)
+	})
 }

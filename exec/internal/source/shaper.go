@@ -23,7 +23,7 @@ type shaper struct {
 	recordTypes []types.Type
 
 	ordinals []int
-	programs []*expr.Program
+	programs []*columnProgram
 	// timePlace is the place of the event time among ordinals, or -1.
 	timePlace int
 }
@@ -51,7 +51,7 @@ func newShaper(table *schema.Table, ordinals []int, functions expr.Env) (*shaper
 		if err != nil {
 			return nil, err
 		}
-		s.programs = append(s.programs, program)
+		s.programs = append(s.programs, newColumnProgram(table, ordinal, layout, program))
 	}
 	return s, nil
 }

@@ -1,0 +1,31 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// Inputs returns the ordinals that a computed column reads. Any other column has none.
+func (t *Table) Inputs(ordinal int) (inputs []int) {
+	if ordinal == RowID || t.Columns[ordinal].Computed == nil {
+		return nil
+	}
+	for _, column := range expr.Columns(t.Columns[ordinal].Computed) {
+		inputs = append(inputs, int(column.ID))
+	}
+	return inputs
+}
+
+// MayBeFiller reports whether a connector's retraction may have anything at all in a column.
+func (t *Table) MayBeFiller(ordinal int) bool {
+	return t.Kind == External && !t.AppendOnly() && t.Columns[ordinal].Physical() && !slices.Contains(t.Key, ordinal)
+}
+
+// MayBeUnchanged reports whether a connector may give connector.Unchanged in a column.
+func (t *Table) MayBeUnchanged(ordinal int) bool {
+	return len(t.Key) > 0 && t.MayBeFiller(ordinal) && t.Columns[ordinal].Type.Storage() == types.StoreBytes &&
+		t.Connector.Traits().Gives == connector.Retractions
+}
