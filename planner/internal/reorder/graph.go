@@ -141,7 +141,8 @@ func (g *graph) findClasses() {
 		if _, known := classOf[column.ID]; !known {
 			owner := g.owners[column.ID]
 			classOf[column.ID] = len(g.classes)
-			g.classes = append(g.classes, []member{{column, owner, g.estimator.Distinct(column, g.relations[owner].rows)}})
+			distinct := g.estimator.Distinct(column, g.relations[owner].rows)
+			g.classes = append(g.classes, []member{{column, owner, distinct}})
 		}
 		return classOf[column.ID]
 	}

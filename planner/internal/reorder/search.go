@@ -51,7 +51,8 @@ func (g *graph) exhaustive(leaves []*order) *order {
 			if best[subset^right] == nil || best[right] == nil {
 				continue
 			}
-			if joined, ok := g.join(best[subset^right], best[right]); ok && (best[subset] == nil || joined.work < best[subset].work) {
+			joined, ok := g.join(best[subset^right], best[right])
+			if ok && (best[subset] == nil || joined.work < best[subset].work) {
 				best[subset] = new(joined)
 			}
 		}
@@ -100,7 +101,8 @@ func (g *graph) join(left, right *order) (order, bool) {
 	if left.dependent() {
 		left, right = right, left
 	}
-	joined := order{relations: left.relations.with(right.relations), left: left, right: right, rows: left.rows * right.rows}
+	joined := order{relations: left.relations.with(right.relations), left: left, right: right}
+	joined.rows = left.rows * right.rows
 	hashable := false
 	if right.dependent() {
 		on := right.relation.on
@@ -124,7 +126,8 @@ func (g *graph) join(left, right *order) (order, bool) {
 	}
 	joined.rows = cost.Clamp(joined.rows)
 	build, probe := min(left.rows, right.rows), max(left.rows, right.rows)
-	if joined.work = left.work + right.work + joined.rows; hashable {
+	joined.work = left.work + right.work + joined.rows
+	if hashable {
 		joined.work += cost.Hash(build, probe, joined.rows, 0)
 	} else {
 		joined.work += cost.BlockLoop(build, probe)
@@ -146,7 +149,8 @@ func (g *graph) build(o *order, pos diag.Pos) plan.Node {
 	}
 	var conditions []expr.Expr
 	for _, class := range g.classes {
-		if a, b := representative(class, o.left.relations), representative(class, o.right.relations); a != nil && b != nil {
+		a, b := representative(class, o.left.relations), representative(class, o.right.relations)
+		if a != nil && b != nil {
 			conditions = append(conditions, equate(a, b))
 		}
 	}
@@ -155,7 +159,8 @@ func (g *graph) build(o *order, pos diag.Pos) plan.Node {
 			conditions = append(conditions, g.conditions[i].expr)
 		}
 	}
-	join := &plan.Join{Properties: plan.Properties{Pos: pos}, Sides: [2]plan.Node{g.build(o.left, pos), g.build(o.right, pos)}}
+	join := &plan.Join{Properties: plan.Properties{Pos: pos}}
+	join.Sides = [2]plan.Node{g.build(o.left, pos), g.build(o.right, pos)}
 	if !o.right.dependent() {
 		join.Condition = expr.Conjoin(conditions...)
 		return join

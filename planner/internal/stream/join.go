@@ -58,12 +58,12 @@ func obeys(join *plan.Join, hint plan.Hint) bool {
 	}
 }
 
-// canBroadcast reports whether a bounded side can be stored alone. Whether one of its own rows has a
-// partner is then settled at the stream's end, which must come and must not take matches back.
+// canBroadcast reports whether a bounded side can be stored alone. If the join gives that side's rows by
+// themselves, it knows which only when the stream ends, so the stream must end and must not retract.
 func (p *Planner) canBroadcast(join *plan.Join, table plan.Side) bool {
 	stream := join.Sides[table.Other()].Props()
-	unsettled := stream.Updating || p.mode == Continuous || stream.Endless && join.Kind.LeftOnly()
-	return !p.disabled(plan.BroadcastHashJoin) && (!join.Kind.GivesAlone(table) || !unsettled)
+	neverFinal := stream.Updating || p.mode == Continuous || stream.Endless && join.Kind.LeftOnly()
+	return !p.disabled(plan.BroadcastHashJoin) && (!join.Kind.GivesAlone(table) || !neverFinal)
 }
 
 func (p *Planner) broadcastJoin(join *plan.Join, table plan.Side) {

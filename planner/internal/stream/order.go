@@ -34,7 +34,8 @@ func (p *Planner) sort(sort *plan.Sort) (plan.Node, error) {
 	return wait, nil
 }
 
-// limit keeps a Limit only over rows that stay. Over others it becomes, or narrows, a top-N.
+// limit keeps a Limit over an append-only input. Over an updating one it becomes a top-N, or narrows the
+// top-N of the ORDER BY below it.
 func (p *Planner) limit(limit *plan.Limit) plan.Node {
 	if !limit.Updating || limit.Count == 0 {
 		limit.Endless = limit.Endless && limit.Count == plan.NoLimit
@@ -47,7 +48,8 @@ func (p *Planner) limit(limit *plan.Limit) plan.Node {
 	} else if rank.Keep == plan.NoLimit {
 		rank.Keep = math.MaxInt64
 	}
-	if rank.Skip += min(limit.Offset, rank.Keep-rank.Skip); limit.Count != plan.NoLimit {
+	rank.Skip += min(limit.Offset, rank.Keep-rank.Skip)
+	if limit.Count != plan.NoLimit {
 		rank.Keep = rank.Skip + min(limit.Count, rank.Keep-rank.Skip)
 	}
 	if rank.Keep == math.MaxInt64 {

@@ -9,7 +9,8 @@ import (
 
 func (p *Planner) rank(rank *plan.Rank) {
 	if !rank.Updating {
-		if rank.WindowEnd = p.windowEnd(&rank.Input, rank.Partition); rank.WindowEnd != nil {
+		rank.WindowEnd = p.windowEnd(&rank.Input, rank.Partition)
+		if rank.WindowEnd != nil {
 			if !slices.Contains(rank.Partition, rank.WindowEnd) {
 				rank.Partition = append(slices.Clip(rank.Partition), rank.WindowEnd)
 			}
@@ -53,7 +54,8 @@ func (p *Planner) deduplicate(rank *plan.Rank) bool {
 		rank.Input, rank.TimeColumns = p.dropLate(rank.Input), []expr.ColumnID{by.Column.ID}
 		p.facts[rank] = facts{punctual: true}
 	}
-	if rank.Strategy = plan.KeepFirst; by.Descending {
+	rank.Strategy = plan.KeepFirst
+	if by.Descending {
 		rank.Strategy = plan.KeepLast
 		p.updates(rank, "the deduplication that keeps the last row (Rank)")
 	}

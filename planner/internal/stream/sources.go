@@ -40,7 +40,8 @@ func (p *Planner) chooseSources(node plan.Node, mode Mode) (plan.Node, error) {
 	}
 	for _, input := range node.Inputs() {
 		var err error
-		if *input, err = p.chooseSources(*input, mode); err != nil {
+		*input, err = p.chooseSources(*input, mode)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +82,8 @@ func neverEnds(node plan.Node) bool {
 // versionedSources chooses the sources of a FOR SYSTEM_TIME join.
 func (p *Planner) versionedSources(join *plan.Join, mode Mode) (_ plan.Node, err error) {
 	left, right := &join.Sides[plan.LeftSide], &join.Sides[plan.RightSide]
-	if *left, err = p.chooseSources(*left, mode); err != nil {
+	*left, err = p.chooseSources(*left, mode)
+	if err != nil {
 		return nil, err
 	}
 	if join.AsOfNow {
@@ -93,10 +95,12 @@ func (p *Planner) versionedSources(join *plan.Join, mode Mode) (_ plan.Node, err
 		*right, err = p.chooseSources(*right, mode)
 		return join, err
 	}
-	if *right, err = p.chooseSources(*right, Everything); err != nil {
+	*right, err = p.chooseSources(*right, Everything)
+	if err != nil {
 		return nil, err
 	}
-	if join.Stores[plan.RightSide].Version = p.eventTime(*right); join.Stores[plan.RightSide].Version == nil {
+	join.Stores[plan.RightSide].Version = p.eventTime(*right)
+	if join.Stores[plan.RightSide].Version == nil {
 		return nil, diag.Errorf(join.Pos,
 			"FOR SYSTEM_TIME AS OF needs the time of each version of %s, which has no event time", plan.Label(*right)).
 			WithHint("declare WATERMARK FOR a time column of it, " +

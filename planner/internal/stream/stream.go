@@ -159,7 +159,7 @@ func (p *Planner) project(project *plan.Project) {
 	p.facts[project] = f
 }
 
-// withoutWidening passes a cast that only adds digits to a time, as UNION makes, since the value stays.
+// withoutWidening removes a cast that only adds digits to a time, such as UNION makes. It keeps the value.
 func withoutWidening(e expr.Expr) expr.Expr {
 	if cast, ok := e.(*expr.Call); ok && timebound.Widens(cast) {
 		return cast.Args[0]
@@ -167,7 +167,8 @@ func withoutWidening(e expr.Expr) expr.Expr {
 	return e
 }
 
-// union keeps what holds of a column in every branch that is a stream. Bounded rows come before all time.
+// union keeps a column's facts if they hold in every branch that is a stream. A bounded branch does not
+// count, because its rows come before the first watermark.
 func (p *Planner) union(union *plan.Union) {
 	streams := slices.DeleteFunc(slices.Clone(union.Branches), func(branch plan.Node) bool {
 		return !branch.Props().Streaming
@@ -182,7 +183,8 @@ func (p *Planner) union(union *plan.Union) {
 			id := union.Output[i].ID
 			after, isWindow := own.closes[column.ID]
 			timed[id] = timed[id] && isTime(branch, column)
-			if windowed[id] = windowed[id] && isWindow && (n == 0 || f.closes[id] == after); windowed[id] {
+			windowed[id] = windowed[id] && isWindow && (n == 0 || f.closes[id] == after)
+			if windowed[id] {
 				f.closes[id] = after
 			} else {
 				delete(f.closes, id)

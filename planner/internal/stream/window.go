@@ -119,7 +119,8 @@ func (p *Planner) windowAggregate(aggregate *plan.Aggregate) plan.Node {
 		}
 		return windowed
 	}
-	if windowed.End = p.windowEnd(&windowed.Input, windowed.Groups); windowed.End == nil {
+	windowed.End = p.windowEnd(&windowed.Input, windowed.Groups)
+	if windowed.End == nil {
 		return nil
 	}
 	if !slices.Contains(windowed.Groups, windowed.End) {
