@@ -125,6 +125,7 @@ func (s *Session) Exec(ctx context.Context, script Script) (changed int64, err e
 func (s *Session) runWith(ctx context.Context, script Script, execute func(*statement, ast.Statement) error) iter.Seq[Outcome] {
 	return func(yield func(Outcome) bool) {
 		for parser, args := sql.NewScript(script.Text), script.Args; parser.More(); {
+			parser.MemoryLimit = s.Settings().MemoryLimit
 			node, err := parser.Next()
 			outcome := Outcome{Statement: node, Err: err}
 			if err == nil {

@@ -19,6 +19,7 @@ type cursor struct {
 	tokens    []token // closed by an endToken
 	params    []int   // the index of each "?"
 	at, limit int
+	budget    budget
 }
 
 // newCursor tokenizes a statement of about count tokens, and pairs its parentheses.

@@ -112,7 +112,11 @@ func (d *decoder) predicate(node tidb.ExprNode) ast.Expr {
 		if node.Sel != nil {
 			return negateIf(node.Not, d.quantified(node.Expr, ast.Equal, false, node.Sel))
 		}
-		return negateIf(node.Not, call(pos, ast.In, d.exprs(slices.Insert(node.List, 0, node.Expr)...)...))
+		args := d.exprs(slices.Insert(node.List, 0, node.Expr)...)
+		if list, ok := args[1].(*constants); ok {
+			args = append(args[:1], list.values...)
+		}
+		return negateIf(node.Not, call(pos, ast.In, args...))
 	case *tidb.CompareSubqueryExpr:
 		if node.Op != opcode.NullEQ {
 			return d.quantified(node.L, binaryOperators[node.Op], node.All, node.R)

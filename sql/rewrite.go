@@ -56,6 +56,7 @@ const maxOperators = 500_000
 func (w *rewriter) emit(text string) { w.emitMarker(text, noMarker, w.at) }
 
 func (w *rewriter) emitMarker(prefix string, marker, token int) {
+	w.budget.spend(costOfPiece, w.posOf(token))
 	w.pieces = append(w.pieces, piece{text: prefix, marker: int32(marker), token: int32(token)})
 }
 
@@ -93,6 +94,7 @@ func (w *rewriter) wrap(start, first int, build builder) {
 func (c *cursor) expression(end int) ast.Expr {
 	first := c.at
 	if constant := c.constant(); constant != nil && c.at == end {
+		c.budget.spend(costOfRowValue, constant.Position())
 		return constant // the bulk of a long INSERT
 	}
 	c.at = first
@@ -172,6 +174,9 @@ func (w *rewriter) operator() bool {
 		if !w.is("(") {
 			fail(w.expected("(").WithHint("write IN (a, b, c)"))
 		}
+		if w.constantList() {
+			return true
+		}
 	case w.pass("BETWEEN", "NOT BETWEEN"):
 		w.refuse("SYMMETRIC")
 		w.accept("ASYMMETRIC")
@@ -183,6 +188,37 @@ func (w *rewriter) operator() bool {
 	}
 	w.operandDue = true
 	return true
+}
+
+// constants is the atom that stands for a whole IN list of constants.
+type constants struct {
+	ast.Expr // the first
+	values   []ast.Expr
+}
+
+// constantList copies a list in parentheses as one atom if it holds only constants, and reports whether it does.
+// TiDB would take several times as much memory for a long one.
+func (w *rewriter) constantList() bool {
+	open, end := w.at, int(w.tokens[w.at].partner)
+	unspent := w.budget
+	var values []ast.Expr
+	for w.at == open || w.is(",") {
+		w.at++
+		constant := w.constant()
+		if constant == nil {
+			break
+		}
+		w.budget.spend(costOfListValue, constant.Position())
+		values = append(values, constant)
+		if w.at == end {
+			w.emitMarker("(", noMarker, open)
+			w.atom(&constants{Expr: values[0], values: values}, open+1)
+			w.pass(")")
+			return true
+		}
+	}
+	w.at, w.budget = open, unspent
+	return false
 }
 
 func (w *rewriter) isOperator() {

@@ -23,6 +23,9 @@ const (
 
 // Script yields the statements of a text, one at a time.
 type Script struct {
+	// MemoryLimit, unless 0, has Next refuse a statement that would not fit in so many bytes.
+	MemoryLimit int64
+
 	text     string
 	offset   int
 	redacted string // the text without its secrets, once an error has needed it
@@ -39,7 +42,7 @@ func (s *Script) Next() (ast.Statement, error) {
 	}
 	found := measure(s.text, s.offset)
 	s.offset = found.next
-	statement, err := parse(s.text, found)
+	statement, err := parse(s.text, found, budget{limit: s.MemoryLimit})
 	if err != nil {
 		return nil, s.Locate(err)
 	}
@@ -79,6 +82,17 @@ func Complete(text string) bool {
 		script.offset = found.next
 	}
 	return true
+}
+
+// LastStatement returns the offset at which the statements before the last one of text end, and the length of
+// that last one, which may be unfinished.
+func LastStatement(text string) (offset, length int) {
+	next := 0
+	for script := NewScript(text); script.More(); script.offset = next {
+		found := measure(text, script.offset)
+		offset, length, next = next, found.end-found.start, found.next
+	}
+	return offset, length
 }
 
 // extent is where a statement lies in its script.
@@ -122,14 +136,19 @@ func measure(text string, start int) extent {
 // isWord compares text with a symbol or a keyword, ignoring ASCII case only.
 func isWord(text, word string) bool { return len(text) == len(word) && strings.EqualFold(text, word) }
 
-func parse(script string, found extent) (statement ast.Statement, err error) {
-	if found.end-found.start > maxStatementBytes {
-		return nil, diag.Errorf(diag.At(found.start), "the statement is longer than the limit of %d MiB", maxStatementBytes>>20).
+func parse(script string, found extent, budget budget) (statement ast.Statement, err error) {
+	source, pos := script[found.start:found.end], diag.At(found.start)
+	if len(source) > maxStatementBytes {
+		const message = "the statement is longer than the limit of %d MiB"
+		return nil, diag.LimitExceeded.Errorf(pos, message, maxStatementBytes>>20).
 			WithHint("split it, or load the rows from a file")
 	}
 	defer diag.Recover(&err)
 	defer catchFault(&err)
-	return newCursor(script[found.start:found.end], found.start, found.tokens).statement(), nil
+	budget.spend(costOfByte*len(source)+costOfToken*found.tokens, pos)
+	c := newCursor(source, found.start, found.tokens)
+	c.budget = budget
+	return c.statement(), nil
 }
 
 // fault unwinds the parser to catchFault. It never leaves this package.

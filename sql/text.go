@@ -12,11 +12,17 @@ import (
 // A secret is the value after a key such as 'password', or a password or token in a URL. The text need
 // not be valid SQL.
 func Redact(text string) string {
-	redacted := []byte(text)
+	var redacted []byte // a copy, made at the first secret, as the text may be long
+	edit := func() []byte {
+		if redacted == nil {
+			redacted = []byte(text)
+		}
+		return redacted
+	}
 	blank := func(from, to int) {
 		for i := from; i < to; i++ {
-			if redacted[i] != '\n' {
-				redacted[i] = '*'
+			if text[i] != '\n' {
+				edit()[i] = '*'
 			}
 		}
 	}
@@ -27,7 +33,7 @@ func Redact(text string) string {
 		isQuoted := kind == stringToken || kind == quotedToken
 		switch {
 		case kind == hintToken:
-			copy(redacted[start+len("/*+"):], Redact(current[len("/*+"):len(current)-len("*/")]))
+			copy(edit()[start+len("/*+"):], Redact(current[len("/*+"):len(current)-len("*/")]))
 		case afterKey && (current == "=" || current == ":" || current == "=="):
 			previous = "="
 			continue
@@ -47,6 +53,9 @@ func Redact(text string) string {
 		afterKey = !afterKey && isQuoted && previous != "=" && connector.IsSecret(current)
 		afterOption = current == "=" && strings.HasPrefix(previous, "'")
 		previous = current
+	}
+	if redacted == nil {
+		return text
 	}
 	return string(redacted)
 }

@@ -91,7 +91,7 @@ func exportScripts(ctx context.Context, screen *screen, f *flags, paths []string
 	if err != nil {
 		return nil, err
 	}
-	scripts, err := loadScripts(paths, f.commands)
+	scripts, err := loadScripts(paths, f.commands, loadScript)
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/streamsql/streamsql/engine"
@@ -23,6 +21,8 @@ type script struct {
 	text        string
 	linesBefore int  // of the same input
 	continued   bool // more SQL follows
+	// unread, unless nil, is a long file that stands in for text.
+	unread *os.File
 }
 
 // runner runs scripts in one session, and shows their results and errors.
@@ -42,7 +42,7 @@ func runSQL(signals *signals, screen *screen, f *flags, paths []string) (err err
 	if err != nil {
 		return err
 	}
-	scripts, err := loadScripts(paths, f.commands)
+	scripts, err := loadScripts(paths, f.commands, openScript)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func runSQL(signals *signals, screen *screen, f *flags, paths []string) (err err
 	case isTerminal(os.Stdin):
 		return runShell(signals, r)
 	default:
-		err = r.runInput(signals.ctx, os.Stdin)
+		err = r.runInput(signals.ctx, os.Stdin, script{})
 	}
 	if r.failed {
 		return errReported
@@ -107,11 +107,11 @@ type failingReader struct{ err error }
 
 func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
 
-// loadScripts reads every file before any runs, so that a mistyped path changes nothing.
-func loadScripts(paths, commands []string) ([]script, error) {
+// loadScripts opens every file before any runs, so that a mistyped path changes nothing.
+func loadScripts(paths, commands []string, load func(path string) (script, error)) ([]script, error) {
 	var scripts []script
 	for _, path := range paths {
-		loaded, err := loadScript(path)
+		loaded, err := load(path)
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +121,8 @@ func loadScripts(paths, commands []string) ([]script, error) {
 		scripts = append(scripts, script{text: command})
 	}
 	for i := len(scripts) - 2; i >= 0; i-- {
-		scripts[i].continued = scripts[i+1].continued || sql.NewScript(scripts[i+1].text).More()
+		next := scripts[i+1]
+		scripts[i].continued = next.continued || next.unread != nil || sql.NewScript(next.text).More()
 	}
 	return scripts, nil
 }
@@ -151,6 +152,10 @@ func (r *runner) runAll(ctx context.Context, scripts []script) error {
 
 // run runs a script. It returns an error only if nothing more should run.
 func (r *runner) run(ctx context.Context, s script) error {
+	if s.unread != nil {
+		defer func() { _ = s.unread.Close() }() // it was only read
+		return r.runInput(ctx, s.unread, s)
+	}
 	started := time.Now()
 	for outcome := range r.session.Run(ctx, engine.Script{
 		Text: s.text, Continued: s.continued, Output: r.newOutput(),
@@ -191,56 +196,4 @@ func (s script) place(err error) error {
 		return err
 	}
 	return fmt.Errorf("%s: %w", s.name, err)
-}
-
-// runInput runs SQL as it arrives, so that another program can hold a conversation through a pipe.
-// Text runs when the input ends, or pauses after a whole statement.
-func (r *runner) runInput(ctx context.Context, input io.Reader) error {
-	const pause = 10 * time.Millisecond
-	arrivals := readAhead(input)
-	var pending strings.Builder
-	var paused <-chan time.Time
-	for lines := 0; ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case next := <-arrivals:
-			pending.Write(next.data)
-			if errors.Is(next.err, io.EOF) {
-				return r.run(ctx, script{text: pending.String(), linesBefore: lines})
-			} else if next.err != nil {
-				return fmt.Errorf("cannot read standard input: %w", next.err)
-			}
-			paused = time.After(pause)
-		case <-paused:
-			text := pending.String()
-			if !strings.HasSuffix(text, "\n") && !strings.HasSuffix(text, ";") || !sql.Complete(text) {
-				continue
-			}
-			if err := r.run(ctx, script{text: text, linesBefore: lines}); err != nil {
-				return err
-			}
-			lines += strings.Count(text, "\n")
-			pending.Reset()
-		}
-	}
-}
-
-type arrival struct {
-	data []byte
-	err  error
-}
-
-// readAhead reads on a goroutine of its own, as a read cannot be cancelled.
-func readAhead(input io.Reader) <-chan arrival {
-	arrivals := make(chan arrival)
-	go func() {
-		for buffer := make([]byte, 64<<10); ; {
-			n, err := input.Read(buffer)
-			if arrivals <- (arrival{slices.Clone(buffer[:n]), err}); err != nil {
-				return
-			}
-		}
-	}()
-	return arrivals
 }

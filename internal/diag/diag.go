@@ -64,7 +64,10 @@ func (e *Error) Locate(script string) {
 	after, _, _ = strings.Cut(after, "\n")
 	e.Column = utf8.RuneCountInString(before) + 1
 
-	left, right := []rune(before), []rune(strings.TrimRight(after, "\r"))
+	// The line may be very long, so only as much is decoded as could be shown.
+	const reachBytes = utf8.UTFMax * (excerptReach + 2)
+	after = strings.TrimRight(after, "\r")
+	left, right := []rune(before[max(len(before)-reachBytes, 0):]), []rune(after[:min(len(after), reachBytes)])
 	if len(left) > excerptReach {
 		left = append([]rune("..."), left[len(left)-excerptReach:]...)
 	}
