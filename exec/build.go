@@ -78,7 +78,11 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 	}
 	switch node := node.(type) {
 	case *plan.Scan:
-		m.operator = b.scan(&m.env, node, merge)
+		if len(node.Remembered()) > 0 {
+			m.operator, err = b.rememberingScan(&m.env, node, merge)
+		} else {
+			m.operator = b.scan(&m.env, node, merge)
+		}
 	case *plan.Normalize:
 		m.operator, err = changelog.NewNormalize(&m.env, node, inputs[0], b.config.Host.Warn)
 	case *plan.Limit:

@@ -24,6 +24,9 @@ func eachBatch(input flow.Operator, apply func(*flow.Step, *vector.Batch) (*vect
 }
 
 func newFilter(env *flow.Env, node *plan.Filter, input flow.Operator) (flow.Operator, error) {
+	if node.Remembers() {
+		return newRememberingFilter(env, node, input)
+	}
 	condition, err := expr.Compile(node.Condition, node.Input.Columns(), env.Functions)
 	if err != nil {
 		return nil, err
@@ -38,18 +41,29 @@ func newFilter(env *flow.Env, node *plan.Filter, input flow.Operator) (flow.Oper
 }
 
 func newProject(env *flow.Env, node *plan.Project, input flow.Operator) (flow.Operator, error) {
-	layout := node.Input.Columns()
-	programs := make([]*expr.Program, len(node.Exprs))
-	for i, e := range node.Exprs {
-		var err error
-		if programs[i], err = expr.Compile(e, layout, env.Functions); err != nil {
+	if len(node.Remembered()) > 0 {
+		return newRememberingProject(env, node, input)
+	}
+	return newProjection(env, node.Input.Columns(), node.Exprs, input)
+}
+
+func newProjection(
+	env *flow.Env, layout []*expr.Column, exprs []expr.Expr, input flow.Operator,
+) (flow.Operator, error) {
+	programs := make([]*expr.Program, len(exprs))
+	for i, e := range exprs {
+		program, err := expr.Compile(e, layout, env.Functions)
+		if err != nil {
 			return nil, err
 		}
+		programs[i] = program
 	}
-	if slices.ContainsFunc(node.Exprs, makesText) {
+	if slices.ContainsFunc(exprs, makesText) {
 		return inPieces(input, programs), nil
 	}
-	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) { return project(batch, programs) }), nil
+	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
+		return project(batch, programs)
+	}), nil
 }
 
 func project(batch *vector.Batch, programs []*expr.Program) (*vector.Batch, error) {

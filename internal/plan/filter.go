@@ -27,4 +27,11 @@ func (f *Filter) DeriveKeys() []Key      { return f.Input.Props().UniqueKeys }
 func (f *Filter) NeverNull(key Key) bool { return f.Input.NeverNull(key) }
 func (f *Filter) DeriveOrder() []SortKey { return f.Input.Props().Order }
 func (*Filter) Separate([]*expr.Column)  {}
-func (f *Filter) Describe() Description  { return titled(f, expr.String(f.Condition)) }
+
+func (f *Filter) Describe() Description {
+	d := titled(f, expr.String(f.Condition))
+	if f.Remembers() {
+		d.Details = []string{"remembers for each live row: whether it passed"}
+	}
+	return d
+}

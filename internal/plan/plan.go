@@ -59,6 +59,16 @@ type ClockTerm struct {
 	Coarse bool
 }
 
+// TimeKind says whether a column is one of the two kinds of time that operators can go by.
+type TimeKind uint8
+
+// The kinds of time.
+const (
+	NotTime TimeKind = iota
+	EventTime
+	ProcessingTime
+)
+
 // SortKey is one column of an ordering.
 type SortKey struct {
 	Column *expr.Column

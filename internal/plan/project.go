@@ -12,6 +12,8 @@ type Project struct {
 	Unary
 	Exprs  []expr.Expr
 	Output []*expr.Column
+	// Identity lists input columns that are read only to tell rows apart. See Remembered.
+	Identity []*expr.Column
 }
 
 // Columns returns Output.
@@ -43,7 +45,9 @@ func (p *Project) OnlySelects() bool {
 }
 
 func (p *Project) Copy(m Mapping) Node {
-	return &Project{Unary: p.Unary, Exprs: mapEach(p.Exprs, m.expr), Output: m.columns(p.Output)}
+	c := *p
+	c.Exprs, c.Output, c.Identity = mapEach(p.Exprs, m.expr), m.columns(p.Output), m.columns(p.Identity)
+	return &c
 }
 
 func (*Project) Traits() Traits {
@@ -98,7 +102,7 @@ func (p *Project) DeriveOrder() []SortKey {
 func (p *Project) Prune(needed expr.ColumnSet, pruner Pruner) {
 	places := neededPlaces(p.Output, needed)
 	p.Output, p.Exprs = pick(p.Output, places), pick(p.Exprs, places)
-	p.Input = pruner.AtLeast(p.Input, expr.SetOf(expr.Columns(p.Exprs...)))
+	p.Input = pruner.AtLeast(p.Input, expr.SetOf(expr.Columns(p.Exprs...)).With(p.Identity...))
 }
 
 func (p *Project) Separate(by []*expr.Column) {
@@ -124,5 +128,5 @@ func (p *Project) Describe() Description {
 			parts[i] += " AS " + name
 		}
 	}
-	return titled(p, strings.Join(parts, ", "))
+	return titled(p, strings.Join(parts, ", ")).remembering(p.Output, p.Remembered())
 }

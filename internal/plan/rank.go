@@ -24,10 +24,10 @@ type RankStrategy uint8
 const (
 	// RankBySort sorts bounded input.
 	RankBySort RankStrategy = iota
-	// TopN keeps the first Keep rows of each partition current. Ties keep the earlier row.
+	// TopN keeps the first Keep rows of each partition current.
 	TopN
 	// KeepLast keeps each partition's last row by event time, or by arrival if Order is empty.
-	// Ties keep the later row. The input is append-only, and Keep is 1.
+	// The input is append-only, and Keep is 1.
 	KeepLast
 	// KeepFirst emits each partition's first row, once: by event time when the watermark has passed
 	// it, or at once if Order is empty. The input is append-only, and Keep is 1.
@@ -42,11 +42,20 @@ type Rank struct {
 	Func      RankFunc
 	Partition []*expr.Column
 	Order     []SortKey
+	// OrderedBy is the kind of time that Order goes by, if it is one column.
+	OrderedBy TimeKind
 	// Number is the BIGINT result, or nil when nothing reads it.
 	Number     *expr.Column
 	Skip, Keep int64 // Keep may be NoLimit
 	Strategy   RankStrategy
 	WindowEnd  *expr.Column
+}
+
+// KeepsLast reports whether the rank keeps each partition's last row in time. Of rows with the same
+// time that is the last to arrive, whereas every other rank puts the earlier of two equal rows first.
+func (r *Rank) KeepsLast() bool {
+	top := r.Func == RowNumber && r.Skip == 0 && r.Keep == 1
+	return r.Strategy == KeepLast || top && r.OrderedBy != NotTime && len(r.Order) == 1 && r.Order[0].Descending
 }
 
 // Columns returns the input's columns, then Number.

@@ -80,5 +80,5 @@ func (s *Scan) Describe() Description {
 		}
 		d.Details = []string{line}
 	}
-	return d
+	return d.remembering(s.Output, s.Remembered())
 }

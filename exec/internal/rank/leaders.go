@@ -26,8 +26,10 @@ type entry struct {
 // order of the last if there is no room after it, and then each order and row. Most rows of a long
 // stream are turned away by that first field, and the rest cost time linear in keep.
 type leaders struct {
-	node            *plan.Rank
-	keep            int64
+	node *plan.Rank
+	keep int64
+	// laterWins says that a row comes before the earlier rows that it ties with.
+	laterWins       bool
 	columns         []types.Type
 	partitionPlaces []int
 	orderPlaces     []int
@@ -48,7 +50,8 @@ type leaders struct {
 func newLeaders(env *flow.Env, node *plan.Rank) (l *leaders, err error) {
 	layout := node.Input.Columns()
 	l = &leaders{
-		node: node, keep: lastKept(node), columns: plan.Types(node.Columns()), partitionPlaces: plan.Indexes(layout, node.Partition),
+		node: node, keep: lastKept(node), laterWins: node.KeepsLast(), columns: plan.Types(node.Columns()),
+		partitionPlaces: plan.Indexes(layout, node.Partition),
 	}
 	l.orderPlaces, l.orders = plan.SortPlaces(layout, node.Order)
 	l.lists, err = env.Scope.Map("leaders")
@@ -84,14 +87,15 @@ func (l *leaders) put() {
 	l.untrimmed += len(l.encoded)
 }
 
-// outranked reports whether the changed row, if added, would come after a full list.
-func (l *leaders) outranked(list []byte) bool {
+// outranked reports whether the changed row comes after a full list. A tie with the last leader counts
+// if ties go to the earlier row. It also counts for a retraction, which may be of either row.
+func (l *leaders) outranked(list []byte, retracts bool) bool {
 	if len(list) == 0 || list[0] == 0 {
 		return false
 	}
 	last, _ := cutField(list[1:])
 	order := bytes.Compare(l.changed.order, last)
-	return order > 0 || order == 0 && l.node.Func == plan.RowNumber && l.node.Strategy != plan.KeepLast
+	return order > 0 || order == 0 && l.node.Func == plan.RowNumber && (retracts || !l.laterWins)
 }
 
 // load sets before and after to a list's entries.
@@ -112,10 +116,9 @@ func (l *leaders) load(list []byte) {
 
 // add puts the changed row in after, and returns the entries that no longer lead.
 func (l *leaders) add() (displaced []entry) {
-	// A tie goes to the earlier row, except under KeepLast.
 	place := sort.Search(len(l.after), func(i int) bool {
 		order := bytes.Compare(l.after[i].order, l.changed.order)
-		return order > 0 || order == 0 && l.node.Strategy == plan.KeepLast
+		return order > 0 || order == 0 && l.laterWins
 	})
 	l.changed.was = -1
 	l.after = slices.Insert(l.after, place, l.changed)

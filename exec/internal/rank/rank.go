@@ -15,6 +15,8 @@ import (
 // New returns the operator for the node's strategy.
 func New(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
 	switch {
+	case node.Strategy == plan.RankBySort && node.KeepsLast():
+		return lastBySort(env, node, input), nil
 	case node.Strategy == plan.RankBySort:
 		return bySort(env, node, input), nil
 	case node.Strategy == plan.WindowTopN:
@@ -89,6 +91,54 @@ func bySort(env *flow.Env, node *plan.Rank, input flow.Operator) flow.Operator {
 			}
 			return emit(result)
 		})
+	})
+}
+
+// byArrival reports whether a rank keeps the last row by processing time. It then ignores the column,
+// since workers read the clock for their rows in no fixed order.
+func byArrival(node *plan.Rank) bool {
+	return node.KeepsLast() && node.OrderedBy == plan.ProcessingTime
+}
+
+// lastBySort keeps each partition's last row in time. It sorts in the reverse of the rank's order, which
+// leaves equal rows in order of arrival, and takes the row that ends each partition.
+func lastBySort(env *flow.Env, node *plan.Rank, input flow.Operator) flow.Operator {
+	layout, keys := node.Input.Columns(), plan.Ascending(node.Partition)
+	if !byArrival(node) {
+		reversed := node.Order[0]
+		reversed.Descending = false
+		keys = append(keys, reversed)
+	}
+	sorted, partitionPlaces := sorter.New(env, layout, keys, 0, input), plan.Indexes(layout, node.Partition)
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		give := func(rows *vector.Batch) error {
+			if node.Number != nil {
+				numbers := vector.FromInts(slices.Repeat([]int64{1}, rows.Len))
+				rows = rows.WithColumns(append(slices.Clip(rows.Columns), numbers))
+			}
+			return emit(rows)
+		}
+		var last *vector.Batch // This is the one row that ended the batch before.
+		err := sorted.Run(step, func(batch *vector.Batch) error {
+			samePartition := repeats(last, batch, partitionPlaces)
+			if last != nil && !samePartition[0] {
+				if err := give(last); err != nil {
+					return err
+				}
+			}
+			last = batch.Slice(batch.Len-1, batch.Len)
+			var kept []int32
+			for row := range batch.Len - 1 {
+				if !samePartition[row+1] {
+					kept = append(kept, int32(row))
+				}
+			}
+			return give(batch.Take(kept))
+		})
+		if err != nil || last == nil {
+			return err
+		}
+		return give(last)
 	})
 }
 

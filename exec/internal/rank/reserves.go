@@ -18,7 +18,7 @@ type reserves struct {
 	ranked *state.SortedMap
 	// byRow has partition, order, row and turn, so that a retraction need not search the ties.
 	byRow *state.SortedMap
-	// turns orders ties: newcomers count up, and former leaders, which came before them, count down.
+	// turns orders ties. It is negated for a row that goes before its equals, such as a former leader.
 	turns *int64
 }
 

@@ -91,6 +91,9 @@ func newWindowTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Op
 	if err != nil {
 		return nil, err
 	}
+	if byArrival(node) {
+		leaders.orderPlaces, leaders.orders = nil, nil
+	}
 	closing, err := newTimers(env)
 	return &windowTopN{leaders: leaders, env: env, input: input, closing: closing}, err
 }
@@ -124,7 +127,7 @@ func (w *windowTopN) take(step *flow.Step, watermark flow.Watermark, batch *vect
 		case ends[row] <= watermark.End() && ends[row] <= watermark.Before(at):
 			w.env.Actuals.LateRows++
 			return step.LeaveOut(at)
-		case w.outranked(list):
+		case w.outranked(list, false):
 			return nil
 		case len(list) == 0:
 			w.closing.set(ends[row], at, w.partition)

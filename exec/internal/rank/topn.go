@@ -78,12 +78,17 @@ func (t *topN) change(batch *vector.Batch, row int, stored []byte) error {
 	if err != nil {
 		return err
 	}
-	outranked := t.outranked(list)
+	retracts := batch.Kind(row).Retracts()
+	outranked := t.outranked(list, retracts)
 	if outranked && t.reserves == nil {
 		return nil
 	}
 	t.changed.row = vector.AppendRow(t.changed.row[:0], batch.Columns, row)
-	switch retracts := batch.Kind(row).Retracts(); {
+	switch {
+	case outranked && !retracts && t.laterWins:
+		t.reserves.addFirst(t.partition, t.changed)
+		t.renew(list)
+		return nil
 	case outranked && !retracts:
 		t.reserves.addLast(t.partition, t.changed)
 		t.renew(list)

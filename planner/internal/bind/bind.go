@@ -50,7 +50,7 @@ type Binder struct {
 	memoryLimit int64
 
 	ids   plan.IDs
-	times map[expr.ColumnID]timeKind
+	times map[expr.ColumnID]plan.TimeKind
 	// expected has the type that each parameter's place asks for, where one does.
 	expected map[*ast.Param]types.Type
 	// made holds the tables of files and of OPTIONS hints, so that each is one source however often it is named.
@@ -62,15 +62,6 @@ type Binder struct {
 	nesting   int
 	expansion int
 }
-
-// timeKind says whether a column is one of the two kinds of time that joins can go by.
-type timeKind uint8
-
-const (
-	notTime timeKind = iota
-	eventTime
-	processingTime
-)
 
 // Statement is a bound query, or the rows that a statement writes. See planner.Plan.
 type Statement struct {
@@ -87,7 +78,7 @@ type Statement struct {
 func New(ctx context.Context, catalog Catalog, args []expr.Argument, session *settings.Settings) *Binder {
 	b := &Binder{
 		ctx: ctx, catalog: catalog, args: args, env: expr.Env{TimeZone: session.TimeZone}, newCall: expr.NewCall,
-		memoryLimit: session.MemoryLimit, times: map[expr.ColumnID]timeKind{}, made: map[string]*schema.Table{},
+		memoryLimit: session.MemoryLimit, times: map[expr.ColumnID]plan.TimeKind{}, made: map[string]*schema.Table{},
 		expected: map[*ast.Param]types.Type{},
 	}
 	if session.Format1 {

@@ -70,20 +70,20 @@ func addColumn(node *plan.Project, column *expr.Column, value expr.Expr) {
 // columnFor returns a new column to hold value.
 func (b *Binder) columnFor(name string, value expr.Expr) *expr.Column {
 	column := b.ids.Column(name, value.Type())
-	if kind := b.timeKindOf(value); kind != notTime {
+	if kind := b.timeKindOf(value); kind != plan.NotTime {
 		b.times[column.ID] = kind
 	}
 	return column
 }
 
-func (b *Binder) timeKindOf(e expr.Expr) timeKind {
+func (b *Binder) timeKindOf(e expr.Expr) plan.TimeKind {
 	if column, ok := e.(*expr.Column); ok {
 		return b.times[column.ID]
 	}
 	if isProcessingTime(e) {
-		return processingTime
+		return plan.ProcessingTime
 	}
-	return notTime
+	return plan.NotTime
 }
 
 func isProcessingTime(e expr.Expr) bool {

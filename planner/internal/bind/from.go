@@ -21,7 +21,7 @@ func (s *scope) fromClause(block *ast.Select) (*relation, error) {
 	var joins []joinedSources
 	if block.From != nil {
 		var err error
-		if from, err = s.relation(block.From, &joins); err != nil {
+		if from, err = s.relation(block.From, nil, &joins); err != nil {
 			return nil, err
 		}
 	}
@@ -29,11 +29,12 @@ func (s *scope) fromClause(block *ast.Select) (*relation, error) {
 	return from, nil
 }
 
-// relation binds a part of a FROM clause, and adds its joins to joins.
-func (s *scope) relation(written ast.Relation, joins *[]joinedSources) (*relation, error) {
+// relation binds a part of a FROM clause, and adds its joins to joins. A LATERAL subquery in it can
+// read the tables of before, which is nil or what the clause has to the left of this part.
+func (s *scope) relation(written ast.Relation, before *relation, joins *[]joinedSources) (*relation, error) {
 	switch written := written.(type) {
 	case *ast.Join:
-		return s.join(written, joins)
+		return s.join(written, before, joins)
 	case *ast.Table:
 		return s.named(written)
 	case *ast.File:
@@ -42,6 +43,9 @@ func (s *scope) relation(written ast.Relation, joins *[]joinedSources) (*relatio
 		return s.window(written)
 	default:
 		derived := written.(*ast.Derived)
+		if derived.Lateral && before != nil {
+			s = s.enter(before)
+		}
 		node, err := s.query(derived.Query)
 		if err != nil {
 			return nil, err
@@ -198,11 +202,11 @@ func (b *Binder) scan(table *schema.Table, name ast.Ident) *plan.Scan {
 		column.Table = name.Name
 		scan.Output, scan.Ordinals = append(scan.Output, column), append(scan.Ordinals, ordinal)
 		if declared.ProcessingTime {
-			b.times[column.ID] = processingTime
+			b.times[column.ID] = plan.ProcessingTime
 		}
 	}
 	if table.Watermark != nil {
-		b.times[scan.Output[table.Watermark.Column].ID] = eventTime
+		b.times[scan.Output[table.Watermark.Column].ID] = plan.EventTime
 	}
 	return scan
 }

@@ -25,16 +25,19 @@ type joiner struct {
 	equated [][]expr.Expr
 }
 
-func (s *scope) join(written *ast.Join, joins *[]joinedSources) (*relation, error) {
-	left, err := s.relation(written.Left, joins)
+func (s *scope) join(written *ast.Join, before *relation, joins *[]joinedSources) (*relation, error) {
+	left, err := s.relation(written.Left, before, joins)
 	if err != nil {
 		return nil, err
 	}
-	rightScope := s
-	if isLateral(written.Right) {
-		rightScope = s.enter(left)
+	beforeRight := left
+	if before != nil && hasLateral(written.Right) {
+		beforeRight, err = combine(before, left)
+		if err != nil {
+			return nil, err
+		}
 	}
-	right, err := rightScope.relation(written.Right, joins)
+	right, err := s.relation(written.Right, beforeRight, joins)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +52,11 @@ func (s *scope) join(written *ast.Join, joins *[]joinedSources) (*relation, erro
 	return both, j.bindJoin()
 }
 
-func isLateral(written ast.Relation) bool {
+// hasLateral reports whether a part of a FROM clause is a LATERAL subquery, or a join that has one.
+func hasLateral(written ast.Relation) bool {
+	if join, ok := written.(*ast.Join); ok {
+		return hasLateral(join.Right) || hasLateral(join.Left)
+	}
 	derived, ok := written.(*ast.Derived)
 	return ok && derived.Lateral
 }
@@ -81,7 +88,7 @@ func (j *joiner) bindJoin() error {
 	if err := j.asOf(); err != nil {
 		return err
 	}
-	if isLateral(j.written.Right) || hasSubquery(j.written.On) {
+	if hasLateral(j.written.Right) || hasSubquery(j.written.On) {
 		if err := j.separateSides(); err != nil {
 			return err
 		}
@@ -218,12 +225,12 @@ func (j *joiner) asOf() error {
 		return err
 	}
 	kind := j.timeKindOf(value)
-	if kind == notTime || setOf(j.node.Sides[plan.RightSide].Columns()).isReadBy(value) {
+	if kind == plan.NotTime || setOf(j.node.Sides[plan.RightSide].Columns()).isReadBy(value) {
 		return diag.Errorf(written.Position(), "FOR SYSTEM_TIME AS OF needs the event time or the processing time of the left side").
 			WithHint("name the left side's column that has a WATERMARK, or one declared AS PROCTIME()")
 	}
 	left := j.newHost(j.node.Sides[plan.LeftSide])
-	j.node.AsOf, j.node.AsOfNow = left.compute(value), kind == processingTime
+	j.node.AsOf, j.node.AsOfNow = left.compute(value), kind == plan.ProcessingTime
 	j.node.Sides[plan.LeftSide] = left.node
 	return nil
 }

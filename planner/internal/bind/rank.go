@@ -63,6 +63,9 @@ func (s *scope) rank(call *ast.Call, h *host) (*plan.Rank, error) {
 		}
 		rank.Order = append(rank.Order, sortKey(h.compute(value), key))
 	}
+	if len(rank.Order) == 1 {
+		rank.OrderedBy = s.timeKindOf(rank.Order[0].Column)
+	}
 	return rank, nil
 }
 

@@ -18,7 +18,7 @@ var windowKinds = map[ast.WindowKind]plan.WindowKind{
 
 // window binds a window table function.
 func (s *scope) window(written *ast.WindowTable) (*relation, error) {
-	input, err := s.relation(written.Input, nil)
+	input, err := s.relation(written.Input, nil, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,9 @@ func sideName(side plan.Side) string { return [...]string{"left", "right"}[side]
 func describe(table *source) string { return cmp.Or(table.table, table.name, "the subquery") }
 
 func (b *Binder) eventTimes(table *source) []field {
-	return slices.DeleteFunc(slices.Clone(table.fields), func(f field) bool { return b.timeKindOf(f.value) != eventTime })
+	return slices.DeleteFunc(slices.Clone(table.fields), func(f field) bool {
+		return b.timeKindOf(f.value) != plan.EventTime
+	})
 }
 
 // someTime spells a time column of a side, for an example.

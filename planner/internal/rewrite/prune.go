@@ -67,7 +67,7 @@ func mergeProjects(project *plan.Project) {
 	for i, e := range project.Exprs {
 		project.Exprs[i] = expr.Substitute(e, definitions)
 	}
-	project.Input = inner.Input
+	project.Input, project.Identity = inner.Input, slices.Concat(project.Identity, inner.Identity)
 }
 
 // forgetDropped removes from a node's properties what speaks of columns that it no longer has.

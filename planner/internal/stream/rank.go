@@ -8,6 +8,9 @@ import (
 )
 
 func (p *Planner) rank(rank *plan.Rank) {
+	if len(rank.Order) == 1 && rank.OrderedBy == plan.NotTime && isTime(rank.Input, rank.Order[0].Column) {
+		rank.OrderedBy = plan.EventTime
+	}
 	if !rank.Updating {
 		rank.WindowEnd = p.windowEnd(&rank.Input, rank.Partition)
 		if rank.WindowEnd != nil {

@@ -64,10 +64,11 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		p.scan(node)
 	case *plan.Project:
 		p.project(node)
+		p.identifyRows(node)
 	case *plan.Union:
 		p.union(node)
 	case *plan.Join:
-		err = p.join(node)
+		planned, err = p.joinWithVolatileCalls(node)
 	case *plan.Window:
 		err = p.window(node)
 	case *plan.Aggregate:
