@@ -90,6 +90,9 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 	default:
 		m.operator, err = newOperator(&m.env, node, inputs)
 	}
+	if b.config.Settings.CheckChangelogs && node.Props().Streaming {
+		m.operator = newChecker(&m.env, node, m.operator)
+	}
 	return m, err
 }
 

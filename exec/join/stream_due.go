@@ -8,6 +8,7 @@ import (
 )
 
 // streamDues gives the rows of both logs that have no partner, in order, as the watermark passes them.
+// It reads the expiries that the logs hold already. A flow.Timers would cost an entry for each row.
 type streamDues struct {
 	watermark flow.Watermark
 	// queues is nil for a side that has no such rows.
@@ -51,24 +52,9 @@ func (d *streamDues) until(floor int64, visit func(rowlog.Row, plan.Side, vector
 			break
 		}
 		d.queues[from].Take()
-		at, _ := d.watermark.Passes(d.next)
-		if err := visit(earliest, from, at); err != nil {
+		if err := visit(earliest, from, d.watermark.Passes(d.next)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// streamClock follows a watermark through the rising positions of a step.
-type streamClock struct {
-	now   int64
-	rises []flow.Rise
-}
-
-// before returns the watermark that the row at a position meets.
-func (c *streamClock) before(at vector.Position) int64 {
-	for len(c.rises) > 0 && c.rises[0].At < at {
-		c.now, c.rises = c.rises[0].To, c.rises[1:]
-	}
-	return c.now
 }

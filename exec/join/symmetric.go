@@ -44,7 +44,7 @@ type symmetricJoin struct {
 	step      *flow.Step
 	watermark flow.Watermark
 	// clock is at the last row taken. The rows due below its time have been given.
-	clock streamClock
+	clock flow.Follower
 }
 
 func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) (*symmetricJoin, error) {
@@ -82,7 +82,7 @@ func (j *symmetricJoin) Run(step *flow.Step, emit vector.Emit) error {
 		clock, read = nil, j.readTableFirst
 	}
 	j.watermark = step.Watermark(clock)
-	j.clock = streamClock{now: j.watermark.Start, rises: j.watermark.Rises}
+	j.clock = j.watermark.Follow()
 	if err := read(); err != nil {
 		return err
 	}
@@ -204,7 +204,7 @@ func (j *symmetricJoin) release() error {
 func (j *symmetricJoin) floor(side plan.Side) int64 {
 	switch s := j.sides[side]; {
 	case s.timed:
-		return j.clock.now
+		return j.clock.Now
 	case s.ttl > 0:
 		return j.step.Now.UnixMicro()
 	default:

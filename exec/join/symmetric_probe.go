@@ -16,7 +16,7 @@ import (
 // due below until, each in its turn.
 func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
 	waiting := [2]bool{j.sides[plan.LeftSide].waits(), j.sides[plan.RightSide].waits()}
-	dues := j.round.dues(j.watermark, waiting, plan.LeftSide, j.clock.now, until)
+	dues := j.round.dues(j.watermark, waiting, plan.LeftSide, j.clock.Now, until)
 	expire := func(row rowlog.Row, side plan.Side, at vector.Position) error {
 		return j.found(foundExpired, &arrival{side: side, at: at}, row, rowlog.Row{})
 	}
@@ -24,7 +24,7 @@ func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
 		j.warm(arrivals)
 		for i := range arrivals {
 			a := &arrivals[i]
-			if now := j.clock.before(a.at); dues.next < now {
+			if now := j.clock.Before(a.at); dues.next < now {
 				if err := dues.until(now, expire); err != nil {
 					return err
 				}
@@ -37,7 +37,7 @@ func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
 	if err := dues.until(until, expire); err != nil {
 		return err
 	}
-	j.clock.now = until
+	j.clock.Now = until
 	if err := j.drain(); err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ type temporalJoin struct {
 
 	// These are for the step under way. The rows below the clock's time have been taken.
 	watermark flow.Watermark
-	clock     streamClock
+	clock     flow.Follower
 }
 
 // ripeRow is a row whose turn has come.
@@ -110,7 +110,7 @@ func withoutReplacedRows(input flow.Operator, key []int) flow.Operator {
 func (j *temporalJoin) Run(step *flow.Step, emit vector.Emit) error {
 	defer j.output.begin(emit)()
 	j.watermark = step.Watermark(j.node.InputClock())
-	j.clock = streamClock{now: j.watermark.Start, rises: j.watermark.Rises}
+	j.clock = j.watermark.Follow()
 	err := flow.Zip(step, j.inputs[plan.LeftSide], j.inputs[plan.RightSide], func(left, right *vector.Batch) error {
 		if !j.round.receive(left, right) {
 			return nil
@@ -127,12 +127,12 @@ func (j *temporalJoin) Run(step *flow.Step, emit vector.Emit) error {
 func (j *temporalJoin) admit(side plan.Side, input *vector.Batch) error {
 	column := input.Columns[j.times[side]]
 	times, kinds, waits := slices.Clone(column.Ints), make([]int64, input.Len), make([]bool, input.Len)
-	clock := streamClock{now: j.clock.now, rises: j.clock.rises}
+	clock := j.clock
 	for i, at := range input.Positions {
 		if column.IsNull(i) {
 			times[i] = flow.BeforeTime
 		}
-		kinds[i], waits[i] = int64(input.Kind(i)), times[i] >= clock.before(at) && !column.IsNull(i)
+		kinds[i], waits[i] = int64(input.Kind(i)), times[i] >= clock.Before(at) && !column.IsNull(i)
 	}
 	batch := input.WithColumns(append(input.Pick(j.shapes[side].places), vector.FromInts(kinds)))
 	j.round.add(side, batch, make([]rowlog.Hash, input.Len), times, waits)
@@ -153,7 +153,7 @@ func (j *temporalJoin) runRound(until int64) error {
 		}
 	}
 	j.round.merge(plan.LeftSide)
-	dues := j.round.dues(j.watermark, [2]bool{true, true}, plan.RightSide, j.clock.now, until)
+	dues := j.round.dues(j.watermark, [2]bool{true, true}, plan.RightSide, j.clock.Now, until)
 	for _, a := range j.round.arrivals {
 		if err := dues.until(j.watermark.Before(a.at), j.ripen); err != nil {
 			return err
@@ -165,8 +165,8 @@ func (j *temporalJoin) runRound(until int64) error {
 	if err := dues.until(until, j.ripen); err != nil {
 		return err
 	}
-	j.clock.before(j.round.last)
-	j.clock.now = until
+	j.clock.Before(j.round.last)
+	j.clock.Now = until
 	if err := cmp.Or(j.takeRipe(), j.output.flush()); err != nil {
 		return err
 	}

@@ -73,6 +73,8 @@ const (
 )
 
 var keys = []key{
+	field("debug.check-changelogs", func(s *Settings) *bool { return &s.CheckChangelogs },
+		parseBool, strconv.FormatBool),
 	count("debug.step-rows", func(s *Settings) *int { return &s.StepRows }, 0, 1<<24),
 	duration("execution.checkpointing.interval", func(s *Settings) *time.Duration { return &s.CheckpointInterval }),
 	choice("execution.runtime-mode", func(s *Settings) *RuntimeMode { return &s.RuntimeMode }, "automatic", "batch", "streaming"),

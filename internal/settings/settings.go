@@ -61,6 +61,8 @@ type Settings struct {
 	// StepRows caps the source rows of a step; zero leaves it to the engine. It cannot be seen in
 	// a result, which is what tests use it to show.
 	StepRows int
+	// CheckChangelogs has every streaming operator's output checked, at a cost in time and memory.
+	CheckChangelogs bool
 	// Format1 has no key. It is set to plan a job or view that storage format 1 left, with the types it had then.
 	Format1 bool
 }

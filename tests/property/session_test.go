@@ -51,6 +51,7 @@ type session struct {
 
 func newSession(t *testing.T, configure func(*settings.Settings)) *session {
 	chosen := settings.Default()
+	chosen.CheckChangelogs = true
 	configure(&chosen)
 	db, err := engine.Open(engine.Options{Settings: chosen})
 	if err != nil {

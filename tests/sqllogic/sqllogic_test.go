@@ -69,6 +69,7 @@ func runFile(t *testing.T, path string, changes variant) {
 	const mostShown = 5
 	t.Parallel()
 	initial := settings.Default()
+	initial.CheckChangelogs = true
 	for key, value := range changes {
 		if err := initial.Set(key, value); err != nil {
 			t.Fatal(err)

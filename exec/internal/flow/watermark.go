@@ -45,13 +45,35 @@ func (w Watermark) after(rises int) int64 {
 	return w.Rises[rises-1].To
 }
 
-// Passes returns the first position of the step at which the watermark rises to above t.
-func (w Watermark) Passes(t int64) (vector.Position, bool) {
-	i := sort.Search(len(w.Rises), func(i int) bool { return w.Rises[i].To > t })
-	if i == len(w.Rises) {
-		return 0, false
+// Passes returns the first position of the step after which the watermark is above t. That is 0 if it
+// was above t before the step. The watermark must be above t by the step's end.
+func (w Watermark) Passes(t int64) vector.Position {
+	if w.Start > t {
+		return 0
 	}
-	return w.Rises[i].At, true
+	return w.Rises[sort.Search(len(w.Rises), func(i int) bool { return w.Rises[i].To > t })].At
+}
+
+// Reaches is Passes for the first position after which the watermark is t or above.
+func (w Watermark) Reaches(t int64) vector.Position { return w.Passes(t - 1) }
+
+// Follower reads a watermark at positions that never decrease, in constant time for each on average.
+// A copy of it goes on from the same place.
+type Follower struct {
+	// Now is the watermark at the last position that was asked for.
+	Now   int64
+	rises []Rise
+}
+
+// Follow returns a follower that is at the start of the step.
+func (w Watermark) Follow() Follower { return Follower{Now: w.Start, rises: w.Rises} }
+
+// Before returns the watermark that the row at a position meets.
+func (f *Follower) Before(at vector.Position) int64 {
+	for len(f.rises) > 0 && f.rises[0].At < at {
+		f.Now, f.rises = f.rises[0].To, f.rises[1:]
+	}
+	return f.Now
 }
 
 // Raise moves the watermark up to a value at a position, unless it is there already.

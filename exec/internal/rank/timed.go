@@ -1,53 +1,41 @@
 package rank
 
 import (
-	"bytes"
 	"cmp"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
 )
 
-// timers hold values until the watermark reaches their times.
-type timers struct {
-	// due maps time, position and turn to a value.
-	due   *state.SortedMap
+// arrivalTimers are timers that fire, at equal times, in the order in which they were set. A timer's id
+// is the position of the row that set it, and then a count.
+type arrivalTimers struct {
+	*flow.Timers
 	turns *int64
-	key   []byte
+	id    []byte
 }
 
-func newTimers(env *flow.Env) (*timers, error) {
-	due, err := env.Scope.SortedMap("timers")
-	return &timers{due: due, turns: flow.Counter(env.Scope, "timer turns")}, err
+func newTimers(env *flow.Env) (*arrivalTimers, error) {
+	timers, err := flow.NewTimers(env, "timers")
+	return &arrivalTimers{Timers: timers, turns: flow.Counter(env.Scope, "timer turns")}, err
 }
 
-func (t *timers) set(time int64, at vector.Position, value []byte) {
+func (t *arrivalTimers) set(time int64, at vector.Position, value []byte) {
 	*t.turns++
-	t.key = vector.AppendIntKey(vector.AppendIntKey(vector.AppendIntKey(t.key[:0], time), int64(at)), *t.turns)
-	t.due.Put(t.key, value)
+	t.id = vector.AppendIntKey(vector.AppendIntKey(t.id[:0], int64(at)), *t.turns)
+	t.Set(time, t.id, value)
 }
 
-// fire visits the values that are due by the end of a step, each with the position that made it so.
+// fire visits the values that are due by the end of a step, each with the position that made it due.
+// A row whose time equals the watermark is due as it comes, so that position is never before the row's.
 // Rows on time never set a timer below the watermark, so this may follow all of the step's rows.
-func (t *timers) fire(watermark flow.Watermark, visit func(value []byte, at vector.Position) error) error {
-	for at := vector.Position(0); ; {
-		key, value, err := t.due.First(state.Range{})
-		if key == nil || vector.IntKey(key) > watermark.End() {
-			return cmp.Or(err, t.due.Trim())
-		}
-		if time := vector.IntKey(key); time > watermark.Start {
-			reached, _ := watermark.Passes(time - 1)
-			at = max(at, reached)
-		}
-		at = max(at, vector.Position(vector.IntKey(key[8:])))
-		t.key, value = append(t.key[:0], key...), bytes.Clone(value)
-		t.due.Delete(t.key)
-		if err := cmp.Or(visit(value, at), t.due.Trim()); err != nil {
-			return err
-		}
-	}
+func (t *arrivalTimers) fire(watermark flow.Watermark, visit func(value []byte, at vector.Position) error) error {
+	var at vector.Position
+	return t.FireReached(watermark, func(reached vector.Position, id, value []byte) error {
+		at = max(at, reached, vector.Position(vector.IntKey(id)))
+		return visit(value, at)
+	})
 }
 
 // newTimeOrder returns an operator that gives its input's rows in order of event time.
@@ -62,7 +50,7 @@ func newTimeOrder(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Ope
 				encoded = vector.AppendRow(encoded[:0], batch.Columns, row)
 				waiting.set(batch.Columns[timePlace].Ints[row], at, encoded)
 			}
-			return waiting.due.Trim()
+			return waiting.Trim()
 		})
 		if err != nil {
 			return err
@@ -83,7 +71,7 @@ type windowTopN struct {
 	*leaders
 	env     *flow.Env
 	input   flow.Operator
-	closing *timers // of partitions
+	closing *arrivalTimers // Their values are partitions.
 }
 
 func newWindowTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
@@ -100,7 +88,8 @@ func newWindowTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Op
 
 func (w *windowTopN) Run(step *flow.Step, emit vector.Emit) error {
 	watermark := step.Watermark(w.node.Input.Props().Clock)
-	if err := w.input.Run(step, func(batch *vector.Batch) error { return w.take(step, watermark, batch) }); err != nil {
+	met := watermark.Follow()
+	if err := w.input.Run(step, func(batch *vector.Batch) error { return w.take(step, &met, batch) }); err != nil {
 		return err
 	}
 	out := flow.NewOutput(w.columns, emit)
@@ -119,12 +108,12 @@ func (w *windowTopN) Run(step *flow.Step, emit vector.Emit) error {
 	return out.Flush()
 }
 
-func (w *windowTopN) take(step *flow.Step, watermark flow.Watermark, batch *vector.Batch) error {
+func (w *windowTopN) take(step *flow.Step, met *flow.Follower, batch *vector.Batch) error {
 	ends := batch.Columns[plan.IndexOf(w.node.Input.Columns(), w.node.WindowEnd.ID)].Ints
 	err := w.each(batch, func(row int, list []byte) error {
 		at := batch.Positions[row]
 		switch {
-		case ends[row] <= watermark.End() && ends[row] <= watermark.Before(at):
+		case ends[row] <= met.Before(at):
 			w.env.Actuals.LateRows++
 			return step.LeaveOut(at)
 		case w.outranked(list, false):
@@ -138,5 +127,5 @@ func (w *windowTopN) take(step *flow.Step, watermark flow.Watermark, batch *vect
 		w.save()
 		return nil
 	})
-	return cmp.Or(err, w.closing.due.Trim())
+	return cmp.Or(err, w.closing.Trim())
 }

@@ -67,8 +67,8 @@ func assignThenAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.O
 func (a *aggregator) Run(step *flow.Step, emit vector.Emit) error {
 	a.step, a.emit, a.watermark = step, emit, step.Watermark(a.clock)
 	a.next = a.grid.cell(a.watermark.Start)
-	met := follow(a.watermark)
-	if err := a.input.Run(step, func(batch *vector.Batch) error { return a.add(batch, met) }); err != nil {
+	met := a.watermark.Follow()
+	if err := a.input.Run(step, func(batch *vector.Batch) error { return a.add(batch, &met) }); err != nil {
 		return err
 	}
 	if open := a.grid.cell(a.watermark.End()); open > a.next || step.Quiet {
@@ -77,7 +77,7 @@ func (a *aggregator) Run(step *flow.Step, emit vector.Emit) error {
 	return nil
 }
 
-func (a *aggregator) add(batch *vector.Batch, met *follower) error {
+func (a *aggregator) add(batch *vector.Batch, met *flow.Follower) error {
 	times, err := a.times.of(batch)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (a *aggregator) add(batch *vector.Batch, met *follower) error {
 		if a.assigned {
 			t--
 		}
-		cell, watermark := a.grid.cell(t), met.before(batch.Positions[row])
+		cell, watermark := a.grid.cell(t), met.Before(batch.Positions[row])
 		if t < watermark && cell < a.grid.cell(watermark) {
 			open := a.grid.cell(watermark)
 			if err := leaveOut(a.env, a.step, batch.Positions[row]); err != nil {
@@ -153,7 +153,7 @@ func (a *aggregator) close(last int64) error {
 		}
 	}
 	start, end := a.grid.start(first), a.grid.start(last+1)
-	at := closedAt(a.watermark, end)
+	at := a.watermark.Reaches(end)
 	err := a.slices.Combine(first, last, func(batch *vector.Batch) error {
 		batch.Positions = slices.Repeat([]vector.Position{at}, batch.Len)
 		if a.assigned {

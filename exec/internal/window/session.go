@@ -28,7 +28,7 @@ type sessions struct {
 
 	rows     *state.SortedMap // partition, time, arrival -> row
 	open     *state.SortedMap // partition, end -> start
-	due      *state.SortedMap // end, partition -> start
+	due      *flow.Timers     // end, partition -> start
 	arrivals *int64
 
 	// latest has the last session of some partitions, so that a row that only lengthens it need not
@@ -40,7 +40,7 @@ type sessions struct {
 	watermark flow.Watermark
 	closed    int64 // the sessions that end below this have been emitted
 	// Buffers.
-	key, dueKey, value []byte
+	key, value []byte
 }
 
 // session is an open session, which the stores know by storedEnd.
@@ -55,7 +55,7 @@ func newSessions(env *flow.Env, node *plan.Window, input flow.Operator) (flow.Op
 	var errs [3]error
 	s.rows, errs[0] = env.Scope.SortedMap("rows")
 	s.open, errs[1] = env.Scope.SortedMap("open")
-	s.due, errs[2] = env.Scope.SortedMap("due")
+	s.due, errs[2] = flow.NewTimers(env, "due")
 	return s, errors.Join(errs[:]...)
 }
 
@@ -67,18 +67,18 @@ func (s *sessions) Run(step *flow.Step, emit vector.Emit) error {
 		s.watermark = flow.Watermark{Start: flow.BeforeTime, Rises: []flow.Rise{{To: flow.AfterTime}}}
 	}
 	s.closed = s.watermark.Start
-	met := follow(s.watermark)
-	if err := s.input.Run(step, func(batch *vector.Batch) error { return s.add(batch, met) }); err != nil {
+	met := s.watermark.Follow()
+	if err := s.input.Run(step, func(batch *vector.Batch) error { return s.add(batch, &met) }); err != nil {
 		return err
 	}
-	s.settleAll()
+	s.flushAllLatest()
 	if err := s.closeBefore(s.watermark.End()); err != nil {
 		return err
 	}
 	return s.out.Flush()
 }
 
-func (s *sessions) add(batch *vector.Batch, met *follower) error {
+func (s *sessions) add(batch *vector.Batch, met *flow.Follower) error {
 	times, err := s.times.of(batch)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (s *sessions) add(batch *vector.Batch, met *follower) error {
 	for row, t := range times {
 		watermark := flow.BeforeTime
 		if s.node.Streaming {
-			watermark = met.before(batch.Positions[row])
+			watermark = met.Before(batch.Positions[row])
 		}
 		if t < watermark {
 			if err := s.closeBefore(watermark); err != nil {
@@ -108,7 +108,7 @@ func (s *sessions) add(batch *vector.Batch, met *follower) error {
 		}
 	}
 	if len(s.latest) > maxLatest {
-		s.settleAll()
+		s.flushAllLatest()
 	}
 	return errors.Join(s.rows.Trim(), s.open.Trim(), s.due.Trim())
 }
@@ -122,7 +122,7 @@ func (s *sessions) extend(t, watermark int64) (bool, error) {
 			latest.end = max(latest.end, end)
 			return true, nil
 		}
-		s.settle(latest)
+		s.flushLatest(latest)
 	}
 	var touched [2]int64 // their ends; there are at most two, since each is at least a gap long
 	count := 0
@@ -139,7 +139,8 @@ func (s *sessions) extend(t, watermark int64) (bool, error) {
 	if err != nil || end < watermark {
 		return false, err
 	}
-	if s.replace(touched[:count], start, end); isLatest {
+	s.replace(touched[:count], start, end)
+	if isLatest {
 		s.latest[string(s.key)] = &session{start, end, end}
 	}
 	return true, nil
@@ -149,24 +150,25 @@ func (s *sessions) extend(t, watermark int64) (bool, error) {
 func (s *sessions) replace(ends []int64, start, end int64) {
 	for _, old := range ends {
 		s.open.Delete(s.at(old))
-		s.due.Delete(s.dueAt(old))
+		s.due.Cancel(old, s.key)
 	}
 	s.value = vector.AppendIntKey(s.value[:0], start)
 	s.open.Put(s.at(end), s.value)
-	s.due.Put(s.dueAt(end), s.value)
+	s.due.Set(end, s.key, s.value)
 }
 
-// settle hands the latest session of the partition s.key back to the stores.
-func (s *sessions) settle(latest *session) {
-	if delete(s.latest, string(s.key)); latest.end != latest.storedEnd {
+// flushLatest writes the latest session of the partition s.key to the stores, and forgets it.
+func (s *sessions) flushLatest(latest *session) {
+	delete(s.latest, string(s.key))
+	if latest.end != latest.storedEnd {
 		s.replace([]int64{latest.storedEnd}, latest.start, latest.end)
 	}
 }
 
-func (s *sessions) settleAll() {
+func (s *sessions) flushAllLatest() {
 	for partition, latest := range s.latest {
 		s.key = append(s.key[:0], partition...)
-		s.settle(latest)
+		s.flushLatest(latest)
 	}
 }
 
@@ -176,28 +178,22 @@ func (s *sessions) at(t int64) []byte {
 	return vector.AppendIntKey(s.key, t)
 }
 
-func (s *sessions) dueAt(end int64) []byte {
-	s.dueKey = append(vector.AppendIntKey(s.dueKey[:0], end), s.key...)
-	return s.dueKey
-}
-
 // closeBefore emits the sessions that end below a watermark.
 func (s *sessions) closeBefore(watermark int64) error {
 	if watermark <= s.closed {
 		return nil
 	}
-	s.settleAll()
-	closing := state.Range{From: vector.AppendIntKey(nil, s.closed), To: vector.AppendIntKey(nil, watermark)}
+	s.flushAllLatest()
 	s.closed = watermark
-	return flow.Drain(s.due, closing, func(key, start []byte) error {
-		return s.close(slices.Clip(key[timeKeyBytes:]), vector.IntKey(start), vector.IntKey(key))
+	return s.due.FireBelow(watermark, func(end int64, partition, start []byte) error {
+		return s.close(slices.Clip(partition), vector.IntKey(start), end)
 	})
 }
 
 func (s *sessions) close(partition []byte, start, end int64) error {
 	rows := state.Range{From: vector.AppendIntKey(partition, start), To: vector.AppendIntKey(partition, end)}
 	s.open.Delete(rows.To)
-	at, added := closedAt(s.watermark, end+1), [...]int64{start, end, lastInstant(end)}
+	at, added := s.watermark.Passes(end), [...]int64{start, end, lastInstant(end)}
 	err := flow.Drain(s.rows, rows, func(_, row []byte) error {
 		width := len(s.out.Columns) - len(added)
 		vector.DecodeRow(s.out.Columns[:width], row)

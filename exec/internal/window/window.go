@@ -103,27 +103,6 @@ func (c timeColumn) of(batch *vector.Batch) ([]int64, error) {
 	return times.Ints, nil
 }
 
-// follower gives the watermark that each row meets, for positions that never decrease.
-type follower struct {
-	value int64
-	rises []flow.Rise
-}
-
-func follow(w flow.Watermark) *follower { return &follower{value: w.Start, rises: w.Rises} }
-
-func (f *follower) before(at vector.Position) int64 {
-	for len(f.rises) > 0 && f.rises[0].At < at {
-		f.value, f.rises = f.rises[0].To, f.rises[1:]
-	}
-	return f.value
-}
-
-// closedAt returns the position, within the step, at which the watermark reached a window's end.
-func closedAt(w flow.Watermark, end int64) vector.Position {
-	at, _ := w.Passes(end - 1)
-	return at
-}
-
 func leaveOut(env *flow.Env, step *flow.Step, at vector.Position) error {
 	env.Actuals.LateRows++
 	return step.LeaveOut(at)

@@ -52,9 +52,10 @@ func (p *Planner) joinWithVolatileCalls(join *plan.Join) (plan.Node, error) {
 		return nil, diag.Errorf(join.Pos, "a %s join of changing rows cannot call a random function on both its sides",
 			join.Kind).WithHint("compute it in a subquery of one side")
 	}
-	join.Output = append(slices.Clip(join.Output), slices.DeleteFunc(expr.Columns(above...), func(column *expr.Column) bool {
+	missing := slices.DeleteFunc(expr.Columns(above...), func(column *expr.Column) bool {
 		return plan.IndexOf(join.Output, column.ID) >= 0
-	})...)
+	})
+	join.Output = append(slices.Clip(join.Output), missing...)
 	if err := p.join(join); err != nil {
 		return nil, err
 	}

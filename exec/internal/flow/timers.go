@@ -1,0 +1,63 @@
+package flow
+
+import (
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// Timers is a queue of values that wait for event time. It spills and is checkpointed.
+//
+// A timer is named by its time and an id of the caller's choice. Timers fire in order of time, and
+// then of their ids' bytes. The stored key is the time followed by the id.
+type Timers struct {
+	queue *state.SortedMap
+	// earliest is at most the time of every timer. It saves a search when nothing is due, and lets a
+	// search start after the timers that have been deleted.
+	earliest int64
+	key      []byte
+}
+
+// NewTimers opens the queue that has a name in the operator's scope.
+func NewTimers(env *Env, name string) (*Timers, error) {
+	queue, err := env.Scope.SortedMap(name)
+	return &Timers{queue: queue, earliest: BeforeTime}, err
+}
+
+func (t *Timers) keyOf(time int64, id []byte) []byte {
+	t.key = append(vector.AppendIntKey(t.key[:0], time), id...)
+	return t.key
+}
+
+// Set adds a timer, or replaces its value. It copies id and value.
+func (t *Timers) Set(time int64, id, value []byte) {
+	t.earliest = min(t.earliest, time)
+	t.queue.Put(t.keyOf(time, id), value)
+}
+
+// Cancel removes a timer, if it is set.
+func (t *Timers) Cancel(time int64, id []byte) { t.queue.Delete(t.keyOf(time, id)) }
+
+// Trim spills the queue if it holds too much. Call it after each batch that set timers.
+func (t *Timers) Trim() error { return t.queue.Trim() }
+
+// FireBelow removes the timers whose times are below a limit, and visits them in order. The slices are
+// valid during the call of visit, which may set only timers that are not below the limit.
+func (t *Timers) FireBelow(limit int64, visit func(time int64, id, value []byte) error) error {
+	const timeBytes = 8
+	if limit <= t.earliest {
+		return nil
+	}
+	due := state.Range{From: vector.AppendIntKey(nil, t.earliest), To: vector.AppendIntKey(nil, limit)}
+	t.earliest = limit
+	return Drain(t.queue, due, func(key, value []byte) error {
+		return visit(vector.IntKey(key), key[timeBytes:], value)
+	})
+}
+
+// FireReached is FireBelow for the timers whose times a step's watermark reaches. It gives visit the
+// position at which that happened.
+func (t *Timers) FireReached(watermark Watermark, visit func(at vector.Position, id, value []byte) error) error {
+	return t.FireBelow(Shift(watermark.End(), 1), func(time int64, id, value []byte) error {
+		return visit(watermark.Reaches(time), id, value)
+	})
+}
