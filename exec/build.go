@@ -72,7 +72,8 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 	scansBefore := len(b.retirements)
 	inputs := make([]flow.Operator, len(node.Inputs()))
 	for i, input := range node.Inputs() {
-		if inputs[i], err = b.build(*input, scope, merge); err != nil {
+		inputs[i], err = b.build(*input, scope, merge)
+		if err != nil {
 			return nil, err
 		}
 	}

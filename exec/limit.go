@@ -16,12 +16,14 @@ type limit struct {
 	seen       *int64
 	// retirements give up the streams below, so that an endless query can end.
 	retirements []func()
-	// met is this operator's own, so that a limit further up is not mistaken for it.
+	// met is the error that stops the input. Each limit has its own, to tell it from that of a limit further up.
 	met error
 }
 
 func newLimit(env *flow.Env, node *plan.Limit, input flow.Operator, retirements []func()) *limit {
-	l := &limit{input: input, first: node.Offset, end: math.MaxInt64, retirements: retirements, met: errors.New("limit met")}
+	l := &limit{
+		input: input, first: node.Offset, end: math.MaxInt64, retirements: retirements, met: errors.New("limit met"),
+	}
 	if node.Count != plan.NoLimit && node.Count <= l.end-node.Offset {
 		l.end = node.Offset + node.Count
 	}

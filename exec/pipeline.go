@@ -70,7 +70,8 @@ func Open(ctx context.Context, config Config) (pipeline *Pipeline, err error) {
 		}
 	}()
 	defer diag.Recover(&err)
-	if opening.loop, err = opening.builder.stepLoop(config.Scope, config.Roots, config.Continuous); err != nil {
+	opening.loop, err = opening.builder.stepLoop(config.Scope, config.Roots, config.Continuous)
+	if err != nil {
 		return nil, err
 	}
 	if err := opening.builder.sources.OpenBounded(); err != nil {

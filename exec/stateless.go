@@ -70,7 +70,8 @@ func project(batch *vector.Batch, programs []*expr.Program) (*vector.Batch, erro
 	columns := make([]*vector.Vector, len(programs))
 	for i, program := range programs {
 		var err error
-		if columns[i], err = program.Eval(batch); err != nil {
+		columns[i], err = program.Eval(batch)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -151,7 +152,8 @@ func newValues(env *flow.Env, node *plan.Values) flow.Operator {
 					return err
 				}
 			}
-			if batch.EndRow(vector.Insert); batch.Full() {
+			batch.EndRow(vector.Insert)
+			if batch.Full() {
 				if err := emit(batch); err != nil {
 					return err
 				}

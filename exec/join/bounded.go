@@ -63,7 +63,9 @@ type finder func(probe *vector.Batch) candidates
 
 // probeBlock pairs a block with every probe batch, on all workers, and then gives the block's own
 // rows. side returns a batch's marks, and whether this block is the last that the batch meets.
-func (j *boundedJoin) probeBlock(block markedRows, find finder, probe rowSource, side func(*vector.Batch) (markedRows, bool)) error {
+func (j *boundedJoin) probeBlock(
+	block markedRows, find finder, probe rowSource, side func(*vector.Batch) (markedRows, bool),
+) error {
 	workers := parallel.NewStreams(j.env.Settings.Workers, j.emit)
 	defer workers.Abandon()
 	err := probe(func(batch *vector.Batch) error {

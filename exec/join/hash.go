@@ -29,7 +29,9 @@ const (
 func (j *boundedJoin) hashed(block *vector.Batch) (finder, error) {
 	entries := j.hashEntries(block)
 	bucketBits := uint(bits.Len(uint(len(entries))))
-	index := &hashIndex{entries: make([]uint64, len(entries)), starts: make([]int32, 1<<bucketBits+1), shift: 64 - bucketBits}
+	index := &hashIndex{
+		entries: make([]uint64, len(entries)), starts: make([]int32, 1<<bucketBits+1), shift: 64 - bucketBits,
+	}
 	find := func(probe *vector.Batch) candidates { return j.findHashed(index, probe) }
 	if !j.node.Partitioned {
 		sortEntries(index.entries, entries, index.starts[1:], 0, index.shift)

@@ -15,7 +15,8 @@ func (j *boundedJoin) hybridHash(build, probe rowSource, level int) error {
 		if parts != nil {
 			return parts.addBuild(batch)
 		}
-		if j.held.Add(whole.add(batch)); !j.overBudget() {
+		j.held.Add(whole.add(batch))
+		if !j.overBudget() {
 			return nil
 		}
 		if j.node.Algorithm == plan.HashJoin {

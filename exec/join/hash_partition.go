@@ -78,7 +78,8 @@ func (p *partitioning) buffer(side plan.Side, part *hashPartition, batch *vector
 	if part.buffer == nil {
 		part.buffer = batch.Empty(len(part.chosen))
 	}
-	if part.buffer.AppendRows(batch, part.chosen); part.buffer.Full() || part.buffer.Size() >= p.bufferBytes {
+	part.buffer.AppendRows(batch, part.chosen)
+	if part.buffer.Full() || part.buffer.Size() >= p.bufferBytes {
 		return p.flush(side, part)
 	}
 	return nil

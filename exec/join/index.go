@@ -22,7 +22,7 @@ func (j *boundedJoin) indexLoop(probe rowSource) error {
 			}
 		}
 		indexKeys := batch.WithColumns(keys[:len(j.node.Lookup.Columns)]).Take(asking)
-		err := snapshot.Lookup(j.node.Lookup.Name, indexKeys.Columns, indexKeys.Len, fields, func(askers []int32, rows *vector.Batch) error {
+		pairFound := func(askers []int32, rows *vector.Batch) error {
 			spans := make([]span, batch.Len)
 			for i, asker := range askers {
 				s := &spans[asking[asker]]
@@ -32,7 +32,8 @@ func (j *boundedJoin) indexLoop(probe rowSource) error {
 				s.to = int32(i + 1)
 			}
 			return j.pair(outer, j.marked(j.buildSide, rows), candidates{spans: spans}, j.emit)
-		})
+		}
+		err := snapshot.Lookup(j.node.Lookup.Name, indexKeys.Columns, indexKeys.Len, fields, pairFound)
 		if err != nil {
 			return err
 		}

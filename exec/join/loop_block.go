@@ -9,12 +9,14 @@ func (j *boundedJoin) blockLoop(build, probe rowSource, index indexer) error {
 	var pending pile
 	var outer *markedSpool // nil while one block may do
 	err := build(func(batch *vector.Batch) error {
-		if j.held.Add(pending.add(batch)); !j.overBudget() {
+		j.held.Add(pending.add(batch))
+		if !j.overBudget() {
 			return nil
 		}
 		if outer == nil {
 			outer = j.newMarkedSpool()
-			if err := probe(func(batch *vector.Batch) error { return outer.append(j.marked(j.probeSide, batch)) }); err != nil {
+			err := probe(func(batch *vector.Batch) error { return outer.append(j.marked(j.probeSide, batch)) })
+			if err != nil {
 				return err
 			}
 		}
@@ -44,7 +46,8 @@ func (j *boundedJoin) probeAgain(block *vector.Batch, index indexer, outer *mark
 			return emit(rows.Batch)
 		})
 	}
-	return j.probeBlock(j.marked(j.buildSide, block), find, replay, func(*vector.Batch) (markedRows, bool) { return current, last })
+	replayed := func(*vector.Batch) (markedRows, bool) { return current, last }
+	return j.probeBlock(j.marked(j.buildSide, block), find, replay, replayed)
 }
 
 // everyRow is the indexer that rules nothing out.

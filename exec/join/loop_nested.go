@@ -15,7 +15,9 @@ func (j *boundedJoin) nestedLoop(build, probe rowSource) error {
 	}
 	err := probe(func(batch *vector.Batch) error {
 		outer := j.marked(j.probeSide, batch)
-		err := inner.each(func(block markedRows) error { return j.pair(outer, block, allPairs(batch, block.Batch), j.emit) })
+		err := inner.each(func(block markedRows) error {
+			return j.pair(outer, block, allPairs(batch, block.Batch), j.emit)
+		})
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,8 @@ func (j *boundedJoin) sortMerge(build, probe rowSource) error {
 	}
 	m := &merger{
 		boundedJoin: j, nextBuild: next, window: j.newMarkedSpool(),
-		lower: j.keysThen(j.probeSide, band.Low), upper: j.keysThen(j.probeSide, band.High), sortedBy: j.keysThen(j.buildSide, band.Column),
+		lower: j.keysThen(j.probeSide, band.Low), upper: j.keysThen(j.probeSide, band.High),
+		sortedBy: j.keysThen(j.buildSide, band.Column),
 	}
 	defer m.window.close()
 	if err := probe(m.mergeBatch); err != nil || !m.node.Kind.Preserves(m.buildSide) && m.givesPairs {

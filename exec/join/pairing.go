@@ -53,7 +53,8 @@ func pairColumns(node *plan.Join, columns []*expr.Column) []pairColumn {
 	left, right := node.Sides[plan.LeftSide].Columns(), node.Sides[plan.RightSide].Columns()
 	result := make([]pairColumn, len(columns))
 	for i, column := range columns {
-		if result[i] = (pairColumn{plan.LeftSide, plan.IndexOf(left, column.ID)}); result[i].place < 0 {
+		result[i] = pairColumn{plan.LeftSide, plan.IndexOf(left, column.ID)}
+		if result[i].place < 0 {
 			result[i] = pairColumn{plan.RightSide, plan.IndexOf(right, column.ID)}
 		}
 	}

@@ -35,13 +35,15 @@ func drawStreamCase(t *testing.T, random *rand.Rand, n int, keys, width int64) *
 	c.node = streamPlan(plan.SymmetricHashJoin, plan.JoinKind(random.IntN(6)))
 	c.node.Keys[0].NullsMatch = c.nullsMatch
 	if c.residual {
-		c.node.Condition = streamCall(t, expr.LessOrEqual, streamInput(c.node, 0, valuePlace), streamInput(c.node, 1, valuePlace))
+		c.node.Condition = streamCall(t, expr.LessOrEqual,
+			streamInput(c.node, 0, valuePlace), streamInput(c.node, 1, valuePlace))
 	}
 	switch random.IntN(8) {
 	case 0, 1, 2:
 		c.timed, c.updating, c.low = true, [2]bool{}, random.Int64N(int64(n/2))-int64(n/3)
 		c.high = c.low + random.Int64N(int64(n/2))
-		if boundTimes(t, c.node, c.low, c.high); flip() {
+		boundTimes(t, c.node, c.low, c.high)
+		if flip() {
 			c.node.Stores[0].Reach, c.node.Stores[1].Reach = nil, nil
 		}
 	case 3:
@@ -66,7 +68,8 @@ func (c *streamCase) drawChanges(random *rand.Rand, n int, keys, width int64) {
 	for i := range int64(n) {
 		side := plan.Side(random.IntN(2))
 		if c.node.Algorithm == plan.BroadcastHashJoin {
-			if side = c.node.Build; i > int64(n/2) {
+			side = c.node.Build
+			if i > int64(n/2) {
 				side = side.Other()
 			}
 		}
@@ -77,7 +80,8 @@ func (c *streamCase) drawChanges(random *rand.Rand, n int, keys, width int64) {
 			c.changes = append(c.changes, streamChange{row, side, kind, at, watermark})
 		}
 		row := streamRow{key: random.Int64N(keys+1) - 1, value: random.Int64N(3)}
-		if row.width = row.value * width; c.timed {
+		row.width = row.value * width
+		if c.timed {
 			row.time = i - random.Int64N(20)
 		}
 		if c.unique[side] && slices.ContainsFunc(live[side], func(r streamRow) bool { return r.key == row.key }) {
@@ -88,7 +92,8 @@ func (c *streamCase) drawChanges(random *rand.Rand, n int, keys, width int64) {
 			old := random.IntN(len(live[side]))
 			deletes := random.IntN(2) == 0
 			add(map[bool]vector.Kind{true: vector.Delete, false: vector.UpdateBefore}[deletes], live[side][old])
-			if live[side], kind = slices.Delete(live[side], old, old+1), vector.UpdateAfter; deletes {
+			live[side], kind = slices.Delete(live[side], old, old+1), vector.UpdateAfter
+			if deletes {
 				continue
 			}
 		}
@@ -144,7 +149,8 @@ func (c *streamCase) changelog() []streamResult {
 
 func (n *naiveJoin) stores(side plan.Side) bool {
 	return n.node.Algorithm == plan.SymmetricHashJoin ||
-		n.node.Algorithm == plan.BroadcastHashJoin && side == n.node.Build || n.node.Algorithm == plan.LookupJoin && side == plan.RightSide
+		n.node.Algorithm == plan.BroadcastHashJoin && side == n.node.Build ||
+		n.node.Algorithm == plan.LookupJoin && side == plan.RightSide
 }
 
 func (n *naiveJoin) waits(side plan.Side) bool {
@@ -225,7 +231,8 @@ func (n *naiveJoin) expire(watermark int64, at vector.Position) {
 func (c *streamCase) table() map[[2]streamRow]int {
 	inputs := [2]map[streamRow]int{{}, {}}
 	for _, change := range c.changes {
-		if inputs[change.side][change.streamRow]++; change.kind.Retracts() {
+		inputs[change.side][change.streamRow]++
+		if change.kind.Retracts() {
 			inputs[change.side][change.streamRow] -= 2
 		}
 	}
@@ -235,7 +242,8 @@ func (c *streamCase) table() map[[2]streamRow]int {
 			partners := 0
 			for partner, partnerCopies := range inputs[side.Other()] {
 				if rows := bothRows(side, row, partner); c.matches(rows) {
-					if partners += partnerCopies; kind != plan.Semi && kind != plan.Anti {
+					partners += partnerCopies
+					if kind != plan.Semi && kind != plan.Anti {
 						table[rows] = copies * partnerCopies
 					}
 				}
@@ -268,7 +276,9 @@ func applyResults(t *testing.T, results []streamResult) map[[2]streamRow]int {
 
 // runRandomly takes changes in random steps and batches, under a random memory limit, and now and
 // then restarts from a checkpoint. It returns the output, and whether state spilled.
-func runRandomly(t *testing.T, random *rand.Rand, node *plan.Join, changes []streamChange) (results []streamResult, spilled bool) {
+func runRandomly(
+	t *testing.T, random *rand.Rand, node *plan.Join, changes []streamChange,
+) (results []streamResult, spilled bool) {
 	limit, dir := []int64{1 << 30, 512 << 10, 64 << 10}[random.IntN(3)], ""
 	if random.IntN(6) == 0 {
 		dir = t.TempDir()
@@ -281,8 +291,10 @@ func runRandomly(t *testing.T, random *rand.Rand, node *plan.Join, changes []str
 			n++
 		}
 		rig.must(rig.join.Run(rig.prepare(rest[:n], batchRows, n == len(rest)), rig.emit))
-		if rest, spilled = rest[n:], spilled || rig.scope.Spilled(); dir != "" && random.IntN(len(changes)) < 6*n {
-			if rig.checkpoint(); random.IntN(2) == 0 {
+		rest, spilled = rest[n:], spilled || rig.scope.Spilled()
+		if dir != "" && random.IntN(len(changes)) < 6*n {
+			rig.checkpoint()
+			if random.IntN(2) == 0 {
 				rig.restart()
 			}
 		}
@@ -309,13 +321,15 @@ func TestSymmetricJoinAgreesWithNaiveJoin(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			keys := []int64{3, 40, 400}[random.IntN(3)]
 			c := drawStreamCase(t, random, 50+random.IntN(min(700, 70*int(keys))), keys, 2000)
-			t.Logf("%v %v, timed %v, updating %v, unique %v", c.node.Kind, c.node.Algorithm, c.timed, c.updating, c.unique)
+			t.Logf("%v %v, timed %v, updating %v, unique %v",
+				c.node.Kind, c.node.Algorithm, c.timed, c.updating, c.unique)
 			results, spilled := runRandomly(t, random, c.node, c.changes)
 			expectResults(t, results, c.changelog())
 			if table := applyResults(t, results); c.node.Algorithm != plan.LookupJoin && !maps.Equal(table, c.table()) {
 				t.Error("the applied changelog is not the batch result")
 			}
-			if ran++; spilled {
+			ran++
+			if spilled {
 				spills++
 			}
 		})

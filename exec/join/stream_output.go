@@ -86,13 +86,15 @@ func (o *streamOutput) flush() error {
 
 func (o *streamOutput) submit(toWorker bool) {
 	b := o.filling
-	switch o.filling = o.empty(); {
+	o.filling = o.empty()
+	switch {
 	case o.err != nil:
 	case toWorker:
 		o.err = o.workers.Submit(func() (*outputBatch, error) { return b, b.build() })
 	default:
 		built := b.build()
-		if o.err = cmp.Or(o.workers.Drain(), built); o.err == nil {
+		o.err = cmp.Or(o.workers.Drain(), built)
+		if o.err == nil {
 			o.err = o.deliver(b)
 		}
 	}

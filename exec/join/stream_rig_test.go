@@ -60,12 +60,14 @@ func streamPlan(algorithm plan.Algorithm, kind plan.JoinKind) *plan.Join {
 	for side := range node.Sides {
 		input := &plan.Values{}
 		input.Output = []*expr.Column{
-			ids.Column("key", types.BigInt), ids.Column("value", types.BigInt), ids.Column("time", types.BigInt), ids.Column("text", types.String),
+			ids.Column("key", types.BigInt), ids.Column("value", types.BigInt),
+			ids.Column("time", types.BigInt), ids.Column("text", types.String),
 		}
 		input.Streaming, input.Clock = true, plan.Clock{{Source: streamSource}}
 		node.Sides[side] = input
 	}
-	node.Keys = []plan.JoinKey{{Columns: [2]*expr.Column{streamInput(node, 0, keyPlace), streamInput(node, 1, keyPlace)}}}
+	keys := [2]*expr.Column{streamInput(node, 0, keyPlace), streamInput(node, 1, keyPlace)}
+	node.Keys = []plan.JoinKey{{Columns: keys}}
 	return node
 }
 
@@ -86,11 +88,13 @@ func boundTimes(t testing.TB, node *plan.Join, low, high int64) {
 	left, right := streamInput(node, 0, timePlace), streamInput(node, 1, timePlace)
 	node.Stores[0].Expiry = streamCall(t, expr.Add, left, expr.BigInt(high))
 	node.Stores[1].Expiry = streamCall(t, expr.Subtract, right, expr.BigInt(low))
-	node.Stores[0].Reach, node.Stores[1].Reach = new(time.Duration(high)*time.Microsecond), new(time.Duration(-low)*time.Microsecond)
+	node.Stores[0].Reach = new(time.Duration(high) * time.Microsecond)
+	node.Stores[1].Reach = new(time.Duration(-low) * time.Microsecond)
 	node.Stores[0].Span = time.Duration(high-low) * time.Microsecond
 	node.Stores[1].Span = node.Stores[0].Span
 	node.Condition = expr.Conjoin(node.Condition,
-		streamCall(t, expr.LessOrEqual, right, node.Stores[0].Expiry), streamCall(t, expr.LessOrEqual, left, node.Stores[1].Expiry))
+		streamCall(t, expr.LessOrEqual, right, node.Stores[0].Expiry),
+		streamCall(t, expr.LessOrEqual, left, node.Stores[1].Expiry))
 }
 
 // streamRig drives a join step by step.
@@ -117,7 +121,9 @@ type streamRig struct {
 
 // newStreamRig opens a join under a memory limit. Only with a dir can it restart.
 func newStreamRig(t testing.TB, node *plan.Join, limit int64, dir string) *streamRig {
-	r := &streamRig{t: t, node: node, limit: limit, dir: dir, watermark: flow.BeforeTime, random: rand.New(rand.NewPCG(1, 2))}
+	r := &streamRig{
+		t: t, node: node, limit: limit, dir: dir, watermark: flow.BeforeTime, random: rand.New(rand.NewPCG(1, 2)),
+	}
 	r.emit = r.collect
 	r.open()
 	t.Cleanup(r.close)
@@ -141,7 +147,10 @@ func (r *streamRig) open() {
 	chosen := settings.Default()
 	chosen.MemoryLimit, chosen.KeyBuckets = r.limit, 1+r.random.IntN(64)
 	chosen.Workers = 2
-	env := &flow.Env{Context: context.Background(), Settings: &chosen, Scope: r.scope, Actuals: &plan.Actuals{}, Reserve: r.account.Reserve}
+	env := &flow.Env{
+		Context: context.Background(), Settings: &chosen, Scope: r.scope, Actuals: &plan.Actuals{},
+		Reserve: r.account.Reserve,
+	}
 	r.join, err = NewStreaming(env, r.node, r.input(0), r.input(1))
 	r.must(err)
 }
@@ -198,7 +207,10 @@ func (r *streamRig) prepare(changes []streamChange, batchRows int, last bool) *f
 		r.end += 2
 		watermark.Raise(r.end, flow.AfterTime)
 	}
-	step := &flow.Step{First: !r.started, Last: last, End: r.end, Now: r.now, Watermarks: map[*schema.Table]flow.Watermark{streamSource: watermark}}
+	step := &flow.Step{
+		First: !r.started, Last: last, End: r.end, Now: r.now,
+		Watermarks: map[*schema.Table]flow.Watermark{streamSource: watermark},
+	}
 	r.started, r.watermark = true, watermark.End()
 	return step
 }
@@ -220,7 +232,9 @@ func (r *streamRig) collect(batch *vector.Batch) error {
 		result := streamResult{kind: batch.Kind(i), at: batch.Positions[i], rows: [2]streamRow{noRow, noRow}}
 		for side := range len(batch.Columns) / 4 {
 			if c := batch.Columns[4*side:]; !c[valuePlace].IsNull(i) {
-				result.rows[side] = streamRow{c[keyPlace].Ints[i], c[valuePlace].Ints[i], c[timePlace].Ints[i], int64(len(c[textPlace].Bytes(i)))}
+				result.rows[side] = streamRow{
+					c[keyPlace].Ints[i], c[valuePlace].Ints[i], c[timePlace].Ints[i], int64(len(c[textPlace].Bytes(i))),
+				}
 				if c[keyPlace].IsNull(i) {
 					result.rows[side].key = -1
 				}
@@ -235,7 +249,8 @@ func (r *streamRig) collect(batch *vector.Batch) error {
 func (r *streamRig) count() *int {
 	rows := new(int)
 	r.emit = func(batch *vector.Batch) error {
-		if *rows += batch.Len; batch.Len > vector.BatchRows || batch.Size() > 4*vector.BatchBytes {
+		*rows += batch.Len
+		if batch.Len > vector.BatchRows || batch.Size() > 4*vector.BatchBytes {
 			return fmt.Errorf("a batch of %d rows and %d bytes", batch.Len, batch.Size())
 		}
 		return nil

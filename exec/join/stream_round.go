@@ -74,7 +74,9 @@ func newStreamRound(env *flow.Env) streamRound {
 	return streamRound{env: env, memory: env.Reserve(), sides: [2]*roundSide{{}, {}}}
 }
 
-func openStreamLog(env *flow.Env, side plan.Side, layout *record.Layout, span time.Duration, options rowlog.Options) (*rowlog.Log, error) {
+func openStreamLog(
+	env *flow.Env, side plan.Side, layout *record.Layout, span time.Duration, options rowlog.Options,
+) (*rowlog.Log, error) {
 	options.Layout, options.KeyBuckets = layout, env.Settings.KeyBuckets
 	options.TimeBucket = cmp.Or(env.Settings.TimeBucket, span/bucketsPerSpan, time.Minute).Microseconds()
 	return rowlog.Open(env.Scope, [...]string{"left", "right"}[side], options)
@@ -125,8 +127,10 @@ func (r *streamRound) add(side plan.Side, batch *vector.Batch, keys []rowlog.Has
 			log.Row(ref).Kill()
 		}
 	}
-	s.positions, s.keys, s.kept = append(s.positions, batch.Positions...), append(s.keys, keys...), append(s.kept, kept...)
-	if s.kinds = append(s.kinds, batch.Kinds...); batch.Kinds == nil {
+	s.positions = append(s.positions, batch.Positions...)
+	s.keys, s.kept = append(s.keys, keys...), append(s.kept, kept...)
+	s.kinds = append(s.kinds, batch.Kinds...)
+	if batch.Kinds == nil {
 		s.kinds = append(s.kinds, make([]vector.Kind, batch.Len)...)
 	}
 }
@@ -169,15 +173,17 @@ func (r *streamRound) room() int64 {
 	return min(r.memory.Allowance(), r.env.Settings.MemoryLimit/roundShare)
 }
 
-// settle ends the round, which needed so many bytes of stored rows. Each log frees the rows below its floor.
-func (r *streamRound) settle(floors [2]int64, recalled int64) error {
+// end finishes the round, which recalled so many bytes of stored rows. Each log frees the rows below its floor.
+func (r *streamRound) end(floors [2]int64, recalled int64) error {
 	r.memory.Set(max(r.bytes+recalled, r.memory.Held()*7/8))
 	r.arrivals, r.rows, r.bytes = r.arrivals[:0], 0, 0
 	for _, s := range r.sides {
-		*s = roundSide{s.batches[:0], s.positions[:0], s.kinds[:0], s.refs[:0], s.keys[:0], s.kept[:0], s.heads[:0], s.chosen[:0]}
+		*s = roundSide{
+			s.batches[:0], s.positions[:0], s.kinds[:0], s.refs[:0], s.keys[:0], s.kept[:0], s.heads[:0], s.chosen[:0],
+		}
 	}
 	for side, log := range r.logs {
-		if err := log.Settle(floors[side]); err != nil {
+		if err := log.EndRound(floors[side]); err != nil {
 			return err
 		}
 	}

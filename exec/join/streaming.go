@@ -135,7 +135,8 @@ func (c *streamCandidates) test() ([]bool, error) {
 				agreeing = append(agreeing, int32(i))
 			}
 		}
-		if batch = batch.Take(agreeing); batch.Len == 0 {
+		batch = batch.Take(agreeing)
+		if batch.Len == 0 {
 			return c.matched, nil
 		}
 	}

@@ -62,7 +62,8 @@ func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator)
 		j.first = node.Build
 	}
 	var err error
-	if j.candidates, err = newStreamCandidates(env, node, shapes); err != nil {
+	j.candidates, err = newStreamCandidates(env, node, shapes)
+	if err != nil {
 		return nil, err
 	}
 	var untested *streamCandidates
@@ -101,8 +102,10 @@ func (j *symmetricJoin) readTableFirst() error {
 		}
 		err := j.sides[side].input.Run(j.step, func(batch *vector.Batch) error {
 			var batches [2]*vector.Batch
-			if batches[side] = batch; batch.Positions == nil {
-				batches[side] = &vector.Batch{Len: batch.Len, Columns: batch.Columns, Positions: make([]vector.Position, batch.Len)}
+			batches[side] = batch
+			if batch.Positions == nil {
+				batches[side] = batch.WithColumns(batch.Columns)
+				batches[side].Positions = make([]vector.Position, batch.Len)
 			}
 			return j.receive(batches[plan.LeftSide], batches[plan.RightSide])
 		})
@@ -153,7 +156,7 @@ func (j *symmetricJoin) runRound(until int64) error {
 	if err := j.runPiece(nil, until); err != nil {
 		return err
 	}
-	return j.round.settle([2]int64{j.floor(plan.LeftSide), j.floor(plan.RightSide)}, most)
+	return j.round.end([2]int64{j.floor(plan.LeftSide), j.floor(plan.RightSide)}, most)
 }
 
 // recall brings to memory the cold rows that a piece will look for, unless they take more than
@@ -167,8 +170,11 @@ func (j *symmetricJoin) recall(piece []arrival, limit int64) (bytes int64, err e
 	}
 	var room atomic.Int64
 	room.Store(limit)
-	err = j.round.eachSide(func(side plan.Side) error { return j.sides[side].log.Recall(j.want(j.sides[side], piece), &room) })
-	if bytes = limit - room.Load(); err != nil || bytes > limit {
+	err = j.round.eachSide(func(side plan.Side) error {
+		return j.sides[side].log.Recall(j.want(j.sides[side], piece), &room)
+	})
+	bytes = limit - room.Load()
+	if err != nil || bytes > limit {
 		return bytes, cmp.Or(err, j.release())
 	}
 	return bytes, j.env.Context.Err()

@@ -19,7 +19,8 @@ func (j *symmetricJoin) link(side plan.Side) error {
 	}
 	// before counts the side's rows that come before a probe, given that the count is between from and to.
 	before := func(probe, from, to int) int {
-		n, _ := slices.BinarySearch(own.positions[from:to], probes.positions[probe]+vector.Position(oneIf(side == j.first)))
+		limit := probes.positions[probe] + vector.Position(oneIf(side == j.first))
+		n, _ := slices.BinarySearch(own.positions[from:to], limit)
 		return from + n
 	}
 	linked := 0
@@ -31,7 +32,8 @@ func (j *symmetricJoin) link(side plan.Side) error {
 		// A probe may have found rows that came after it, within its group.
 		for probe := from; probe < to && certain < linked; probe++ {
 			if head := &probes.heads[probe]; *head >= own.refs[certain] {
-				if certain = before(probe, certain, linked); certain < linked {
+				certain = before(probe, certain, linked)
+				if certain < linked {
 					*head = log.Before(*head, own.refs[certain])
 				}
 			}

@@ -75,7 +75,8 @@ func (j *symmetricJoin) take(a *arrival, readCold bool) error {
 			}
 		case s.stores && a.kind.Retracts():
 			var found bool
-			if stored, found = s.log.Twin(row, j.floor(a.side)); !found {
+			stored, found = s.log.Twin(row, j.floor(a.side))
+			if !found {
 				return nil // its time to live ran out
 			}
 			stored.Kill()
@@ -95,7 +96,8 @@ func (j *symmetricJoin) search(a *arrival, row rowlog.Row) rowlog.Search {
 	other := ^a.side & 1
 	search := rowlog.Search{Key: a.key, Floor: j.floor(other), Earliest: flow.BeforeTime, Latest: flow.AfterTime}
 	if own, theirs := j.node.Stores[a.side&1].Reach, j.node.Stores[other].Reach; own != nil && theirs != nil {
-		search.Earliest, search.Latest = flow.Shift(row.Expiry(), -own.Microseconds()), flow.Shift(row.Expiry(), theirs.Microseconds())
+		search.Earliest = flow.Shift(row.Expiry(), -own.Microseconds())
+		search.Latest = flow.Shift(row.Expiry(), theirs.Microseconds())
 	}
 	return search
 }
@@ -142,7 +144,8 @@ func (j *symmetricJoin) duplicateError(s *symmetricSide, row rowlog.Row) error {
 		value := s.shape.layout.Column(i, [][]byte{row.Record()}).Value(0)
 		key = append(key, column.Name+" = "+text.Format(column.Of, value, j.env.Settings.TimeZone))
 	}
-	return diag.Errorf(j.node.Pos, "duplicate key: the join's %s input is declared unique on its key, but has a second row with %s",
+	return diag.Errorf(j.node.Pos,
+		"duplicate key: the join's %s input is declared unique on its key, but has a second row with %s",
 		[...]string{"left", "right"}[s.side], strings.Join(key, ", ")).
 		WithHint("remove the stream's PRIMARY KEY if keys repeat, or keep one row for each key with ROW_NUMBER")
 }

@@ -48,7 +48,9 @@ type symmetricSide struct {
 	kept     []bool
 }
 
-func newSymmetricSide(env *flow.Env, node *plan.Join, side plan.Side, input flow.Operator) (s *symmetricSide, err error) {
+func newSymmetricSide(
+	env *flow.Env, node *plan.Join, side plan.Side, input flow.Operator,
+) (s *symmetricSide, err error) {
 	store, updating := node.Stores[side], node.Sides[side].Props().Updating
 	existential := node.Kind == plan.Semi || node.Kind == plan.Anti
 	s = &symmetricSide{
@@ -63,7 +65,8 @@ func newSymmetricSide(env *flow.Env, node *plan.Join, side plan.Side, input flow
 	case node.Algorithm == plan.LookupJoin && side == plan.LeftSide:
 	case store.Expiry != nil:
 		s.stores, s.timed, s.refusesDuplicates = true, true, store.Unique && !updating
-		if s.expiry, err = expr.Compile(store.Expiry, node.Sides[side].Columns(), env.Functions); err != nil {
+		s.expiry, err = expr.Compile(store.Expiry, node.Sides[side].Columns(), env.Functions)
+		if err != nil {
 			return nil, err
 		}
 	default:

@@ -91,7 +91,9 @@ func TestRetractionsOfAHotKeyAreCheap(t *testing.T) {
 func TestSemiJoinKeepsOneRightRowOfEachKey(t *testing.T) {
 	rig := newStreamRig(t, streamPlan(plan.SymmetricHashJoin, plan.Semi), plenty, "")
 	rows := rig.count()
-	rig.feed(inserts(200000, func(i int64) (plan.Side, streamRow) { return plan.Side(i % 2), streamRow{value: i} }), 30000)
+	rig.feed(inserts(200000, func(i int64) (plan.Side, streamRow) {
+		return plan.Side(i % 2), streamRow{value: i}
+	}), 30000)
 	if stored := rig.scope.Stats().Rows; *rows != 100000 || stored != 100001 {
 		t.Errorf("%d rows came out, and %d are stored", *rows, stored)
 	}
@@ -100,7 +102,9 @@ func TestSemiJoinKeepsOneRightRowOfEachKey(t *testing.T) {
 func TestOneKeyNeedNotFitInMemory(t *testing.T) {
 	const limit, stored, probes = 4 << 20, 200000, 5
 	rig := newStreamRig(t, streamPlan(plan.SymmetricHashJoin, plan.Left), limit, "")
-	changes := inserts(stored+probes, func(i int64) (plan.Side, streamRow) { return plan.Side(i / stored), streamRow{value: i, width: 100} })
+	changes := inserts(stored+probes, func(i int64) (plan.Side, streamRow) {
+		return plan.Side(i / stored), streamRow{value: i, width: 100}
+	})
 	rows := rig.count()
 	counting := rig.emit
 	var held int64
@@ -117,7 +121,9 @@ func TestOneKeyNeedNotFitInMemory(t *testing.T) {
 func TestWideRowsComeInSmallBatches(t *testing.T) {
 	rig := newStreamRig(t, streamPlan(plan.SymmetricHashJoin, plan.Inner), plenty, "")
 	rows := rig.count()
-	rig.feed(inserts(40, func(i int64) (plan.Side, streamRow) { return plan.Side(i % 2), streamRow{width: 100000} }), 40)
+	rig.feed(inserts(40, func(i int64) (plan.Side, streamRow) {
+		return plan.Side(i % 2), streamRow{width: 100000}
+	}), 40)
 	if *rows != 400 {
 		t.Errorf("%d rows came out", *rows)
 	}
@@ -129,7 +135,9 @@ func TestSingleValueStoreRefusesASecondLiveRow(t *testing.T) {
 		node.Stores[0].Unique = true
 		boundTimes(t, node, 0, 30000)
 		// Key 0 comes again after it has been freed, and key 20000 while it is live.
-		changes := inserts(40002, func(i int64) (plan.Side, streamRow) { return plan.LeftSide, streamRow{key: i % 40000, time: i} })
+		changes := inserts(40002, func(i int64) (plan.Side, streamRow) {
+			return plan.LeftSide, streamRow{key: i % 40000, time: i}
+		})
 		changes[40001].key = 20000
 		rig := newStreamRig(t, node, limit, "")
 		rig.feed(changes[:40001], 5000)
@@ -175,7 +183,8 @@ func BenchmarkSymmetricJoin(b *testing.B) {
 			orders++
 			return plan.LeftSide, row
 		}
-		if row.key -= random.Int64N(min(recent, orders+1)); random.IntN(10) == 0 {
+		row.key -= random.Int64N(min(recent, orders+1))
+		if random.IntN(10) == 0 {
 			row.key = n + i
 		}
 		return plan.RightSide, row
@@ -203,7 +212,10 @@ func BenchmarkSymmetricJoin(b *testing.B) {
 				rig := newStreamRig(b, node, bench.limit, "")
 				rig.count()
 				for rest := changes; len(rest) > 0; {
-					rows := min(len(rest), map[bool]int{false: 32 << 10, true: int(bench.limit / 8 / 50)}[rig.scope.Spilled()])
+					rows := min(len(rest), 32<<10)
+					if rig.scope.Spilled() {
+						rows = min(len(rest), int(bench.limit/8/50))
+					}
 					var step *flow.Step
 					step, rest = rig.prepare(rest[:rows], vector.BatchRows, false), rest[rows:]
 					b.StartTimer()

@@ -31,8 +31,8 @@ type temporalJoin struct {
 	// current has each key's version: its time, then its record.
 	current *state.Map
 
-	ripe       []ripeRow
-	ripeBytes  int
+	due        []dueRow
+	dueBytes   int
 	candidates *streamCandidates
 	output     *streamOutput
 
@@ -41,8 +41,8 @@ type temporalJoin struct {
 	clock     flow.Follower
 }
 
-// ripeRow is a row whose turn has come.
-type ripeRow struct {
+// dueRow is a row that the watermark has passed, or that does not wait for it.
+type dueRow struct {
 	record []byte
 	time   int64
 	at     vector.Position
@@ -56,14 +56,16 @@ func newTemporalJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) 
 	for side, time := range [...]*expr.Column{node.AsOf, node.Stores[plan.RightSide].Version} {
 		j.shapes[side] = newStreamShape(node, plan.Side(side), &expr.Column{Of: types.TinyInt})
 		j.times[side] = plan.IndexOf(node.Sides[side].Columns(), time.ID)
-		j.round.logs[side], err = openStreamLog(env, plan.Side(side), j.shapes[side].layout, node.Stores[side].Span, rowlog.Options{Timed: true})
+		j.round.logs[side], err = openStreamLog(env, plan.Side(side), j.shapes[side].layout, node.Stores[side].Span,
+			rowlog.Options{Timed: true})
 		if err != nil {
 			return nil, err
 		}
 	}
 	j.inputs = [2]flow.Operator{left, withoutReplacedRows(right, j.shapes[plan.RightSide].places[:len(node.Keys)])}
 	j.output = newStreamOutput(env, newStreamPairs(j.shapes, node.Columns()), nil)
-	if j.candidates, err = newStreamCandidates(env, node, j.shapes); err != nil {
+	j.candidates, err = newStreamCandidates(env, node, j.shapes)
+	if err != nil {
 		return nil, err
 	}
 	j.current, err = env.Scope.Map("versions")
@@ -155,58 +157,61 @@ func (j *temporalJoin) runRound(until int64) error {
 	j.round.merge(plan.LeftSide)
 	dues := j.round.dues(j.watermark, [2]bool{true, true}, plan.RightSide, j.clock.Now, until)
 	for _, a := range j.round.arrivals {
-		if err := dues.until(j.watermark.Before(a.at), j.ripen); err != nil {
+		if err := dues.until(j.watermark.Before(a.at), j.addDue); err != nil {
 			return err
 		}
-		if err := j.ripen(j.round.row(&a), a.side, a.at); err != nil {
+		if err := j.addDue(j.round.row(&a), a.side, a.at); err != nil {
 			return err
 		}
 	}
-	if err := dues.until(until, j.ripen); err != nil {
+	if err := dues.until(until, j.addDue); err != nil {
 		return err
 	}
 	j.clock.Before(j.round.last)
 	j.clock.Now = until
-	if err := cmp.Or(j.takeRipe(), j.output.flush()); err != nil {
+	if err := cmp.Or(j.takeDue(), j.output.flush()); err != nil {
 		return err
 	}
-	return j.round.settle([2]int64{until, until}, 0)
+	return j.round.end([2]int64{until, until}, 0)
 }
 
-func (j *temporalJoin) ripen(row rowlog.Row, side plan.Side, at vector.Position) error {
-	j.ripe = append(j.ripe, ripeRow{record: row.Record(), time: row.Expiry(), at: at, side: side})
-	if j.ripeBytes += len(row.Record()); len(j.ripe) < roundRows && j.ripeBytes < vector.BatchBytes {
+func (j *temporalJoin) addDue(row rowlog.Row, side plan.Side, at vector.Position) error {
+	j.due = append(j.due, dueRow{record: row.Record(), time: row.Expiry(), at: at, side: side})
+	j.dueBytes += len(row.Record())
+	if len(j.due) < roundRows && j.dueBytes < vector.BatchBytes {
 		return nil
 	}
-	return j.takeRipe()
+	return j.takeDue()
 }
 
-// ripeColumns is one side's ripe rows' keys and kinds.
-type ripeColumns struct {
+// dueColumns is one side's due rows' keys and kinds.
+type dueColumns struct {
 	keys  []*vector.Vector
 	kinds []int64
 }
 
-func (j *temporalJoin) unpackRipe(side plan.Side) ripeColumns {
+func (j *temporalJoin) unpackDue(side plan.Side) dueColumns {
 	var records [][]byte
-	for _, row := range j.ripe {
+	for _, row := range j.due {
 		if row.side == side {
 			records = append(records, row.record)
 		}
 	}
 	shape := j.shapes[side]
-	columns := ripeColumns{kinds: shape.layout.Column(len(shape.columns), records).Ints}
+	columns := dueColumns{kinds: shape.layout.Column(len(shape.columns), records).Ints}
 	for k := range j.node.Keys {
 		columns.keys = append(columns.keys, shape.layout.Column(k, records))
 	}
 	return columns
 }
 
-// takeRipe applies the ripe versions and joins the ripe left rows, in order.
-func (j *temporalJoin) takeRipe() error {
-	sides := [2]ripeColumns{j.unpackRipe(plan.LeftSide), j.unpackRipe(plan.RightSide)}
+// takeDue applies the due versions and joins the due left rows, in order.
+func (j *temporalJoin) takeDue() error {
+	sides := [2]dueColumns{j.unpackDue(plan.LeftSide), j.unpackDue(plan.RightSide)}
 	for _, side := range sides {
-		err := j.current.Prefetch(len(side.kinds), func(dst []byte, i int) []byte { return vector.AppendKey(dst, side.keys, i) })
+		err := j.current.Prefetch(len(side.kinds), func(dst []byte, i int) []byte {
+			return vector.AppendKey(dst, side.keys, i)
+		})
 		if err != nil {
 			return err
 		}
@@ -214,8 +219,8 @@ func (j *temporalJoin) takeRipe() error {
 	var key []byte
 	var taken [2]int
 	joined, leftKinds := 0, sides[plan.LeftSide].kinds
-	for i := range j.ripe {
-		row := &j.ripe[i]
+	for i := range j.due {
+		row := &j.due[i]
 		columns, n := sides[row.side], taken[row.side]
 		taken[row.side]++
 		if !streamKeyIsNull(j.node, columns.keys, n) {
@@ -224,21 +229,22 @@ func (j *temporalJoin) takeRipe() error {
 				return err
 			}
 		}
-		if j.candidates.full() || i == len(j.ripe)-1 {
+		if j.candidates.full() || i == len(j.due)-1 {
 			var err error
-			if leftKinds, err = j.give(j.ripe[joined:i+1], leftKinds); err != nil {
+			leftKinds, err = j.emitResults(j.due[joined:i+1], leftKinds)
+			if err != nil {
 				return err
 			}
 			joined = i + 1
 		}
 	}
-	clear(j.ripe)
-	j.ripe, j.ripeBytes = j.ripe[:0], 0
+	clear(j.due)
+	j.due, j.dueBytes = j.due[:0], 0
 	return cmp.Or(j.output.err, j.current.Trim(), j.env.Context.Err())
 }
 
 // takeRow applies a version, or makes a left row and its version a candidate.
-func (j *temporalJoin) takeRow(row *ripeRow, key []byte, kind vector.Kind) error {
+func (j *temporalJoin) takeRow(row *dueRow, key []byte, kind vector.Kind) error {
 	const timeBytes = 8
 	version, found, err := j.current.Get(key)
 	switch {
@@ -246,22 +252,25 @@ func (j *temporalJoin) takeRow(row *ripeRow, key []byte, kind vector.Kind) error
 		return err
 	case found && vector.IntKey(version) > row.time:
 	case row.side == plan.LeftSide:
-		if row.hasVersion = found; found {
+		row.hasVersion = found
+		if found {
 			j.candidates.add(plan.LeftSide, row.record, bytes.Clone(version[timeBytes:]))
 		}
 	case !kind.Retracts():
 		j.current.Put(key, append(vector.AppendIntKey(nil, row.time), row.record...))
 	case found:
 		// Another row may have taken the key over, as when an UPDATE shifts keys.
-		if shape := j.shapes[plan.RightSide]; shape.layout.Agree(row.record, shape.layout, version[timeBytes:], len(shape.columns)) {
+		shape := j.shapes[plan.RightSide]
+		if shape.layout.Agree(row.record, shape.layout, version[timeBytes:], len(shape.columns)) {
 			j.current.Delete(key)
 		}
 	}
 	return nil
 }
 
-// give emits what the left ones among rows come to. kinds starts with theirs, and give returns the rest.
-func (j *temporalJoin) give(rows []ripeRow, kinds []int64) ([]int64, error) {
+// emitResults emits the results of the left rows among rows. kinds starts with the kinds of those rows, and
+// the rest of it is returned.
+func (j *temporalJoin) emitResults(rows []dueRow, kinds []int64) ([]int64, error) {
 	matched, err := j.candidates.test()
 	if err != nil {
 		return nil, err
@@ -277,7 +286,8 @@ func (j *temporalJoin) give(rows []ripeRow, kinds []int64) ([]int64, error) {
 		case !paired && j.node.Kind.Preserves(plan.LeftSide):
 			j.output.addAlone(kind, row.at, plan.LeftSide, row.record)
 		}
-		if kinds = kinds[1:]; row.hasVersion {
+		kinds = kinds[1:]
+		if row.hasVersion {
 			matched, versions = matched[1:], versions[1:]
 		}
 	}

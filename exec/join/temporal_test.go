@@ -36,7 +36,8 @@ func drawVersions(random *rand.Rand) (changes []streamChange) {
 			add(plan.LeftSide, vector.Insert, row, at)
 			continue
 		}
-		if row.time -= random.Int64N(30); latest[row.key] != 0 {
+		row.time -= random.Int64N(30)
+		if latest[row.key] != 0 {
 			row.time = max(row.time, latest[row.key]-1000)
 		}
 		old, exists := table[row.key]
@@ -58,7 +59,9 @@ func drawVersions(random *rand.Rand) (changes []streamChange) {
 
 // naiveTemporalJoin searches, when a left row is due, all the versions that have come by then.
 func naiveTemporalJoin(kind plan.JoinKind, changes []streamChange) (results []streamResult) {
-	end := streamChange{at: changes[len(changes)-1].at + 2, watermark: flow.AfterTime, side: plan.RightSide, kind: vector.UpdateBefore}
+	end := streamChange{
+		at: changes[len(changes)-1].at + 2, watermark: flow.AfterTime, side: plan.RightSide, kind: vector.UpdateBefore,
+	}
 	var waiting []streamRow
 	var versions []streamChange
 	for _, c := range append(slices.Clone(changes), end) {
@@ -72,7 +75,8 @@ func naiveTemporalJoin(kind plan.JoinKind, changes []streamChange) (results []st
 			row, partner := waiting[0], noRow
 			for _, version := range versions {
 				if version.key == row.key && version.time <= row.time {
-					if partner = version.streamRow; version.kind == vector.Delete || row.value > version.value {
+					partner = version.streamRow
+					if version.kind == vector.Delete || row.value > version.value {
 						partner = noRow
 					}
 				}
@@ -90,7 +94,8 @@ func TestTemporalJoinAgreesWithNaiveJoin(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			node := temporalPlan(plan.JoinKind(random.IntN(2)))
-			node.Condition = streamCall(t, expr.LessOrEqual, streamInput(node, 0, valuePlace), streamInput(node, 1, valuePlace))
+			node.Condition = streamCall(t, expr.LessOrEqual,
+				streamInput(node, 0, valuePlace), streamInput(node, 1, valuePlace))
 			changes := drawVersions(random)
 			results, _ := runRandomly(t, random, node, changes)
 			expectResults(t, results, naiveTemporalJoin(node.Kind, changes))

@@ -83,7 +83,8 @@ func (c *chunk) addExpiries(expiries ...int64) {
 	}
 	c.expiries = append(c.expiries, expiries...)
 	earliest := slices.Min(expiries)
-	c.earliest, c.nextDue, c.latest = min(c.earliest, earliest), min(c.nextDue, earliest), max(c.latest, slices.Max(expiries))
+	c.earliest, c.nextDue = min(c.earliest, earliest), min(c.nextDue, earliest)
+	c.latest = max(c.latest, slices.Max(expiries))
 }
 
 func (c *chunk) addRecordHash(hash Hash) {
@@ -129,7 +130,7 @@ func (c *chunk) memoryBytes() int64 {
 		4*(cap(c.hashes[byKey])+cap(c.hashes[byRecord])+cap(c.olderTwins)))
 }
 
-// Row is a row in memory. It is valid until the log's next Release, if it was cold, or else Settle.
+// Row is a row in memory. It is valid until the log's next Release, if it was cold, or else EndRound.
 type Row struct {
 	chunk *chunk
 	at    uint32
@@ -155,7 +156,7 @@ func (r Row) Expiry() int64 {
 	return r.chunk.expiries[r.at]
 }
 
-// Matches returns the row's count of partners. A dead row keeps it until Settle.
+// Matches returns the row's count of partners. A dead row keeps it until EndRound.
 func (r Row) Matches() int { return int(r.chunk.entries[r.at].mark &^ deadMark) }
 
 // SetMatches sets the row's count of partners.

@@ -86,7 +86,8 @@ func (l *Log) excerpt(c *chunk, rows []uint16, floor int64) (*chunk, error) {
 	var marks []uint32
 	var err error
 	if c.stored.marks != 0 {
-		if marks, err = l.readMarks(c); err != nil {
+		marks, err = l.readMarks(c)
+		if err != nil {
 			return nil, err
 		}
 		rows = slices.DeleteFunc(rows, func(at uint16) bool { return marks[at]&deadMark != 0 })

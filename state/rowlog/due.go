@@ -113,7 +113,8 @@ func (d *Due) selectEarliest() error {
 func (d *Due) keepEarliest(limit int) (bytes int) {
 	slices.SortFunc(d.selected, func(a, b dueRow) int { return a.compare(b.turn) })
 	for i, due := range d.selected {
-		if bytes += due.bytes(); bytes > limit {
+		bytes += due.bytes()
+		if bytes > limit {
 			d.selected = slices.Delete(d.selected, i+1, len(d.selected))
 			break
 		}

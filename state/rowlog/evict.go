@@ -5,9 +5,9 @@ import "slices"
 // compactionSlack is the garbage, in rows, that is never worth a compaction.
 const compactionSlack = 64
 
-// Settle ends a round. It frees rows that are dead or whose expiry is below floor, whatever their
+// EndRound ends a round. It frees rows that are dead or whose expiry is below floor, whatever their
 // key, and spills the oldest of the rest if memory is short.
-func (l *Log) Settle(floor int64) error {
+func (l *Log) EndRound(floor int64) error {
 	l.cold = slices.DeleteFunc(l.cold, func(c *chunk) bool {
 		if c.spent(floor) {
 			l.free(c)
@@ -90,7 +90,8 @@ func (l *Log) compact(floor int64) error {
 
 func (l *Log) copyLive(c *chunk, floor int64) (err error) {
 	if c.entries == nil {
-		if c, err = l.excerpt(c, allRows(c), floor); err != nil {
+		c, err = l.excerpt(c, allRows(c), floor)
+		if err != nil {
 			return err
 		}
 	}

@@ -74,7 +74,8 @@ func (b *bucket) find(at int, hash Hash) (*slot, *line) {
 		if l.used() < lineSlots {
 			return nil, l
 		}
-		if at++; at == len(b.lines) {
+		at++
+		if at == len(b.lines) {
 			at = 0
 		}
 	}
@@ -105,7 +106,8 @@ func (x *index) exchange(hash Hash, ref, oldest Ref) (older Ref) {
 		return older
 	}
 	l.add(slot{hash, ref})
-	if b.used++; b.used > maxLoad*len(b.lines) {
+	b.used++
+	if b.used > maxLoad*len(b.lines) {
 		x.rebuild(b, oldest)
 	}
 	return 0

@@ -13,7 +13,7 @@
 //     memory, where they are found just as hot rows are.
 //  3. Take the round's rows in order: find their Partners, and change marks.
 //  4. Release the copies, which writes their marks back.
-//  5. Settle, which frees what has expired and spills what does not fit.
+//  5. EndRound, which frees what has expired and spills what does not fit.
 //
 // Whether a row was hot or cold cannot be seen in any answer, nor in the order of any answer.
 package rowlog
@@ -85,7 +85,7 @@ func HashOf(hash uint64) Hash { return max(Hash(hash>>32), 1) }
 func hashRecord(record []byte) Hash { return HashOf(xxh3.Hash(record)) }
 
 // Append adds a live row to the log, and to dst, for each row of batch. expiries is nil unless the
-// log is Timed. Each row must be linked or killed before Settle.
+// log is Timed. Each row must be linked or killed before EndRound.
 func (l *Log) Append(dst []Ref, batch *vector.Batch, hashes []Hash, expiries []int64) []Ref {
 	for from := 0; from < batch.Len; {
 		tail := l.tail(batch.Len - from)
@@ -99,7 +99,8 @@ func (l *Log) Append(dst []Ref, batch *vector.Batch, hashes []Hash, expiries []i
 			tail.addExpiries(expiries[from:to]...)
 		}
 		for at := first; at < tail.rows; at++ {
-			if dst = append(dst, tail.ref(at)); l.options.IndexRecords {
+			dst = append(dst, tail.ref(at))
+			if l.options.IndexRecords {
 				tail.addRecordHash(hashRecord(Row{tail, uint32(at)}.Record()))
 			}
 		}
@@ -185,7 +186,8 @@ type Search struct {
 // admits reads the row's expiry, at the cost of a cache miss, only if its chunk's leave a doubt.
 func (s *Search) admits(row Row) bool {
 	c := row.chunk
-	return c.earliest >= s.Earliest && c.latest <= s.Latest || c.expiries[row.at] >= s.Earliest && c.expiries[row.at] <= s.Latest
+	return c.earliest >= s.Earliest && c.latest <= s.Latest ||
+		c.expiries[row.at] >= s.Earliest && c.expiries[row.at] <= s.Latest
 }
 
 // Partners returns what a search finds in memory, oldest first. head is its key's.

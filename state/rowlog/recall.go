@@ -67,7 +67,9 @@ func (l *Log) Recall(floor int64, room *atomic.Int64) error {
 }
 
 // findWanted returns, ascending, the rows of a cold chunk that have one of keys or are the newest twins.
-func (l *Log) findWanted(c *chunk, keys, records *hashSet, twins map[string]int, floor int64) (rows []uint16, err error) {
+func (l *Log) findWanted(
+	c *chunk, keys, records *hashSet, twins map[string]int, floor int64,
+) (rows []uint16, err error) {
 	if c.spent(floor) || keys == nil && len(twins) == 0 {
 		return nil, nil
 	}
@@ -98,7 +100,8 @@ func (l *Log) takeTwins(c *chunk, b *body, rows []uint16, twins map[string]int, 
 		if waiting == 0 || marks[at]&deadMark != 0 || b.expiry(at) < floor {
 			continue
 		}
-		if taken = append(taken, at); waiting == 1 {
+		taken = append(taken, at)
+		if waiting == 1 {
 			delete(twins, string(record))
 		} else {
 			twins[string(record)] = waiting - 1
@@ -201,7 +204,8 @@ func (s *hashSet) appendMembers(rows []uint16, column []byte) []uint16 {
 	for at := 0; at < len(column)/4; {
 		n := 0
 		for ; n < GroupRows; n, at = n+1, at+1 {
-			if at += firstPassing(s.filter, column[4*at:]); at == len(column)/4 {
+			at += firstPassing(s.filter, column[4*at:])
+			if at == len(column)/4 {
 				break
 			}
 			passed[n], places[n] = Hash(le.Uint32(column[4*at:])), uint16(at)
@@ -226,7 +230,8 @@ func firstPassing(filter []uint64, column []byte) int {
 	at := 0
 	for ; at+16 <= len(column); at += 16 {
 		four := (*[16]byte)(column[at:])
-		if min(lacks(le.Uint32(four[:])), lacks(le.Uint32(four[4:])), lacks(le.Uint32(four[8:])), lacks(le.Uint32(four[12:]))) == 0 {
+		if min(lacks(le.Uint32(four[:])), lacks(le.Uint32(four[4:])),
+			lacks(le.Uint32(four[8:])), lacks(le.Uint32(four[12:]))) == 0 {
 			break
 		}
 	}

@@ -182,7 +182,8 @@ func (l *Log) restore(list []byte) error {
 	var hot []*chunk
 	for room := l.blocks.Memory().Allowance() / 2; len(l.cold) > 0 && len(hot) < maxChunks/2; {
 		c := l.cold[len(l.cold)-1]
-		if room -= l.options.hotBytes(c.rows, c.bytes); room < 0 {
+		room -= l.options.hotBytes(c.rows, c.bytes)
+		if room < 0 {
 			break
 		}
 		if err := l.load(c); err != nil {
@@ -192,7 +193,7 @@ func (l *Log) restore(list []byte) error {
 	}
 	slices.Reverse(hot)
 	l.reindex(hot)
-	return l.Settle(math.MinInt64)
+	return l.EndRound(math.MinInt64)
 }
 
 // hotBytes returns about how much memory rows take once indexed, given the size of their records.
@@ -214,6 +215,7 @@ func (l *Log) load(c *chunk) error {
 	if err != nil {
 		return err
 	}
-	c.entries, c.data, c.hashes, c.expiries, c.olderTwins = whole.entries, whole.data, whole.hashes, whole.expiries, whole.olderTwins
+	c.entries, c.data, c.hashes = whole.entries, whole.data, whole.hashes
+	c.expiries, c.olderTwins = whole.expiries, whole.olderTwins
 	return nil
 }

@@ -95,7 +95,8 @@ func (t *table) link(refs []Ref, keys []Hash) {
 			*c.link(by, row.at) = t.indexes[by].newest(c.hashes[by][row.at])
 			continue
 		}
-		if e.older = x.exchange(key, refs[i], oldest); c.olderTwins != nil {
+		e.older = x.exchange(key, refs[i], oldest)
+		if c.olderTwins != nil {
 			c.olderTwins[row.at] = t.indexes[byRecord].exchange(c.hashes[byRecord][row.at], refs[i], oldest)
 		}
 	}

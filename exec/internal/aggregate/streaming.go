@@ -70,7 +70,7 @@ func (s *streaming) Run(step *flow.Step, emit vector.Emit) error {
 	if err := s.gather(step); err != nil {
 		return err
 	}
-	// Only the store knows when a group last had a row, and how large the state is.
+	// Expiry and the reported size of the state both read the store, so it must be current for them.
 	if !s.ttl.On() && !step.Quiet && !step.Last {
 		return nil
 	}

@@ -135,7 +135,8 @@ type distinct struct {
 }
 
 func (d *distinct) add(group int32, values *vector.Vector, row int, weight int64) error {
-	if matters, err := d.store.change(d.call, group, values, row, weight); !matters {
+	firstOrLast, err := d.store.change(d.call, group, values, row, weight)
+	if !firstOrLast {
 		return err
 	}
 	return d.accumulator.add(group, values, row, weight)
@@ -150,8 +151,9 @@ type extreme struct {
 }
 
 func (e *extreme) add(group int32, values *vector.Vector, row int, weight int64) error {
-	switch matters, err := e.store.change(e.call, group, values, row, weight); {
-	case !matters:
+	firstOrLast, err := e.store.change(e.call, group, values, row, weight)
+	switch {
+	case !firstOrLast:
 		return err
 	case weight > 0:
 		return e.choice.add(group, values, row, weight)

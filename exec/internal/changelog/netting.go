@@ -131,7 +131,8 @@ func (n *netting) release(at vector.Position) error {
 			failure = n.repeat(vector.Delete, change.row, -change.count, at)
 			return failure == nil
 		})
-		if err = cmp.Or(err, failure); err != nil {
+		err = cmp.Or(err, failure)
+		if err != nil {
 			return err
 		}
 	}
@@ -145,7 +146,8 @@ func (n *netting) release(at vector.Position) error {
 		default:
 			err = n.repeat(vector.Insert, first.row, first.count, at)
 		}
-		if err = cmp.Or(err, n.pending.Trim()); err != nil {
+		err = cmp.Or(err, n.pending.Trim())
+		if err != nil {
 			return err
 		}
 	}

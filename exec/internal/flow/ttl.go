@@ -65,7 +65,8 @@ func (t *TTL) Sweep(store *state.Map, drop func(key []byte) error) error {
 		}
 		return keys.FlushIfFull()
 	})
-	if err = errors.Join(err, keys.Flush()); err != nil {
+	err = errors.Join(err, keys.Flush())
+	if err != nil {
 		return err
 	}
 	return spool.Each(func(keys *vector.Batch) error {

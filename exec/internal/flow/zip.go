@@ -44,7 +44,8 @@ func Zip(step *Step, left, right Operator, consume func(left, right *vector.Batc
 			if err := consume(head, pending); err != nil {
 				return err
 			}
-			if pending, err = nextRight(); err != nil {
+			pending, err = nextRight()
+			if err != nil {
 				return err
 			}
 		}
@@ -55,7 +56,8 @@ func Zip(step *Step, left, right Operator, consume func(left, right *vector.Batc
 		return consume(batch, head)
 	})
 	for err == nil && pending != nil {
-		if err = consume(nil, pending); err == nil {
+		err = consume(nil, pending)
+		if err == nil {
 			pending, err = nextRight()
 		}
 	}

@@ -22,9 +22,10 @@ type entry struct {
 	was int
 }
 
-// leaders keeps the rows of each partition that are numbered up to keep, as one value of a map: the
-// order of the last if there is no room after it, and then each order and row. Most rows of a long
-// stream are turned away by that first field, and the rest cost time linear in keep.
+// leaders keeps the rows of each partition that are numbered up to keep, as one value of a map. The value
+// starts with a byte that says whether the list is full and, if it is, the sort key of its last row. Each
+// row's sort key and encoding follow. Most rows of a long stream are turned away by that first key, and the
+// rest cost time linear in keep.
 type leaders struct {
 	node *plan.Rank
 	keep int64
@@ -132,7 +133,8 @@ func (l *leaders) number(entries []entry) (kept int) {
 	counter := numbering{function: l.node.Func}
 	for i := range entries {
 		tied := l.node.Func != plan.RowNumber && i > 0 && bytes.Equal(entries[i].order, entries[i-1].order)
-		if entries[i].number = counter.next(tied); entries[i].number <= l.keep {
+		entries[i].number = counter.next(tied)
+		if entries[i].number <= l.keep {
 			kept++
 		}
 	}
@@ -145,7 +147,8 @@ func (l *leaders) save() {
 		l.lists.Delete(l.partition)
 		return
 	}
-	if l.encoded = l.encoded[:0]; l.ttl.On() {
+	l.encoded = l.encoded[:0]
+	if l.ttl.On() {
 		l.encoded = l.ttl.AppendStamp(l.encoded)
 	}
 	last := l.after[len(l.after)-1]

@@ -81,7 +81,8 @@ func bySort(env *flow.Env, node *plan.Rank, input flow.Operator) flow.Operator {
 				if !samePartition[row] {
 					counter = numbering{function: node.Func}
 				}
-				if number := counter.next(samePartition[row] && tied[row]); number > node.Skip && number <= keep {
+				number := counter.next(samePartition[row] && tied[row])
+				if number > node.Skip && number <= keep {
 					kept, numbers = append(kept, int32(row)), append(numbers, number)
 				}
 			}

@@ -54,17 +54,22 @@ func TestIdlePartitionsExpire(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			input := &plan.Values{Leaf: plan.Leaf{Properties: plan.Properties{Updating: c.updating}, Output: layout}}
-			node := &plan.Rank{Unary: plan.Unary{Input: input}, Func: plan.RowNumber, Partition: layout[:1], Order: c.order, Keep: 1, Strategy: c.strategy}
-			rig := flowtest.New(t, node, func(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
+			node := &plan.Rank{
+				Unary: plan.Unary{Input: input}, Func: plan.RowNumber, Partition: layout[:1], Order: c.order,
+				Keep: 1, Strategy: c.strategy,
+			}
+			withTTL := func(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
 				env.Settings.StateTTL = 10 * time.Second
 				return New(env, node, input)
-			}, flowtest.Ample)
+			}
+			rig := flowtest.New(t, node, withTTL, flowtest.Ample)
 			for _, e := range c.events {
 				rows := vector.NewBatch(plan.Types(layout), 1)
 				rows.AppendValues(e.kind, []types.Value{{Int: e.key}, {Int: e.n}})
 				rows.Positions = []vector.Position{2}
 				rig.Resume()
-				flowtest.Compare(t, fmt.Sprint("second ", e.second), rig.Run(&flow.Step{Now: time.Unix(e.second, 0)}, rows), e.want)
+				got := rig.Run(&flow.Step{Now: time.Unix(e.second, 0)}, rows)
+				flowtest.Compare(t, fmt.Sprint("second ", e.second), got, e.want)
 			}
 			rig.Run(&flow.Step{Now: time.Unix(60, 0)}, vector.NewBatch(plan.Types(layout), 0))
 			if rows := rig.Entries(); rows != 0 {

@@ -95,7 +95,8 @@ func (t *topN) change(batch *vector.Batch, row int, stored []byte) error {
 		return nil
 	case outranked:
 		// A row that ties with the last leader may be on either side of the cut.
-		if removed, err := t.reserves.remove(t.partition, t.changed); removed || err != nil {
+		removed, err := t.reserves.remove(t.partition, t.changed)
+		if removed || err != nil {
 			t.renew(list)
 			return err
 		}
@@ -173,5 +174,9 @@ func (t *topN) writeDifference(at vector.Position) {
 
 // unchanged reports whether a shown entry of after was shown in the same way before.
 func (t *topN) unchanged(e entry) bool {
-	return e.was >= 0 && t.before[e.was].number > t.node.Skip && (t.node.Number == nil || t.before[e.was].number == e.number)
+	if e.was < 0 {
+		return false
+	}
+	number := t.before[e.was].number
+	return number > t.node.Skip && (t.node.Number == nil || number == e.number)
 }

@@ -26,12 +26,14 @@ func comesFirst(a, b *cursor) bool { return cmp.Or(bytes.Compare(a.key, b.key), 
 
 // advance moves to the run's next row, and reports whether it has one.
 func (c *cursor) advance(keys ordering) (ok bool, err error) {
-	if c.row++; c.batch == nil || c.row == c.batch.Len {
+	c.row++
+	if c.batch == nil || c.row == c.batch.Len {
 		if c.nextBatch == c.run.End() {
 			c.run.Close()
 			return false, nil
 		}
-		if c.batch, err = c.run.Batch(c.nextBatch); err != nil {
+		c.batch, err = c.run.Batch(c.nextBatch)
+		if err != nil {
 			return false, err
 		}
 		c.nextBatch, c.columns, c.row = c.nextBatch+1, c.batch.Pick(keys.places), 0
@@ -57,7 +59,8 @@ func (s *sorter) merge(runs []*state.Spool, emit vector.Emit) error {
 		if err := cmp.Or(out.FlushIfFull(), s.env.Context.Err()); err != nil {
 			return err
 		}
-		switch ok, err := c.advance(s.keys); {
+		ok, err := c.advance(s.keys)
+		switch {
 		case err != nil:
 			return err
 		case ok:

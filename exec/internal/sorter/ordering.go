@@ -49,7 +49,8 @@ func (o ordering) sort(batch *vector.Batch) []int32 {
 		case a.low != b.low:
 			return cmp.Compare(a.low, b.low)
 		default:
-			return cmp.Or(bytes.Compare(rests[ends[a.row]:ends[a.row+1]], rests[ends[b.row]:ends[b.row+1]]), cmp.Compare(a.row, b.row))
+			byRest := bytes.Compare(rests[ends[a.row]:ends[a.row+1]], rests[ends[b.row]:ends[b.row+1]])
+			return cmp.Or(byRest, cmp.Compare(a.row, b.row))
 		}
 	})
 	order := make([]int32, len(entries))

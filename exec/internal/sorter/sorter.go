@@ -38,13 +38,15 @@ type sorter struct {
 	runBytes     int64
 	workers      *parallel.Ordered[*vector.Batch]
 	runs         []*state.Spool
-	// cutoff, once known, is a key that keep earlier rows are at or below.
+	// cutoff, once known, is a key at or below which keep rows have been seen, so later rows must be below it.
 	cutoff []byte
 }
 
 // New returns the operator that sorts a bounded input, and gives its first keep rows, or all if that is 0.
 func New(env *flow.Env, layout []*expr.Column, keys []plan.SortKey, keep int64, input flow.Operator) flow.Operator {
-	s := &sorter{env: env, columns: plan.Types(layout), keys: newOrdering(layout, keys), keep: int(keep), held: env.Reserve()}
+	s := &sorter{
+		env: env, columns: plan.Types(layout), keys: newOrdering(layout, keys), keep: int(keep), held: env.Reserve(),
+	}
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
 		s.workers = parallel.NewOrdered(env.Settings.Workers, s.addRun)
 		defer s.workers.Abandon()
@@ -61,10 +63,12 @@ func (s *sorter) add(batch *vector.Batch) error {
 		// Half is left for the finished runs.
 		s.runBytes = min(s.held.Allowance()/2/inFlight, maxRunBytes)
 	}
-	if batch = s.belowCutoff(batch); batch.Len == 0 {
+	batch = s.belowCutoff(batch)
+	if batch.Len == 0 {
 		return nil
 	}
-	s.pending, s.pendingRows, s.pendingBytes = append(s.pending, batch), s.pendingRows+batch.Len, s.pendingBytes+batch.Size()
+	s.pending = append(s.pending, batch)
+	s.pendingRows, s.pendingBytes = s.pendingRows+batch.Len, s.pendingBytes+batch.Size()
 	s.held.Set(max(s.held.Held(), s.pendingBytes*inFlight))
 	if s.pendingRows < maxRunRows && s.pendingBytes < s.runBytes {
 		return nil
@@ -80,7 +84,8 @@ func (s *sorter) belowCutoff(batch *vector.Batch) *vector.Batch {
 	var key []byte
 	columns := batch.Pick(s.keys.places)
 	for row := range batch.Len {
-		if key = vector.AppendOrderedKey(key[:0], columns, s.keys.orders, row); bytes.Compare(key, s.cutoff) < 0 {
+		key = vector.AppendOrderedKey(key[:0], columns, s.keys.orders, row)
+		if bytes.Compare(key, s.cutoff) < 0 {
 			kept = append(kept, int32(row))
 		}
 	}
@@ -120,7 +125,8 @@ func (s *sorter) finish(emit vector.Emit) error {
 		return err
 	}
 	last := s.sorted(s.pending)
-	if s.pending = nil; len(s.runs) == 0 {
+	s.pending = nil
+	if len(s.runs) == 0 {
 		return last.Split(emit)
 	}
 	if last.Len > 0 {

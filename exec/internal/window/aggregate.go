@@ -38,7 +38,8 @@ func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator
 		return assignThenAggregate(env, node, input)
 	default:
 		a.times, a.grid = newTimeColumn(node.Input, w.Time), newGrid(w, env.Settings.TimeZone)
-		if !a.grid.isSliced() || w.Kind != plan.Tumble && slices.ContainsFunc(node.Calls, plan.AggregateCall.GoesByArrival) {
+		needsArrivalOrder := slices.ContainsFunc(node.Calls, plan.AggregateCall.GoesByArrival)
+		if !a.grid.isSliced() || w.Kind != plan.Tumble && needsArrivalOrder {
 			return assignThenAggregate(env, node, input)
 		}
 	}
@@ -56,7 +57,10 @@ func assignThenAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.O
 	if err != nil {
 		return nil, err
 	}
-	byWindow := &plan.WindowAggregate{Unary: plan.Unary{Input: assigning}, End: w.End, Groups: slices.Concat(node.Groups, w.Bounds()), Calls: node.Calls}
+	byWindow := &plan.WindowAggregate{
+		Unary: plan.Unary{Input: assigning}, End: w.End, Groups: slices.Concat(node.Groups, w.Bounds()),
+		Calls: node.Calls,
+	}
 	results, err := NewAggregate(env, byWindow, rows)
 	order := plan.Indexes(byWindow.Columns(), node.Columns())
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {

@@ -99,7 +99,8 @@ func (s *sessions) add(batch *vector.Batch, met *flow.Follower) error {
 		if err == nil && !isOpen {
 			err = leaveOut(s.env, s.step, batch.Positions[row])
 		} else if err == nil {
-			s.key, s.value = vector.AppendIntKey(vector.AppendIntKey(s.key, t), *s.arrivals), vector.AppendRow(s.value[:0], batch.Columns, row)
+			s.key = vector.AppendIntKey(vector.AppendIntKey(s.key, t), *s.arrivals)
+			s.value = vector.AppendRow(s.value[:0], batch.Columns, row)
 			s.rows.Put(s.key, s.value)
 			*s.arrivals++
 		}

@@ -53,7 +53,8 @@ func assign(g grid, batch *vector.Batch, times []int64, emit vector.Emit) error 
 	for row, t := range times {
 		err := g.windows(t, func(start, end int64) error {
 			rows = append(rows, int32(row))
-			if found.add(start, end); len(rows) < most {
+			found.add(start, end)
+			if len(rows) < most {
 				return nil
 			}
 			return flush()
@@ -76,11 +77,13 @@ func newBounds(capacity int) bounds {
 }
 
 func (b *bounds) add(start, end int64) {
-	b.starts, b.ends, b.lastInstants = append(b.starts, start), append(b.ends, end), append(b.lastInstants, lastInstant(end))
+	b.starts, b.ends = append(b.starts, start), append(b.ends, end)
+	b.lastInstants = append(b.lastInstants, lastInstant(end))
 }
 
 func (b *bounds) appendTo(batch *vector.Batch) *vector.Batch {
-	return batch.WithColumns(append(slices.Clip(batch.Columns), vector.FromInts(b.starts), vector.FromInts(b.ends), vector.FromInts(b.lastInstants)))
+	added := []*vector.Vector{vector.FromInts(b.starts), vector.FromInts(b.ends), vector.FromInts(b.lastInstants)}
+	return batch.WithColumns(slices.Concat(batch.Columns, added))
 }
 
 func lastInstant(end int64) int64 { return end - types.Millisecond }
@@ -98,7 +101,8 @@ func newTimeColumn(input plan.Node, column *expr.Column) timeColumn {
 func (c timeColumn) of(batch *vector.Batch) ([]int64, error) {
 	times := batch.Columns[c.place]
 	if slices.Contains(times.Nulls, true) {
-		return nil, fmt.Errorf("a row has no window, because its %s is NULL; filter such rows out first", expr.String(c.column))
+		return nil, fmt.Errorf("a row has no window, because its %s is NULL; filter such rows out first",
+			expr.String(c.column))
 	}
 	return times.Ints, nil
 }

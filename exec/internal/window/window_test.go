@@ -20,11 +20,12 @@ import (
 
 // Times are BIGINTs of a few microseconds here, which keeps failures readable.
 var (
-	ids                  plan.IDs
-	key, value, when     = ids.Column("k", types.BigInt), ids.Column("v", types.BigInt), ids.Column("t", types.BigInt)
-	start, end, lastTime = ids.Column("start", types.BigInt), ids.Column("end", types.BigInt), ids.Column("last", types.BigInt)
-	source               = &schema.Table{}
-	stream               = plan.Unary{Properties: plan.Properties{Streaming: true}, Input: &plan.Values{Leaf: plan.Leaf{
+	ids              plan.IDs
+	key, value, when = ids.Column("k", types.BigInt), ids.Column("v", types.BigInt), ids.Column("t", types.BigInt)
+	start, end       = ids.Column("start", types.BigInt), ids.Column("end", types.BigInt)
+	lastTime         = ids.Column("last", types.BigInt)
+	source           = &schema.Table{}
+	stream           = plan.Unary{Properties: plan.Properties{Streaming: true}, Input: &plan.Values{Leaf: plan.Leaf{
 		Properties: plan.Properties{Clock: plan.Clock{{Source: source}}}, Output: []*expr.Column{key, value, when},
 	}}}
 )
@@ -46,7 +47,9 @@ func randomEvents(r *rand.Rand, n int, keys, pace int64) (events []event) {
 		}
 		t := now - r.Int64N(1+r.Int64N(20))
 		watermark = max(watermark, t-3)
-		events = append(events, event{key: r.Int64N(keys), value: r.Int64N(5), time: t, at: vector.Position(2 + 2*i), watermark: watermark})
+		events = append(events, event{
+			key: r.Int64N(keys), value: r.Int64N(5), time: t, at: vector.Position(2 + 2*i), watermark: watermark,
+		})
 	}
 	return events
 }
@@ -57,18 +60,21 @@ func run(t *testing.T, r *rand.Rand, rig *flowtest.Rig, events []event) (output 
 	for rest, resumed := events, false; len(rest) > 0; {
 		input, w := vector.NewBatch(plan.Types(stream.Columns()), 0), flow.Watermark{Start: watermark}
 		for n := 1 + r.IntN(stepRows); n > 0 && len(rest) > 0; n, rest = n-1, rest[1:] {
-			input.AppendValues(vector.Insert, []types.Value{{Int: rest[0].key}, {Int: rest[0].value}, {Int: rest[0].time}})
+			row := []types.Value{{Int: rest[0].key}, {Int: rest[0].value}, {Int: rest[0].time}}
+			input.AppendValues(vector.Insert, row)
 			input.Positions = append(input.Positions, rest[0].at)
 			w.Raise(rest[0].at, rest[0].watermark)
 		}
 		if len(rest) == 0 {
 			w.Raise(endOf(events), flow.AfterTime)
 		}
-		step := &flow.Step{Watermarks: map[*schema.Table]flow.Watermark{source: w}, LeaveOut: func(at vector.Position) error {
+		watermarks := map[*schema.Table]flow.Watermark{source: w}
+		step := &flow.Step{Watermarks: watermarks, LeaveOut: func(at vector.Position) error {
 			late = append(late, at)
 			return nil
 		}}
-		if output, watermark = append(output, rig.Run(step, input)...), w.End(); !resumed && len(rest) < len(events)/2 {
+		output, watermark = append(output, rig.Run(step, input)...), w.End()
+		if !resumed && len(rest) < len(events)/2 {
 			rig.Resume()
 			resumed = true
 		}
@@ -111,9 +117,12 @@ func expected(w plan.Windowing, events []event, spell func(window) string) (outp
 		grace = 1
 	}
 	advance := func(at vector.Position, to int64) {
-		slices.SortFunc(open, func(a, b window) int { return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.key, b.key)) })
+		slices.SortFunc(open, func(a, b window) int {
+			return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.key, b.key))
+		})
 		for watermark = to; len(open) > 0 && open[0].end+grace <= to; open = open[1:] {
-			output = append(output, fmt.Sprint(at, " +I ", open[0].key, " ", spell(open[0]), " ", open[0].start, open[0].end, open[0].end-1000))
+			output = append(output, fmt.Sprint(at, " +I ", open[0].key, " ", spell(open[0]), " ",
+				open[0].start, open[0].end, open[0].end-1000))
 		}
 	}
 	for _, e := range events {
@@ -124,13 +133,16 @@ func expected(w plan.Windowing, events []event, spell func(window) string) (outp
 		for _, seed := range own {
 			merged := seed
 			open = slices.DeleteFunc(open, func(o window) bool {
-				joins := o.key == e.key && (o.end == seed.end || w.Kind == plan.Session && o.start <= seed.end && seed.start <= o.end)
+				touches := w.Kind == plan.Session && o.start <= seed.end && seed.start <= o.end
+				joins := o.key == e.key && (o.end == seed.end || touches)
 				if joins {
-					merged = window{min(o.start, merged.start), max(o.end, merged.end), e.key, append(merged.values, o.values...)}
+					values := append(merged.values, o.values...)
+					merged = window{min(o.start, merged.start), max(o.end, merged.end), e.key, values}
 				}
 				return joins
 			})
-			if merged.values = append(merged.values, e.value); merged.end+grace > watermark {
+			merged.values = append(merged.values, e.value)
+			if merged.end+grace > watermark {
 				open = append(open, merged)
 			} else {
 				late = append(late, e.at)
@@ -153,9 +165,11 @@ func TestAggregatesAgreeWithOneRowAtATime(t *testing.T) {
 		{Kind: plan.Session, Size: 4 * us, Partition: []*expr.Column{key}},
 	}, 8) {
 		w.Time, w.Start, w.End, w.LastInstant = when, start, end, lastTime
-		node := &plan.WindowAggregate{Unary: stream, Windowing: &w, Groups: []*expr.Column{key}, Calls: []plan.AggregateCall{
-			{Func: plan.Count, Output: result()}, {Func: plan.Count, Arg: value, Distinct: true, Output: result()}, {Func: plan.Max, Arg: value, Output: result()},
-		}}
+		node := &plan.WindowAggregate{Unary: stream, Windowing: &w, Groups: []*expr.Column{key}}
+		node.Calls = []plan.AggregateCall{
+			{Func: plan.Count, Output: result()}, {Func: plan.Count, Arg: value, Distinct: true, Output: result()},
+			{Func: plan.Max, Arg: value, Output: result()},
+		}
 		r := rand.New(rand.NewPCG(1, uint64(seed)))
 		byArrival := r.IntN(4) == 0 && w.Kind != plan.Session
 		if byArrival {
@@ -178,10 +192,15 @@ func TestAggregatesAgreeWithOneRowAtATime(t *testing.T) {
 func TestSpillingChangesNothing(t *testing.T) {
 	events := randomEvents(rand.New(rand.NewPCG(2, 2)), 20_000, 10_000, 2000)
 	for _, kind := range []plan.WindowKind{plan.Hop, plan.Cumulate, plan.Session} {
-		w := plan.Windowing{Kind: kind, Size: 8 * time.Microsecond, Slide: 4 * time.Microsecond, Time: when, Start: start, End: end, LastInstant: lastTime}
-		node := &plan.WindowAggregate{Unary: stream, Windowing: &w, Groups: []*expr.Column{key}, Calls: []plan.AggregateCall{
-			{Func: plan.Sum, Arg: value, Output: result()}, {Func: plan.Count, Arg: value, Distinct: true, Output: result()},
-		}}
+		w := plan.Windowing{
+			Kind: kind, Size: 8 * time.Microsecond, Slide: 4 * time.Microsecond,
+			Time: when, Start: start, End: end, LastInstant: lastTime,
+		}
+		node := &plan.WindowAggregate{Unary: stream, Windowing: &w, Groups: []*expr.Column{key}}
+		node.Calls = []plan.AggregateCall{
+			{Func: plan.Sum, Arg: value, Output: result()},
+			{Func: plan.Count, Arg: value, Distinct: true, Output: result()},
+		}
 		want, _ := run(t, rand.New(rand.NewPCG(3, 3)), flowtest.New(t, node, NewAggregate, flowtest.Ample), events)
 		rig := flowtest.New(t, node, NewAggregate, flowtest.Scarce)
 		got, _ := run(t, rand.New(rand.NewPCG(4, 4)), rig, events)
@@ -198,7 +217,8 @@ func TestAwaitedRowsComeByEndAndArrival(t *testing.T) {
 		events := randomEvents(r, 300, 3, 1)
 		var want []string
 		var wantLate []vector.Position
-		for _, e := range slices.SortedStableFunc(slices.Values(events), func(a, b event) int { return cmp.Compare(a.time, b.time) }) {
+		byTime := func(a, b event) int { return cmp.Compare(a.time, b.time) }
+		for _, e := range slices.SortedStableFunc(slices.Values(events), byTime) {
 			due := endOf(events)
 			if i := slices.IndexFunc(events, func(other event) bool { return other.watermark >= e.time }); i >= 0 {
 				due = events[i].at
@@ -209,7 +229,8 @@ func TestAwaitedRowsComeByEndAndArrival(t *testing.T) {
 				want = append(want, fmt.Sprint(due, " +I ", e.key, e.value, e.time))
 			}
 		}
-		got, late := run(t, r, flowtest.New(t, &plan.AwaitWindow{Unary: stream, End: when}, NewAwait, flowtest.Ample), events)
+		rig := flowtest.New(t, &plan.AwaitWindow{Unary: stream, End: when}, NewAwait, flowtest.Ample)
+		got, late := run(t, r, rig, events)
 		flowtest.Compare(t, fmt.Sprint("seed ", seed), got, want)
 		flowtest.Compare(t, fmt.Sprint("late rows, seed ", seed), late, slices.Sorted(slices.Values(wantLate)))
 	}
@@ -221,14 +242,18 @@ func TestWindowsTileTimeWhenClocksChange(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, size := range []time.Duration{30 * time.Minute, time.Hour, 90 * time.Minute, 2 * time.Hour, 24 * time.Hour} {
+		sizes := []time.Duration{30 * time.Minute, time.Hour, 90 * time.Minute, 2 * time.Hour, 24 * time.Hour}
+		for _, size := range sizes {
 			g := newGrid(&plan.Windowing{Size: size, Time: &expr.Column{Of: types.TimestampLTZ(3)}}, zone)
-			for at := time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC); at.Month() < time.December; at = at.Add(25 * time.Minute) {
+			march := time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC)
+			for at := march; at.Month() < time.December; at = at.Add(25 * time.Minute) {
 				cell := g.cell(at.UnixMicro())
 				from, to := g.start(cell), g.start(cell+1)
-				isAligned := size == 90*time.Minute || size == 2*time.Hour || types.WallClock(from, zone)%size.Microseconds() == 0
+				isAligned := size == 90*time.Minute || size == 2*time.Hour ||
+					types.WallClock(from, zone)%size.Microseconds() == 0
 				if from > at.UnixMicro() || to <= at.UnixMicro() || !isAligned {
-					t.Fatalf("%s: the window of %v for %v is %v to %v", name, size, at, time.UnixMicro(from).In(zone), time.UnixMicro(to).In(zone))
+					t.Fatalf("%s: the window of %v for %v is %v to %v",
+						name, size, at, time.UnixMicro(from).In(zone), time.UnixMicro(to).In(zone))
 				}
 			}
 		}

@@ -36,7 +36,9 @@ type Rig struct {
 }
 
 // New builds the operator of a node.
-func New[N plan.Node](t testing.TB, node N, build func(*flow.Env, N, flow.Operator) (flow.Operator, error), limit int64) *Rig {
+func New[N plan.Node](
+	t testing.TB, node N, build func(*flow.Env, N, flow.Operator) (flow.Operator, error), limit int64,
+) *Rig {
 	r := &Rig{t: t, columns: plan.Types(node.Columns()), account: memory.NewAccount(limit)}
 	input := flow.OperatorFunc(func(_ *flow.Step, emit vector.Emit) error { return r.input.Split(emit) })
 	r.open = func(env *flow.Env) (flow.Operator, error) { return build(env, node, input) }
@@ -61,7 +63,8 @@ func (r *Rig) start() {
 	r.check(err)
 	defaults := settings.Default()
 	r.operator, err = r.open(&flow.Env{
-		Context: r.t.Context(), Settings: &defaults, Scope: r.scope.Child("operator"), Actuals: &plan.Actuals{}, Reserve: r.account.Reserve,
+		Context: r.t.Context(), Settings: &defaults, Scope: r.scope.Child("operator"),
+		Actuals: &plan.Actuals{}, Reserve: r.account.Reserve,
 	})
 	r.check(err)
 }
@@ -115,7 +118,8 @@ func Compare[T comparable](t testing.TB, name string, got, want []T) {
 	t.Helper()
 	for i := range max(len(got), len(want)) {
 		if i >= len(got) || i >= len(want) || got[i] != want[i] {
-			t.Errorf("%s: from item %d on, got %v, want %v", name, i, got[i:min(i+3, len(got))], want[i:min(i+3, len(want))])
+			t.Errorf("%s: from item %d on, got %v, want %v",
+				name, i, got[i:min(i+3, len(got))], want[i:min(i+3, len(want))])
 			return
 		}
 	}
