@@ -65,6 +65,9 @@ func (d *definition) options() (lines []string, header *format.Tabulation) {
 		d.refuse("%s reads standard input, and a Flink job has none", d.table.Name).
 			WithHint("put the rows in a file or a Kafka topic")
 	}
+	if traits.MaxJump > 0 {
+		d.refuse("Flink has nothing like the 'scan.watermark.max-jump' of %s", d.table.Name).WithHint("remove it")
+	}
 	with.lead("connector", traits.Name)
 	for _, scope := range []string{"", "key.", "value."} {
 		if name, _ := with.get(scope + "format"); name == "csv" {
@@ -137,12 +140,15 @@ func (d *definition) fileOptions(with *withClause) (header *format.Tabulation) {
 	files, err := filesystem.Inspect(d.ctx, d.table.Options, request)
 	name, charset := d.table.Name, strings.ToLower(with.take("encoding"))
 	with.take("follow")
+	with.take("reload")
 	switch {
 	case err != nil && !d.isWritten():
 		d.refuse("%v", err)
 	case files.Tailed:
 		d.refuse("Flink cannot follow a growing file or a pipe, as %s does", name).
 			WithHint("put whole files in a folder and set 'source.monitor-interval', or use Kafka")
+	case files.Reloaded:
+		d.refuse("Flink cannot read a file again when it is replaced, as %s does", name).WithHint("remove 'reload'")
 	case charset != "" && charset != "utf-8" && charset != "utf8":
 		d.refuse("Flink reads only UTF-8, and %s has the encoding '%s'", name, charset)
 	case files.OneFile && d.isWritten():

@@ -138,3 +138,37 @@ func TestResumingReadsOnlyTheEndsOfAFollowedFile(t *testing.T) {
 		f.write("log.csv", content)
 	}
 }
+
+func TestJoinOfRateLimitedSequencesPrintsAsItGoes(t *testing.T) {
+	const slow = ` (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '100',
+		'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '1000000');`
+	p := newFolder(t).startLive("-c", "CREATE TABLE a"+slow+"CREATE TABLE b"+slow+
+		"SET 'execution.runtime-mode' = 'streaming'; SELECT a.n FROM a JOIN b ON a.n = b.n")
+	p.await("stdout", "+I,3\n", 1)
+	p.stop()
+}
+
+func TestStreamOverManyFilesKeepsToItsMemory(t *testing.T) {
+	files := fromEnvironment(t, "STREAMSQL_FILES", 0)
+	if files == 0 || runtime.GOOS != "linux" {
+		t.Skip("set STREAMSQL_FILES to a number of files, such as 50000, on Linux")
+	}
+	f, start := newFolder(t), time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
+	for n := range files {
+		at := start.Add(time.Duration(n) * time.Second).Format(time.DateTime)
+		f.add(fmt.Sprintf("many/%06d.csv", n), fmt.Sprintf("%d,%s\n", n, at))
+	}
+	for _, option := range []string{"'follow' = 'true'", "'source.monitor-interval' = '1 s'"} {
+		f.remove("db")
+		p := f.startLive("--db=db", "--memory=64MiB", "--set=execution.checkpointing.interval=1s", "-c", `
+			CREATE STREAM s (n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('path' = 'many', `+option+`);
+			CREATE TABLE o (n INT) WITH ('connector' = 'print'); INSERT INTO o SELECT n FROM s`)
+		for last := fmt.Sprintf("+I[%d]", files-1); !strings.Contains(string(f.read("stdout")), last); {
+			if used := p.procNumber("status", "RssAnon"); used > 112<<10 {
+				t.Fatalf("with %s, the process uses %d KiB", option, used)
+			}
+			time.Sleep(50 * time.Millisecond)
+		}
+		p.stop()
+	}
+}

@@ -218,7 +218,7 @@ func (s *stream) laggard() *partition {
 
 func (s *stream) addRun(c *chunk, from, to int) {
 	s.counts.Rows += int64(to - from)
-	if last := len(s.runs) - 1; last >= 0 && s.runs[last].chunk == c {
+	if last := len(s.runs) - 1; last >= 0 && s.runs[last].chunk == c && s.runs[last].to == from {
 		s.runs[last].to = to
 	} else {
 		s.runs = append(s.runs, run{chunk: c, from: from, to: to})
