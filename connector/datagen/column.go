@@ -132,7 +132,8 @@ func (o columnOptions) random() func(*vector.Vector, draw) {
 
 func (o columnOptions) randomInteger() func(*vector.Vector, draw) {
 	greatest := int64(math.MaxInt64) >> (64 - 8<<(o.of.Kind-types.KindTinyInt))
-	low, high := o.value("min", o.of, strconv.FormatInt(-greatest, 10)).Int, o.value("max", o.of, strconv.FormatInt(greatest, 10)).Int
+	low := o.value("min", o.of, strconv.FormatInt(-greatest, 10)).Int
+	high := o.value("max", o.of, strconv.FormatInt(greatest, 10)).Int
 	if high < low {
 		o.Fail(o.prefix+"max", "'%smax' is below '%[1]smin'", o.prefix)
 	}
@@ -145,7 +146,8 @@ func (o columnOptions) randomFraction() func(*vector.Vector, draw) {
 	if o.of.Kind == types.KindDecimal {
 		greatest, digits = math.Pow10(min(o.of.Precision-o.of.Scale, 9))-math.Pow10(-o.of.Scale), o.of.Scale
 	}
-	low, high := o.value("min", types.Double, "0").Float, o.value("max", types.Double, strconv.FormatFloat(greatest, 'f', digits, 64)).Float
+	low := o.value("min", types.Double, "0").Float
+	high := o.value("max", types.Double, strconv.FormatFloat(greatest, 'f', digits, 64)).Float
 	o.value("min", o.of, "0")
 	o.value("max", o.of, "0")
 	spell := o.spelled()

@@ -33,7 +33,8 @@ type generator struct {
 
 // New returns the datagen connector. A table that ends is not slowed down unless it asks to be.
 func New(options *connector.Options) connector.Connector {
-	g := &generator{rows: options.Int("number-of-rows", math.MaxInt64, 0), fieldOptions: options.WithPrefix(fieldPrefix)}
+	g := &generator{rows: options.Int("number-of-rows", math.MaxInt64, 0)}
+	g.fieldOptions = options.WithPrefix(fieldPrefix)
 	g.endless = g.rows == math.MaxInt64 && !slices.ContainsFunc(g.fieldOptions, func(o connector.Option) bool {
 		return strings.HasSuffix(o.Key, ".kind") && strings.EqualFold(o.Value, sequence)
 	})

@@ -55,7 +55,8 @@ func TestParquetTesting(t *testing.T) {
 	eachInCorpus(t, "parquet/*.parquet", func(t *testing.T, path string) {
 		c := connect(t, path)
 		fields := must(c.Infer(t.Context(), 64<<20))
-		expected := connect(t, strings.TrimSuffix(path, ".parquet")+".expected.csv", "csv.skip-empty-rows=false", "csv.trim-spaces=false")
+		expected := connect(t, strings.TrimSuffix(path, ".parquet")+".expected.csv", "csv.skip-empty-rows=false",
+			"csv.trim-spaces=false")
 		expect(t, readAll(t, c, fields), readAll(t, expected, fields)...)
 	})
 }
@@ -80,7 +81,8 @@ func TestDebeziumSamples(t *testing.T) {
 			}
 		}
 		slices.Sort(table)
-		expect(t, table, "101|scooter|3.14", "102|car battery|8.1", "103|12-pack drill bits|0.8", "104|hammer|0.75", "105|hammer|0.875",
+		expect(t, table, "101|scooter|3.14", "102|car battery|8.1", "103|12-pack drill bits|0.8", "104|hammer|0.75",
+			"105|hammer|0.875",
 			"106|hammer|1", "107|rocks|5.1", "108|jacket|0.1", "109|spare tire|22.2", "110|jacket|0.5")
 	})
 }

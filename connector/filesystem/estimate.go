@@ -69,7 +69,9 @@ func everything(layout connector.Layout) connector.ReadRequest {
 }
 
 // firstRows returns a sample from a reader of everything, and whether that is all there is.
-func firstRows(ctx context.Context, reader connector.Reader, layout connector.Layout) (rows *vector.Batch, whole bool, err error) {
+func firstRows(
+	ctx context.Context, reader connector.Reader, layout connector.Layout,
+) (rows *vector.Batch, whole bool, err error) {
 	rows = vector.NewBatch(types.Of(layout.Fields), 0)
 	for i := 0; i < samplePieces && err == nil; i++ {
 		err = nextRows(ctx, reader, func(more *vector.Batch) error {

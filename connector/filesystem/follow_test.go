@@ -26,7 +26,8 @@ func await(t *testing.T, reader connector.Reader, want ...string) (offset []byte
 }
 
 func followFrom(t *testing.T, offset []byte) connector.Reader {
-	reader := must(partitionsOf(t, connect(t, "log.csv", "follow=true"), connectortest.Request(pairs))[0].Open(t.Context(), offset))
+	reader := must(partitionsOf(t, connect(t, "log.csv", "follow=true"),
+		connectortest.Request(pairs))[0].Open(t.Context(), offset))
 	t.Cleanup(func() { reader.Close() })
 	return reader
 }
@@ -57,7 +58,8 @@ func TestFollowResumesAcrossRotations(t *testing.T) {
 
 	succeed(t, os.Remove("log.csv"))
 	add(t, "log.csv", "5,e\n")
-	_, err := partitionsOf(t, connect(t, "log.csv", "follow=true"), connectortest.Request(pairs))[0].Open(t.Context(), offset)
+	_, err := partitionsOf(t, connect(t, "log.csv", "follow=true"), connectortest.Request(pairs))[0].Open(t.Context(),
+		offset)
 	expect(t, []string{err.Error()}, "log.csv is shorter...")
 
 	add(t, "log.csv.2.gz", gzipped("1,a\n2,b\n3,c\n"))

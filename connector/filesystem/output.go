@@ -42,7 +42,8 @@ func newOutput(t *table, request connector.WriteRequest, job string) (output, er
 	}
 	switch {
 	case o.isOneFile:
-		if o.file = t.path; exists(t.path) {
+		o.file = t.path
+		if exists(t.path) {
 			o.file, _ = filepath.EvalSymlinks(t.path) // it exists
 		}
 		o.folder = filepath.Dir(o.file)
@@ -83,8 +84,10 @@ func (o *output) checkContent(ctx context.Context) (err error) {
 	files, err := list(o.folder)
 	own := strings.TrimPrefix(o.format.Traits().Name, "debezium-")
 	for _, f := range files {
-		if ending, _ := endings(f.path); formatOfEnding[ending] != own && !strings.HasPrefix(filepath.Base(f.path), partPrefix) {
-			return fmt.Errorf("INSERT OVERWRITE would delete %s, which is not a %s file; move it, or write to another folder", f.path, own)
+		if ending, _ := endings(f.path); formatOfEnding[ending] != own &&
+			!strings.HasPrefix(filepath.Base(f.path), partPrefix) {
+			return fmt.Errorf("INSERT OVERWRITE would delete %s, which is not a %s file; move it, or write to "+
+				"another folder", f.path, own)
 		}
 	}
 	return err
@@ -112,7 +115,8 @@ func (o *output) publish(ctx context.Context, segments []string) error {
 
 func (o *output) addParts(segments []string) error {
 	for _, segment := range segments {
-		if err := unlessMissing(os.Rename(segment, filepath.Join(o.folder, partName(filepath.Base(segment), o.format)))); err != nil {
+		if err := unlessMissing(os.Rename(segment,
+			filepath.Join(o.folder, partName(filepath.Base(segment), o.format)))); err != nil {
 			return err
 		}
 	}
@@ -143,7 +147,8 @@ func (o *output) replaceFile(ctx context.Context, segments []string) error {
 		whole := parts[0]
 		if len(parts) > 1 {
 			whole = segments[0] + ".joining"
-			if err := o.write(whole, os.O_TRUNC, func(w io.Writer) error { return o.format.join(ctx, w, parts, o.WriteRequest) }); err != nil {
+			if err := o.write(whole, os.O_TRUNC,
+				func(w io.Writer) error { return o.format.join(ctx, w, parts, o.WriteRequest) }); err != nil {
 				return err
 			}
 		}
@@ -212,7 +217,8 @@ func (o *output) takeBack(note string) error {
 	var size int64
 	var segment string
 	// A note that is itself cut short was followed by no copy.
-	if n, _ := fmt.Sscan(string(content), &size, &segment); n == 2 && exists(filepath.Join(o.folder, segment)) && size < sizeOf(o.file) {
+	if n, _ := fmt.Sscan(string(content), &size, &segment); n == 2 && exists(filepath.Join(o.folder, segment)) &&
+		size < sizeOf(o.file) {
 		if err := os.Truncate(o.file, size); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/streamsql/streamsql/connector/format/parquet"
@@ -26,7 +27,7 @@ func (p parquetFormat) open(
 }
 
 func (p parquetFormat) openFile(path string, request connector.ReadRequest, offset []byte) (*parquet.Reader, error) {
-	reader, err := parquet.Open(path)
+	reader, err := openParquet(path)
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +37,16 @@ func (p parquetFormat) openFile(path string, request connector.ReadRequest, offs
 	return reader, nil
 }
 
+func openParquet(path string) (*parquet.Reader, error) {
+	opened, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return parquet.Open(opened, sizeOf(path))
+}
+
 func parquetFields(path string) ([]types.Field, error) {
-	reader, err := parquet.Open(path)
+	reader, err := openParquet(path)
 	if err != nil {
 		return nil, err
 	}

@@ -56,9 +56,11 @@ type sinkPosition struct {
 func (t *table) OpenSink(ctx context.Context, request connector.WriteRequest) (connector.Sink, error) {
 	switch {
 	case len(request.Metadata) > 0:
-		return nil, fmt.Errorf("metadata '%s' cannot be written to a file: declare its column VIRTUAL", request.Metadata[0])
+		return nil, fmt.Errorf("metadata '%s' cannot be written to a file: declare its column VIRTUAL",
+			request.Metadata[0])
 	case t.pipe:
-		return nil, fmt.Errorf("%s is a pipe or a device: to write to standard output, use SELECT or the 'print' connector", t.path)
+		return nil, fmt.Errorf(
+			"%s is a pipe or a device: to write to standard output, use SELECT or the 'print' connector", t.path)
 	case strings.ContainsAny(t.path, "*?") && isGlob(t.path):
 		return nil, fmt.Errorf("%s is a pattern: only a file or a folder can be written", t.path)
 	}
@@ -69,7 +71,8 @@ func (t *table) OpenSink(ctx context.Context, request connector.WriteRequest) (c
 		}
 	}
 	var err error
-	if s.output, err = newOutput(t, request, s.Job); err != nil {
+	s.output, err = newOutput(t, request, s.Job)
+	if err != nil {
 		return nil, err
 	}
 	if request.Resume != nil {
@@ -88,7 +91,8 @@ func (s *sink) resume(ctx context.Context) error {
 		return fmt.Errorf("%s has lost rows that the job wrote to it; restore it, or DROP JOB to start again", s.file)
 	}
 	if s.First < s.Next && !s.publishesAt(s.Last) && !exists(s.segment(s.First)) {
-		return fmt.Errorf("%s, with rows that the job has written, is gone; DROP JOB to start again", s.segment(s.First))
+		return fmt.Errorf("%s, with rows that the job has written, is gone; DROP JOB to start again",
+			s.segment(s.First))
 	}
 	s.prepared = s.sinkPosition
 	if err := s.Commit(ctx); err != nil {
@@ -108,7 +112,8 @@ func (s *sink) begin() (err error) {
 	if s.open != nil {
 		return nil
 	}
-	if s.open, err = os.Create(s.segment(s.Next)); err != nil {
+	s.open, err = os.Create(s.segment(s.Next))
+	if err != nil {
 		return fmt.Errorf("cannot write to %s: %w", s.folder, errors.Unwrap(err))
 	}
 	s.begun = time.Now()
@@ -157,7 +162,8 @@ func (s *sink) Prepare(_ context.Context, last bool) ([]byte, error) {
 	if err := s.end(); err != nil {
 		return nil, err
 	}
-	if s.Last = last; s.appends() && s.First > 0 {
+	s.Last = last
+	if s.appends() && s.First > 0 {
 		s.Size = sizeOf(s.file)
 	}
 	s.prepared = s.sinkPosition

@@ -91,7 +91,8 @@ func TestExactlyOnceAtEveryCrashPoint(t *testing.T) {
 					request.Overwrite = overwrite
 					runJob(t, c, &request, &saved, calls)
 					want := []string{"9|x", "1|x", "2|x", "3|x"}
-					if got := readAll(t, c, pairs); saved < 3 && (len(got) > 1+saved || overwrite && len(got) != 1) || saved < 3 && got[0] != "9|x" {
+					if got := readAll(t, c, pairs); saved < 3 && (len(got) > 1+saved || overwrite && len(got) != 1) ||
+						saved < 3 && got[0] != "9|x" {
 						t.Fatalf("after checkpoint %d the table has %q", saved, got)
 					}
 					if runJob(t, c, &request, &saved, -1); overwrite {
@@ -158,7 +159,8 @@ func TestSinkRefusals(t *testing.T) {
 	} {
 		request := writeRequest(pairs)
 		request.Overwrite = path == "d"
-		if _, err := connect(t, path).OpenSink(t.Context(), request); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := connect(t, path).OpenSink(t.Context(), request); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}

@@ -91,8 +91,10 @@ func gzipped(text string) string {
 }
 
 func TestPaths(t *testing.T) {
-	inFolder(t, "d/a.csv", "1,a\n", "d/b.csv.gz", gzipped("name,id\nb,2\n"), "d/_SUCCESS", "x", "d/.hidden.csv", "x", "d/empty.csv", "",
-		"d/sub/c.csv.zst", string(must(zstd.NewWriter(nil)).EncodeAll([]byte("3,c\n"), nil)), "odd [1].csv", "4,d", "app.log", `{"id":5}`)
+	inFolder(t, "d/a.csv", "1,a\n", "d/b.csv.gz", gzipped("name,id\nb,2\n"), "d/_SUCCESS", "x", "d/.hidden.csv", "x",
+		"d/empty.csv", "",
+		"d/sub/c.csv.zst", string(must(zstd.NewWriter(nil)).EncodeAll([]byte("3,c\n"), nil)), "odd [1].csv", "4,d",
+		"app.log", `{"id":5}`)
 	expect(t, readAll(t, connect(t, "d"), pairs), "1|a", "2|b", "3|c")
 	expect(t, readAll(t, connect(t, "d/*.csv"), pairs), "1|a")
 	expect(t, readAll(t, connect(t, "**/*.zst"), pairs), "3|c")
@@ -106,7 +108,8 @@ func TestPaths(t *testing.T) {
 
 func TestEncodingsAndDamage(t *testing.T) {
 	cut := gzipped("1,a\n")
-	inFolder(t, "bom.csv", "\ufeffid,name\n1,é\n", "wide.csv", "\xff\xfe1\x00,\x00\xe9\x00\n\x00", "old.csv", "1,\xe9\n", "cut.csv.gz", cut[:len(cut)-4])
+	inFolder(t, "bom.csv", "\ufeffid,name\n1,é\n", "wide.csv", "\xff\xfe1\x00,\x00\xe9\x00\n\x00", "old.csv",
+		"1,\xe9\n", "cut.csv.gz", cut[:len(cut)-4])
 	expect(t, readAll(t, connect(t, "bom.csv"), pairs), "1|é")
 	expect(t, readAll(t, connect(t, "wide.csv"), pairs), "1|é")
 	expect(t, readAll(t, connect(t, "old.csv", "encoding=latin-1"), pairs), "1|é")
@@ -129,7 +132,8 @@ func TestInferenceSaysWhyNoRecordIsReadable(t *testing.T) {
 	inFolder(t, "python.json", "{'id': 1}\n", "partly.json", "starting\n{\"id\": 1}\n")
 	_, err := connect(t, "python.json").Infer(t.Context(), 64<<20)
 	expect(t, []string{fmt.Sprint(err)}, "python.json: no record can be read...not valid at")
-	expect(t, []string{types.Row(must(connect(t, "partly.json").Infer(t.Context(), 64<<20))...).String()}, "ROW<`id` BIGINT>")
+	expect(t, []string{types.Row(must(connect(t, "partly.json").Infer(t.Context(), 64<<20))...).String()},
+		"ROW<`id` BIGINT>")
 }
 
 func TestPruningAndMetadata(t *testing.T) {
@@ -137,7 +141,8 @@ func TestPruningAndMetadata(t *testing.T) {
 	request := connectortest.Request(pairs)
 	request.Wanted, request.Metadata = []int{1}, []string{"source.table", "file.name", "source.timestamp"}
 	shown := connectortest.Fields("", types.String, "", types.String, "", types.String, "", types.TimestampLTZ(3))
-	expect(t, readFrom(t, partitionsOf(t, connect(t, "d", "format=debezium-json"), request)[0], shown, nil), "a|t|e.json|1970-01-01 00:00:01.000")
+	expect(t, readFrom(t, partitionsOf(t, connect(t, "d", "format=debezium-json"), request)[0], shown, nil),
+		"a|t|e.json|1970-01-01 00:00:01.000")
 	skipping := connect(t, "d", "format=debezium-json", "debezium-json.ignore-parse-errors=true")
 	expect(t, readFrom(t, partitionsOf(t, skipping, request)[0], shown, nil), "line 1: column id...")
 }
@@ -204,7 +209,8 @@ func TestEstimate(t *testing.T) {
 	content, lines := manyRows()
 	inFolder(t, "d/a.csv", content, "d/b.csv", content)
 	got := connect(t, "d").Estimate(t.Context(), connector.Layout{Fields: pairs})
-	if rows := float64(2 * len(lines)); got.Rows < 0.9*rows || got.Rows > 1.1*rows || got.Distinct[0] < 0.9*rows || got.Distinct[1] != 50 {
+	if rows := float64(2 * len(lines)); got.Rows < 0.9*rows || got.Rows > 1.1*rows || got.Distinct[0] < 0.9*rows ||
+		got.Distinct[1] != 50 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -89,13 +89,16 @@ func (t *textFormat) infer(ctx context.Context, files []file, memoryLimit int64)
 	}
 	err := surveys.Drain()
 	if err == nil && shape.IsEmpty() && shape.Fault() != nil {
-		err = fmt.Errorf("%s: no record can be read, so the columns cannot be inferred: %w", files[0].path, shape.Fault())
+		err = fmt.Errorf("%s: no record can be read, so the columns cannot be inferred: %w", files[0].path,
+			shape.Fault())
 	}
 	return shape.Fields(), err
 }
 
 // survey submits about so many bytes of a file, and returns how many.
-func (t *textFormat) survey(ctx context.Context, config textio.Config, limit int64, surveys *parallel.Ordered[*format.Shape]) (int64, error) {
+func (t *textFormat) survey(
+	ctx context.Context, config textio.Config, limit int64, surveys *parallel.Ordered[*format.Shape],
+) (int64, error) {
 	reader, err := t.newReader(config)
 	if err != nil {
 		return 0, err

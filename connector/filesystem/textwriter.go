@@ -90,8 +90,11 @@ func (t *textFormat) join(_ context.Context, w io.Writer, paths []string, _ conn
 	return copyFiles(w, paths...)
 }
 
-func (t *textFormat) checkAppend(ctx context.Context, path string, request connector.WriteRequest) (midLine bool, err error) {
-	reader, err := t.newReader(textio.Decoding(path, t.Format, connector.ReadRequest{Host: connector.Host{MemoryLimit: request.MemoryLimit}, Layout: request.Layout}))
+func (t *textFormat) checkAppend(
+	ctx context.Context, path string, request connector.WriteRequest,
+) (midLine bool, err error) {
+	reader, err := t.newReader(textio.Decoding(path, t.Format,
+		connector.ReadRequest{Host: connector.Host{MemoryLimit: request.MemoryLimit}, Layout: request.Layout}))
 	if err != nil {
 		return false, err
 	}
@@ -100,8 +103,10 @@ func (t *textFormat) checkAppend(ctx context.Context, path string, request conne
 	if err != nil {
 		return false, err
 	}
-	if _, compression := endings(path); !stream.Appendable || compression == "" && t.charset == nil && !reader.IsVerbatim() {
-		return false, fmt.Errorf("%s is not laid out as this table writes, so rows cannot be added to it; use INSERT OVERWRITE, or another path", path)
+	if _, compression := endings(path); !stream.Appendable ||
+		compression == "" && t.charset == nil && !reader.IsVerbatim() {
+		return false, fmt.Errorf("%s is not laid out as this table writes, so rows cannot be added to it; use "+
+			"INSERT OVERWRITE, or another path", path)
 	}
 	return reader.EndsMidLine(ctx)
 }

@@ -39,8 +39,10 @@ func Serve(address string, activities func() []engine.Activity) (*Server, error)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(activities), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
-	server := &Server{Server: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}, Address: listener.Addr()}
+	routes.Handle("GET /metrics",
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	server := &Server{Server: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second},
+		Address: listener.Addr()}
 	go func() { _ = server.Serve(listener) }() // it ends at Close
 	return server, nil
 }
@@ -69,8 +71,8 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, activity := range c() {
 		report := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
-			// A name that is not UTF-8 cannot be a label.
-			if metric, err := prometheus.NewConstMetric(desc, kind, value, append([]string{activity.Name}, labels...)...); err == nil {
+			metric, err := prometheus.NewConstMetric(desc, kind, value, append([]string{activity.Name}, labels...)...)
+			if err == nil { // a name that is not UTF-8 cannot be a label
 				out <- metric
 			}
 		}

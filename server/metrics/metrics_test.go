@@ -12,10 +12,11 @@ import (
 
 func TestServesActivitiesOnLoopback(t *testing.T) {
 	server, err := Serve("0", func() []engine.Activity {
-		return []engine.Activity{{Name: `a "job"`, RowsOut: 7, StateBytes: 512, Checkpointed: time.Now(), Sources: []engine.SourceActivity{
-			{Table: "orders", Rows: 10, Late: 2, Unreadable: 1,
-				Watermark: time.UnixMilli(1500), Done: 40, Total: 100, Unit: "bytes"},
-		}}}
+		return []engine.Activity{{Name: `a "job"`, RowsOut: 7, StateBytes: 512, Checkpointed: time.Now(),
+			Sources: []engine.SourceActivity{
+				{Table: "orders", Rows: 10, Late: 2, Unreadable: 1,
+					Watermark: time.UnixMilli(1500), Done: 40, Total: 100, Unit: "bytes"},
+			}}}
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -32,7 +31,7 @@ const (
 
 // Reader is a connector.Reader of one file. It reads the wanted columns side by side on all workers.
 type Reader struct {
-	opened  *os.File
+	opened  File
 	content *io.SectionReader
 	footer  *footer
 	sum     uint32
@@ -59,24 +58,23 @@ func guard(path string, err *error) {
 	}
 }
 
-// Open reads a file's footer. Call Select before Next.
-func Open(path string) (r *Reader, err error) {
-	opened, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
+// File is a file on a disk or in an object store. On the latter, each read is a request.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	Name() string
+}
+
+// Open reads a file's footer, and takes over closing the file. Call Select before Next.
+func Open(opened File, size int64) (r *Reader, err error) {
 	defer func() {
 		if err != nil {
 			_ = opened.Close() // it was only read
 		}
 	}()
-	defer guard(path, &err)
-	info, err := opened.Stat()
-	if err != nil {
-		return nil, err
-	}
-	r = &Reader{opened: opened, content: io.NewSectionReader(opened, 0, info.Size()), pieceRows: firstPieceRows}
-	r.footer, err = readFooter(opened, info.Size())
+	defer guard(opened.Name(), &err)
+	r = &Reader{opened: opened, content: io.NewSectionReader(opened, 0, size), pieceRows: firstPieceRows}
+	r.footer, err = readFooter(opened, size)
 	if err == nil {
 		r.schema, err = openColumns(r.footer.Schema)
 	}
@@ -84,7 +82,7 @@ func Open(path string) (r *Reader, err error) {
 		return nil, fmt.Errorf("this is not a whole Parquet file: %w", err)
 	}
 	sum := crc32.NewIEEE()
-	_, err = io.Copy(sum, io.NewSectionReader(opened, max(0, info.Size()-summedBytes), summedBytes))
+	_, err = io.Copy(sum, io.NewSectionReader(opened, max(0, size-summedBytes), summedBytes))
 	r.sum, r.groups = sum.Sum32(), r.footer.Groups
 	return r, err
 }

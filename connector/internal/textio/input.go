@@ -27,7 +27,8 @@ func ReadEncoding(options *connector.Options) encoding.Encoding {
 		found, err = htmlindex.Get(strings.ReplaceAll(name, "-", ""))
 	}
 	if err != nil {
-		options.Fail("encoding", "unknown encoding '%s'", name).WithHint("use a name such as 'windows-1252', 'utf-16le' or 'shift_jis'")
+		options.Fail("encoding", "unknown encoding '%s'", name).
+			WithHint("use a name such as 'windows-1252', 'utf-16le' or 'shift_jis'")
 	}
 	if found == unicode.UTF8 {
 		return nil

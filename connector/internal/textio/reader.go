@@ -40,7 +40,8 @@ type Config struct {
 
 // Decoding returns the Config that decodes what is requested.
 func Decoding(name string, f format.Format, request connector.ReadRequest) Config {
-	wanted := format.Request{Layout: request.Layout, Wanted: request.Wanted, Metadata: request.Metadata, TimeZone: request.TimeZone}
+	wanted := format.Request{Layout: request.Layout, Wanted: request.Wanted, Metadata: request.Metadata,
+		TimeZone: request.TimeZone}
 	begin := func(head []byte, whole bool) (*format.Stream, error) { return f.Begin(head, whole, wanted) }
 	return Config{Host: request.Host, Name: name, Begin: begin}
 }
@@ -191,7 +192,8 @@ func (r *Reader) recordLimit() int { return int(min(max(r.MemoryLimit/8, pieceBy
 // checkUnfinished is for when pending is less than one record.
 func (r *Reader) checkUnfinished() error {
 	if len(r.pending) > r.recordLimit() {
-		return fmt.Errorf("%s: the record is longer than %s, an eighth of the memory limit; look for a quote that is not closed, or raise --memory",
+		return fmt.Errorf("%s: the record is longer than %s, an eighth of the memory limit; look for a quote that "+
+			"is not closed, or raise --memory",
 			r.place(0), humanize.IBytes(uint64(r.recordLimit())))
 	}
 	return nil

@@ -112,7 +112,8 @@ func (s *shaper) shape(records *connector.Chunk) (*chunk, error) {
 	rows, err := s.compute(records.Rows)
 	if err != nil {
 		records = s.setAsideFailures(records)
-		if rows, err = s.compute(records.Rows); err != nil {
+		rows, err = s.compute(records.Rows)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -128,14 +129,16 @@ func (s *shaper) compute(records *vector.Batch) (*vector.Batch, error) {
 	columns := make([]*vector.Vector, len(s.programs))
 	for i, program := range s.programs {
 		var err error
-		if columns[i], err = program.Eval(records); err != nil {
+		columns[i], err = program.Eval(records)
+		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", s.table.Columns[s.ordinals[i]].Name, err)
 		}
 	}
 	if s.timePlace >= 0 {
 		for row, null := range columns[s.timePlace].Nulls {
 			if null && !records.Kind(row).Retracts() {
-				return nil, fmt.Errorf("column %s: the event time is NULL", s.table.Columns[s.ordinals[s.timePlace]].Name)
+				return nil, fmt.Errorf("column %s: the event time is NULL",
+					s.table.Columns[s.ordinals[s.timePlace]].Name)
 			}
 		}
 	}

@@ -91,7 +91,8 @@ func (s *storedInput) changed(cause error) error {
 
 func (s *storedInput) nextBatch() (rows *vector.Batch, err error) {
 	if s.content != nil && (s.continuous || len(s.pushed) == 0) {
-		if rows, err = s.content.Next(); rows != nil || err != nil {
+		rows, err = s.content.Next()
+		if rows != nil || err != nil {
 			return rows, err
 		}
 		s.content = nil
