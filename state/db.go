@@ -75,7 +75,8 @@ func (db *DB) Scope(name string) (*Scope, error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.open[name] == nil {
-		db.open[name] = &Scope{family: &family{db: db, name: name, owner: owner, scratch: db.store.NewOwner(), records: records}}
+		shared := &family{db: db, name: name, owner: owner, scratch: db.store.NewOwner(), records: records}
+		db.open[name] = &Scope{family: shared}
 	}
 	return db.open[name], nil
 }

@@ -28,8 +28,10 @@ func (s *Scope) Map(name string) (m *Map, err error) {
 	m = &Map{}
 	blocks, saved := s.attach(mapRecord, name, m.save)
 	m.blocks, blocks.clear = blocks, m.clear
-	if m.runs, err = runs.Load(blocks.owner, saved, blocks.filterRoom()); err == nil {
-		if m.spilled = !blocks.fitsInMemory(m.runs.Size()); !m.spilled {
+	m.runs, err = runs.Load(blocks.owner, saved, blocks.filterRoom())
+	if err == nil {
+		m.spilled = !blocks.fitsInMemory(m.runs.Size())
+		if !m.spilled {
 			m.table.Reserve(int(m.runs.Size().Entries))
 			err = m.eachStored(func(key []byte, hash uint32, value []byte) error {
 				m.cache(key, hash, value, true)
@@ -61,12 +63,14 @@ func (m *Map) cache(key []byte, hash uint32, value []byte, found bool) (hashtabl
 
 // find returns the entry of key, which is nil or Absent if the key has no value.
 func (m *Map) find(key []byte, hash uint32) (entry hashtable.Entry, ref hashtable.Ref, err error) {
-	if entry, ref = m.table.Find(key, hash); entry != nil || !m.spilled {
+	entry, ref = m.table.Find(key, hash)
+	if entry != nil || !m.spilled {
 		return entry, ref, nil
 	}
 	m.runKey = appendRunKey(m.runKey[:0], key, hash)
 	var found bool
-	if m.loaded, found, err = m.runs.Get(m.loaded[:0], m.runKey); err != nil {
+	m.loaded, found, err = m.runs.Get(m.loaded[:0], m.runKey)
+	if err != nil {
 		return nil, 0, err
 	}
 	entry, ref = m.cache(key, hash, m.loaded, found)
@@ -143,7 +147,8 @@ func (m *Map) Trim() error {
 	if !m.spilled && m.table.Wasteful() {
 		m.table.Compact()
 	}
-	if m.account(); m.blocks.memory.Fits(0) && !m.table.NearlyFull() || m.table.Bytes() < minEviction {
+	m.account()
+	if m.blocks.memory.Fits(0) && !m.table.NearlyFull() || m.table.Bytes() < minEviction {
 		return nil
 	}
 	return m.evict()

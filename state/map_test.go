@@ -112,7 +112,8 @@ func TestMapOfShortLivedKeysStaysSmall(t *testing.T) {
 	m := Must(h.Scope.Map("m"))
 	for i := range int64(200_000) {
 		m.Put(vector.AppendIntKey(nil, i), make([]byte, 20))
-		if m.Delete(vector.AppendIntKey(nil, i-100)); i%1000 == 0 {
+		m.Delete(vector.AppendIntKey(nil, i-100))
+		if i%1000 == 0 {
 			Check(t, m.Trim())
 		}
 	}
@@ -127,7 +128,8 @@ func TestCommitsOfAResidentMapStayInProportion(t *testing.T) {
 	h := New(t, "", AmpleMemory)
 	m := Must(h.Scope.Map("m"))
 	for i := range int64(20 * keys) {
-		if m.Put(vector.AppendIntKey(nil, i%keys), h.Bytes(valueBytes)); (i+1)%changesPerCommit == 0 {
+		m.Put(vector.AppendIntKey(nil, i%keys), h.Bytes(valueBytes))
+		if (i+1)%changesPerCommit == 0 {
 			h.Commit()
 			if stored := h.DB.StoredBytes("test"); stored > 5*keys*valueBytes {
 				t.Fatalf("after %d changes, %d keys take %d bytes", i+1, keys, stored)
@@ -217,7 +219,8 @@ func TestSpilledQueueJumpsItsDeletions(t *testing.T) {
 			want int64
 		}{{m.First, i}, {m.Last, count - 1 - i}} {
 			key, _, err := end.find(state.Range{})
-			if Check(t, err); vector.IntKey(key) != end.want {
+			Check(t, err)
+			if vector.IntKey(key) != end.want {
 				t.Fatalf("got %d, want %d", vector.IntKey(key), end.want)
 			}
 			m.Delete(key)

@@ -22,7 +22,8 @@ func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
 	room := (m.blocks.memory.Allowance() - size.Memory) * 3 / 4
 	n = int(min(int64(n), max(room/perKey, 1)))
 	// Were the table to overflow while the keys are in use, it would lose those not yet used.
-	if m.account(); !m.blocks.memory.Fits(int64(n) * perKey) {
+	m.account()
+	if !m.blocks.memory.Fits(int64(n) * perKey) {
 		if err := m.evict(); err != nil {
 			return err
 		}

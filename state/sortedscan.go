@@ -11,7 +11,9 @@ import (
 const minGap = 16
 
 // scanSpilled merges the live entries with the stored ones.
-func (m *SortedMap) scanSpilled(r Range, live tree.Cursor, stored *storedScan, visit func(key, value []byte) bool) error {
+func (m *SortedMap) scanSpilled(
+	r Range, live tree.Cursor, stored *storedScan, visit func(key, value []byte) bool,
+) error {
 	defer stored.close()
 	for err := stored.next(); ; {
 		if err != nil {
@@ -20,7 +22,8 @@ func (m *SortedMap) scanSpilled(r Range, live tree.Cursor, stored *storedScan, v
 		var key, value []byte
 		order := 1 // whether the live entry comes before the stored one, with it, or after
 		if live.Valid() {
-			if key, value = live.Entry(); stored.entry == nil {
+			key, value = live.Entry()
+			if stored.entry == nil {
 				order = -1
 			} else {
 				order = stored.order(key, stored.entry.Key)
@@ -58,7 +61,8 @@ type storedScan struct {
 func (m *SortedMap) newStoredScan(origin []byte, descending bool) *storedScan {
 	s := &storedScan{m: m, descending: descending, passed: origin}
 	// The cursor is taken, as the visitor may start another scan.
-	if s.cursor, *s.idle() = *s.idle(), nil; s.cursor == nil {
+	s.cursor, *s.idle() = *s.idle(), nil
+	if s.cursor == nil {
 		s.cursor = m.runs.Cursor(descending)
 	}
 	return s
@@ -82,7 +86,8 @@ func (s *storedScan) order(a, b []byte) int {
 }
 
 func (s *storedScan) pass(key []byte) {
-	if s.passed = append(s.passed[:0], key...); !s.descending {
+	s.passed = append(s.passed[:0], key...)
+	if !s.descending {
 		s.passed = append(s.passed, 0)
 	} else if s.passed == nil {
 		s.passed = []byte{}

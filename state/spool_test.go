@@ -29,7 +29,8 @@ func mixedBatch(h *Harness, rows int) *vector.Batch {
 		for range nulls {
 			row[h.IntN(len(row))] = types.Value{Null: true}
 		}
-		if batch.AppendValues(vector.Kind(changing*h.IntN(4)), row); changing == 1 {
+		batch.AppendValues(vector.Kind(changing*h.IntN(4)), row)
+		if changing == 1 {
 			batch.Positions = append(batch.Positions, vector.Position(h.Int64()))
 		}
 	}
@@ -74,7 +75,8 @@ func TestSpoolAgreesWithModel(t *testing.T) {
 			}
 		}
 		spool.Close()
-		if h.Commit(); h.DB.StoredBytes("test") != 0 {
+		h.Commit()
+		if h.DB.StoredBytes("test") != 0 {
 			h.Errorf("a closed spool left %d bytes", h.DB.StoredBytes("test"))
 		}
 	})

@@ -41,7 +41,8 @@ func claimFolder(dir string) (*flock.Flock, error) {
 	case err != nil:
 		return nil, fmt.Errorf("cannot lock the database %s: %w", dir, err)
 	case !locked:
-		return nil, fmt.Errorf("the database %s is in use by another process; stop that process, or choose another --db", dir)
+		return nil, fmt.Errorf(
+			"the database %s is in use by another process; stop that process, or choose another --db", dir)
 	}
 	version, err := checkFormat(dir)
 	if err == nil && version < formatVersion {

@@ -40,7 +40,8 @@ func (s *Store) replay(log []byte) (written map[uint32]int64, err error) {
 		switch tag := edits.Uint(); {
 		case tag == tagOwner:
 			owner = s.Owner(string(edits.Bytes()))
-			if owner.root = edits.Uint(); owner.root == 0 {
+			owner.root = edits.Uint()
+			if owner.root == 0 {
 				clear(owner.blocks)
 			}
 		case tag == tagBlock && owner != nil:

@@ -81,7 +81,8 @@ func (c *Cursor) pick() *Entry {
 			c.tied = append(c.tied, r)
 		}
 	}
-	if c.current = best; best == nil {
+	c.current = best
+	if best == nil {
 		return nil
 	}
 	return &best.entry
@@ -137,16 +138,16 @@ func (c *runCursor) seek(key []byte) error {
 	if c.step < 0 {
 		c.at--
 	}
-	return c.settle()
+	return c.readEntry()
 }
 
 func (c *runCursor) next() error {
 	c.at += c.step
-	return c.settle()
+	return c.readEntry()
 }
 
-// settle reads the entry at the cursor's place, which may be just outside the loaded group.
-func (c *runCursor) settle() error {
+// readEntry reads the entry at the cursor's place, which may be just outside the loaded group.
+func (c *runCursor) readEntry() error {
 	if c.at < 0 || c.at == len(c.offsets) {
 		at, group := c.block, c.group+c.step
 		if group < 0 || group == c.groups {
@@ -160,7 +161,8 @@ func (c *runCursor) settle() error {
 		if err := c.load(at, func(d directory) int { return (group + d.groups) % d.groups }); err != nil {
 			return err
 		}
-		if c.at = 0; c.step < 0 {
+		c.at = 0
+		if c.step < 0 {
 			c.at = len(c.offsets) - 1
 		}
 	}
@@ -176,7 +178,8 @@ func (c *runCursor) load(at int, choose func(directory) int) (err error) {
 		c.whole = directory{}
 		err = c.owner.View(c.run.blocks[at], func(view block.View) error { return c.loadFrom(view, choose) })
 	}
-	if c.block = at; err != nil {
+	c.block = at
+	if err != nil {
 		c.block, c.valid = -1, false
 	}
 	return err
@@ -202,7 +205,8 @@ func (c *runCursor) loadFrom(view block.View, choose func(directory) int) error 
 }
 
 func (c *runCursor) loadGroup(d directory, group int) (err error) {
-	if c.data, err = d.group(group); err != nil {
+	c.data, err = d.group(group)
+	if err != nil {
 		return err
 	}
 	if !d.view.Lasting() {

@@ -39,7 +39,8 @@ func appendEntry(dst []byte, e *Entry) []byte {
 // entryBounds returns where the key of the entry at offset starts and ends, and where the entry ends.
 func entryBounds(group []byte, offset int) (key, value, end int, deleted bool) {
 	keyLength, valueCode := int(group[offset]), int(group[offset+1])
-	if key = offset + 2; keyLength|valueCode >= 0x80 {
+	key = offset + 2
+	if keyLength|valueCode >= 0x80 {
 		first, firstWidth := binary.Uvarint(group[offset:])
 		second, secondWidth := binary.Uvarint(group[offset+firstWidth:])
 		keyLength, valueCode, key = int(first), int(second), offset+firstWidth+secondWidth

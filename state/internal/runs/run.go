@@ -132,7 +132,8 @@ func (b *builder) add(e *Entry) error {
 		}
 	}
 	b.data, r.greatest = appendEntry(b.data, e), append(r.greatest[:0], e.Key...)
-	if r.entries++; e.Deleted {
+	r.entries++
+	if e.Deleted {
 		r.deleted++
 	}
 	if r.filter != nil {
@@ -141,7 +142,8 @@ func (b *builder) add(e *Entry) error {
 	if len(b.data)-b.groupStart < groupBytes {
 		return nil
 	}
-	if b.endGroup(); len(b.data) < blockBytes {
+	b.endGroup()
+	if len(b.data) < blockBytes {
 		return nil
 	}
 	return b.endBlock()
@@ -154,7 +156,8 @@ func (b *builder) endGroup() {
 }
 
 func (b *builder) endBlock() error {
-	if b.endGroup(); len(b.data) == 0 {
+	b.endGroup()
+	if len(b.data) == 0 {
 		return nil
 	}
 	data := appendPair(append(append(b.data, b.pairs...), b.separators...), len(b.data), len(b.pairs)/pairSize)

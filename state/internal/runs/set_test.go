@@ -26,7 +26,8 @@ func TestSmallCommitsDoNotRewriteALargeRun(t *testing.T) {
 		addSized(&s, large)
 		for after := range 100 {
 			if merged := addSized(&s, small); merged >= large {
-				t.Fatalf("with %d small runs before the large one, small run %d after it merged %d bytes", before, after+1, merged)
+				t.Fatalf("with %d small runs before the large one, small run %d after it merged %d bytes", before,
+					after+1, merged)
 			}
 		}
 	}

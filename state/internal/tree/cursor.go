@@ -19,7 +19,7 @@ func (t *Tree) Ascend(from []byte) Cursor {
 	}
 	c := Cursor{leaf: t.leafOf(from), step: 1}
 	c.at, _ = c.leaf.search(from)
-	c.settle()
+	c.crossLeaves()
 	return c
 }
 
@@ -49,14 +49,18 @@ func (c *Cursor) Entry() (key, value []byte) {
 // Next moves on by one entry.
 func (c *Cursor) Next() {
 	c.at += c.step
-	c.settle()
+	c.crossLeaves()
 }
 
-func (c *Cursor) settle() {
+// crossLeaves moves a cursor that has stepped off its leaf to the nearest entry in its direction.
+func (c *Cursor) crossLeaves() {
 	for c.leaf != nil && (c.at < 0 || c.at >= len(c.leaf.offsets)) {
 		if c.step > 0 {
 			c.leaf, c.at = c.leaf.next, 0
-		} else if c.leaf = c.leaf.prev; c.leaf != nil {
+			continue
+		}
+		c.leaf = c.leaf.prev
+		if c.leaf != nil {
 			c.at = len(c.leaf.offsets) - 1
 		}
 	}
@@ -75,7 +79,8 @@ func (t *Tree) Changes() (count int, next func() (key, value []byte, ok bool)) {
 		for ; len(leaves) > 0; leaves, at = leaves[1:], 0 {
 			for at < len(leaves[0].offsets) {
 				e := leaves[0].at(at)
-				if at++; Flags(e[flagsAt])&Dirty != 0 {
+				at++
+				if Flags(e[flagsAt])&Dirty != 0 {
 					return e.key(), e.value(), true
 				}
 			}

@@ -57,7 +57,7 @@ func (l *leaf) bytes() int64 {
 }
 
 // search returns the place of the first key that is not below key. It starts where the last search
-// ended and just after, which settles keys that are added or deleted in order.
+// ended and just after, so that keys which are added or deleted in order are found at once.
 func (l *leaf) search(key []byte) (at int, found bool) {
 	end := len(l.offsets)
 	for tries := 0; at < end && !found; tries++ {
@@ -148,7 +148,8 @@ func (t *Tree) Put(key, value []byte, flags Flags) {
 	at, found := l.search(key)
 	if found {
 		old := l.at(at)
-		if flags |= Flags(old[flagsAt]); len(old.value()) == len(value) {
+		flags |= Flags(old[flagsAt])
+		if len(old.value()) == len(value) {
 			old[flagsAt] = byte(flags)
 			copy(old.value(), value)
 			t.bytes += l.bytes()
@@ -160,7 +161,8 @@ func (t *Tree) Put(key, value []byte, flags Flags) {
 		l.fill(l, 0, len(l.offsets), size+min(len(l.data)-l.garbage, leafBytes)/2)
 	}
 	l.offsets = slices.Insert(l.offsets, at, uint32(len(l.data)))
-	l.data = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(l.data, uint32(len(key))), uint32(len(value)))
+	l.data = binary.LittleEndian.AppendUint32(l.data, uint32(len(key)))
+	l.data = binary.LittleEndian.AppendUint32(l.data, uint32(len(value)))
 	l.data = append(append(append(l.data, byte(flags)), key...), value...)
 	t.count++
 	if len(l.offsets) > leafEntries || len(l.offsets) > 1 && len(l.data)-l.garbage > leafBytes {
@@ -185,7 +187,8 @@ func (t *Tree) split(l *leaf, newest int) {
 	right := &leaf{low: string(l.at(middle).key()), prev: l, next: l.next}
 	right.fill(l, middle, count, room)
 	l.fill(l, 0, middle, 0)
-	if l.next = right; right.next == nil {
+	l.next = right
+	if right.next == nil {
 		t.last = right
 	} else {
 		right.next.prev = right
@@ -216,7 +219,8 @@ func (t *Tree) Delete(key []byte) (flags Flags, found bool) {
 	}
 	flags = Flags(l.at(at)[flagsAt])
 	t.bytes -= l.bytes()
-	if t.cut(l, at); len(l.offsets) == 0 && l != t.first {
+	t.cut(l, at)
+	if len(l.offsets) == 0 && l != t.first {
 		t.unlink(l)
 		return flags, true
 	}
@@ -229,7 +233,8 @@ func (t *Tree) Delete(key []byte) (flags Flags, found bool) {
 
 func (t *Tree) unlink(l *leaf) {
 	t.leaves.Delete(l.low)
-	if l.prev.next, t.recent = l.next, l.prev; l.next == nil {
+	l.prev.next, t.recent = l.next, l.prev
+	if l.next == nil {
 		t.last = l.prev
 	} else {
 		l.next.prev = l.prev
