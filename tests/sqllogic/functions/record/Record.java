@@ -89,10 +89,44 @@ public final class Record {
 
     /** Spells a value as the .slt runner does under the letter T. */
     String spell(Object value, LogicalType type) {
+        String text = spellPart(value, type);
+        return text.isEmpty() ? "(empty)" : text.replaceAll("\\p{Cc}", "@");
+    }
+
+    List<String> spellElements(ArrayData array, LogicalType type) {
+        List<String> elements = new ArrayList<>();
+        for (int i = 0; i < array.size(); i++) {
+            elements.add(spellPart(ArrayData.createElementGetter(type.copy(true)).getElementOrNull(array, i), type));
+        }
+        return elements;
+    }
+
+    /** Sorts the entries by their text, since Flink promises no order. */
+    String spellMap(MapData map, MapType type) {
+        List<String> entries = spellElements(map.keyArray(), type.getKeyType());
+        Iterator<String> values = spellElements(map.valueArray(), type.getValueType()).iterator();
+        entries.replaceAll(key -> key + "=" + values.next());
+        Collections.sort(entries, Comparator.comparing(entry -> entry.substring(0, entry.indexOf('='))));
+        return "{" + String.join(", ", entries) + "}";
+    }
+
+    String spellRow(RowData row, List<LogicalType> types) {
+        StringJoiner fields = new StringJoiner(", ", "(", ")");
+        for (int i = 0; i < types.size(); i++) {
+            LogicalType type = types.get(i).copy(true);
+            fields.add(spellPart(RowData.createFieldGetter(type, i).getFieldOrNull(row), type));
+        }
+        return fields.toString();
+    }
+
+    String spellPart(Object value, LogicalType type) {
         if (value == null) {
             return "NULL";
         }
-        String text = switch (type.getTypeRoot()) {
+        return switch (type.getTypeRoot()) {
+            case ARRAY -> spellElements((ArrayData) value, type.getChildren().get(0)).toString();
+            case MAP -> spellMap((MapData) value, (MapType) type);
+            case ROW -> spellRow((RowData) value, type.getChildren());
             case DECIMAL -> ((DecimalData) value).toBigDecimal().toPlainString();
             case FLOAT, DOUBLE -> spellFloat((Number) value);
             case BINARY, VARBINARY -> "x'" + HexFormat.of().formatHex((byte[]) value) + "'";
@@ -104,7 +138,6 @@ public final class Record {
                     .format(((TimestampData) value).toInstant().atZone(flink.getConfig().getLocalTimeZone()));
             default -> value.toString();
         };
-        return text.isEmpty() ? "(empty)" : text.replaceAll("\\p{Cc}", "@");
     }
 
     static DateTimeFormatter clock(String date, LogicalType type) {
