@@ -80,7 +80,7 @@ func project(batch *vector.Batch, programs []*expr.Program) (*vector.Batch, erro
 
 func makesText(e expr.Expr) bool {
 	_, isColumn := e.(*expr.Column)
-	return !isColumn && e.Type().Storage() == types.StoreBytes
+	return !isColumn && (e.Type().Storage() == types.StoreBytes || e.Type().Holds(types.Type.IsCollection))
 }
 
 // inPieces projects as many rows at a time as made a batch last time, starting with one, so that a

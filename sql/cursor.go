@@ -44,21 +44,31 @@ func (c *cursor) pairParentheses() {
 	var open []int
 	for i := range c.limit {
 		switch c.text(i) {
-		case "(":
+		case "(", "[":
 			open = append(open, i)
 			c.checkNesting(len(open), i)
-		case ")":
+		case ")", "]":
 			if len(open) == 0 {
-				fail(diag.Errorf(c.posOf(i), "this parenthesis closes nothing"))
+				fail(diag.Errorf(c.posOf(i), "this %s closes nothing", c.enclosure(i)))
 			}
 			opener := open[len(open)-1]
+			if c.enclosure(opener) != c.enclosure(i) {
+				fail(diag.Errorf(c.posOf(opener), "this %s is never closed", c.enclosure(opener)))
+			}
 			open = open[:len(open)-1]
-			c.tokens[opener].partner, c.tokens[opener].opensQuery = int32(i), c.startsQuery(opener+1)
+			c.tokens[opener].partner = int32(i)
+			c.tokens[opener].opensQuery = c.text(i) == ")" && c.startsQuery(opener+1)
 		}
 	}
 	if len(open) > 0 {
-		fail(diag.Errorf(c.posOf(open[len(open)-1]), "this parenthesis is never closed"))
+		last := open[len(open)-1]
+		fail(diag.Errorf(c.posOf(last), "this %s is never closed", c.enclosure(last)))
 	}
+}
+
+// enclosure names a token that opens or closes.
+func (c *cursor) enclosure(i int) string {
+	return choose(c.text(i) == "[" || c.text(i) == "]", "bracket", "parenthesis")
 }
 
 // startsQuery tells a query from an expression or a join, inside parentheses.
@@ -89,7 +99,7 @@ func (c *cursor) since(i int) string {
 	return c.source[c.tokens[i].start:max(c.tokens[i].start, c.tokens[c.at-1].end)]
 }
 
-// after returns the index that follows token i or, for "(", its partner.
+// after returns the index that follows token i or, for "(" or "[", its partner.
 func (c *cursor) after(i int) int { return max(i, int(c.tokens[i].partner)) + 1 }
 
 func (c *cursor) kindAt(i int) tokenKind {
@@ -345,8 +355,6 @@ func (c *cursor) unsupported(feature string) *diag.Error {
 
 // substitutes say what serves in place of an unsupported feature.
 var substitutes = map[string]string{
-	"ARRAY":      "a JSON array declared STRING keeps its text, for JSON_VALUE",
-	"MAP":        "use ROW<...> for known keys; a JSON object declared STRING keeps its text, for JSON_VALUE",
 	"COPY":       "read a file with FROM 'in.csv'; write one with CREATE TABLE t (...) WITH ('path' = 'out.csv') and INSERT INTO t",
 	"EMIT FINAL": "leave it out: a window's result is final, and --emit table shows only where any other ends up",
 }

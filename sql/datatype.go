@@ -23,6 +23,7 @@ var namedTypes = map[string]types.Type{
 	"DATE": types.Date, "TIME": types.Time(0), "TIMESTAMP": types.Timestamp(6), "DATETIME": types.Timestamp(6),
 	"TIMESTAMP_LTZ": types.TimestampLTZ(6), "TIMESTAMPTZ": types.TimestampLTZ(6),
 	"INTERVAL": types.Interval, "ROW": types.Row(),
+	"ARRAY": {Kind: types.KindArray}, "MAP": {Kind: types.KindMap}, "MULTISET": {Kind: types.KindMultiset},
 }
 
 // castType reads the type of a cast. As in Flink, a cast to a DECIMAL with no precision rounds.
@@ -36,9 +37,9 @@ func rounding(t types.Type) types.Type {
 	return t
 }
 
-// dataType reads a column's type, or one that lies within depth ROW types.
+// dataType reads a column's type, or one that lies within depth others.
 func (c *cursor) dataType(depth int) types.Type {
-	c.refuse("ARRAY", "MAP", "MULTISET", "RAW", "VARIANT")
+	c.refuse("RAW", "VARIANT")
 	t, ok := namedTypes[c.word()]
 	switch {
 	case !ok && c.kind() == wordToken:
@@ -73,11 +74,11 @@ func (c *cursor) dataType(depth int) types.Type {
 	case types.KindRow:
 		c.checkNesting(depth+1, c.at)
 		t = c.rowType(depth + 1)
+	case types.KindArray, types.KindMap, types.KindMultiset:
+		c.checkNesting(depth+1, c.at)
+		t = c.collectionType(t.Kind, depth+1)
 	}
-	if c.isAny("ARRAY", "MULTISET", "[") {
-		fail(c.unsupported("ARRAY"))
-	}
-	return t
+	return c.collectionSuffixes(t, depth)
 }
 
 func (c *cursor) timeType(t types.Type) types.Type {

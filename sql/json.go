@@ -59,6 +59,9 @@ func (w *rewriter) jsonClauses(function *ast.Call, build builder) builder {
 	if function.Name == "JSON_VALUE" && w.accept("RETURNING") {
 		build = w.castBuilder(function.Pos, false, build)
 	}
+	if function.Name == "JSON_QUERY" && w.accept("RETURNING") {
+		build = w.jsonElements(build)
+	}
 	if w.done() {
 		return build
 	}

@@ -163,8 +163,6 @@ func (w *rewriter) operator() bool {
 		return true
 	case word == "==":
 		fail(w.unexpected(w.at).WithHint("equality is written ="))
-	case word == "[":
-		fail(w.unsupported("indexing with [ ]"))
 	case word == "ESCAPE" && w.kindAt(w.at+1) == stringToken:
 		w.escape()
 		return true
@@ -289,8 +287,8 @@ func (w *rewriter) primary() {
 		fail(w.unexpected(w.at))
 	case w.isAt(w.at+1, "("):
 		w.call()
-	case w.isAny("ARRAY", "MAP") && w.isAt(w.at+1, "["):
-		fail(w.unsupported(word))
+	case w.isAny("ARRAY", "MAP", "MULTISET") && w.isAt(w.at+1, "["):
+		w.constructor()
 	case niladicFunctions[word]:
 		w.at++
 		w.atom(&ast.Call{Pos: w.posOf(first), Name: word}, first)
@@ -326,11 +324,15 @@ func (w *rewriter) intervalOperand() bool {
 	return true
 }
 
-// postfixes applies any ::type and .field to the operand whose pieces begin at start.
+// postfixes applies any ::type, [subscript] and .field to the operand whose pieces begin at start.
 func (w *rewriter) postfixes(start int) {
 	first := int(w.pieces[start].token)
-	for depth := 1; w.isAny("::", "."); depth++ {
+	for depth := 1; w.isAny("::", ".", "["); depth++ {
 		w.checkNesting(depth, w.at)
+		if w.is("[") {
+			w.subscript(start, first)
+			continue
+		}
 		if pos := w.pos(); w.accept("::") {
 			w.wrap(start, first, w.castBuilder(pos, false, firstArgument))
 			continue

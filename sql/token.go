@@ -27,7 +27,7 @@ const (
 // millions.
 type token struct {
 	start, end int32 // offsets from the start of the statement
-	partner    int32 // for "(", the index of its ")"
+	partner    int32 // for "(" or "[", the index of what closes it
 	kind       tokenKind
 	opensQuery bool // for "(", whether it holds a query
 }

@@ -97,7 +97,9 @@ const (
 	Modulo         = "%"
 	Negate         = "NEGATE" // a unary plus leaves no node
 	Concat         = "||"
-	Row            = "ROW" // ROW(a, b) or (a, b)
+	Row            = "ROW"  // ROW(a, b) or (a, b)
+	Item           = "ITEM" // a[b]
+	JSONElements   = "JSON ELEMENTS"
 )
 
 // Call applies an operator or a function. Functions with a syntax of their own arrive with plain
@@ -115,6 +117,8 @@ const (
 //	                              so too JSON_EXISTS, and JSON_QUERY with its kind of wrapper last
 //	JSON_OBJECT([KEY] k VALUE v)  JSON_OBJECT(k, v)
 //	JSON_ARRAY(x NULL ON NULL)    "JSON_ARRAY NULL ON NULL"(x); so too "JSON_OBJECT ABSENT ON NULL"
+//	JSON_QUERY(j, p RETURNING ARRAY<STRING>)  JSONElements of JSON_QUERY(j, p)
+//	ARRAY[a, b], MAP, MULTISET    ARRAY(a, b), MAP(a, b), MULTISET(a, b)
 //	a SIMILAR TO b                SIMILAR(a, b)
 //	s IS JSON [kind]              IS_JSON(s[, kind])
 type Call struct {

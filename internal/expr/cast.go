@@ -53,6 +53,10 @@ func cannotCast(from, to types.Type) error {
 		return err.WithHint("use TO_TIMESTAMP_LTZ(number, 0) for seconds since 1970, or 3 for milliseconds")
 	case from.IsTimestamp() && to.IsNumeric():
 		return err.WithHint("EXTRACT(EPOCH FROM time) gives seconds since 1970")
+	case from.Kind == types.KindString && to.Kind == types.KindArray:
+		return err.WithHint("use SPLIT(text, ','), or for JSON, JSON_QUERY(text, '$' RETURNING ARRAY<STRING>)")
+	case from.Kind == types.KindString && to.Kind == types.KindMap:
+		return err.WithHint("use STR_TO_MAP(text, ',', '=')")
 	default:
 		return err
 	}
@@ -65,6 +69,8 @@ func dependsOnZone(t types.Type) bool {
 func castCanFail(from, to types.Type) bool {
 	switch {
 	case from.Kind == types.KindNull, to.Storage() == types.StoreBytes, isTemporal(from):
+		return false
+	case from.IsCollection() && keepsStoredValue(from, to):
 		return false
 	case !from.IsNumeric():
 		return true
@@ -104,8 +110,16 @@ func castKernel(c *Call, env Env) (kernel, error) {
 func castFailure(from, to types.Type, v *vector.Vector, i int, zone *time.Location) error {
 	for f, field := range to.Fields {
 		part, values := from.Fields[f].Type, v.Fields[f]
-		if !values.IsNull(i) && !newConversion(part, field.Type, zone)(vector.New(field.Type, 1), values, i) {
-			return fmt.Errorf("field %s: %w", field.Name, castFailure(part, field.Type, values, i, zone))
+		convert, scratch := newConversion(part, field.Type, zone), vector.New(field.Type, 1)
+		for at, end := partsOf(v, i); at < end; at++ {
+			if values.IsNull(at) || convert(scratch, values, at) {
+				continue
+			}
+			err := castFailure(part, field.Type, values, at, zone)
+			if to.IsCollection() {
+				return fmt.Errorf("in the %s: %w", to.Kind, err)
+			}
+			return fmt.Errorf("field %s: %w", field.Name, err)
 		}
 	}
 	spelling := text.Append(nil, from, v, i, zone)
@@ -135,7 +149,7 @@ func newConversion(from, to types.Type, zone *time.Location) conversion {
 	switch {
 	case from.Kind == types.KindNull, keepsStoredValue(from, to):
 		return func(out, v *vector.Vector, i int) bool {
-			out.AppendValue(v.Value(i))
+			out.AppendRange(v, i, i+1)
 			return true
 		}
 	case to.Kind == types.KindString:
@@ -146,8 +160,8 @@ func newConversion(from, to types.Type, zone *time.Location) conversion {
 		return betweenNumbers(from, to)
 	case isTemporal(from) && isTemporal(to) && (from.IsTimestamp() || to.IsTimestamp() || from.Kind == to.Kind):
 		return betweenTimes(from, to, zone)
-	case from.Kind == types.KindRow && len(from.Fields) == len(to.Fields):
-		return betweenRows(from, to, zone)
+	case from.IsNested() && from.Kind == to.Kind && len(from.Fields) == len(to.Fields):
+		return betweenNested(from, to, zone)
 	default:
 		return nil
 	}
@@ -155,18 +169,27 @@ func newConversion(from, to types.Type, zone *time.Location) conversion {
 
 func toText(from types.Type, zone *time.Location) conversion {
 	return func(out, v *vector.Vector, i int) bool {
-		switch from.Kind {
-		case types.KindBoolean:
-			out.Data = append(out.Data, [...]string{"FALSE", "TRUE"}[v.Ints[i]]...)
-		case types.KindFloat, types.KindDouble:
-			out.Data = text.AppendFloatAsFlink(out.Data, v.Floats[i], from.Bits())
-		case types.KindBytes:
-			out.Data = appendValid(out.Data, text.View(v.Bytes(i)))
-		default:
-			out.Data = text.Append(out.Data, from, v, i, zone)
-		}
+		out.Data = appendAsText(out.Data, from, v, i, zone)
 		out.EndBytes()
 		return true
+	}
+}
+
+// appendAsText spells a value as Flink's cast does.
+func appendAsText(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Location) []byte {
+	switch {
+	case v.IsNull(i):
+		return append(dst, "NULL"...)
+	case t.Kind == types.KindBoolean:
+		return append(dst, [...]string{"FALSE", "TRUE"}[v.Ints[i]]...)
+	case v.Storage == types.StoreFloat:
+		return text.AppendFloatAsFlink(dst, v.Floats[i], t.Bits())
+	case t.Kind == types.KindBytes:
+		return appendValid(dst, text.View(v.Bytes(i)))
+	case v.Fields != nil:
+		return text.AppendNested(dst, t, v, i, zone, appendAsText)
+	default:
+		return text.Append(dst, t, v, i, zone)
 	}
 }
 
@@ -310,26 +333,41 @@ func betweenTimes(from, to types.Type, zone *time.Location) conversion {
 	}
 }
 
-func betweenRows(from, to types.Type, zone *time.Location) conversion {
-	fields := make([]conversion, len(to.Fields))
-	for f := range fields {
-		fields[f] = newConversion(from.Fields[f].Type, to.Fields[f].Type, zone)
-		if fields[f] == nil {
+// betweenNested converts each field of a ROW, or each part of every entry of a collection.
+func betweenNested(from, to types.Type, zone *time.Location) conversion {
+	parts := make([]conversion, len(to.Fields))
+	for f := range parts {
+		parts[f] = newConversion(from.Fields[f].Type, to.Fields[f].Type, zone)
+		if parts[f] == nil {
 			return nil
 		}
 	}
 	return func(out, v *vector.Vector, i int) bool {
-		// The row is built apart, because a later field may fail.
-		converted := out.Empty(1)
-		for f, convert := range fields {
-			if v.Fields[f].IsNull(i) {
-				converted.Fields[f].AppendNull()
-			} else if !convert(converted.Fields[f], v.Fields[f], i) {
-				return false
+		before := out.Len()
+		first, end := partsOf(v, i)
+		for f, convert := range parts {
+			for at := first; at < end; at++ {
+				if v.Fields[f].IsNull(at) {
+					out.Fields[f].AppendNull()
+				} else if !convert(out.Fields[f], v.Fields[f], at) {
+					out.Truncate(before)
+					return false
+				}
 			}
 		}
-		converted.Nulls = append(converted.Nulls, false)
-		out.AppendRange(converted, 0, 1)
+		if to.IsCollection() {
+			out.EndList()
+		} else {
+			out.EndRow()
+		}
 		return true
 	}
+}
+
+// partsOf returns where the parts of value i lie in v.Fields.
+func partsOf(v *vector.Vector, i int) (from, to int) {
+	if v.Storage == types.StoreList {
+		return v.Entries(i)
+	}
+	return i, i + 1
 }

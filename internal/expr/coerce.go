@@ -19,8 +19,8 @@ func CommonType(a, b types.Type) (types.Type, bool) {
 		return b, true
 	case a.IsNumeric() && b.IsNumeric():
 		return commonNumber(a, b), true
-	case a.Kind == types.KindRow:
-		return commonRow(a, b)
+	case a.IsNested():
+		return commonParts(a, b)
 	case a.Kind == b.Kind, isDated(a) && isDated(b):
 		b.Precision = max(a.Precision, b.Precision)
 		return b, true
@@ -43,8 +43,8 @@ func commonNumber(a, b types.Type) types.Type {
 	}
 }
 
-func commonRow(a, b types.Type) (types.Type, bool) {
-	if len(a.Fields) != len(b.Fields) {
+func commonParts(a, b types.Type) (types.Type, bool) {
+	if a.Kind != b.Kind || len(a.Fields) != len(b.Fields) {
 		return types.Null, false
 	}
 	fields := slices.Clone(a.Fields)
@@ -55,7 +55,7 @@ func commonRow(a, b types.Type) (types.Type, bool) {
 			return types.Null, false
 		}
 	}
-	return types.Row(fields...), true
+	return types.Type{Kind: a.Kind, Fields: fields}, true
 }
 
 var integerDigits = map[types.Kind]int{

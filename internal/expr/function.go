@@ -53,7 +53,7 @@ func NewCall(name string, args ...Expr) (Expr, error) {
 // Functions returns the sorted names of the scalar functions, without the operators.
 func Functions() []string {
 	var names []string
-	unlisted := []string{onlyValue, Case, Field, Clamp}
+	unlisted := []string{onlyValue, Case, Field, Clamp, Item}
 	for name := range functions {
 		_, isOperator := binding[name]
 		if !isOperator && !slices.Contains(unlisted, name) && !strings.Contains(name, " ") {
@@ -134,6 +134,12 @@ func asParameter(parameter string, arg Expr) (types.Type, bool) {
 		return orIfNull(t, types.Int), isNull || t.IsNumeric()
 	case "double":
 		return types.Double, isNull || t.IsNumeric()
+	case "array":
+		return orIfNull(t, types.Array(types.Null)), isNull || t.Kind == types.KindArray
+	case "map":
+		return orIfNull(t, types.Map(types.Null, types.Null)), isNull || t.Kind == types.KindMap
+	case "collection":
+		return orIfNull(t, types.Array(types.Null)), isNull || t.IsCollection()
 	case "unit":
 		return t, isTextLiteral(arg)
 	case "time":

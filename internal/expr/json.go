@@ -57,6 +57,21 @@ func appendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Lo
 			dst = appendJSON(dst, field.Type, v.Fields[f], i, zone)
 		}
 		return append(dst, '}')
+	case t.Kind == types.KindArray:
+		dst = append(dst, '[')
+		from, to := v.Entries(i)
+		for at := from; at < to; at++ {
+			dst = appendJSON(appendComma(dst, at-from), t.Element(), v.Fields[0], at, zone)
+		}
+		return append(dst, ']')
+	case t.IsKeyed():
+		dst = append(dst, '{')
+		from, to := v.Entries(i)
+		for at := from; at < to; at++ {
+			dst = text.AppendJSONString(appendComma(dst, at-from), text.Append(nil, t.Element(), v.Fields[0], at, zone))
+			dst = appendJSON(append(dst, ':'), t.Mapped(), v.Fields[1], at, zone)
+		}
+		return append(dst, '}')
 	case t.Kind == types.KindBytes:
 		return strconv.AppendQuote(dst, base64.StdEncoding.EncodeToString(v.Bytes(i)))
 	case t.Kind == types.KindTimestamp:

@@ -34,6 +34,9 @@ func init() {
 // atJSONPath defines a function of the value that a path finds in a document, which is nil if it finds none.
 func atJSONPath(result types.Type, clauses string, compute func(r *row, path jsonPath, value []byte) error) function {
 	resolve := func(c *Call) (Expr, error) {
+		if len(c.Args) > 0 && c.Args[documentArg].Type().IsCollection() {
+			c.Args[documentArg] = &Call{Name: jsonString, Args: []Expr{c.Args[documentArg]}, Of: types.String}
+		}
 		if len(c.Args) > onErrorArgs {
 			return returns(result, "text, text, "+clauses)(c)
 		}

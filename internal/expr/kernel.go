@@ -101,12 +101,12 @@ func computeRows(c *Call, env Env, in *input, compute rowFunc) (*vector.Vector, 
 		} else if err := compute(r); err != nil {
 			return nil, err
 		}
-		if len(r.out.Data) > maxVectorBytes {
+		if len(r.out.Data) > maxVectorBytes || r.out.Fields != nil && r.out.RangeBytes(0, r.i+1) > maxVectorBytes {
 			return nil, diag.LimitExceeded.Wrap(
-				fmt.Errorf("%s makes more than %d MiB of text from %d rows", c.Name, maxVectorBytes>>20, r.i+1))
+				fmt.Errorf("%s makes more than %d MiB from %d rows", c.Name, maxVectorBytes>>20, r.i+1))
 		}
 	}
-	return r.out, nil
+	return vector.SortMaps(c.Of, r.out), nil
 }
 
 // patternParser reads the pattern of a call.
@@ -248,7 +248,7 @@ func (r *row) putArg(k int) error {
 
 // spell shows the call with this row's values, for an error.
 func (r *row) spell() string {
-	const longestText = 40
+	const longestText, mostParts = 40, 8
 	args := make([]Expr, len(r.args))
 	for k := range args {
 		v, i := r.at(k)
@@ -257,6 +257,9 @@ func (r *row) spell() string {
 			value.Bytes = fmt.Sprintf("%.*s...", longestText, value.Bytes)
 		}
 		args[k] = &Literal{Value: value, Of: r.call.Args[k].Type()}
+		if t := args[k].Type(); t.IsCollection() && v.RangeBytes(i, i+1) > mostParts*longestText {
+			args[k] = &Column{Name: t.Kind.String() + "[...]", Of: t}
+		}
 	}
 	return String(&Call{Name: r.call.Name, Args: args, Of: r.call.Of})
 }

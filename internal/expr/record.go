@@ -2,7 +2,9 @@ package expr
 
 import (
 	"fmt"
+	"strings"
 
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -36,6 +38,19 @@ func resolveField(c *Call) (Expr, error) {
 		return nil, cannotApply(c)
 	}
 	return typed(c, fields[fieldIndex(c)].Type)
+}
+
+// resolveRowItem reads row['name'] or row[place].
+func resolveRowItem(c *Call) (Expr, error) {
+	sought, ok := known(c.Args[1])
+	for i, field := range c.Args[0].Type().Fields {
+		if ok && (isTextLiteral(c.Args[1]) && strings.EqualFold(field.Name, sought.Bytes) ||
+			c.Args[1].Type().IsInteger() && sought.Int == int64(i+1)) {
+			return NewCall(Field, c.Args[0], Int(int64(i)))
+		}
+	}
+	return nil, diag.Errorf(0, "%s has no field %s", String(c.Args[0]), String(c.Args[1])).
+		WithHint("it is %s; give a field's name in quotes, or its place from 1", c.Args[0].Type())
 }
 
 func fieldIndex(c *Call) int64 { return c.Args[1].(*Literal).Value.Int }

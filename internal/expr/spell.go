@@ -91,6 +91,11 @@ func (s *speller) function(c *Call) {
 	case Field:
 		s.spell(c.Args[0], 0)
 		s.WriteString("." + c.Args[0].Type().Fields[fieldIndex(c)].Name)
+	case Item:
+		s.spell(c.Args[0], binding[Negate])
+		s.enclosed("[", c.Args[1:], "]")
+	case Array, Map, Multiset:
+		s.enclosed(c.Name+"[", c.Args, "]")
 	case Case:
 		s.WriteString("CASE")
 		for i, arg := range c.Args {
@@ -111,15 +116,17 @@ func (s *speller) function(c *Call) {
 	}
 }
 
-func (s *speller) list(args []Expr) {
-	s.WriteString("(")
+func (s *speller) list(args []Expr) { s.enclosed("(", args, ")") }
+
+func (s *speller) enclosed(opener string, args []Expr, closer string) {
+	s.WriteString(opener)
 	for i, arg := range args {
 		if i > 0 {
 			s.WriteString(", ")
 		}
 		s.spell(arg, 0)
 	}
-	s.WriteString(")")
+	s.WriteString(closer)
 }
 
 func spellLiteral(l *Literal) string {
@@ -129,6 +136,8 @@ func spellLiteral(l *Literal) string {
 		return strings.ToUpper(spelling)
 	case kind == types.KindString:
 		return types.QuoteText(spelling)
+	case l.Of.IsCollection():
+		return String(l.Constructor())
 	case kind == types.KindInterval, kind == types.KindMonthInterval:
 		return spellInterval(l)
 	case isTemporal(l.Of):

@@ -93,7 +93,7 @@ func (r *Regexp) Match(text []byte) (bool, error) {
 func (r *Regexp) Find(text []byte, group int) (start, end int, err error) {
 	start, end = -1, -1
 	switch {
-	case group < 0 || group > r.groups:
+	case !r.HasGroup(group):
 	case r.repeatsEmpty || !r.linearFits(text):
 		err = r.backtrack(text, group, func(from, to int) bool {
 			start, end = from, to
@@ -105,6 +105,18 @@ func (r *Regexp) Find(text []byte, group int) (start, end int, err error) {
 		}
 	}
 	return start, end, err
+}
+
+// HasGroup reports whether the pattern has a group of that number. Group 0 is the whole match.
+func (r *Regexp) HasGroup(group int) bool { return group >= 0 && group <= r.groups }
+
+// EachGroup visits the byte offsets of one group in each match, until visit returns false. They are negative
+// where the group has no part in the match.
+func (r *Regexp) EachGroup(text []byte, group int, visit func(start, end int) bool) error {
+	if group == 0 {
+		return r.forEach(text, visit)
+	}
+	return r.backtrack(text, group, visit)
 }
 
 // Replace appends text to dst, with every match replaced. It stops early once it has appended more than limit bytes.
@@ -161,9 +173,13 @@ func (r *Regexp) backtrack(text []byte, group int, visit func(start, end int) bo
 	if err != nil {
 		return err
 	}
-	// The engine counts characters. The offsets that are asked for never go down.
+	// The engine counts characters. An offset goes down only for a group inside a lookaround.
 	characters, counted, bytes := []rune(string(text)), 0, 0
 	offset := func(index int) int {
+		for ; counted > index; counted-- {
+			_, size := utf8.DecodeLastRune(text[:bytes])
+			bytes -= size
+		}
 		for ; counted < index; counted++ {
 			_, size := utf8.DecodeRune(text[bytes:])
 			bytes += size
@@ -172,7 +188,10 @@ func (r *Regexp) backtrack(text []byte, group int, visit func(start, end int) bo
 	}
 	err = compiled.FindRunesMatches(characters, 0, func(match regexp2.MatchView) bool {
 		index, length, found := match.GroupRange(group)
-		return found && visit(offset(index), offset(index+length))
+		if !found {
+			return visit(-1, -1)
+		}
+		return visit(offset(index), offset(index+length))
 	})
 	switch {
 	case err == nil:
