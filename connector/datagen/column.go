@@ -17,6 +17,8 @@ import (
 const (
 	sequence  = "sequence"
 	maxLength = 1 << 14
+	// mostEntries bounds the values within one collection.
+	mostEntries = 1000
 )
 
 // column makes one column's values.
@@ -27,7 +29,9 @@ type column struct {
 	rows     int64
 	nullRate float64
 	add      func(v *vector.Vector, at draw)
-	fields   []column // of a ROW, in place of add
+	// A ROW has fields in place of add, and so has a collection, which has so many entries.
+	fields  []column
+	entries int64
 }
 
 // draw is what one value is made from.
@@ -38,6 +42,9 @@ type draw struct {
 }
 
 func (c column) generate(from, to int64, now time.Time) *vector.Vector {
+	if c.of.IsCollection() {
+		return c.collections(from, to, now)
+	}
 	v := vector.New(c.of, int(to-from))
 	for f, field := range c.fields {
 		v.Fields[f], v.Nulls = field.generate(from, to, now), v.Nulls[:to-from]
@@ -55,6 +62,22 @@ func (c column) generate(from, to int64, now time.Time) *vector.Vector {
 	return v
 }
 
+func (c column) collections(from, to int64, now time.Time) *vector.Vector {
+	all, rows, source := vector.NewList([]uint32{0}, nil), make([]int32, to-from), &rand.PCG{}
+	for _, part := range c.fields {
+		all.Fields = append(all.Fields, part.generate(from*c.entries, to*c.entries, now))
+	}
+	random := rand.New(source)
+	for i := range rows {
+		all.Offsets, rows[i] = append(all.Offsets, uint32(int64(i+1)*c.entries)), int32(i)
+		source.Seed(c.seed, uint64(from)+uint64(i))
+		if random.Float64() < c.nullRate {
+			rows[i] = vector.NullRow
+		}
+	}
+	return vector.SortMaps(c.of, all.Take(rows))
+}
+
 // columnOptions reads the options of one column.
 type columnOptions struct {
 	*connector.Options
@@ -66,18 +89,39 @@ type columnOptions struct {
 func readColumn(options *connector.Options, request connector.ReadRequest, name string, of types.Type) column {
 	o := columnOptions{options, fieldPrefix + name + ".", of, request.TimeZone}
 	c := column{of: of, seed: xxh3.HashString(request.Table + "." + name), rows: math.MaxInt64}
-	for _, field := range of.Fields {
-		c.fields = append(c.fields, readColumn(options, request, name+"."+field.Name, field.Type))
-		c.rows = min(c.rows, c.fields[len(c.fields)-1].rows)
+	for f, field := range of.Fields {
+		part := column{of: types.Int, rows: math.MaxInt64, add: func(v *vector.Vector, _ draw) { v.AppendInt(1) }}
+		if of.Kind != types.KindMultiset || f == 0 {
+			part = readColumn(options, request, name+"."+field.Name, field.Type)
+		}
+		c.fields, c.rows = append(c.fields, part), min(c.rows, part.rows)
 	}
 	switch {
 	case of.Kind == types.KindRow:
+	case of.IsCollection():
+		o.Choice(o.prefix+"kind", "random", "random")
+		c.entries, c.nullRate = o.Int(o.prefix+"length", 3, 1), o.value("null-rate", types.Double, "0").Float
+		if c.entries > mostEntries || c.values() > mostEntries {
+			o.Fail(o.prefix+"length", "%s would hold more than the limit of %d values", name, mostEntries)
+		}
+		if c.rows < math.MaxInt64 {
+			c.rows /= max(c.entries, 1)
+		}
 	case o.Choice(o.prefix+"kind", "random", "random", sequence) == sequence:
 		c.add, c.rows = o.sequence()
 	default:
 		c.add, c.nullRate = o.random(), o.value("null-rate", types.Double, "0").Float
 	}
 	return c
+}
+
+// values counts the plain values in one of the column's.
+func (c column) values() int64 {
+	var count int64
+	for _, field := range c.fields {
+		count += field.values()
+	}
+	return max(count, 1) * max(c.entries, 1)
 }
 
 // value returns an option as a value of a type.

@@ -37,7 +37,7 @@ func (t *table) Estimate(ctx context.Context, layout connector.Layout) connector
 func rowBytes(sample *vector.Batch) int {
 	size := 0
 	for _, column := range sample.Columns {
-		size += 8 + len(column.Data)/sample.Len
+		size += column.RangeBytes(0, sample.Len) / sample.Len
 	}
 	return size
 }

@@ -72,7 +72,7 @@ func TestParquetDeclaredTypes(t *testing.T) {
 	expect(t, read("nme", types.String), `error: a.parquet: it has no column "nme"...`)
 }
 
-func TestParquetCollectionsAreJSON(t *testing.T) {
+func TestParquetCollections(t *testing.T) {
 	type item struct {
 		Parts []int32 `parquet:"parts,list"`
 		Note  *string `parquet:"note"`
@@ -86,8 +86,17 @@ func TestParquetCollectionsAreJSON(t *testing.T) {
 	rows := []row{{[]item{{[]int32{1, 2}, new("a")}, {}}, map[string]int32{"k": 1}, []string{"x", "y"}}, {}}
 	succeed(t, pq.WriteFile("a.parquet", slices.Repeat(rows, 500), pq.PageBufferSize(256)))
 	c := connect(t, "a.parquet")
-	want := []string{`[{"parts":[1,2],"note":"a"},{"parts":[],"note":null}]|{"k":1}|["x","y"]`, "[]|{}|[]"}
+	want := []string{"[([1, 2], a), ([], NULL)]|{k=1}|[x, y]", "[]|{}|[]"}
 	expect(t, readAll(t, c, must(c.Infer(t.Context(), 64<<20))), slices.Repeat(want, 500)...)
+
+	read := func(columns ...any) []string { return readAll(t, c, connectortest.Fields(columns...)) }
+	want = []string{`[{"parts":[1,2],"note":"a"},{"parts":[],"note":null}]|{"k":1}|["x","y"]`, "[]|{}|[]"}
+	expect(t, read("items", types.String, "counts", types.String, "bare", types.String), slices.Repeat(want, 500)...)
+	want = []string{`[{"parts":[1,2],"note":"a"}, {"parts":[],"note":null}]|{k=1}`, "[]|{}"}
+	expect(t, read("items", types.Array(types.String), "counts", types.Multiset(types.String)),
+		slices.Repeat(want, 500)...)
+	expect(t, read("bare", types.Array(types.Int)), `error: a.parquet: row 1: column bare.element: "x"...`)
+	expect(t, read("counts", types.Array(types.Int)), "error: a.parquet: column counts is MAP<STRING, INT> in the...")
 }
 
 func TestDamagedParquetIsAnError(t *testing.T) {

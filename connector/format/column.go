@@ -13,7 +13,7 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// Column reads the values of one column that is not a ROW. It remembers the last time that it
+// Column reads the values of one column that is not nested. It remembers the last time that it
 // read, so each goroutine works on a copy of its own.
 type Column struct {
 	Type types.Type
@@ -218,6 +218,9 @@ func InColumn(name string, inferred bool, err error) string {
 	}
 	return reason
 }
+
+// ErrBadCount is the fault of a MULTISET, which formats hold as a map of counts.
+var ErrBadCount = errors.New("a MULTISET needs a count of at least 1 for each element")
 
 // NotUTF8 is the reason given for a record with bytes that are not text.
 const NotUTF8 = "the text is not UTF-8; name the file's encoding, as in 'encoding' = 'windows-1252'"

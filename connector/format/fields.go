@@ -71,6 +71,9 @@ func (s *Shape) Merge(other *Shape) {
 	s.seen |= other.seen
 	s.SeeFault(other.fault)
 	s.whole, s.scale = max(s.whole, other.whole), max(s.scale, other.scale)
+	if other.elements != nil {
+		s.SeeArray().Merge(other.elements)
+	}
 	for _, name := range other.names {
 		to, from := s.field(name), other.fields[name]
 		to.Merge(&from.Shape)

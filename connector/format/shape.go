@@ -29,6 +29,7 @@ const (
 	isTimestamp
 	isInstant // a timestamp with an offset
 	isObject
+	isArray
 	isText
 
 	isExact = isInteger | isHugeInteger | isFraction
@@ -40,6 +41,7 @@ type Shape struct {
 	seen         classes
 	whole, scale int // most digits before and after the point, of numbers and of seconds
 	fault        error
+	elements     *Shape // of an array
 	rowShape
 }
 
@@ -62,6 +64,15 @@ func (s *Shape) SeeFloat() { s.seen |= isScientific }
 func (s *Shape) SeeObject() {
 	s.seen |= isObject
 	s.objects++
+}
+
+// SeeArray notes an ARRAY, and returns the shape in which the caller notes its elements.
+func (s *Shape) SeeArray() *Shape {
+	s.seen |= isArray
+	if s.elements == nil {
+		s.elements = &Shape{}
+	}
+	return s.elements
 }
 
 // SeeFault notes a record that cannot be read, which says nothing of the type.
@@ -257,6 +268,10 @@ func (s *Shape) Type() types.Type {
 		return types.Time(precision)
 	case only(isObject) && len(s.names) > 0 && len(s.names) <= MaxColumns:
 		return types.Row(s.Fields()...)
+	case only(isObject) && len(s.names) > MaxColumns:
+		return types.Map(types.String, types.String)
+	case only(isArray):
+		return types.Array(s.elements.Type())
 	default:
 		return types.String
 	}

@@ -103,7 +103,7 @@ func (f *csvFormat) fits(l line, fields []types.Field) bool {
 		return column.Append(vector.New(t, 1), []byte(cell)) == nil
 	}
 	for i, field := range fields {
-		if l.cells[i] == "" || l.cells[i] == f.null || field.Type.Kind == types.KindRow {
+		if l.cells[i] == "" || l.cells[i] == f.null || field.Type.IsNested() {
 			continue
 		}
 		if !reads(l.cells[i], field.Type, format.DecimalPoint) && !reads(l.cells[i], field.Type, format.DecimalComma) {

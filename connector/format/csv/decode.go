@@ -21,9 +21,10 @@ type decoder struct {
 type column struct {
 	types.Field
 	// place is the column's field in a record, or -1 if the file lacks it.
-	place  int
-	reader format.Column
-	inner  *decoder // of a ROW
+	place      int
+	reader     format.Column
+	inner      *decoder // of a ROW
+	collection *collectionReader
 }
 
 // newDecoder returns the decoder of records that hold each of request.Fields at its place.
@@ -31,9 +32,12 @@ func newDecoder(l layout, request format.Request, places []int, checkAll bool) *
 	d := &decoder{layout: l, wanted: len(request.Wanted), inferred: request.Inferred}
 	for _, f := range request.Validated(checkAll) {
 		c := column{Field: request.Fields[f], place: places[f]}
-		if c.Type.Kind == types.KindRow {
+		switch {
+		case c.Type.Kind == types.KindRow:
 			c.inner = newRowDecoder(l, c.Type.Fields, request.TimeZone)
-		} else {
+		case c.Type.IsCollection():
+			c.collection = newCollectionReader(l, c.Field, request.TimeZone)
+		default:
 			c.reader = format.NewColumn(c.Type, request.TimeZone, l.notationOf(c.Type))
 		}
 		d.columns = append(d.columns, c)
@@ -129,7 +133,7 @@ func (d *decoder) values(g *grid, c *column) *vector.Vector {
 		if len(field) > 2 && field[0] == g.quote && field[len(field)-1] == g.quote {
 			start, end = start+1, end-1
 		}
-		if c.inner == nil && string(field) != g.null && c.reader.AppendPlain(v, g.data, start, end) {
+		if v.Fields == nil && string(field) != g.null && c.reader.AppendPlain(v, g.data, start, end) {
 			continue
 		}
 		value, null := g.value(field, &g.scratch)
@@ -144,6 +148,9 @@ func (d *decoder) values(g *grid, c *column) *vector.Vector {
 }
 
 func (c *column) append(v *vector.Vector, value []byte) error {
+	if c.collection != nil {
+		return c.collection.append(v, value)
+	}
 	if c.inner == nil {
 		return c.reader.Append(v, value)
 	}

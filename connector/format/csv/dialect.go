@@ -12,7 +12,7 @@ const none = 0xFF
 // dialect is the punctuation of one file.
 type dialect struct {
 	delimiter, quote, escape, newline byte
-	// elementDelimiter separates the fields of a ROW.
+	// elementDelimiter separates the fields of a ROW, and the elements of an ARRAY.
 	elementDelimiter byte
 	comments         bool
 	keepSpaces       bool
@@ -24,7 +24,7 @@ type dialect struct {
 
 var standard = dialect{delimiter: ',', quote: '"', escape: none, newline: '\n', elementDelimiter: ';'}
 
-// inner returns the dialect of a ROW, which is a record inside a field.
+// inner returns the dialect of a ROW or an ARRAY, which is a record inside a field.
 func (d dialect) inner() dialect {
 	d.delimiter, d.comments = d.elementDelimiter, false
 	return d

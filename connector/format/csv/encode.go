@@ -17,6 +17,7 @@ type encoder struct {
 	dialect
 	spelling format.Spelling
 	fields   []types.Field
+	nested   []nestedWriter // for the fields that are ROWs or collections
 	withOp   bool
 	headless bool
 	// special marks the bytes that a field must be quoted for.
@@ -44,6 +45,12 @@ func newEncoder(d dialect, fields []types.Field, spelling format.Spelling) *enco
 			e.special[c] = true
 		}
 	}
+	e.nested = make([]nestedWriter, len(fields))
+	for i, field := range fields {
+		if field.Type.IsNested() && spelling.Portable {
+			e.nested[i] = e.newNestedWriter(field)
+		}
+	}
 	return e
 }
 
@@ -69,23 +76,24 @@ func (e *encoder) AppendRow(dst []byte, rows *vector.Batch, row int) []byte {
 		if i > 0 || e.withOp {
 			dst = append(dst, e.delimiter)
 		}
-		dst = e.appendValue(dst, &e.fields[i].Type, rows.Columns[i], row)
+		dst = e.appendValue(dst, i, rows.Columns[i], row)
 	}
 	return dst
 }
 
-func (e *encoder) appendValue(dst []byte, t *types.Type, v *vector.Vector, row int) []byte {
+func (e *encoder) appendValue(dst []byte, field int, v *vector.Vector, row int) []byte {
+	t := &e.fields[field].Type
 	switch {
 	case v.IsNull(row):
 		return append(dst, e.null...)
 	case t.Kind == types.KindString:
 		return e.appendText(dst, v.Bytes(row))
-	case t.Kind == types.KindRow && e.spelling.Portable:
-		return e.appendText(dst, e.inner(t).AppendRow(nil, &vector.Batch{Columns: v.Fields}, row))
+	case v.Fields != nil && e.spelling.Portable:
+		return e.appendText(dst, e.nested[field].spell(v, row))
 	}
 	start := len(dst)
 	dst = e.spelling.Append(dst, t, v, row)
-	if e.plainValues && t.Kind != types.KindRow && t.Kind != types.KindBytes {
+	if e.plainValues && v.Fields == nil && t.Kind != types.KindBytes {
 		return dst
 	}
 	if e.forKeys && !e.decimalComma && (t.IsNumeric() || t.Kind == types.KindBoolean) {
@@ -101,11 +109,6 @@ func (e *encoder) appendValue(dst []byte, t *types.Type, v *vector.Vector, row i
 	}
 	dst = e.appendText(dst, dst[start:end])
 	return append(dst[:start], dst[end:]...)
-}
-
-// inner returns the encoder of a ROW, which is a record inside a field.
-func (e *encoder) inner(t *types.Type) *encoder {
-	return newEncoder(e.dialect.inner(), t.Fields, e.spelling)
 }
 
 func (e *encoder) appendText(dst, value []byte) []byte {

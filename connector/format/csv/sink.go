@@ -56,7 +56,7 @@ func (e *sinkEncoder) AppendLine(dst []byte, rows *vector.Batch, row int) []byte
 			dst = append(dst, e.delimiter)
 		}
 		start := len(dst)
-		dst = e.appendValue(dst, &e.fields[i].Type, rows.Columns[i], row)
+		dst = e.appendValue(dst, i, rows.Columns[i], row)
 		if e.names.Has(dst[start:]) && !rows.Columns[i].IsNull(row) && isBetterToQuote(dst[start:], name) {
 			name, nameStart = dst[start:], start
 		}

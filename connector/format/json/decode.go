@@ -41,22 +41,30 @@ type column struct {
 	name   string
 	t      types.Type
 	reader format.Column
-	inner  *object // of a ROW
+	inner  *object  // of a ROW
+	parts  []column // of a collection
 }
 
 func newObject(fields []types.Field, prefix string, rules readRules) *object {
 	o := &object{exact: map[string]int{}, folded: map[string]int{}, twins: twinKeys(fields), readRules: rules}
 	for i, field := range fields {
-		c := column{path: prefix + field.Name, name: field.Name, t: field.Type}
-		if c.t.Kind == types.KindRow {
-			c.inner = newObject(c.t.Fields, c.path+".", rules)
-		} else {
-			c.reader = format.NewColumn(c.t, rules.zone, format.Notation{})
-		}
-		o.columns = append(o.columns, c)
+		o.columns = append(o.columns, newColumn(prefix+field.Name, field, rules))
 		o.exact[field.Name], o.folded[strings.ToLower(field.Name)] = i, i
 	}
 	return o
+}
+
+func newColumn(path string, field types.Field, rules readRules) column {
+	c := column{path: path, name: field.Name, t: field.Type}
+	switch {
+	case c.t.Kind == types.KindRow:
+		c.inner = newObject(c.t.Fields, c.path+".", rules)
+	case c.t.IsCollection():
+		c.parts = c.newParts(rules)
+	default:
+		c.reader = format.NewColumn(c.t, rules.zone, format.Notation{})
+	}
+	return c
 }
 
 // twinKeys returns the keys that are read under another name, and the index of each one's field. Names
@@ -180,18 +188,27 @@ func (f *finder) vectors(data []byte, schemas []*connectSchema, block *format.Bl
 		for row := range values {
 			values[row] = withoutNull(data, f.cells[row*len(f.columns)+i])
 		}
-		switch {
-		case c.inner != nil:
-			vectors[i] = c.rows(data, values, fieldSchemas(schemas, c.name), block)
-		case c.t.Kind == types.KindString:
-			vectors[i] = texts(data, values)
-		case f.fromConnect && (c.t.IsNumeric() || isTemporal(c.t)):
-			vectors[i] = c.connectScalars(data, values, fieldSchemas(schemas, c.name), f.inferred, block)
-		default:
-			vectors[i] = c.scalars(data, values, f.inferred, block)
-		}
+		vectors[i] = c.read(data, values, fieldSchemas(schemas, c.name), f.readRules, block)
 	}
 	return vectors
+}
+
+// read returns a column's values, one for each of block.Spans. An empty span is NULL.
+func (c *column) read(
+	data []byte, values []format.Span, schemas []*connectSchema, rules readRules, block *format.Block,
+) *vector.Vector {
+	switch {
+	case c.inner != nil:
+		return c.rows(data, values, schemas, block)
+	case c.parts != nil:
+		return c.collections(data, values, schemas, rules, block)
+	case c.t.Kind == types.KindString:
+		return texts(data, values)
+	case rules.fromConnect && (c.t.IsNumeric() || isTemporal(c.t)):
+		return c.connectScalars(data, values, schemas, rules.inferred, block)
+	default:
+		return c.scalars(data, values, rules.inferred, block)
+	}
 }
 
 // withoutNull empties the span of a null.
@@ -270,4 +287,4 @@ func (c *column) appendScalar(v *vector.Vector, data []byte, value format.Span) 
 }
 
 var errNotScalar = errors.New("the value is an object or an array; " +
-	"declare the column as a ROW, or as STRING to keep its text")
+	"declare the column as a ROW, a MAP or an ARRAY, or as STRING to keep its text")

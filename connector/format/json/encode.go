@@ -16,6 +16,10 @@ type style struct {
 	format.Spelling
 	isoTimes  bool
 	omitNulls bool
+	// A MAP's entry with a NULL key is dropped, or has the key nullKey, which is in quotes.
+	// Without either, its key is "null".
+	dropNullKeys bool
+	nullKey      []byte
 }
 
 // encoder writes the rows of a table, or the values of a ROW, as objects.
@@ -23,7 +27,7 @@ type encoder struct {
 	style
 	fields []types.Field
 	keys   [][]byte   // each field's quoted name and colon
-	nested []*encoder // for the fields that are ROWs
+	nested []*encoder // for the fields that are ROWs or collections
 	withOp bool
 }
 
@@ -37,7 +41,7 @@ func newEncoder(s style, fields []types.Field, withOp bool) *encoder {
 	names := format.UniqueNames(format.Names(fields, withOp))
 	for i, name := range names[len(names)-len(fields):] {
 		e.keys = append(e.keys, append(text.AppendJSONString(nil, []byte(name)), ':'))
-		if t := fields[i].Type; t.Kind == types.KindRow {
+		if t := fields[i].Type; t.IsNested() {
 			e.nested[i] = newEncoder(s, t.Fields, false)
 		}
 	}
@@ -74,6 +78,8 @@ func (e *encoder) appendValue(dst []byte, field int, v *vector.Vector, row int) 
 		return append(dst, "null"...)
 	case t.Kind == types.KindRow:
 		return e.nested[field].appendMembers(append(dst, '{'), v.Fields, row)
+	case v.Storage == types.StoreList:
+		return e.nested[field].appendEntries(dst, v, row)
 	default:
 		start := len(dst)
 		dst = AppendScalar(dst, e.Spelling, t, v, row)
@@ -84,7 +90,7 @@ func (e *encoder) appendValue(dst []byte, field int, v *vector.Vector, row int) 
 	}
 }
 
-// AppendScalar spells a value that is neither NULL nor a ROW.
+// AppendScalar spells a value that is neither NULL nor nested.
 func AppendScalar(dst []byte, spelling format.Spelling, t *types.Type, v *vector.Vector, row int) []byte {
 	switch {
 	case t.Kind == types.KindString:

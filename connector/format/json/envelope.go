@@ -20,6 +20,8 @@ type connectSchema struct {
 	Field, Name string
 	Parameters  struct{ Scale stdjson.Number }
 	Fields      []*connectSchema
+	// Items is the schema of an array's elements, and Values of a map's values.
+	Items, Values *connectSchema
 }
 
 // field returns the schema of a struct's field, or nil. As with keys, the exact spelling comes first.

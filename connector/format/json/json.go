@@ -6,6 +6,7 @@ import (
 
 	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -20,13 +21,15 @@ type common struct {
 }
 
 func readCommon(options *connector.Options, prefix string) common {
-	options.Accept(prefix+"map-null-key.mode", prefix+"map-null-key.literal", prefix+"decode.json-parser.enabled")
+	options.Accept(prefix + "decode.json-parser.enabled")
 	return common{
 		skipUnreadable: options.Bool(prefix+"ignore-parse-errors", false),
 		plainDecimals:  options.Bool(prefix+"encode.decimal-as-plain-number", false),
 		style: style{
-			isoTimes:  options.Choice(prefix+"timestamp-format.standard", "SQL", "SQL", "ISO-8601") != "SQL",
-			omitNulls: options.Bool(prefix+"encode.ignore-null-fields", false),
+			isoTimes:     options.Choice(prefix+"timestamp-format.standard", "SQL", "SQL", "ISO-8601") != "SQL",
+			omitNulls:    options.Bool(prefix+"encode.ignore-null-fields", false),
+			dropNullKeys: options.Choice(prefix+"map-null-key.mode", "LITERAL", "LITERAL", "DROP", "FAIL") == "DROP",
+			nullKey:      text.AppendJSONString(nil, []byte(options.String(prefix+"map-null-key.literal", "null"))),
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,15 +38,15 @@ type projection struct {
 	leaves  []*leaf
 }
 
-func (p *projection) fields(group *pq.Column, fields []types.Field, wanted []int) ([]assembler, error) {
-	names := namesOf(group)
+func (p *projection) fields(group part, fields []types.Field, wanted []int) ([]assembler, error) {
+	names, children := namesOf(group.Column), childrenOf(group)
 	places := format.Match(fields, names)
 	assemblers := make([]assembler, len(wanted))
 	for i, f := range wanted {
 		var err error
 		switch field := fields[f]; {
 		case places[f] >= 0:
-			assemblers[i], err = p.column(group.Columns()[places[f]], field)
+			assemblers[i], err = p.column(children[places[f]], field)
 		case p.lenient:
 			assemblers[i] = func(rows int) (*vector.Vector, error) { return vector.Nulls(field.Type, rows), nil }
 		default:
@@ -58,26 +59,29 @@ func (p *projection) fields(group *pq.Column, fields []types.Field, wanted []int
 	return assemblers, nil
 }
 
-func (p *projection) column(column *pq.Column, field types.Field) (assembler, error) {
-	switch {
-	case column.Leaf() && !column.Repeated():
-		l := p.leaf(column)
+func (p *projection) column(column part, field types.Field) (assembler, error) {
+	switch entry := column.entry(); {
+	case column.Leaf() && entry == nil:
+		l := p.leaf(column.Column)
 		isInstant := field.Type.Kind == types.KindTimestampLTZ || p.clock == localClock
 		if column.Type().Kind() == pq.Int96 && isInstant {
 			l.t = types.TimestampLTZ(l.t.Precision)
 		}
-		return p.convert(func(int) (*vector.Vector, error) { return l.taken, nil }, l.t, field)
-	case field.Type.Kind == types.KindRow && !isCollection(column):
+		return p.convert(func(rows int) (*vector.Vector, error) { return l.inSlots(column, rows), nil }, l.t, field)
+	case field.Type.Kind == types.KindRow && entry == nil:
 		return p.row(column, field)
+	case field.Type.IsCollection() && len(field.Type.Fields) == len(entry):
+		return p.collection(column, entry, field)
 	case field.Type.Kind == types.KindString:
-		root, err := p.nested(column)
+		root, err := p.nested(column.Column)
 		if err != nil {
 			return nil, err
 		}
-		read := func(rows int) (*vector.Vector, error) { return root.texts(rows, p.zone), nil }
+		read := func(rows int) (*vector.Vector, error) { return root.texts(column, rows, p.zone), nil }
 		return p.convert(read, types.String, field)
 	default:
-		return nil, fmt.Errorf("column %s is nested in the file; declare it STRING, to read it as JSON", field.Name)
+		return nil, fmt.Errorf("column %s is %s in the file; declare it so, or as STRING to read it as JSON",
+			field.Name, p.schema.typeOf(column))
 	}
 }
 
@@ -87,7 +91,7 @@ func (p *projection) leaf(column *pq.Column) *leaf {
 	return l
 }
 
-func (p *projection) row(group *pq.Column, field types.Field) (assembler, error) {
+func (p *projection) row(group part, field types.Field) (assembler, error) {
 	first := len(p.leaves)
 	fields, err := p.fields(group, field.Type.Fields, format.Every(len(field.Type.Fields)))
 	if err != nil {
@@ -101,8 +105,10 @@ func (p *projection) row(group *pq.Column, field types.Field) (assembler, error)
 	return func(rows int) (*vector.Vector, error) {
 		v := &vector.Vector{Storage: types.StoreRow, Nulls: make([]bool, 0, rows)}
 		if below != nil {
+			repetition, definition := group.slots()
 			for i, level := range below.takenDefinitions {
-				if len(below.takenRepetitions) == 0 || below.takenRepetitions[i] == 0 {
+				starts := len(below.takenRepetitions) == 0 || below.takenRepetitions[i] <= repetition
+				if starts && level >= definition {
 					v.Nulls = append(v.Nulls, int(level) < group.MaxDefinitionLevel())
 				}
 			}
@@ -120,6 +126,9 @@ func assemble(assemblers []assembler, rows int) ([]*vector.Vector, error) {
 		column, err := assembler(rows)
 		if err != nil {
 			return nil, err
+		}
+		if column.Len() != rows {
+			return nil, errors.New("the columns of a group differ in their number of values")
 		}
 		columns[i] = column
 	}

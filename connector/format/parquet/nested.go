@@ -14,7 +14,7 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// nested is part of a column that is read as JSON text: a list, a map, or anything inside one.
+// nested is a group, a list or a map that is declared STRING, and so read as JSON text, or anything inside one.
 type nested struct {
 	column   *pq.Column
 	children []*nested
@@ -61,14 +61,25 @@ func (p *projection) nested(column *pq.Column) (*nested, error) {
 	return n, nil
 }
 
-func (n *nested) texts(rows int, zone *time.Location) *vector.Vector {
+func (n *nested) texts(of part, rows int, zone *time.Location) *vector.Vector {
 	for _, c := range n.cursors {
 		c.at = 0
 	}
 	v := vector.New(types.String, rows)
+	_, least := of.slots()
 	for range rows {
+		// An empty or NULL collection above the part has one entry in each leaf.
+		for _, c := range n.cursors {
+			for least > 0 && c.takenDefinitions[c.at] < least {
+				c.at++
+			}
+		}
 		start := len(v.Data)
-		v.Data = n.appendField(v.Data, zone)
+		if of.within == of.Column {
+			v.Data = n.appendValue(v.Data, zone)
+		} else {
+			v.Data = n.appendField(v.Data, zone)
+		}
 		if string(v.Data[start:]) == "null" {
 			v.Data = v.Data[:start]
 			v.AppendNull()

@@ -98,7 +98,7 @@ func (r *Reader) Done() int64 {
 // Fields returns the file's columns.
 func (r *Reader) Fields() (fields []types.Field, err error) {
 	defer guard(r.opened.Name(), &err)
-	fields = r.schema.fieldsOf(r.schema.root)
+	fields = r.schema.fieldsOf(part{Column: r.schema.root})
 	// Some writers never mark text as such. If this one has not, bytes that start as text are text.
 	marksText := strings.HasPrefix(r.footer.CreatedBy, writerName) ||
 		slices.ContainsFunc(fields, func(f types.Field) bool { return f.Type.Kind == types.KindString })
@@ -122,7 +122,7 @@ func (r *Reader) Select(style Style, request connector.ReadRequest, offset []byt
 	defer guard(r.opened.Name(), &err)
 	r.zone, r.clock, r.lenient = request.TimeZone, style.clock, request.Inferred
 	r.workers = max(request.Workers, 1)
-	r.columns, err = r.fields(r.schema.root, request.Fields, request.Wanted)
+	r.columns, err = r.fields(part{Column: r.schema.root}, request.Fields, request.Wanted)
 	if err != nil {
 		return err
 	}

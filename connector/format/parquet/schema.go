@@ -20,16 +20,6 @@ func annotation(column *pq.Column) pqformat.LogicalTypeValue {
 	return nil
 }
 
-// isCollection reports whether a column is a list or a map, which is read as JSON text.
-func isCollection(column *pq.Column) bool {
-	switch annotation(column).(type) {
-	case *pqformat.ListType, *pqformat.MapType:
-		return true
-	default:
-		return column.Repeated()
-	}
-}
-
 // leafType returns the SQL type that holds a leaf's values.
 func (c *columns) leafType(column *pq.Column) types.Type {
 	if _, ok := c.elements[column.Index()].LogicalType.Value.(*pqformat.Float16Type); ok {
@@ -87,18 +77,10 @@ func precisionOf(unit pqformat.TimeUnit) int {
 }
 
 // fieldsOf describes the columns of a group.
-func (c *columns) fieldsOf(group *pq.Column) []types.Field {
-	fields := make([]types.Field, len(group.Columns()))
-	for i, name := range namesOf(group) {
-		fields[i].Name = name
-		switch column := group.Columns()[i]; {
-		case isCollection(column):
-			fields[i].Type = types.String
-		case column.Leaf():
-			fields[i].Type = c.leafType(column)
-		default:
-			fields[i].Type = types.Row(c.fieldsOf(column)...)
-		}
+func (c *columns) fieldsOf(group part) []types.Field {
+	fields, names := make([]types.Field, len(group.Columns())), namesOf(group.Column)
+	for i, child := range childrenOf(group) {
+		fields[i] = types.Field{Name: names[i], Type: c.typeOf(child)}
 	}
 	return fields
 }
@@ -185,6 +167,8 @@ func nodeOf(field types.Field) (pq.Node, error) {
 		return pq.TimestampAdjusted(unit, t.Kind == types.KindTimestampLTZ), nil
 	case types.KindRow:
 		return groupOf(t.Fields)
+	case types.KindArray, types.KindMap, types.KindMultiset:
+		return collectionNode(field)
 	default:
 		return nil, fmt.Errorf("column %s is %s, which Parquet cannot hold; cast it to a number or to STRING",
 			field.Name, t)
@@ -195,6 +179,9 @@ func nodeOf(field types.Field) (pq.Node, error) {
 func AsStored(t types.Type) types.Type {
 	if t.Kind == types.KindTime || t.IsTimestamp() {
 		t.Precision = max(3, (t.Precision+2)/3*3)
+	}
+	if t.Kind == types.KindMultiset {
+		t = types.Map(t.Element(), t.Mapped())
 	}
 	t.Fields = slices.Clone(t.Fields)
 	for i, field := range t.Fields {

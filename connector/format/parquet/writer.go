@@ -46,9 +46,18 @@ type leafWriter struct {
 	*pq.ColumnWriter
 	index int
 	t     types.Type
-	// path indexes the table's columns, and then the fields of each ROW on the way.
-	path   []int
+	// path leads from the table's columns to the leaf, and chain has the vector at each of its steps.
+	path   []step
+	chain  []*vector.Vector
 	values []pq.Value
+}
+
+// step picks a column, a field of a ROW, or a part of a collection's entries.
+type step struct {
+	index int
+	name  string
+	// isKey is set for the keys of a map, which alone cannot be NULL.
+	isKey bool
 }
 
 // NewWriter begins a file with the requested fields.
@@ -72,7 +81,7 @@ func (s Style) NewWriter(w io.Writer, request connector.WriteRequest) (*Writer, 
 	chunks := pq.NewChunkBufferPool(min(max(writer.groupLimit/leaves/2, leastChunkBytes), mostChunkBytes))
 	writer.writer = pq.NewGenericWriter[any](w, pq.NewSchema("row", root), pq.Compression(s.codec),
 		pq.CreatedBy(writerName, "", ""), pq.DataPageVersion(1), pq.ColumnPageBuffers(chunks))
-	writer.addLeaves(request.Fields, nil)
+	writer.addLeaves(types.Row(request.Fields...), nil)
 	return writer, nil
 }
 
@@ -83,11 +92,12 @@ func countLeaves(fields []types.Field) (leaves int) {
 	return leaves
 }
 
-func (w *Writer) addLeaves(fields []types.Field, above []int) {
-	for i, field := range fields {
-		path, index := append(slices.Clone(above), i), len(w.leaves)
-		if field.Type.Kind == types.KindRow {
-			w.addLeaves(field.Type.Fields, path)
+func (w *Writer) addLeaves(group types.Type, above []step) {
+	for i, field := range group.Fields {
+		next := step{index: i, name: field.Name, isKey: group.IsKeyed() && i == 0}
+		path, index := append(slices.Clone(above), next), len(w.leaves)
+		if field.Type.IsNested() {
+			w.addLeaves(field.Type, path)
 			continue
 		}
 		column := w.writer.ColumnWriters()[index]
@@ -120,6 +130,8 @@ func rowBytes(columns []*vector.Vector, row int) (size int) {
 			size += len(v.Bytes(row))
 		case types.StoreRow:
 			size += rowBytes(v.Fields, row)
+		case types.StoreList:
+			size += v.RangeBytes(row, row+1)
 		}
 	}
 	return size
@@ -146,24 +158,56 @@ func (w *Writer) Close() error {
 }
 
 func (l *leafWriter) write(rows *vector.Batch) error {
-	chain, columns := make([]*vector.Vector, len(l.path)), rows.Columns
-	for depth, i := range l.path {
-		chain[depth], columns = columns[i], columns[i].Fields
+	l.chain, l.values = l.chain[:0], l.values[:0]
+	columns := rows.Columns
+	for _, next := range l.path {
+		v := columns[next.index]
+		if next.isKey && slices.Contains(v.Nulls, true) {
+			return diag.NotNullViolation.Wrap(
+				fmt.Errorf("a map in column %s has a NULL key, which Parquet cannot hold", l.path[0].name))
+		}
+		l.chain, columns = append(l.chain, v), v.Fields
 	}
-	l.values = l.values[:0]
 	for row := range rows.Len {
-		defined := 0
-		for defined < len(chain) && !chain[defined].IsNull(row) {
-			defined++
-		}
-		value := pq.NullValue()
-		if defined == len(chain) {
-			value = l.value(chain[defined-1], row)
-		}
-		l.values = append(l.values, value.Level(0, defined, l.index))
+		l.add(0, row, levels{})
 	}
 	_, err := l.WriteRowValues(l.values)
 	return err
+}
+
+// levels are those of the next value, as far as the steps before it decide them.
+type levels struct {
+	repetition, definition int
+	// collections counts those that have been entered.
+	collections int
+}
+
+// add adds the leaf's values that lie in one value of the vector at a depth of the chain.
+func (l *leafWriter) add(depth, row int, at levels) {
+	for ; !l.chain[depth].IsNull(row); depth++ {
+		v := l.chain[depth]
+		if !l.path[depth].isKey {
+			at.definition++
+		}
+		if depth == len(l.chain)-1 {
+			l.values = append(l.values, l.value(v, row).Level(at.repetition, at.definition, l.index))
+			return
+		}
+		if v.Storage != types.StoreList {
+			continue
+		}
+		from, to := v.Entries(row)
+		if from == to {
+			break
+		}
+		at.definition, at.collections = at.definition+1, at.collections+1
+		for entry := from; entry < to; entry++ {
+			l.add(depth+1, entry, at)
+			at.repetition = at.collections
+		}
+		return
+	}
+	l.values = append(l.values, pq.NullValue().Level(at.repetition, at.definition, l.index))
 }
 
 // value is stored as nodeOf says.

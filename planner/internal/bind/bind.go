@@ -61,6 +61,8 @@ type Binder struct {
 	scans     int
 	nesting   int
 	expansion int
+	// infersText gives an inferred collection the type STRING, as storage format 1 did.
+	infersText bool
 }
 
 // Statement is a bound query, or the rows that a statement writes. See planner.Plan.
@@ -82,7 +84,7 @@ func New(ctx context.Context, catalog Catalog, args []expr.Argument, session *se
 		expected: map[*ast.Param]types.Type{},
 	}
 	if session.Format1 {
-		b.newCall = expr.NewFormat1Call
+		b.newCall, b.infersText = expr.NewFormat1Call, true
 	}
 	return b
 }

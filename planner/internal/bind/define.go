@@ -81,9 +81,23 @@ func (b *Binder) infer(table *schema.Table) error {
 	}
 	table.Inferred = true
 	for _, f := range fields {
+		if b.infersText {
+			f.Type = collectionsAsText(f.Type)
+		}
 		table.Columns = append(table.Columns, schema.Column{Name: f.Name, Type: f.Type})
 	}
 	return checkWidth(0, len(fields))
+}
+
+func collectionsAsText(t types.Type) types.Type {
+	if t.IsCollection() {
+		return types.String
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i, f := range t.Fields {
+		t.Fields[i].Type = collectionsAsText(f.Type)
+	}
+	return t
 }
 
 // queryColumns returns a query's columns as those of a table or view, under the names given, if any.
