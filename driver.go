@@ -156,12 +156,12 @@ func (r sqlRows) Next(dest []driver.Value) error {
 	return nil
 }
 
-// driverValue spells as text the values that database/sql has no type for.
+// driverValue spells as text the values that database/sql has no type for, other than collections.
 func driverValue(t types.Type, value types.Value, zone *time.Location) driver.Value {
 	if value.Null {
 		return nil
 	}
-	if converted := goValue(t, value, zone); driver.IsValue(converted) {
+	if converted := goValue(t, value, zone); driver.IsValue(converted) || t.IsCollection() {
 		return converted
 	}
 	return text.Format(t, value, zone)

@@ -48,6 +48,8 @@ func goValue(t types.Type, value types.Value, zone *time.Location) any {
 		return time.Duration(value.Int) * time.Microsecond
 	case types.KindRow:
 		return goValues(t.Fields, value.Fields, zone)
+	case types.KindArray, types.KindMap, types.KindMultiset:
+		return goCollection(t, value, zone)
 	default:
 		return value.Int
 	}
@@ -56,6 +58,10 @@ func goValue(t types.Type, value types.Value, zone *time.Location) any {
 func argumentsOf(args []any) ([]expr.Argument, error) {
 	arguments := make([]expr.Argument, len(args))
 	for i, arg := range args {
+		if parts, ok := partsOf(arg); ok {
+			arguments[i] = func(wanted types.Type) (*expr.Literal, error) { return parts.literal(wanted, 0) }
+			continue
+		}
 		literal, err := literalOf(arg)
 		if err != nil {
 			return nil, diag.InvalidParameter.Wrap(fmt.Errorf("argument %d: %w", i+1, err))
@@ -150,6 +156,9 @@ func emitRows(fields []types.Field, rows [][]any, zone *time.Location, emit vect
 			}
 			batch.EndRow(vector.Insert)
 		}
+		for i, field := range fields {
+			batch.Columns[i] = vector.SortMaps(field.Type, batch.Columns[i])
+		}
 		if err := emit(batch); err != nil {
 			return err
 		}
@@ -159,8 +168,10 @@ func emitRows(fields []types.Field, rows [][]any, zone *time.Location, emit vect
 
 // columnValue converts a Go value for a column of type t. It takes at least what goValue gives.
 func columnValue(t types.Type, arg any, zone *time.Location) (types.Value, error) {
-	if parts, ok := arg.([]any); ok {
-		return rowValue(t, parts, zone)
+	if t.IsNested() {
+		if parts, ok := partsOf(arg); ok {
+			return parts.value(t, zone)
+		}
 	}
 	literal, err := literalOf(arg)
 	if err != nil || literal.Value.Null {
@@ -188,19 +199,4 @@ func columnValue(t types.Type, arg any, zone *time.Location) (types.Value, error
 		return text.ParseValue(t, value.Bytes, zone)
 	}
 	return value, fmt.Errorf("the %T %v is not a value of type %s", arg, arg, t)
-}
-
-func rowValue(t types.Type, parts []any, zone *time.Location) (types.Value, error) {
-	if t.Kind != types.KindRow || len(parts) != len(t.Fields) {
-		return types.Value{}, fmt.Errorf("%d fields are not a value of type %s", len(parts), t)
-	}
-	row := types.Value{Fields: make([]types.Value, len(parts))}
-	for i, field := range t.Fields {
-		var err error
-		row.Fields[i], err = columnValue(field.Type, parts[i], zone)
-		if err != nil {
-			return row, fmt.Errorf("field %s: %w", field.Name, err)
-		}
-	}
-	return row, nil
 }

@@ -72,6 +72,7 @@ func (s *speller) expression(e expr.Expr, in scope) (sql string, isOperation boo
 	}
 	call := e.(*expr.Call)
 	s.check(call)
+	s.checkCollectionOrder(call)
 	if sql := s.operator(call, in); sql != "" {
 		return sql, true
 	}
@@ -166,6 +167,9 @@ func matching(c *expr.Call, args []string) string {
 
 func (s *speller) function(c *expr.Call, in scope) string {
 	args, word := s.arguments(c, in, s.spell), func(k int) string { return c.Args[k].(*expr.Literal).Value.Bytes }
+	if sql := s.collectionCall(c, args); sql != "" {
+		return sql
+	}
 	switch c.Name {
 	case expr.Cast, expr.TryCast:
 		return c.Name + "(" + args[0] + " AS " + cleanName(c.Of.String()) + ")"

@@ -51,6 +51,8 @@ func (s *speller) literal(l *expr.Literal) string {
 		return s.interval(l.Value.Int)
 	case types.KindMonthInterval:
 		return inUnits(l.Value.Int, "MONTH")
+	case types.KindArray, types.KindMap, types.KindMultiset:
+		return s.spell(l.Constructor(), nil)
 	case types.KindRow:
 		fields := make([]string, len(t.Fields))
 		for i, field := range t.Fields {

@@ -163,7 +163,7 @@ func (d *definition) readAsText(header *format.Tabulation) {
 				tests = []string{value.sql + " = " + name}
 				value.sql = fmt.Sprintf("CAST(NULLIF(%s, %s) AS %s)", value.sql, name, column.Type)
 			}
-			if kind := column.Type.Kind; kind == types.KindRow || kind == types.KindBytes {
+			if kind := column.Type.Kind; column.Type.IsNested() || kind == types.KindBytes {
 				d.refuse("Flink cannot read %s.%s, a %s, from CSV that has a header", d.table.Name, column.Name, kind).
 					WithHint("remove the header")
 			}

@@ -43,6 +43,7 @@ type logicalType struct {
 		Name      string
 		FieldType logicalType
 	}
+	ElementType, KeyType, ValueType *logicalType
 }
 
 var plainTypes = map[string]types.Type{
@@ -65,6 +66,18 @@ func (l logicalType) ours() types.Type {
 	case "TIMESTAMP_WITHOUT_TIME_ZONE", "TIMESTAMP_WITH_LOCAL_TIME_ZONE":
 		// The gateway gives a TIMESTAMP_LTZ in the session's time zone, although it adds a Z.
 		return types.Timestamp(digits)
+	case "ARRAY":
+		if l.ElementType != nil {
+			return types.Array(l.ElementType.ours())
+		}
+	case "MULTISET":
+		if l.ElementType != nil && !l.ElementType.ours().IsNested() {
+			return types.Multiset(l.ElementType.ours())
+		}
+	case "MAP":
+		if l.KeyType != nil && l.ValueType != nil && !l.KeyType.ours().IsNested() {
+			return types.Map(l.KeyType.ours(), l.ValueType.ours())
+		}
 	case "ROW":
 		var fields []types.Field
 		for _, field := range l.Fields {
@@ -107,6 +120,9 @@ func (r *resultReply) page() (*Page, error) {
 		}
 		page.Rows.AppendValues(kind, values)
 	}
+	for i, field := range page.Fields {
+		page.Rows.Columns[i] = vector.SortMaps(field.Type, page.Rows.Columns[i])
+	}
 	return page, nil
 }
 
@@ -117,6 +133,8 @@ func decode(t types.Type, encoded json.RawMessage) (value types.Value, err error
 		return types.Value{Null: true}, nil
 	case t.Kind == types.KindRow:
 		return decodeRow(t, encoded)
+	case t.IsCollection():
+		return decodeCollection(t, encoded)
 	case spelling[0] == '"':
 		if err := json.Unmarshal(encoded, &spelling); err != nil {
 			return value, err
@@ -157,4 +175,23 @@ func decodeRow(t types.Type, encoded json.RawMessage) (row types.Value, err erro
 		}
 	}
 	return row, err
+}
+
+// decodeCollection reads an array, or an object whose entries it leaves in any order.
+func decodeCollection(t types.Type, encoded json.RawMessage) (collection types.Value, err error) {
+	var parts []json.RawMessage
+	var members map[string]json.RawMessage
+	if t.IsKeyed() {
+		err = json.Unmarshal(encoded, &members)
+	} else {
+		err = json.Unmarshal(encoded, &parts)
+	}
+	for key, value := range members {
+		parts = append(parts, text.AppendJSONString(nil, []byte(key)), value)
+	}
+	collection.Fields = make([]types.Value, len(parts))
+	for i := 0; i < len(parts) && err == nil; i++ {
+		collection.Fields[i], err = decode(t.Fields[i%len(t.Fields)].Type, parts[i])
+	}
+	return collection, err
 }

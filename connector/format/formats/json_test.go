@@ -49,7 +49,7 @@ func TestJSONInference(t *testing.T) {
 	checkInferred(t, "json", []example{
 		{"types", `{"n":1,"s":"007","at":"2024-01-31T10:00:00Z","r":{"x":1},"l":[1]}` + "\n" +
 			`{"n":12e3,"r":{"y":true},"late":null}`, nil, []string{
-			"ROW<n DOUBLE, s STRING, at TIMESTAMP_LTZ(3), r ROW<x BIGINT, y BOOLEAN>, l STRING, late STRING>",
+			"ROW<n DOUBLE, s STRING, at TIMESTAMP_LTZ(3), r ROW<x BIGINT, y BOOLEAN>, l ARRAY<BIGINT>, late STRING>",
 			"1|007|2024-01-31 10:00:00.000|(1, NULL)|[1]|NULL", "12000|NULL|NULL|(NULL, true)|NULL|NULL"}},
 		{"mixed", `{"v":1}` + "\n" + `{"v":{"a":1}}`, nil, []string{"ROW<v STRING>", "1", `{"a":1}`}},
 	})

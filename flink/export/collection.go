@@ -1,0 +1,67 @@
+package export
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// collectionCall writes a call on collections that Flink spells in its own way, and gives nothing for any other.
+func (s *speller) collectionCall(c *expr.Call, args []string) string {
+	if len(c.Args) > 0 && c.Args[0].Type().Kind == types.KindMultiset &&
+		(c.Name == expr.Item || c.Name == "CARDINALITY") {
+		s.refuse("Flink cannot take the CARDINALITY or a subscript of a MULTISET").WithHint("use UNNEST")
+	}
+	switch c.Name {
+	case expr.Multiset:
+		s.refuse("Flink has no MULTISET[..]").WithHint("make one with COLLECT")
+		return "NULL"
+	case expr.Array, expr.Map:
+		if len(args) == 0 {
+			return s.emptyCollection(c.Of)
+		}
+		// Flink would pad texts to one length, and take the type for NOT NULL.
+		for i, arg := range c.Args {
+			if literal, ok := arg.(*expr.Literal); ok && !literal.Value.Null && literal.Of.Kind == types.KindString {
+				args[i] = cast(args[i], types.String)
+			}
+		}
+		return c.Name + "[" + strings.Join(args, ", ") + "]"
+	case expr.Item:
+		if _, isColumn := c.Args[0].(*expr.Column); !isColumn {
+			args[0] = "(" + args[0] + ")"
+		}
+		if key := c.Args[1].Type(); !c.Args[0].Type().IsKeyed() && key.Kind != types.KindInt {
+			args[1] = cast(args[1], types.Int)
+		}
+		return args[0] + "[" + args[1] + "]"
+	case expr.JSONElements:
+		return "JSON_QUERY(" + args[0] + ", '$' RETURNING ARRAY<STRING>)"
+	case "STR_TO_MAP":
+		if len(args) == 2 {
+			return "STR_TO_MAP(" + args[0] + ", " + args[1] + ", '=')"
+		}
+	}
+	return ""
+}
+
+// emptyCollection works round Flink's constructors, which need an element.
+func (s *speller) emptyCollection(t types.Type) string {
+	empty := func(element types.Type) string {
+		return "ARRAY_SLICE(ARRAY[" + s.literal(expr.Null(element)) + "], 2, 1)"
+	}
+	if t.Kind == types.KindMap {
+		return "MAP_FROM_ARRAYS(" + empty(t.Element()) + ", " + empty(t.Mapped()) + ")"
+	}
+	return empty(t.Element())
+}
+
+// checkCollectionOrder refuses a call that needs collections to have an order.
+func (s *speller) checkCollectionOrder(c *expr.Call) {
+	ordering := []string{expr.Less, expr.LessOrEqual, expr.Greater, expr.GreaterOrEqual, "GREATEST", "LEAST"}
+	if slices.Contains(ordering, c.Name) && c.Args[0].Type().Holds(types.Type.IsCollection) {
+		s.refuse("Flink cannot compare values of %s with %s", c.Args[0].Type(), c.Name)
+	}
+}
