@@ -24,6 +24,8 @@ type Blocks struct {
 	save func() ([]byte, error)
 	// clear, unless nil, frees the store's blocks and lets go of its memory.
 	clear func()
+	// release, unless nil, gives up the blocks that the store has pinned.
+	release func()
 
 	// What was last reported, guarded by family.mu.
 	bytes, rows int64
@@ -89,7 +91,13 @@ func (b *Blocks) Owner() *block.Owner { return b.owner }
 func (b *Blocks) Memory() *memory.Reservation { return b.memory }
 
 // filterRoom is the part of a map's memory that the filters of its runs may take.
-func (b *Blocks) filterRoom() int64 { return b.memory.Allowance() / 4 }
+func (b *Blocks) filterRoom() int64 {
+	if b.scope.sharding == nil {
+		return b.memory.Allowance() / 4
+	}
+	// The runs are those of all the shards.
+	return min(b.memory.Allowance()*int64(len(b.scope.sharding.scopes)), b.scope.family.db.account.Budget()) / 4
+}
 
 // addRun writes a map's changes, for a commit or else to free memory. resident is as in runs.Writing.
 func (b *Blocks) addRun(set *runs.Set, changes runs.Source, count int, spilling bool, resident int64) error {
@@ -111,6 +119,9 @@ func (b *Blocks) fitsInMemory(size runs.Size) bool {
 
 // detach takes the store out of its scope, leaving its blocks and its record as they are.
 func (b *Blocks) detach() {
+	if b.release != nil {
+		b.release()
+	}
 	b.Report(0, 0, false)
 	b.memory.Release()
 	b.scope.family.mu.Lock()

@@ -33,3 +33,8 @@ func (r Range) contains(key []byte) bool {
 	return bytes.HasPrefix(key, r.Prefix) &&
 		(r.From == nil || bytes.Compare(key, r.From) >= 0) && (r.To == nil || bytes.Compare(key, r.To) < 0)
 }
+
+// clone lets a scan keep a range whose bounds are on its caller's stack.
+func (r Range) clone() Range {
+	return Range{Prefix: bytes.Clone(r.Prefix), From: bytes.Clone(r.From), To: bytes.Clone(r.To)}
+}

@@ -18,33 +18,57 @@ type Map struct {
 	table   hashtable.Table
 	runs    runs.Set
 	spilled bool
+	// owns tells the entries of runs that are this shard's from those of the others.
+	owns func(key, value []byte) bool
 	// usualSize is the room kept for the value of a key that was looked for and not found.
 	usualSize      int
 	runKey, loaded []byte
 }
 
 // Map opens the named map, with its checkpointed content. With no name it is never checkpointed.
-func (s *Scope) Map(name string) (m *Map, err error) {
-	m = &Map{}
-	blocks, saved := s.attach(mapRecord, name, m.save)
-	m.blocks, blocks.clear = blocks, m.clear
-	m.runs, err = runs.Load(blocks.owner, saved, blocks.filterRoom())
-	if err == nil {
-		m.spilled = !blocks.fitsInMemory(m.runs.Size())
-		if !m.spilled {
-			m.table.Reserve(int(m.runs.Size().Entries))
-			err = m.eachStored(func(key []byte, hash uint32, value []byte) error {
-				m.cache(key, hash, value, true)
-				return nil
-			})
+func (s *Scope) Map(name string) (*Map, error) {
+	return openPart(s, name, openMap, func() map[string][]*Map { return s.sharding.maps })
+}
+
+func openMap(scopes []*Scope, name string, shardOf func(key, value []byte) int) ([]*Map, error) {
+	parts := make([]*Map, len(scopes))
+	var saved []byte
+	for i, scope := range scopes {
+		m := &Map{owns: scope.owns(name)}
+		m.blocks, saved = scope.attach(mapRecord, name, m.save)
+		m.blocks.clear, m.blocks.release, parts[i] = m.clear, func() { m.runs.Release() }, m
+	}
+	err := loadMap(parts, saved, shardOf)
+	for _, m := range parts {
+		if err != nil {
+			m.blocks.detach()
+		} else {
+			m.account()
 		}
 	}
+	return parts, err
+}
+
+func loadMap(parts []*Map, saved []byte, shardOf func(key, value []byte) int) error {
+	first := parts[0].blocks
+	stored, err := runs.Load(first.owner, saved, first.filterRoom())
 	if err != nil {
-		blocks.detach()
-		return nil, err
+		return err
 	}
-	m.account()
-	return m, nil
+	fits := first.fitsInMemory(stored.Size())
+	for i, set := range stored.Share(len(parts)) {
+		parts[i].runs, parts[i].spilled = set, !fits
+		if fits {
+			parts[i].table.Reserve(int(set.Size().Entries))
+		}
+	}
+	if !fits {
+		return nil
+	}
+	return eachStored(&stored, func(key []byte, hash uint32, value []byte) error {
+		parts[shardOf(key, value)].cache(key, hash, value, true)
+		return nil
+	})
 }
 
 func appendRunKey(dst, key []byte, hash uint32) []byte {
@@ -144,6 +168,7 @@ func (m *Map) Spilled() bool { return m.spilled }
 
 // Trim accounts for the map's memory, and spills if it holds too much. Call it after each batch.
 func (m *Map) Trim() error {
+	m.runs.Release()
 	if !m.spilled && m.table.Wasteful() {
 		m.table.Compact()
 	}
@@ -207,6 +232,7 @@ func (m *Map) flush(spilling bool) error {
 }
 
 func (m *Map) save() ([]byte, error) {
+	m.runs.Release()
 	if err := m.flush(false); err != nil {
 		return nil, err
 	}
@@ -222,7 +248,12 @@ func (m *Map) Each(visit func(key, value []byte) error) error {
 		if err := m.evict(); err != nil {
 			return err
 		}
-		return m.eachStored(func(key []byte, _ uint32, value []byte) error { return visit(key, value) })
+		return eachStored(&m.runs, func(key []byte, _ uint32, value []byte) error {
+			if !m.owns(key, value) {
+				return nil
+			}
+			return visit(key, value)
+		})
 	}
 	for entry := range m.table.All() {
 		if !entry.Is(hashtable.Absent) {
@@ -234,8 +265,8 @@ func (m *Map) Each(visit func(key, value []byte) error) error {
 	return nil
 }
 
-func (m *Map) eachStored(visit func(key []byte, hash uint32, value []byte) error) error {
-	for next := m.runs.All(); ; {
+func eachStored(stored *runs.Set, visit func(key []byte, hash uint32, value []byte) error) error {
+	for next := stored.All(); ; {
 		entry, err := next()
 		if entry != nil && !entry.Deleted {
 			err = visit(entry.Key[hashBytes:], binary.BigEndian.Uint32(entry.Key), entry.Value)

@@ -16,6 +16,9 @@ type Scope struct {
 	family *family
 	parent *Scope
 	path   string
+	// sharding is nil unless the scope is the view of the shard with that number.
+	sharding *sharding
+	shard    int
 
 	// These are guarded by family.mu.
 	children      map[string]*Scope

@@ -16,6 +16,8 @@ type SortedMap struct {
 	live, deleted tree.Tree
 	runs          runs.Set
 	spilled       bool
+	// owns tells the entries of runs that are this shard's from those of the others.
+	owns func(key, value []byte) bool
 	// gaps maps the start of a range to its end, where deleted and runs together hold nothing but
 	// deletions. A scan notes the gaps that it has crossed, and the next one jumps them.
 	gaps tree.Tree
@@ -24,38 +26,65 @@ type SortedMap struct {
 }
 
 // SortedMap opens the named map, with its checkpointed content. With no name it is never checkpointed.
-func (s *Scope) SortedMap(name string) (m *SortedMap, err error) {
-	m = &SortedMap{}
-	blocks, saved := s.attach(sortedRecord, name, m.save)
-	if err = m.open(blocks, saved); err == nil && blocks.fitsInMemory(m.runs.Size()) {
-		err = m.loadAll()
-	}
-	if err != nil {
-		blocks.detach()
-		return nil, err
-	}
-	m.account()
-	return m, nil
+func (s *Scope) SortedMap(name string) (*SortedMap, error) {
+	return openPart(s, name, openSortedMap, func() map[string][]*SortedMap { return s.sharding.sortedMaps })
 }
 
+func openSortedMap(scopes []*Scope, name string, shardOf func(key, value []byte) int) ([]*SortedMap, error) {
+	parts := make([]*SortedMap, len(scopes))
+	var saved []byte
+	for i, scope := range scopes {
+		m := &SortedMap{owns: scope.owns(name)}
+		m.blocks, saved = scope.attach(sortedRecord, name, m.save)
+		m.blocks.clear, m.blocks.release, parts[i] = m.clear, m.releaseRuns, m
+	}
+	err := loadSortedMap(parts, saved, shardOf)
+	for _, m := range parts {
+		if err != nil {
+			m.blocks.detach()
+		} else {
+			m.account()
+		}
+	}
+	return parts, err
+}
+
+func loadSortedMap(parts []*SortedMap, saved []byte, shardOf func(key, value []byte) int) error {
+	first := parts[0].blocks
+	stored, err := runs.Load(first.owner, saved, first.filterRoom())
+	if err != nil {
+		return err
+	}
+	fits := first.fitsInMemory(stored.Size())
+	for i, set := range stored.Share(len(parts)) {
+		parts[i].runs, parts[i].spilled = set, !fits
+	}
+	if !fits {
+		return nil
+	}
+	for next := stored.All(); ; {
+		entry, err := next()
+		if entry == nil {
+			return err
+		}
+		if !entry.Deleted {
+			parts[shardOf(entry.Key, entry.Value)].live.Put(entry.Key, entry.Value, tree.Stored)
+		}
+	}
+}
+
+// open is for an InnerMap, which reads its runs only when it is asked to.
 func (m *SortedMap) open(blocks *Blocks, saved []byte) (err error) {
-	m.blocks, blocks.clear = blocks, m.clear
+	m.blocks, blocks.clear, m.owns = blocks, m.clear, blocks.scope.owns("")
 	m.runs, err = runs.Load(blocks.owner, saved, blocks.filterRoom())
 	m.spilled = !m.runs.Empty()
 	m.account()
 	return err
 }
 
-func (m *SortedMap) loadAll() error {
-	m.spilled = false
-	for next := m.runs.All(); ; {
-		entry, err := next()
-		if entry == nil {
-			return err
-		}
-		if !entry.Deleted {
-			m.live.Put(entry.Key, entry.Value, tree.Stored)
-		}
+func (m *SortedMap) releaseRuns() {
+	if m.runs.Release() {
+		m.idle = [2]*runs.Cursor{}
 	}
 }
 
@@ -129,7 +158,7 @@ func (m *SortedMap) scan(r Range, descending bool, visit func(key, value []byte)
 		live = m.live.Ascend(origin)
 	}
 	if m.spilled {
-		return m.scanSpilled(r, live, m.newStoredScan(bytes.Clone(origin), descending), visit)
+		return m.scanSpilled(r, live, m.newStoredScan(r.clone(), bytes.Clone(origin), descending), visit)
 	}
 	for ; live.Valid(); live.Next() {
 		if key, value := live.Entry(); !r.contains(key) || !visit(key, value) {
@@ -141,6 +170,7 @@ func (m *SortedMap) scan(r Range, descending bool, visit func(key, value []byte)
 
 // Trim accounts for the map's memory, and spills if it holds too much. Call it after each batch.
 func (m *SortedMap) Trim() error {
+	m.releaseRuns()
 	if m.account(); m.blocks.memory.Fits(0) || m.held() < minEviction {
 		return nil
 	}
@@ -197,6 +227,7 @@ func (m *SortedMap) flush(spilling bool, resident int64) error {
 }
 
 func (m *SortedMap) save() ([]byte, error) {
+	m.releaseRuns()
 	var resident int64
 	if !m.spilled {
 		resident = m.live.Len()
@@ -213,7 +244,7 @@ func (m *SortedMap) save() ([]byte, error) {
 
 func (m *SortedMap) clear() {
 	m.runs.Clear()
-	*m = SortedMap{blocks: m.blocks, runs: m.runs}
+	*m = SortedMap{blocks: m.blocks, runs: m.runs, owns: m.owns}
 }
 
 // Close deletes the map.

@@ -49,6 +49,7 @@ func (m *SortedMap) scanSpilled(
 // storedScan gives the entries of a SortedMap's runs that have not been deleted.
 type storedScan struct {
 	m          *SortedMap
+	within     Range
 	descending bool
 	cursor     *runs.Cursor
 	started    bool
@@ -58,8 +59,8 @@ type storedScan struct {
 	passed []byte
 }
 
-func (m *SortedMap) newStoredScan(origin []byte, descending bool) *storedScan {
-	s := &storedScan{m: m, descending: descending, passed: origin}
+func (m *SortedMap) newStoredScan(within Range, origin []byte, descending bool) *storedScan {
+	s := &storedScan{m: m, within: within, descending: descending, passed: origin}
 	// The cursor is taken, as the visitor may start another scan.
 	s.cursor, *s.idle() = *s.idle(), nil
 	if s.cursor == nil {
@@ -130,9 +131,10 @@ func (s *storedScan) step(lookForGap bool) (err error) {
 	return err
 }
 
-// atDeletion reports whether the scan's entry is deleted, in the runs or since.
+// atDeletion reports whether the scan's entry is deleted, in the runs or since. Another shard's entry
+// counts as deleted if it is in the range. Outside it, it ends the scan as any entry does.
 func (s *storedScan) atDeletion() bool {
-	if s.entry.Deleted {
+	if s.entry.Deleted || s.within.contains(s.entry.Key) && !s.m.owns(s.entry.Key, s.entry.Value) {
 		return true
 	}
 	_, deleted := s.m.deleted.Get(s.entry.Key)

@@ -19,6 +19,7 @@ type Cursor struct {
 
 // Cursor returns a cursor, which must be placed with Seek.
 func (s *Set) Cursor(descending bool) *Cursor {
+	s.beginRead()
 	c := &Cursor{step: 1}
 	if descending {
 		c.step = -1

@@ -15,6 +15,12 @@ import (
 type Set struct {
 	owner *block.Owner
 	runs  []*run // oldest first; replaced, never changed
+	// shared and reader are nil unless the set came from Share.
+	shared *shared
+	reader *reader
+	// writes counts the changes made through this set. obsolete are the runs that the one under way replaced.
+	writes   int
+	obsolete []*run
 }
 
 // Source gives entries in key order, and then nil. An entry lasts until the next call.
@@ -48,6 +54,14 @@ func Load(owner *block.Owner, saved []byte, filterRoom int64) (Set, error) {
 
 // Save returns a few bytes from which Load finds the set.
 func (s *Set) Save() (saved []byte, err error) {
+	err = s.write(func() error {
+		saved, err = s.describe()
+		return err
+	})
+	return saved, err
+}
+
+func (s *Set) describe() (saved []byte, err error) {
 	s.runs = slices.Clone(s.runs)
 	for i, r := range s.runs {
 		if r.description == 0 {
@@ -64,10 +78,11 @@ func (s *Set) Save() (saved []byte, err error) {
 
 // Clear frees every run.
 func (s *Set) Clear() {
-	for _, r := range s.runs {
-		r.free(s.owner)
-	}
-	s.runs = nil
+	s.Release()
+	_ = s.write(func() error {
+		s.obsolete, s.runs = s.runs, nil
+		return nil
+	})
 }
 
 // Empty reports whether there are no runs.
@@ -76,8 +91,11 @@ func (s *Set) Empty() bool { return len(s.runs) == 0 }
 // Size measures some runs. Entries counts deletions, and a key once for each run that has it.
 type Size struct{ Entries, Deleted, Bytes, Memory int64 }
 
-// Size measures the set.
-func (s *Set) Size() Size { return sizeOf(s.runs) }
+// Size measures the set or, if it is shared, an even share of it.
+func (s *Set) Size() Size {
+	all, n := sizeOf(s.runs), s.shards()
+	return Size{Entries: all.Entries / n, Deleted: all.Deleted / n, Bytes: all.Bytes / n, Memory: all.Memory / n}
+}
 
 func sizeOf(runs []*run) (size Size) {
 	for _, r := range runs {
@@ -89,6 +107,15 @@ func sizeOf(runs []*run) (size Size) {
 
 // Add writes count entries as the newest run, whose size it returns, and merges runs if that is due.
 func (s *Set) Add(entries Source, count int, how Writing) (bytes int64, err error) {
+	how.Resident *= s.shards()
+	err = s.write(func() error {
+		bytes, err = s.add(entries, count, how)
+		return err
+	})
+	return bytes, err
+}
+
+func (s *Set) add(entries Source, count int, how Writing) (bytes int64, err error) {
 	older := len(s.runs)
 	if err := s.replace(older, entries, int64(count), how); err != nil {
 		return 0, err
@@ -109,7 +136,7 @@ func (s *Set) Add(entries Source, count int, how Writing) (bytes int64, err erro
 // size; and when deletions are a third of everything, all are merged, which is what removes them.
 // Runs that only recovery reads may grow more numerous, until half of their entries are outdated.
 func (s *Set) mergeFrom(resident int64) int {
-	all, fanIn := s.Size(), int64(4)
+	all, fanIn := sizeOf(s.runs), int64(4)
 	if all.Entries < 2*resident {
 		fanIn = 16
 	}
@@ -152,9 +179,7 @@ func (s *Set) replace(from int, entries Source, count int64, how Writing) error 
 		b.run.free(s.owner)
 		return err
 	}
-	for _, r := range s.runs[from:] {
-		r.free(s.owner)
-	}
+	s.obsolete = append(s.obsolete, s.runs[from:]...)
 	if s.runs = slices.Clone(s.runs[:from]); b.run.entries > 0 {
 		s.runs = append(s.runs, b.run)
 	}
@@ -174,6 +199,7 @@ func (s *Set) limitFilters(room int64) {
 
 // Get appends the value of key to dst.
 func (s *Set) Get(dst, key []byte) (value []byte, found bool, err error) {
+	s.beginRead()
 	hash := hashOf(key)
 	for _, r := range slices.Backward(s.runs) {
 		if !r.mayHold(key, hash) {
@@ -201,6 +227,7 @@ func (s *Set) Get(dst, key []byte) (value []byte, found bool, err error) {
 // GetAll looks up keys 0 to n-1, which ascend, reading each block at most once. It calls found, in
 // no order, for those that have a value, and returns the others.
 func (s *Set) GetAll(n int, key func(int32) []byte, found func(i int32, value []byte)) (absent []int32, err error) {
+	s.beginRead()
 	sought := make([]int32, n)
 	for i := range sought {
 		sought[i] = int32(i)
