@@ -23,6 +23,16 @@ func eachBatch(input flow.Operator, apply func(*flow.Step, *vector.Batch) (*vect
 	})
 }
 
+// onWorkers is eachBatch for a function that is safe for concurrent use, and costs enough to run on all workers.
+func onWorkers(env *flow.Env, input flow.Operator, apply func(*vector.Batch) (*vector.Batch, error)) flow.Operator {
+	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		relay := flow.NewRelay(env, emit)
+		return relay.Finish(input.Run(step, func(batch *vector.Batch) error {
+			return relay.Submit(batch.Len, func() (*vector.Batch, error) { return apply(batch) })
+		}))
+	})
+}
+
 func newFilter(env *flow.Env, node *plan.Filter, input flow.Operator) (flow.Operator, error) {
 	if node.Remembers() {
 		return newRememberingFilter(env, node, input)
@@ -31,7 +41,7 @@ func newFilter(env *flow.Env, node *plan.Filter, input flow.Operator) (flow.Oper
 	if err != nil {
 		return nil, err
 	}
-	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
+	return onWorkers(env, input, func(batch *vector.Batch) (*vector.Batch, error) {
 		kept, err := condition.Select(batch)
 		if err != nil || len(kept) == batch.Len {
 			return batch, err
@@ -59,7 +69,11 @@ func newProjection(
 		programs[i] = program
 	}
 	if slices.ContainsFunc(exprs, makesText) {
-		return inPieces(input, programs), nil
+		return inPieces(env, input, programs), nil
+	}
+	if slices.ContainsFunc(exprs, computes) {
+		apply := func(batch *vector.Batch) (*vector.Batch, error) { return project(batch, programs) }
+		return onWorkers(env, input, apply), nil
 	}
 	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
 		return project(batch, programs)
@@ -78,30 +92,35 @@ func project(batch *vector.Batch, programs []*expr.Program) (*vector.Batch, erro
 	return batch.WithColumns(columns), nil
 }
 
-func makesText(e expr.Expr) bool {
+func computes(e expr.Expr) bool {
 	_, isColumn := e.(*expr.Column)
-	return !isColumn && (e.Type().Storage() == types.StoreBytes || e.Type().Holds(types.Type.IsCollection))
+	return !isColumn
+}
+
+func makesText(e expr.Expr) bool {
+	return computes(e) && (e.Type().Storage() == types.StoreBytes || e.Type().Holds(types.Type.IsCollection))
 }
 
 // inPieces projects as many rows at a time as made a batch last time, starting with one, so that a
 // batch of short rows does not turn into gigabytes of text.
-func inPieces(input flow.Operator, programs []*expr.Program) flow.Operator {
+func inPieces(env *flow.Env, input flow.Operator, programs []*expr.Program) flow.Operator {
 	rows := 1
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
-		return input.Run(step, func(batch *vector.Batch) error {
+		relay := flow.NewRelay(env, func(piece *vector.Batch) error {
+			rows = min(8*rows, max(vector.BatchBytes*piece.Len/int(piece.Size()), 1))
+			return emit(piece)
+		})
+		return relay.Finish(input.Run(step, func(batch *vector.Batch) error {
 			for from := 0; from < batch.Len; {
-				piece, err := project(batch.Slice(from, min(from+rows, batch.Len)), programs)
-				if err != nil {
-					return err
-				}
+				piece := batch.Slice(from, min(from+rows, batch.Len))
 				from += piece.Len
-				rows = min(8*rows, max(vector.BatchBytes*piece.Len/int(piece.Size()), 1))
-				if err := emit(piece); err != nil {
+				err := relay.Submit(piece.Len, func() (*vector.Batch, error) { return project(piece, programs) })
+				if err != nil {
 					return err
 				}
 			}
 			return nil
-		})
+		}))
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // tinyMemory is far below what the command line accepts, so that small inputs spill.
-func tinyMemory(s *settings.Settings) { s.MemoryLimit = 1 << 20 }
+func tinyMemory(s *settings.Settings) { s.MemoryLimit, s.Workers = 1<<20, 3 }
 
 // declareLarge writes two streams, a and b, of several times tinyMemory each. Most keys occur once
 // or twice, some are NULL, and one row in a thousand has the key 0.

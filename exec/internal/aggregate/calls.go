@@ -19,7 +19,9 @@ type call struct {
 
 	// The columns of the batch that bind was given; nil if the call has none.
 	values, passes *vector.Vector
-	decoded        *vector.Vector
+	// Scratch space.
+	decoded *vector.Vector
+	weights []int8
 }
 
 // calls is the aggregate functions of one operator.

@@ -29,6 +29,9 @@ type Slices struct {
 	scratch []byte
 }
 
+// SliceKeys says where the store of a Slices has the keys of groups, for flow.Keyed.
+var SliceKeys = map[string]func(key, value []byte) []byte{"slices": flow.After(sliceKeyBytes)}
+
 // NewSlices opens the slices of a window aggregate.
 func NewSlices(env *flow.Env, node *plan.WindowAggregate) (*Slices, error) {
 	layout := node.Input.Columns()

@@ -2,8 +2,10 @@ package aggregate
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -11,14 +13,14 @@ import (
 )
 
 // Once groups or seen values have spilled, rows are gathered for each pass over them, up to so many
-// keys to look up in one map, or so many bytes.
+// keys to look up, or so many bytes.
 const (
 	gatheredKeys  = 64 << 10
 	gatheredBytes = 4 << 20
 )
 
 // streaming keeps each group's row current, with the row kinds of Flink: +I for a new group, -U and
-// +U for a changed one, nothing for an unchanged one and -D for an emptied one.
+// +U for a changed one, nothing for an unchanged one and -D for an emptied one. It is one shard of the groups.
 type streaming struct {
 	input   flow.Operator
 	key     []int
@@ -33,35 +35,59 @@ type streaming struct {
 	live   cells[liveGroup]
 
 	changes changes
-	record  []byte
+	// wide are the calls whose results vary in size, by their places.
+	wide   []int
+	emit   func(flow.Selection) error
+	record []byte
 }
 
 // liveGroup is what a cached group has besides its calls' states.
 type liveGroup struct {
 	rows int64
-	// result is the number in changes of its present result, if that has not been emitted yet.
+	// result is the number of the fold that gave its present result.
 	result int64
 }
 
 func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flow.Operator, error) {
-	layout, retracts := node.Input.Columns(), node.Input.Props().Updating
-	output, key := plan.Types(node.Columns()), plan.Indexes(layout, node.Groups)
-	s := &streaming{input: input, key: key, results: output[len(key):], ttl: flow.NewTTL(env, len(key))}
-	s.cache = newCache(output[:len(key)], newCalls(node.Calls, layout, retracts), env.Reserve())
-	s.changes = changes{results: vector.NewBatch(s.results, 0), first: 1}
-	var err error
-	s.store, err = env.Scope.Map("groups")
-	if err != nil {
-		return nil, err
+	layout, list := node.Input.Columns(), node.Calls
+	key := plan.Indexes(layout, node.Groups)
+	if ttl := flow.NewTTL(env, len(key)); !ttl.On() && !node.Input.Props().Updating {
+		var err error
+		input, layout, list, err = markFirstValues(env, input, layout, key, list)
+		if err != nil {
+			return nil, err
+		}
 	}
-	env.Scope.OnCheckpoint(s.writeBack)
-	s.values, err = newValueStore(env.Scope, s.cache, node.Calls, retracts, s.ttl.On())
-	return s, err
+	open := func(env *flow.Env, input flow.Operator) (flow.Operator, error) {
+		s := &streaming{input: input, key: key, ttl: flow.NewTTL(env, len(key)), changes: changes{first: 1}}
+		return flow.Selector(s.run), s.open(env, node, layout, list)
+	}
+	return flow.Shard(env, flow.Keyed{Input: plan.Types(layout), Key: key, Open: open}, input)
 }
 
-func (s *streaming) Run(step *flow.Step, emit vector.Emit) error {
+func (s *streaming) open(
+	env *flow.Env, node *plan.Aggregate, layout []*expr.Column, list []plan.AggregateCall,
+) (err error) {
+	output, retracts := plan.Types(node.Columns()), node.Input.Props().Updating
+	s.results = output[len(s.key):]
+	for i, result := range s.results {
+		if !slices.Contains([]types.Storage{types.StoreInt, types.StoreFloat, types.StoreDecimal}, result.Storage()) {
+			s.wide = append(s.wide, i)
+		}
+	}
+	s.cache = newCache(output[:len(s.key)], newCalls(list, layout, retracts), env.Reserve())
+	s.store, err = env.Scope.Map("groups")
+	if err != nil {
+		return err
+	}
+	env.Scope.OnCheckpoint(s.writeBack)
+	s.values, err = newValueStore(env.Scope, s.cache, list, retracts)
+	return err
+}
+
+func (s *streaming) run(step *flow.Step, emit func(flow.Selection) error) error {
 	s.ttl.Begin(step)
-	s.changes.emit = emit
+	s.emit = emit
 	if step.First && len(s.key) == 0 {
 		if err := s.announceEmpty(); err != nil {
 			return err
@@ -85,26 +111,22 @@ func (s *streaming) announceEmpty() error {
 	if _, err := s.load(nil, 0); err != nil {
 		return err
 	}
-	result, err := s.render(0)
-	if err != nil {
-		return err
-	}
-	s.changes.add(vector.Insert, 0, result, 0)
-	return s.changes.flush(s.cache.groups.keys)
+	s.changes.begin(s.results, 1)
+	s.changes.add(fold{outcome: appears})
+	return s.finishRun([]vector.Position{0})
 }
 
 func (s *streaming) gather(step *flow.Step) error {
 	var pending *vector.Batch
-	gatheredRows := gatheredKeys / max(len(s.values.seenCalls), 1)
 	err := s.input.Run(step, func(batch *vector.Batch) error {
-		if pending == nil && !s.store.Spilled() && !s.values.seenSpilled() {
+		if pending == nil && !s.store.Spilled() {
 			return s.apply(batch)
 		}
 		if pending == nil {
 			pending = batch.Empty(0)
 		}
 		pending.AppendRange(batch, 0, batch.Len)
-		if pending.Len < gatheredRows && pending.Size() < gatheredBytes {
+		if pending.Len < gatheredKeys && pending.Size() < gatheredBytes {
 			return nil
 		}
 		batch, pending = pending, nil
@@ -122,21 +144,14 @@ func (s *streaming) apply(batch *vector.Batch) error {
 		return err
 	}
 	s.cache.calls.bind(batch)
-	if err := s.values.prefetch(groups); err != nil {
-		return err
-	}
-	for row, group := range groups {
-		if err := s.applyRow(batch, row, group); err != nil {
+	for next := 0; next < batch.Len; {
+		next, err = s.planRun(batch, groups, next)
+		if err != nil {
 			return err
 		}
-		if s.changes.isFull() {
-			if err := s.changes.flush(s.cache.groups.keys); err != nil {
-				return err
-			}
+		if err := s.finishRun(batch.Positions); err != nil {
+			return err
 		}
-	}
-	if err := s.changes.flush(s.cache.groups.keys); err != nil {
-		return err
 	}
 	if s.cache.isFull() {
 		return s.writeBack()
@@ -144,53 +159,55 @@ func (s *streaming) apply(batch *vector.Batch) error {
 	return s.values.trim()
 }
 
-func (s *streaming) applyRow(batch *vector.Batch, row int, group int32) (err error) {
-	live, weight := &s.live.of[group], int64(1)
-	if batch.Kind(row).Retracts() {
-		weight = -1
-		if live.rows == 0 {
-			return nil // what it retracts has expired
+// planRun lists the folds of a batch's rows from the given one on, and returns the row that it stopped at.
+// It applies only the wide calls, as the size of their results decides where that is.
+func (s *streaming) planRun(batch *vector.Batch, groups []int32, row int) (next int, err error) {
+	c, end, keyed := &s.changes, min(batch.Len, row+vector.BatchRows), len(s.key) > 0
+	c.begin(s.results, end-row)
+	for full := false; row < end && !full; row++ {
+		f := fold{group: groups[row], row: int32(row), weight: 1}
+		live, applied := &s.live.of[f.group], len(c.folds)
+		if batch.Kind(row).Retracts() {
+			if live.rows == 0 {
+				continue // what it retracts has expired
+			}
+			f.weight = -1
+		}
+		f.outcome = appears
+		if live.rows > 0 || !keyed {
+			if live.result < c.first {
+				live.result = c.add(fold{group: f.group, row: f.row})
+			}
+			f.outcome, f.before = updates, int32(live.result-c.first)
+		}
+		live.rows += int64(f.weight)
+		if live.rows == 0 && keyed {
+			f.outcome = vanishes
+		}
+		live.result = c.add(f)
+		for _, i := range s.wide {
+			if err := s.cache.calls[i].scan(c.results[i], c.folds[applied:]); err != nil {
+				return 0, err
+			}
+			full = full || c.results[i].Size() >= vector.BatchBytes
 		}
 	}
-	existed, before := live.rows > 0 || len(s.key) == 0, live.result
-	if existed && before < s.changes.first {
-		before, err = s.render(group)
-		if err != nil {
+	return row, nil
+}
+
+// finishRun has each call apply the folds that it has not, and emits the changes. positions has those of the rows.
+func (s *streaming) finishRun(positions []vector.Position) error {
+	c := &s.changes
+	for i, call := range s.cache.calls {
+		if err := call.scan(c.results[i], c.folds[c.results[i].Len():]); err != nil {
 			return err
 		}
 	}
-	for _, c := range s.cache.calls {
-		if c.takes(row) {
-			if err := c.add(group, c.values, row, weight); err != nil {
-				return err
-			}
-		}
-	}
-	at := batch.Positions[row]
-	live.rows += weight
-	if live.rows == 0 && len(s.key) > 0 {
-		s.changes.add(vector.Delete, group, before, at)
+	selection := c.selection(s.cache.groups.keys, positions, s.ttl.On())
+	if len(selection.Positions) == 0 {
 		return nil
 	}
-	after, err := s.render(group)
-	switch {
-	case err != nil:
-	case !existed:
-		s.changes.add(vector.Insert, group, after, at)
-	case s.ttl.On() || !s.changes.same(before, after):
-		s.changes.add(vector.UpdateBefore, group, before, at)
-		s.changes.add(vector.UpdateAfter, group, after, at)
-	}
-	return err
-}
-
-// render computes a group's present result, and returns its number.
-func (s *streaming) render(group int32) (int64, error) {
-	results := s.changes.results
-	number := s.changes.first + int64(results.Len)
-	s.live.of[group].result = number
-	results.Len++
-	return number, s.cache.calls.appendResults(results.Columns, group)
+	return s.emit(selection)
 }
 
 // load returns the group of each row, and restores those that were not cached.

@@ -7,32 +7,22 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// valueStore keeps the values of the streaming calls that cannot do with a summary: DISTINCT and, over
-// rows that may be retracted, MIN, MAX and those that go by arrival.
+// valueStore keeps the values of the streaming calls that cannot do with a summary: DISTINCT over values that
+// may be retracted or expire and, over rows that may be retracted, MIN, MAX and those that go by arrival.
 type valueStore struct {
-	// Both are by group, call and value, and nil if no call needs them. Values that can neither be
-	// retracted nor expire need no count and no order, and are in seen, which is several times faster.
+	// counts is by group, call and value, and nil if no call needs it.
 	counts   *state.SortedMap
-	seen     *state.Map
 	cache    *cache
 	retracts bool
 	key      []byte
 	count    []byte
-
-	// seenCalls are the calls whose values are in seen. A row costs a lookup for each.
-	seenCalls []int32
-	sought    []argument
 }
-
-// argument is one call's value in one row of a batch.
-type argument struct{ call, row int32 }
 
 // newValueStore puts the store in front of each of the cache's accumulators that needs it.
 func newValueStore(
-	scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts, expires bool,
+	scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts bool,
 ) (_ *valueStore, err error) {
 	v, needed := &valueStore{cache: cache, retracts: retracts}, false
-	var distinctCalls []int32
 	for i, c := range cache.calls {
 		kept, isChoice := c.accumulator.(choice)
 		switch function := list[i].Func; {
@@ -44,52 +34,17 @@ func newValueStore(
 		}
 		if c.distinct {
 			c.accumulator, needed = &distinct{accumulator: c.accumulator, store: v, call: i}, true
-			distinctCalls = append(distinctCalls, int32(i))
 		}
 	}
-	if needed && (retracts || expires) {
+	if needed {
 		v.counts, err = scope.SortedMap("values")
-	} else if needed {
-		v.seenCalls = distinctCalls
-		v.seen, err = scope.Map("seen")
 	}
 	return v, err
-}
-
-// seenSpilled reports whether looking up a seen value may need the disk.
-func (v *valueStore) seenSpilled() bool { return v.seen != nil && v.seen.Spilled() }
-
-// prefetch loads in one pass the seen values that the bound batch, whose rows are in groups, will
-// ask for. While they are all in memory, building each key twice costs more than it saves.
-func (v *valueStore) prefetch(groups []int32) error {
-	if !v.seenSpilled() {
-		return nil
-	}
-	v.sought = v.sought[:0]
-	for _, call := range v.seenCalls {
-		for row := range groups {
-			if v.cache.calls[call].takes(row) {
-				v.sought = append(v.sought, argument{call: call, row: int32(row)})
-			}
-		}
-	}
-	return v.seen.Prefetch(len(v.sought), func(dst []byte, i int) []byte {
-		at := v.sought[i]
-		return v.cache.appendValueKey(dst, groups[at.row], int(at.call), v.cache.calls[at.call].values, int(at.row))
-	})
 }
 
 // change counts a value in or out, and reports whether it added the first copy or removed the last.
 func (v *valueStore) change(call int, group int32, values *vector.Vector, row int, weight int64) (bool, error) {
 	v.key = v.cache.appendValueKey(v.key[:0], group, call, values, row)
-	if v.seen != nil {
-		_, found, err := v.seen.Get(v.key)
-		if found || err != nil {
-			return false, err
-		}
-		v.seen.Put(v.key, nil)
-		return true, nil
-	}
 	saved, found, err := v.counts.Get(v.key)
 	// Copies need no counting if none can be retracted, and the retraction of an expired value is ignored.
 	if err != nil || found && !v.retracts || !found && weight < 0 {
@@ -117,14 +72,10 @@ func (v *valueStore) drop(groupKey []byte) error {
 }
 
 func (v *valueStore) trim() error {
-	switch {
-	case v.seen != nil:
-		return v.seen.Trim()
-	case v.counts != nil:
-		return v.counts.Trim()
-	default:
+	if v.counts == nil {
 		return nil
 	}
+	return v.counts.Trim()
 }
 
 // distinct passes on one copy of each value.

@@ -30,67 +30,73 @@ func NewNormalize(
 	if err != nil {
 		return nil, err
 	}
-	live, err := env.Scope.Map("live")
-	apply := newKeyless(f, live).apply
-	if len(node.Key) > 0 {
-		keys := plan.Indexes(node.Columns(), node.Key)
-		apply = (&keyed{feed: f, live: live, keys: keys, omissible: f.places(f.table.MayBeUnchanged)}).apply
+	if len(node.Key) == 0 {
+		live, err := env.Scope.Map("live")
+		return applying(f, newKeyless(f, live).apply, input), err
 	}
+	updates := &updateMarker{
+		input: input, keys: plan.Indexes(node.Columns(), node.Key), omissible: f.places(f.table.MayBeUnchanged),
+	}
+	open := func(env *flow.Env, input flow.Operator) (flow.Operator, error) {
+		live, err := env.Scope.Map("live")
+		return applying(f, (&keyed{feed: f, updateMarker: updates, live: live}).apply, input), err
+	}
+	return flow.Shard(env, flow.Keyed{
+		Input: f.types, Key: updates.keys, Open: open, EndsRound: func() bool { return updates.moving },
+	}, updates)
+}
+
+func applying(f *feed, apply func(*vector.Batch, *flow.Output) error, input flow.Operator) flow.Operator {
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
 		out := flow.NewOutput(f.types[:f.shown], emit)
 		if err := input.Run(step, func(batch *vector.Batch) error { return apply(batch, out) }); err != nil {
 			return err
 		}
 		return out.Flush()
-	}), err
+	})
 }
 
 // keyed keeps each key's live row: the columns that are shown, and then the others. A row that was stored
 // in format 1 has only the former.
 type keyed struct {
 	*feed
-	live *state.Map
-	// keys and omissible are the places of the key's columns, and of those that may be unchanged.
-	keys, omissible []int
-	key, row        []byte
-	// moved is the row that the last change removed, if that was the -U of an update to the key.
-	moved []byte
+	*updateMarker
+	live     *state.Map
+	key, row []byte
 }
 
-func (k *keyed) apply(batch *vector.Batch, out *flow.Output) error {
+func (k *keyed) apply(marked *vector.Batch, out *flow.Output) error {
+	batch, roles := marked.WithColumns(marked.Columns[:len(k.types)]), marked.Columns[len(k.types)].Ints
 	keys := batch.Pick(k.keys)
 	if err := flow.Prefetch(k.live, keys, batch.Len); err != nil {
 		return err
 	}
-	for row := range batch.Len {
-		kind := batch.Kind(row)
-		if kind == vector.UpdateBefore && row+1 < batch.Len && batch.Kind(row+1) == vector.UpdateAfter &&
-			vector.CompareRows(keys, row, keys, row+1) == 0 {
-			continue // the +U replaces whatever is there
+	for row, role := range roles {
+		if role == replaced {
+			continue
 		}
 		k.key = vector.AppendKey(k.key[:0], keys, row)
 		change := k.put
-		if kind.Retracts() {
+		if batch.Kind(row).Retracts() {
 			change = k.remove
 		}
-		if err := change(batch, row, out); err != nil {
+		if err := change(batch, row, role == moves, out); err != nil {
 			return err
 		}
 	}
 	return k.live.Trim()
 }
 
-func (k *keyed) remove(batch *vector.Batch, row int, out *flow.Output) error {
+func (k *keyed) remove(batch *vector.Batch, row int, moving bool, out *flow.Output) error {
 	old, found, err := k.live.Get(k.key)
-	k.moved = k.moved[:0]
 	if err != nil {
 		return err
 	}
+	if moving {
+		k.moved = append(k.moved[:0], old...)
+	}
 	if !found {
 		return k.checkKey(batch, row)
-	}
-	if batch.Kind(row) == vector.UpdateBefore {
-		k.moved = append(k.moved, old...)
 	}
 	err = out.AddEncoded(vector.Delete, old, batch.Positions[row])
 	k.live.Delete(k.key)
@@ -107,17 +113,17 @@ func (k *keyed) checkKey(batch *vector.Batch, row int) error {
 		"declare the PRIMARY KEY that the source table has or, "+replicaIdentity)
 }
 
-func (k *keyed) put(batch *vector.Batch, row int, out *flow.Output) error {
+func (k *keyed) put(batch *vector.Batch, row int, moving bool, out *flow.Output) error {
 	at := batch.Positions[row]
 	old, found, err := k.live.Get(k.key)
 	if err != nil {
 		return err
 	}
 	previous := old
-	if len(k.moved) > 0 {
-		previous, k.moved = k.moved, k.moved[:0]
+	if moving && len(k.moved) > 0 {
+		previous = k.moved
 	}
-	if slices.ContainsFunc(k.omissible, func(i int) bool { return connector.IsUnchanged(batch.Columns[i], row) }) {
+	if k.omitsValues(batch, row) {
 		batch, err = k.complete(batch, row, previous)
 		if err != nil {
 			return err

@@ -17,6 +17,9 @@ type Timers struct {
 	key      []byte
 }
 
+// TimerIDAt is the place of a timer's id in its stored key.
+const TimerIDAt = 8
+
 // NewTimers opens the queue that has a name in the operator's scope.
 func NewTimers(env *Env, name string) (*Timers, error) {
 	queue, err := env.Scope.SortedMap(name)
@@ -43,14 +46,13 @@ func (t *Timers) Trim() error { return t.queue.Trim() }
 // FireBelow removes the timers whose times are below a limit, and visits them in order. The slices are
 // valid during the call of visit, which may set only timers that are not below the limit.
 func (t *Timers) FireBelow(limit int64, visit func(time int64, id, value []byte) error) error {
-	const timeBytes = 8
 	if limit <= t.earliest {
 		return nil
 	}
 	due := state.Range{From: vector.AppendIntKey(nil, t.earliest), To: vector.AppendIntKey(nil, limit)}
 	t.earliest = limit
 	return Drain(t.queue, due, func(key, value []byte) error {
-		return visit(vector.IntKey(key), key[timeBytes:], value)
+		return visit(vector.IntKey(key), key[TimerIDAt:], value)
 	})
 }
 

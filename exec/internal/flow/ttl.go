@@ -13,9 +13,13 @@ import (
 // starts with a stamp of its last write. The zero TTL expires nothing.
 type TTL struct {
 	scope *state.Scope
+	// swept is the stamp of the last sweep, or nil.
+	swept []byte
 	// These are in milliseconds.
 	span, now int64
 }
+
+const sweptName = "swept"
 
 // NewTTL returns the settings' time to live, for state with a key of so many columns. State without
 // a key is one entry, which is kept.
@@ -23,7 +27,7 @@ func NewTTL(env *Env, keyColumns int) TTL {
 	if keyColumns == 0 || env.Settings.StateTTL <= 0 {
 		return TTL{}
 	}
-	return TTL{scope: env.Scope, span: max(env.Settings.StateTTL.Milliseconds(), 1)}
+	return TTL{scope: env.Scope, swept: env.Scope.Value(sweptName), span: max(env.Settings.StateTTL.Milliseconds(), 1)}
 }
 
 // On reports whether anything ever expires.
@@ -45,16 +49,16 @@ func (t *TTL) CutStamp(value []byte) (rest []byte, expired bool) {
 // TTL, so an entry is looked at twice at most after each write. Until then its reader must take an
 // expired entry for absent.
 func (t *TTL) Sweep(store *state.Map, drop func(key []byte) error) error {
-	const name = "swept"
 	if !t.On() {
 		return nil
 	}
-	if last := t.scope.Value(name); last != nil {
-		if _, due := t.CutStamp(last); !due {
+	if t.swept != nil {
+		if _, due := t.CutStamp(t.swept); !due {
 			return nil
 		}
 	}
-	t.scope.SetValue(name, t.AppendStamp(nil))
+	t.swept = t.AppendStamp(nil)
+	t.scope.SetValue(sweptName, t.swept)
 	spool := t.scope.NewSpool(state.SpoolOptions{})
 	defer spool.Close()
 	keys := NewOutput([]types.Type{types.Bytes}, spool.Append)

@@ -179,8 +179,8 @@ func (l *leaders) shown(entries []entry) []entry {
 	return entries
 }
 
-func (l *leaders) write(out *flow.Output, kind vector.Kind, e entry, at vector.Position) {
-	columns := out.Columns
+func (l *leaders) write(out *vector.Batch, kind vector.Kind, e entry, at vector.Position) {
+	columns := out.Columns[:len(l.columns)]
 	if l.node.Number != nil {
 		columns[len(columns)-1].AppendInt(e.number)
 		columns = columns[:len(columns)-1]

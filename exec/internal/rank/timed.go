@@ -2,67 +2,111 @@ package rank
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// arrivalTimers are timers that fire, at equal times, in the order in which they were set. A timer's id
-// is the position of the row that set it, and then a count.
+// arrivalTimers are timers that fire, at equal times, in the order of the rows that set them. A timer's id is
+// that row's position and then its number, which is the last column of the input.
 type arrivalTimers struct {
 	*flow.Timers
-	turns *int64
-	id    []byte
+	id []byte
+}
+
+const (
+	timersName = "timers"
+	// numberAt is the place of the row's number in an id.
+	numberAt = 8
+)
+
+// timed returns the description of a keyed operator that is driven by arrivalTimers, and its input. The output
+// of a copy has so many columns, and then those that order it: see arrivalTimers.fire.
+func timed(env *flow.Env, node *plan.Rank, width int, input flow.Operator) (flow.Keyed, flow.Operator) {
+	keyed := flow.Keyed{
+		Input: append(plan.Types(node.Input.Columns()), types.BigInt), Order: []int{width, width + 1}, Width: width,
+	}
+	return keyed, flow.Numbered(flow.Counter(env.Scope, "timer turns"), input)
 }
 
 func newTimers(env *flow.Env) (*arrivalTimers, error) {
-	timers, err := flow.NewTimers(env, "timers")
-	return &arrivalTimers{Timers: timers, turns: flow.Counter(env.Scope, "timer turns")}, err
+	timers, err := flow.NewTimers(env, timersName)
+	return &arrivalTimers{Timers: timers}, err
 }
 
-func (t *arrivalTimers) set(time int64, at vector.Position, value []byte) {
-	*t.turns++
-	t.id = vector.AppendIntKey(vector.AppendIntKey(t.id[:0], int64(at)), *t.turns)
+// set sets a timer for a row of a numbered batch.
+func (t *arrivalTimers) set(time int64, batch *vector.Batch, row int, value []byte) {
+	number := batch.Columns[len(batch.Columns)-1].Ints[row]
+	t.id = vector.AppendIntKey(vector.AppendIntKey(t.id[:0], int64(batch.Positions[row])), number)
 	t.Set(time, t.id, value)
 }
 
-// fire visits the values that are due by the end of a step, each with the position that made it due.
+// fire visits the values that are due by the end of a step, each with the position that made it due, and
+// emits the rows that visit adds to out. It adds two columns to them: the timer's time and its row's number.
+//
 // A row whose time equals the watermark is due as it comes, so that position is never before the row's.
 // Rows on time never set a timer below the watermark, so this may follow all of the step's rows.
-func (t *arrivalTimers) fire(watermark flow.Watermark, visit func(value []byte, at vector.Position) error) error {
-	var at vector.Position
-	return t.FireReached(watermark, func(reached vector.Position, id, value []byte) error {
-		at = max(at, reached, vector.Position(vector.IntKey(id)))
-		return visit(value, at)
+func (t *arrivalTimers) fire(
+	watermark flow.Watermark, columns []types.Type, emit vector.Emit,
+	visit func(out *vector.Batch, value []byte, at vector.Position) error,
+) error {
+	out := flow.NewOutput(append(slices.Clip(columns), types.BigInt, types.BigInt), emit)
+	err := t.FireBelow(flow.Shift(watermark.End(), 1), func(time int64, id, value []byte) error {
+		before := out.Len
+		err := visit(out.Batch, value, max(watermark.Reaches(time), vector.Position(vector.IntKey(id))))
+		for range out.Len - before {
+			out.Columns[len(columns)].AppendInt(time)
+			out.Columns[len(columns)+1].AppendInt(vector.IntKey(id[numberAt:]))
+		}
+		return cmp.Or(err, out.FlushIfFull())
 	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
 }
 
-// newTimeOrder returns an operator that gives its input's rows in order of event time.
+// newTimeOrder returns an operator that gives its input's rows in order of event time. No row has to do with
+// another, so they are sharded by their numbers.
 func newTimeOrder(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
+	width := len(node.Input.Columns())
+	keyed, numbered := timed(env, node, width, input)
+	keyed.Key = []int{width}
+	keyed.Locate = map[string]func(key, value []byte) []byte{timersName: func(key, _ []byte) []byte {
+		number := vector.FromInts([]int64{vector.IntKey(key[flow.TimerIDAt+numberAt:])})
+		return vector.AppendKey(nil, []*vector.Vector{number}, 0)
+	}}
+	keyed.Open = func(env *flow.Env, input flow.Operator) (flow.Operator, error) {
+		return openTimeOrder(env, node, input)
+	}
+	return flow.Shard(env, keyed, numbered)
+}
+
+func openTimeOrder(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
 	layout := node.Input.Columns()
 	timePlace := plan.IndexOf(layout, node.Order[0].Column.ID)
 	waiting, err := newTimers(env)
 	var encoded []byte
+	give := func(out *vector.Batch, row []byte, at vector.Position) error {
+		vector.DecodeRow(out.Columns[:len(layout)], row)
+		out.EndChange(vector.Insert, at)
+		return nil
+	}
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
 		err := input.Run(step, func(batch *vector.Batch) error {
-			for row, at := range batch.Positions {
-				encoded = vector.AppendRow(encoded[:0], batch.Columns, row)
-				waiting.set(batch.Columns[timePlace].Ints[row], at, encoded)
+			for row := range batch.Len {
+				encoded = vector.AppendRow(encoded[:0], batch.Columns[:len(layout)], row)
+				waiting.set(batch.Columns[timePlace].Ints[row], batch, row, encoded)
 			}
 			return waiting.Trim()
 		})
 		if err != nil {
 			return err
 		}
-		out := flow.NewOutput(plan.Types(layout), emit)
-		err = waiting.fire(step.Watermark(node.Input.Props().Clock), func(row []byte, at vector.Position) error {
-			return out.AddEncoded(vector.Insert, row, at)
-		})
-		if err != nil {
-			return err
-		}
-		return out.Flush()
+		return waiting.fire(step.Watermark(node.Input.Props().Clock), plan.Types(layout), emit, give)
 	}), err
 }
 
@@ -75,6 +119,16 @@ type windowTopN struct {
 }
 
 func newWindowTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
+	keyed, numbered := timed(env, node, len(node.Columns()), input)
+	keyed.Key = plan.Indexes(node.Input.Columns(), node.Partition)
+	keyed.Locate = map[string]func(key, value []byte) []byte{timersName: func(_, value []byte) []byte { return value }}
+	keyed.Open = func(env *flow.Env, input flow.Operator) (flow.Operator, error) {
+		return openWindowTopN(env, node, input)
+	}
+	return flow.Shard(env, keyed, numbered)
+}
+
+func openWindowTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
 	leaders, err := newLeaders(env, node)
 	if err != nil {
 		return nil, err
@@ -92,20 +146,16 @@ func (w *windowTopN) Run(step *flow.Step, emit vector.Emit) error {
 	if err := w.input.Run(step, func(batch *vector.Batch) error { return w.take(step, &met, batch) }); err != nil {
 		return err
 	}
-	out := flow.NewOutput(w.columns, emit)
-	err := w.closing.fire(watermark, func(partition []byte, at vector.Position) error {
+	giveLeaders := func(out *vector.Batch, partition []byte, at vector.Position) error {
 		list, _, err := w.lists.Get(partition)
 		w.load(list)
 		for _, e := range w.shown(w.before) {
 			w.write(out, vector.Insert, e, at)
 		}
 		w.lists.Delete(partition)
-		return cmp.Or(err, out.FlushIfFull(), w.lists.Trim())
-	})
-	if err != nil {
-		return err
+		return cmp.Or(err, w.lists.Trim())
 	}
-	return out.Flush()
+	return w.closing.fire(watermark, w.columns, emit, giveLeaders)
 }
 
 func (w *windowTopN) take(step *flow.Step, met *flow.Follower, batch *vector.Batch) error {
@@ -119,9 +169,9 @@ func (w *windowTopN) take(step *flow.Step, met *flow.Follower, batch *vector.Bat
 		case w.outranked(list, false):
 			return nil
 		case len(list) == 0:
-			w.closing.set(ends[row], at, w.partition)
+			w.closing.set(ends[row], batch, row, w.partition)
 		}
-		w.changed.row = vector.AppendRow(w.changed.row[:0], batch.Columns, row)
+		w.changed.row = vector.AppendRow(w.changed.row[:0], batch.Columns[:len(batch.Columns)-1], row)
 		w.load(list)
 		w.add()
 		w.save()

@@ -22,6 +22,14 @@ type topN struct {
 }
 
 func newTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
+	layout := node.Input.Columns()
+	return flow.Shard(env, flow.Keyed{
+		Input: plan.Types(layout), Key: plan.Indexes(layout, node.Partition),
+		Open: func(env *flow.Env, input flow.Operator) (flow.Operator, error) { return openTopN(env, node, input) },
+	}, input)
+}
+
+func openTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
 	leaders, err := newLeaders(env, node)
 	if err != nil {
 		return nil, err
@@ -144,12 +152,12 @@ func (t *topN) writeDifference(at vector.Position) {
 		for i := range max(len(before), len(after)) {
 			switch {
 			case i >= len(before):
-				t.write(t.out, vector.Insert, after[i], at)
+				t.write(t.out.Batch, vector.Insert, after[i], at)
 			case i >= len(after):
-				t.write(t.out, vector.Delete, before[i], at)
+				t.write(t.out.Batch, vector.Delete, before[i], at)
 			case before[i].was != after[i].was:
-				t.write(t.out, vector.UpdateBefore, before[i], at)
-				t.write(t.out, vector.UpdateAfter, after[i], at)
+				t.write(t.out.Batch, vector.UpdateBefore, before[i], at)
+				t.write(t.out.Batch, vector.UpdateAfter, after[i], at)
 			}
 		}
 		return
@@ -162,12 +170,12 @@ func (t *topN) writeDifference(at vector.Position) {
 	}
 	for _, e := range before {
 		if !stays[e.was] {
-			t.write(t.out, vector.Delete, e, at)
+			t.write(t.out.Batch, vector.Delete, e, at)
 		}
 	}
 	for _, e := range after {
 		if !t.unchanged(e) {
-			t.write(t.out, vector.Insert, e, at)
+			t.write(t.out.Batch, vector.Insert, e, at)
 		}
 	}
 }

@@ -30,7 +30,7 @@ type aggregator struct {
 
 // NewAggregate returns the operator of a window aggregate.
 func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator) (flow.Operator, error) {
-	a := &aggregator{env: env, input: input, clock: node.Input.Props().Clock, assigned: node.Windowing == nil}
+	a := aggregator{clock: node.Input.Props().Clock, assigned: node.Windowing == nil}
 	switch w := node.Windowing; {
 	case a.assigned:
 		a.times, a.grid = newTimeColumn(node.Input, node.End), grid{size: 1, step: 1}
@@ -43,9 +43,21 @@ func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator
 			return assignThenAggregate(env, node, input)
 		}
 	}
-	var err error
-	a.slices, err = aggregate.NewSlices(env, node)
-	return a, err
+	open := func(env *flow.Env, input flow.Operator) (_ flow.Operator, err error) {
+		shard := a
+		shard.env, shard.input = env, input
+		shard.slices, err = aggregate.NewSlices(env, node)
+		return &shard, err
+	}
+	// A copy gives the groups, the results and the window's bounds, by the window's end and then by group.
+	layout, order := node.Input.Columns(), []int{len(node.Groups) + len(node.Calls) + 1}
+	for place := range node.Groups {
+		order = append(order, place)
+	}
+	return flow.Shard(env, flow.Keyed{
+		Input: plan.Types(layout), Key: plan.Indexes(layout, node.Groups), Open: open,
+		Order: order, Width: len(node.Columns()), Locate: aggregate.SliceKeys,
+	}, input)
 }
 
 // assignThenAggregate is for what slices cannot do: it aggregates a copy of each row for each window.
@@ -160,9 +172,6 @@ func (a *aggregator) close(last int64) error {
 	at := a.watermark.Reaches(end)
 	err := a.slices.Combine(first, last, func(batch *vector.Batch) error {
 		batch.Positions = slices.Repeat([]vector.Position{at}, batch.Len)
-		if a.assigned {
-			return a.emit(batch)
-		}
 		window := newBounds(batch.Len)
 		for range batch.Len {
 			window.add(start, end)

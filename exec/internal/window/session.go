@@ -47,6 +47,20 @@ type sessions struct {
 type session struct{ start, end, storedEnd int64 }
 
 func newSessions(env *flow.Env, node *plan.Window, input flow.Operator) (flow.Operator, error) {
+	open := func(env *flow.Env, input flow.Operator) (flow.Operator, error) { return openSessions(env, node, input) }
+	if !node.Streaming {
+		return open(env, input)
+	}
+	layout := node.Input.Columns()
+	partition, endPlace := plan.Indexes(layout, node.Partition), len(layout)+1
+	return flow.Shard(env, flow.Keyed{
+		Input: plan.Types(layout), Key: partition, Open: open,
+		Order: append([]int{endPlace}, partition...), Width: len(node.Columns()),
+		Locate: map[string]func(key, value []byte) []byte{"due": flow.After(flow.TimerIDAt)},
+	}, input)
+}
+
+func openSessions(env *flow.Env, node *plan.Window, input flow.Operator) (flow.Operator, error) {
 	s := &sessions{
 		env: env, node: node, input: input, times: newTimeColumn(node.Input, node.Time), gap: node.Size.Microseconds(),
 		partition: plan.Indexes(node.Input.Columns(), node.Partition), arrivals: flow.Counter(env.Scope, "arrivals"),

@@ -33,6 +33,7 @@ type Rig struct {
 	operator flow.Operator
 	input    *vector.Batch
 	spilled  bool // before the last Resume
+	starts   int
 }
 
 // New builds the operator of a node.
@@ -62,6 +63,9 @@ func (r *Rig) start() {
 	r.scope, err = r.db.Scope("test")
 	r.check(err)
 	defaults := settings.Default()
+	// A result must not show the number of workers, which may change when a job resumes.
+	defaults.Workers = [...]int{3, 1, 4, 2}[r.starts%4]
+	r.starts++
 	r.operator, err = r.open(&flow.Env{
 		Context: r.t.Context(), Settings: &defaults, Scope: r.scope.Child("operator"),
 		Actuals: &plan.Actuals{}, Reserve: r.account.Reserve,

@@ -1,0 +1,331 @@
+package flow
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/streamsql/streamsql/internal/parallel"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
+)
+
+// Keyed describes a streaming operator whose rows of one key have nothing to do with those of another.
+//
+// Shard runs one copy of it for each range of the keys' hashes, and merges what they give into what a single
+// copy would have given. A copy is an ordinary operator, which sees only its own rows and its own entries of
+// the maps that it opens. It may be run several times in a step, each time with a part of the step.
+type Keyed struct {
+	// Input has the types of the input's columns, and Key the places of the key among them.
+	Input []types.Type
+	Key   []int
+	// Open builds one copy. It must open all its stores and reservations now.
+	Open func(env *Env, input Operator) (Operator, error)
+
+	// Order is nil if each output row is caused by one input row and has its position, or the other position
+	// of the same change. The copy is then given other numbers in place of positions, and must not compare
+	// them with the step's. Otherwise Order has the places of the output columns that order the rows of one
+	// position, ascending. Rows of different keys must differ in one of them.
+	Order []int
+	// Width, if there is an Order, is the number of output columns that are passed on. The rest are only for it.
+	Width int
+
+	// Locate says where in an entry of a map its key is, by the map's name. It returns bytes that start with
+	// the key, as vector.AppendKey encodes it. The entries of a map that is not listed start with the key.
+	Locate map[string]func(key, value []byte) []byte
+	// EndsRound, unless nil, is asked as the input emits each batch. If it says so, every copy finishes with
+	// the rows so far before any sees a later one. That lets a rare row hand something to another key.
+	EndsRound func() bool
+}
+
+// After locates a key that follows so many bytes of an entry's key.
+func After(bytes int) func(key, value []byte) []byte {
+	return func(key, _ []byte) []byte { return key[bytes:] }
+}
+
+// Numbered returns an input with one more BIGINT column, which counts its rows. It lets a keyed operator
+// order rows of different keys by arrival.
+func Numbered(count *int64, input Operator) Operator {
+	return OperatorFunc(func(step *Step, emit vector.Emit) error {
+		return input.Run(step, func(batch *vector.Batch) error {
+			numbers := make([]int64, batch.Len)
+			for row := range numbers {
+				numbers[row] = *count + 1 + int64(row)
+			}
+			*count += int64(batch.Len)
+			return emit(batch.WithColumns(append(slices.Clip(batch.Columns), vector.FromInts(numbers))))
+		})
+	})
+}
+
+// Shard returns the operator that runs a keyed one on all workers.
+func Shard(env *Env, keyed Keyed, input Operator) (Operator, error) {
+	if env.Settings.Workers == 1 {
+		operator, err := keyed.Open(env, input)
+		return OperatorFunc(func(step *Step, emit vector.Emit) error {
+			return operator.Run(step, keyed.narrowing(emit))
+		}), err
+	}
+	count := ShardCount(env)
+	if len(keyed.Key) == 0 {
+		count = 1
+	}
+	s := &sharded{Keyed: keyed, env: env, rounds: NewRounds(env, input)}
+	s.rounds.endsAfter = keyed.EndsRound
+	for number, scope := range env.Scope.Shards(count, func() state.Route { return keyed.newRoute(count) }) {
+		part := &shard{env: *env, number: number}
+		part.env.Scope, part.env.Actuals = scope, &plan.Actuals{}
+		operator, err := keyed.Open(&part.env, OperatorFunc(part.readInput))
+		if err != nil {
+			return nil, err
+		}
+		part.operator, s.shards = operator, append(s.shards, part)
+	}
+	return s, nil
+}
+
+func (k *Keyed) newRoute(shards int) state.Route {
+	key := make([]types.Type, len(k.Key))
+	for i, place := range k.Key {
+		key[i] = k.Input[place]
+	}
+	router := NewKeyRouter(key, shards)
+	return func(name string, key, value []byte) int {
+		if locate := k.Locate[name]; locate != nil {
+			key = locate(key, value)
+		}
+		return router.Shard(key)
+	}
+}
+
+// narrowing leaves out the columns that are only for Order.
+func (k *Keyed) narrowing(emit vector.Emit) vector.Emit {
+	if k.Order == nil {
+		return emit
+	}
+	return func(batch *vector.Batch) error { return emit(batch.WithColumns(batch.Columns[:k.Width:k.Width])) }
+}
+
+// sharded runs the copies of a keyed operator, a round at a time. In a round each shard has a goroutine,
+// which picks its rows, runs its copy and queues what that gives. The operator's own goroutine only cuts the
+// queues into runs of rows, which other workers then merge (see merge.go).
+type sharded struct {
+	Keyed
+	env    *Env
+	rounds *Rounds
+	shards []*shard
+}
+
+// shard is one copy of a keyed operator.
+type shard struct {
+	env      Env
+	number   int
+	operator Operator
+	// rested is set if the copy has had no row since a Quiet step, and so holds nothing back.
+	rested bool
+
+	// These are for the round under way.
+	round *splitRound
+	late  []vector.Position
+}
+
+// splitRound is a round whose batches are split among the shards.
+type splitRound struct {
+	Round
+	key     []int
+	shards  int
+	batches []splitBatch
+	// positions is nil unless the shards are given numbers in place of positions. The number of the round's
+	// row i is 2i, plus the last bit of its position, which is positions[i].
+	positions []vector.Position
+}
+
+type splitBatch struct {
+	once sync.Once
+	// first is the number of rows before the batch in its round.
+	first int
+	rows  [][]int32
+}
+
+// rows returns, for each shard, its rows of a batch. The first to ask does the work.
+func (r *splitRound) rows(batch int) [][]int32 {
+	b, split := r.Batches[batch], &r.batches[batch]
+	split.once.Do(func() { split.rows = Split(b.Pick(r.key), b.Len, r.shards) })
+	return split.rows
+}
+
+func (s *sharded) Run(step *Step, emit vector.Emit) error {
+	steps := stepCutter{whole: step}
+	return s.rounds.Run(step, func(round Round) error {
+		split := &splitRound{
+			Round: round, key: s.Key, shards: len(s.shards), batches: make([]splitBatch, len(round.Batches)),
+		}
+		for i := 1; i < len(round.Batches); i++ {
+			split.batches[i].first = split.batches[i-1].first + round.Batches[i-1].Len
+		}
+		part := steps.cut(round)
+		err := s.runRound(part, split, s.narrowing(emit))
+		if refused := s.reportLate(step); refused != nil {
+			return refused
+		}
+		return err
+	})
+}
+
+func (s *sharded) runRound(step *Step, round *splitRound, emit vector.Emit) error {
+	active := s.activate(step, round)
+	if len(active) == 0 {
+		return nil
+	}
+	if len(active) == 1 && round.Workers == 1 {
+		return active[0].operator.Run(active[0].ownStep(step), emit)
+	}
+	if s.Order == nil && len(active) > 1 {
+		round.positions = make([]vector.Position, 0, round.Rows)
+		for _, batch := range round.Batches {
+			round.positions = append(round.positions, batch.Positions...)
+		}
+	}
+	// A queue is long enough that a shard need not wait while another works through a burst of one key.
+	const queueShare, longestQueue = 64, 32
+	length := s.env.Settings.MemoryLimit / queueShare / vector.BatchBytes / int64(len(active))
+	abandoned, queues := make(chan struct{}), make([]*queue, len(active))
+	defer func() {
+		close(abandoned)
+		for _, q := range queues {
+			<-q.task.Done()
+		}
+	}()
+	for i, part := range active {
+		queues[i] = part.start(step, make(chan Selection, min(max(length, 1), longestQueue)), abandoned)
+	}
+	relay := NewRelay(s.env, emit)
+	return relay.Finish(merger{order: s.Order, positions: round.positions}.merge(queues, relay))
+}
+
+// activate hands a round to the shards that have something to do in it, and returns them.
+func (s *sharded) activate(step *Step, round *splitRound) (active []*shard) {
+	all := round.Workers > 1 || s.Order != nil || step.First || step.Last || s.env.Settings.StateTTL > 0
+	for _, part := range s.shards {
+		hasRows := round.Workers > 1
+		for batch := 0; batch < len(round.Batches) && !hasRows; batch++ {
+			hasRows = len(round.rows(batch)[part.number]) > 0
+		}
+		if all || hasRows || step.Quiet && !part.rested {
+			part.round, part.rested = round, step.Quiet
+			active = append(active, part)
+		}
+	}
+	return active
+}
+
+// reportLate ends a round. It reports the rows that the shards left out, in order.
+func (s *sharded) reportLate(step *Step) error {
+	var late []vector.Position
+	for _, part := range s.shards {
+		late = append(late, part.late...)
+		s.env.Actuals.LateRows += part.env.Actuals.LateRows
+		part.round, part.late, part.env.Actuals.LateRows = nil, nil, 0
+	}
+	slices.Sort(late)
+	for _, at := range late {
+		if err := step.LeaveOut(at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// errLate stops a shard under 'late-rows' = 'fail'. The step's own error is returned in its place.
+var errLate = errors.New("a row is late")
+
+// ownStep returns a step whose late rows are noted in the shard.
+func (p *shard) ownStep(step *Step) *Step {
+	own := *step
+	own.LeaveOut = func(at vector.Position) error {
+		p.late = append(p.late, at)
+		if p.env.Settings.LateRows == settings.Fail {
+			return errLate
+		}
+		return nil
+	}
+	return &own
+}
+
+// start runs the copy on a goroutine of its own.
+func (p *shard) start(step *Step, output chan Selection, abandoned <-chan struct{}) *queue {
+	enqueue := func(rows Selection) error {
+		if rows.len() == 0 {
+			return nil
+		}
+		select {
+		case output <- rows:
+			return nil
+		case <-abandoned:
+			return errAbandoned
+		}
+	}
+	return &queue{output: output, task: parallel.Start(func() (struct{}, error) {
+		defer close(output)
+		for batch := p.number; batch < len(p.round.Batches) && p.round.shards > 1; batch += p.round.shards {
+			p.round.rows(batch)
+		}
+		if selector, ok := p.operator.(Selector); ok {
+			return struct{}{}, selector(p.ownStep(step), enqueue)
+		}
+		return struct{}{}, p.operator.Run(p.ownStep(step), func(batch *vector.Batch) error {
+			return enqueue(selectAll(batch))
+		})
+	})}
+}
+
+// readInput is the input of the shard's copy: its rows of the round, gathered into full batches.
+func (p *shard) readInput(_ *Step, emit vector.Emit) error {
+	var own *vector.Batch
+	for i, batch := range p.round.Batches {
+		if p.round.shards == 1 {
+			if err := emit(batch); err != nil {
+				return err
+			}
+			continue
+		}
+		rows := p.round.rows(i)[p.number]
+		if len(rows) == 0 {
+			continue
+		}
+		if own == nil {
+			own = batch.Empty(p.coming(i))
+		}
+		own.AppendRows(batch, rows)
+		if p.round.positions != nil {
+			first, numbers := vector.Position(p.round.batches[i].first), own.Positions[own.Len-len(rows):]
+			for k, row := range rows {
+				numbers[k] = 2*(first+vector.Position(row)) | numbers[k]&1
+			}
+		}
+		if own.Len >= shardBatchRows || own.Full() {
+			if err := emit(own); err != nil {
+				return err
+			}
+			own = nil
+		}
+	}
+	if own == nil {
+		return nil
+	}
+	return emit(own)
+}
+
+// shardBatchRows is the length at which a shard's batch is not worth adding to.
+const shardBatchRows = vector.BatchRows / 2
+
+// coming returns the length of the shard's batch that starts with its rows of a given one.
+func (p *shard) coming(batch int) (rows int) {
+	for ; batch < len(p.round.Batches) && rows < shardBatchRows; batch++ {
+		rows += len(p.round.rows(batch)[p.number])
+	}
+	return rows
+}

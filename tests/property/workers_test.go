@@ -1,0 +1,46 @@
+package property
+
+import (
+	"testing"
+
+	"github.com/streamsql/streamsql/internal/settings"
+)
+
+// keyedQueries take each keyed operator through rounds that are long enough to be shared among workers.
+var keyedQueries = map[string]string{
+	"few groups": `SELECT MOD(v, 3), COUNT(*) FILTER (WHERE k > 99), SUM(k), AVG(v), MIN(k), MAX(s), SUM(v / 7e0),
+		COUNT(DISTINCT k), COUNT(DISTINCT k) FILTER (WHERE v < 9) FROM a GROUP BY 1`,
+	"no groups": "SELECT COUNT(DISTINCT k), MAX(v) FROM a",
+	"retracted groups": `SELECT n, COUNT(DISTINCT m), MIN(m), SUM(-m)
+		FROM (SELECT MOD(k, 999), COUNT(*) AS n, MAX(v) AS m FROM a GROUP BY 1) GROUP BY n`,
+	"one position": `SELECT a.v, COUNT(*), LAST_VALUE(a.id) FROM a, (SELECT * FROM b WHERE id > 19997) last
+		GROUP BY a.v`,
+	"top": `SELECT * FROM (SELECT id, v, ROW_NUMBER() OVER (PARTITION BY v ORDER BY s) AS n FROM a)
+		WHERE n <= 3`,
+	"first": "SELECT id, k FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts) = 1",
+	"hop": `SELECT window_end, v, COUNT(DISTINCT k), MAX(s)
+		FROM HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '3' SECOND)
+		GROUP BY window_start, window_end, v`,
+	"sessions": `SELECT v, window_start, window_end, COUNT(*), FIRST_VALUE(id)
+		FROM SESSION(TABLE a PARTITION BY v, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY v, window_start, window_end`,
+	"window top": `SELECT id, v FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '5' SECOND)
+		QUALIFY ROW_NUMBER() OVER (PARTITION BY window_start, window_end, v ORDER BY s) <= 2`,
+}
+
+// A changelog is the same on one worker, on several, and on several whose rounds are cut short by memory.
+func TestWorkersCannotBeSeen(t *testing.T) {
+	t.Parallel()
+	declarations := declareLarge(t)
+	for name, query := range keyedQueries {
+		t.Run(name, func(t *testing.T) {
+			want := newSession(t, oneWorker).run(declarations + query)
+			if len(want) == 0 {
+				t.Fatal("the query gives nothing")
+			}
+			for workers, memory := range map[int]int64{2: 4 << 20, 7: 1 << 30} {
+				s := newSession(t, func(s *settings.Settings) { s.Workers, s.MemoryLimit = workers, memory })
+				s.expectSame(want, s.run(declarations+query))
+			}
+		})
+	}
+}
