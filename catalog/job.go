@@ -34,6 +34,8 @@ type Job struct {
 	Signature Signature `json:"signature"`
 	// Operators is set only in a record of storage format 1, which has it in place of a stored plan.
 	Operators string `json:"operators,omitempty"`
+	// Overwrites says that the job has an INSERT OVERWRITE.
+	Overwrites bool `json:"overwrites,omitempty"`
 	// Sinks has each sink's position.
 	Sinks [][]byte `json:"sinks"`
 	// Advanced is set once a checkpoint has been taken after the job began to read.

@@ -72,6 +72,13 @@ func FixedOptions(options []connector.Option) (fixed []connector.Option) {
 	return fixed
 }
 
+// AccessOptions returns the other options, which say where and as whom to connect.
+func AccessOptions(options []connector.Option) []connector.Option {
+	return slices.DeleteFunc(slices.Clone(options), func(option connector.Option) bool {
+		return !mayChange(strings.ToLower(option.Key))
+	})
+}
+
 // Extras spells how a column that no record holds gets its values. It is empty for any other.
 func Extras(column schema.Column) string {
 	switch {

@@ -81,7 +81,7 @@ func (st *statement) add(c creation, object *catalog.Object, populate func(*tran
 }
 
 func (st *statement) checkFree(c creation, object *catalog.Object) error {
-	if c.old == nil || c.orReplace && isView(c.old.Kind) == isView(object.Kind) {
+	if c.old == nil || c.orReplace && isView(c.old.Kind) == isView(object.Kind) || st.replacesOnChange(c, object) {
 		return nil
 	}
 	drop := "DROP " + string(c.old.Kind) + " " + c.old.Name

@@ -9,8 +9,10 @@ import (
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/job"
 	"github.com/streamsql/streamsql/engine/internal/run"
+	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/planner"
 	"github.com/streamsql/streamsql/sql"
@@ -18,16 +20,50 @@ import (
 
 // runJob starts, resumes or skips the job that writes connector tables.
 func (st *statement) runJob(inserts []job.Insert) (err error) {
-	request := job.Request{
+	st.changed, err = st.db.jobs.Run(st.ctx, st.jobRequest(inserts))
+	return err
+}
+
+func (st *statement) jobRequest(inserts []job.Insert) job.Request {
+	return job.Request{
 		Inserts: inserts, Signature: st.jobSignature(inserts), Settings: &st.settings,
 		Turns: &st.session.turns, Notifier: st.db.notifier, Continued: st.script.Continued,
+		Table: st.names.Table,
 		NewRun: func(name string, plans []*planner.Plan) (*run.Run, error) {
 			defer st.release()
 			return st.names.newRun(name, plans...)
 		},
 	}
-	st.changed, err = st.db.jobs.Run(st.ctx, request)
-	return err
+}
+
+// explainChange says what a statement would do to a job that has a checkpoint of another query, or is
+// empty. The plans are the statement's, and must not be used afterwards.
+func (st *statement) explainChange(node ast.Statement, plans []*planner.Plan) (string, error) {
+	var nodes []*ast.Insert
+	switch node := node.(type) {
+	case *ast.Insert:
+		nodes = []*ast.Insert{node}
+	case *ast.StatementSet:
+		nodes = node.Inserts
+	}
+	var inserts []job.Insert
+	for i, one := range nodes {
+		if plans[i].Target.Kind != schema.External {
+			return "", nil
+		}
+		inserts = append(inserts, job.Insert{Plan: plans[i], Source: one.Origin(), Overwrite: one.Overwrite})
+	}
+	if inserts == nil {
+		return "", nil
+	}
+	return st.db.jobs.ExplainChange(st.jobRequest(inserts))
+}
+
+// replacesOnChange reports whether a connector table or a plain view may be declared again with another
+// definition, as in the script of a job that has been edited.
+func (st *statement) replacesOnChange(c creation, object *catalog.Object) bool {
+	materialized := c.old.Kind == ast.MaterializedViewObject || object.Kind == ast.MaterializedViewObject
+	return st.settings.OnChange == settings.Continue && c.comparable(object) && !materialized
 }
 
 // jobSignature is all that decides a job's output, apart from its input.

@@ -124,6 +124,15 @@ func (st *statement) explain(node *ast.Explain) error {
 	for _, planned := range plans {
 		text = append(text, strings.TrimRight(planner.Explain(planned.Root, actuals), "\n"))
 	}
+	if !node.Analyze {
+		change, err := st.explainChange(node.Statement, plans)
+		if err != nil {
+			return err
+		}
+		if change != "" {
+			text = append(text, change)
+		}
+	}
 	return errors.Join(err, st.showText("plan", strings.Join(text, "\n\n")))
 }
 

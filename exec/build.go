@@ -39,13 +39,13 @@ func newBuilder(ctx context.Context, config Config) *builder {
 		ctx: ctx, config: config, functions: functions,
 		sources: source.New(ctx, source.Config{
 			Settings: config.Settings, Memory: config.Memory, Host: config.Host, Functions: functions,
-			Snapshot: config.Snapshot, Reject: config.Reject,
+			Snapshot: config.Snapshot, Reject: config.Reject, History: config.History,
 		}),
 	}
 }
 
-func (b *builder) stepLoop(scope *state.Scope, roots []plan.Node, continuous bool) (*stepLoop, error) {
-	loop := &stepLoop{nodes: roots, merge: b.sources.NewMerge(scope, continuous)}
+func (b *builder) stepLoop(scope *state.Scope, roots []plan.Node, merge *source.Merge) (*stepLoop, error) {
+	loop := &stepLoop{nodes: roots, merge: merge}
 	for _, root := range roots {
 		operator, err := b.build(root, scope, loop.merge)
 		if err != nil {
@@ -56,14 +56,20 @@ func (b *builder) stepLoop(scope *state.Scope, roots []plan.Node, continuous boo
 	return loop, loop.merge.Start()
 }
 
-func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge) (flow.Operator, error) {
+// newMeter returns the meter of a node, with the Env of its operator.
+func (b *builder) newMeter(node plan.Node, scope *state.Scope) *meter {
 	m := &meter{node: node, stopwatch: &b.stopwatch, account: b.config.Memory}
 	name := cmp.Or(node.Props().StateName, strconv.Itoa(len(b.meters))) // a plan that is not stored has no names
 	m.env = flow.Env{
 		Context: b.ctx, Settings: b.config.Settings, Functions: b.functions, Snapshot: b.config.Snapshot,
-		Scope: scope.Child(name), Actuals: &m.measured, Reserve: m.reserve,
+		Scope: b.config.Scratch.scopeOf(node, scope).Child(name), Actuals: &m.measured, Reserve: m.reserve,
 	}
 	b.meters = append(b.meters, m)
+	return m
+}
+
+func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge) (flow.Operator, error) {
+	m := b.newMeter(node, scope)
 	var err error
 	if node, ok := node.(*plan.Materialize); ok {
 		m.operator, err = b.materialize(&m.env, node)
@@ -150,7 +156,7 @@ func (b *builder) scan(env *flow.Env, node *plan.Scan, merge *source.Merge) flow
 func (b *builder) materialize(env *flow.Env, node *plan.Materialize) (flow.Operator, error) {
 	outerRetirements := b.retirements
 	b.retirements = nil
-	loop, err := b.stepLoop(env.Scope, []plan.Node{node.Input}, false)
+	loop, err := b.stepLoop(env.Scope, []plan.Node{node.Input}, b.sources.NewMerge(env.Scope, false))
 	b.retirements = outerRetirements
 	if err != nil {
 		return nil, err

@@ -38,6 +38,11 @@ type Config struct {
 	Continuous bool
 	// Reject, unless nil, receives each late row that was left out and each skipped unreadable one.
 	Reject func(report.Rejected) error
+	// History has checkpoints keep what it takes to read the sources again.
+	History bool
+	// Replay, unless nil, is the part of the past to read.
+	Replay  *Replay
+	Scratch Scratch
 }
 
 // Status says what is left after a step.
@@ -70,7 +75,11 @@ func Open(ctx context.Context, config Config) (pipeline *Pipeline, err error) {
 		}
 	}()
 	defer diag.Recover(&err)
-	opening.loop, err = opening.builder.stepLoop(config.Scope, config.Roots, config.Continuous)
+	merge := opening.builder.sources.NewMerge(config.Scope, config.Continuous)
+	if config.Replay != nil {
+		merge.ReplayTo(config.Replay)
+	}
+	opening.loop, err = opening.builder.stepLoop(config.Scope, config.Roots, merge)
 	if err != nil {
 		return nil, err
 	}

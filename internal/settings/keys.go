@@ -68,7 +68,9 @@ func duration(name string, at func(*Settings) *time.Duration) key {
 const (
 	EmitKey         = "result.emit"
 	MemoryKey       = "memory.limit"
+	OnChangeKey     = "pipeline.on-change"
 	PipelineNameKey = "pipeline.name"
+	StateTTLKey     = "table.exec.state.ttl"
 	WorkersKey      = "parallelism.default"
 )
 
@@ -83,6 +85,7 @@ var keys = []key{
 	field(MemoryKey, func(s *Settings) *int64 { return &s.MemoryLimit }, parseMemory, formatMemory),
 	count(WorkersKey, func(s *Settings) *int { return &s.Workers }, 1, 1024),
 	field(PipelineNameKey, func(s *Settings) *string { return &s.PipelineName }, parseText, strings.Clone),
+	choice(OnChangeKey, func(s *Settings) *OnChange { return &s.OnChange }, "refuse", "continue"),
 	choice(EmitKey, func(s *Settings) *Emit { return &s.Emit }, "changelog", "upsert", "table"),
 	count("state.key-buckets", func(s *Settings) *int { return &s.KeyBuckets }, 1, 4096),
 	duration("state.time-bucket", func(s *Settings) *time.Duration { return &s.TimeBucket }),
@@ -91,7 +94,7 @@ var keys = []key{
 	field("table.exec.mini-batch.enabled", func(s *Settings) *bool { return &s.MiniBatch }, parseBool, strconv.FormatBool),
 	count("table.exec.mini-batch.size", func(s *Settings) *int { return &s.MiniBatchSize }, 1, 1<<30),
 	duration("table.exec.source.idle-timeout", func(s *Settings) *time.Duration { return &s.IdleTimeout }),
-	duration("table.exec.state.ttl", func(s *Settings) *time.Duration { return &s.StateTTL }),
+	duration(StateTTLKey, func(s *Settings) *time.Duration { return &s.StateTTL }),
 	field("table.local-time-zone", func(s *Settings) **time.Location { return &s.TimeZone }, parseZone, (*time.Location).String),
 	field("table.optimizer.join-reorder-enabled", func(s *Settings) *bool { return &s.JoinReorder },
 		parseBool, strconv.FormatBool),
@@ -160,7 +163,7 @@ func (s *Settings) Values() map[string]string {
 // QueryValues returns those of Values that belong to a query, and not to the process that runs it.
 func (s *Settings) QueryValues() map[string]string {
 	values := s.Values()
-	for _, name := range []string{EmitKey, MemoryKey, PipelineNameKey, WorkersKey} {
+	for _, name := range []string{EmitKey, MemoryKey, OnChangeKey, PipelineNameKey, WorkersKey} {
 		delete(values, name)
 	}
 	return values

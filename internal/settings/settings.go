@@ -26,6 +26,15 @@ const (
 	Allow
 )
 
+// OnChange says what becomes of a job whose query has changed since its checkpoint.
+type OnChange uint8
+
+// The values of 'pipeline.on-change'.
+const (
+	Refuse OnChange = iota
+	Continue
+)
+
 // Emit is how a streaming result is shown.
 type Emit uint8
 
@@ -44,6 +53,7 @@ type Settings struct {
 	MemoryLimit        int64
 	TimeZone           *time.Location
 	PipelineName       string
+	OnChange           OnChange
 	CheckpointInterval time.Duration
 	KeyBuckets         int
 	TimeBucket         time.Duration // zero: chosen from the join's interval

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/change"
 	"github.com/streamsql/streamsql/engine/internal/notify"
 	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/exec"
@@ -46,6 +47,8 @@ type job struct {
 	rowsBefore int64
 	// unsavedPlan is the encoded plan, until a commit has taken it.
 	unsavedPlan []byte
+	// change is nil unless the checkpoint belongs to another query.
+	change *change.Change
 }
 
 // execute runs the job until it ends, or until stop does.
@@ -59,7 +62,7 @@ func (j *job) execute(stop context.Context) (err error) {
 	defer context.AfterFunc(stop, func() { time.AfterFunc(grace, abort) })()
 
 	defer func() { err = errors.Join(err, j.close(ctx)) }()
-	if err := j.open(ctx); err != nil {
+	if err := j.open(ctx, stop); err != nil {
 		return err
 	}
 	if j.record.Stage == catalog.Unfinished {
@@ -88,25 +91,22 @@ func (j *job) warnOfCut() {
 }
 
 // open opens the sources before the sinks, so that a missing input leaves no output behind.
-func (j *job) open(ctx context.Context) (err error) {
+func (j *job) open(ctx, stop context.Context) error {
 	j.rowsBefore = j.record.RowsWritten
 	if j.record.Stage == catalog.Unfinished {
-		if j.host.Durable {
-			if j.scope, err = j.host.Store.Scope(j.record.ScopeName()); err != nil {
-				return j.resumeFault(err)
-			}
+		if err := j.openPipeline(ctx, stop); err != nil {
+			return err
 		}
-		j.run.Scope = j.scope
-		if err := j.run.Open(ctx); err != nil {
-			return j.resumeFault(err)
-		}
+	}
+	if j.change != nil {
+		j.run.SetCheckpointed(j.record.Checkpointed)
+		return nil // the change has opened the sinks
 	}
 	if err := j.sinks.open(ctx, j.inserts, j.run.ConnectorHost(), j.record.Sinks, !j.host.Durable); err != nil {
 		return j.resumeFault(err)
 	}
 	if j.record.Sinks != nil {
-		j.notifier.Noticef("job %s resumes from its checkpoint of %s",
-			j.record.Name, j.record.Checkpointed.Format(time.DateTime+" MST"))
+		j.notifier.Noticef("job %s resumes from its checkpoint of %s", j.record.Name, j.checkpointTime())
 		j.run.SetCheckpointed(j.record.Checkpointed)
 		return nil
 	}
@@ -115,6 +115,27 @@ func (j *job) open(ctx context.Context) (err error) {
 	}
 	return j.save()
 }
+
+func (j *job) openPipeline(ctx, stop context.Context) (err error) {
+	if j.host.Durable {
+		j.scope, err = j.host.Store.Scope(j.record.ScopeName())
+		if err != nil {
+			return j.resumeFault(err)
+		}
+	}
+	if j.change != nil {
+		if err := j.applyChange(ctx, stop); err != nil {
+			return err
+		}
+	}
+	j.run.Scope = j.scope
+	if err := j.run.Open(ctx); err != nil {
+		return j.resumeFault(err)
+	}
+	return nil
+}
+
+func (j *job) checkpointTime() string { return j.record.Checkpointed.Format(time.DateTime + " MST") }
 
 func (j *job) resumeFault(err error) error {
 	if j.record.Sinks == nil {
@@ -174,9 +195,9 @@ func (j *job) checkpoint(ctx context.Context) error {
 		return err
 	}
 	j.record.Advanced = true
-	change, err := j.saving(j.scope)
+	saving, err := j.saving(j.scope)
 	if err == nil {
-		j.pending = j.host.Store.Checkpoint(change)
+		j.pending = j.host.Store.Checkpoint(saving)
 	}
 	return err
 }
@@ -238,12 +259,12 @@ func (j *job) saving(scopes ...*state.Scope) (state.Change, error) {
 	return j.record.Saving(encoded, scopes...)
 }
 
-func (j *job) save() error {
-	change, err := j.saving()
+func (j *job) save(scopes ...*state.Scope) error {
+	saving, err := j.saving(scopes...)
 	if err != nil {
 		return err
 	}
-	return j.host.Store.Commit(change)
+	return j.host.Store.Commit(saving)
 }
 
 // close leaves no trace of a job that failed before it had anything to resume from, so that its query

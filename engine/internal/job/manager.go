@@ -13,6 +13,7 @@ import (
 	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner"
 )
@@ -55,6 +56,8 @@ type Request struct {
 	Notifier *notify.Notifier
 	// Continued says that other statements wait for this one to end.
 	Continued bool
+	// Table finds a table in the catalog, or gives nil. It is not called after NewRun.
+	Table func(name string) (*schema.Table, error)
 	// NewRun returns a run of some plans that has not been opened. Nothing is planned after it is called.
 	NewRun func(name string, plans []*planner.Plan) (*run.Run, error)
 }
@@ -72,7 +75,10 @@ func (m *Manager) Run(ctx context.Context, request Request) (written int64, err 
 		return 0, diag.Errorf(pos, "job %s is already running", j.record.Name)
 	}
 	defer m.release(&j.record)
-	defer func() { turn.finished.Store(err == nil) }()
+	defer func() {
+		turn.finished.Store(err == nil)
+		turn.stopped.Store(err != nil)
+	}()
 
 	if err := j.choosePlan(request); err != nil {
 		return 0, err

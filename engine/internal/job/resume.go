@@ -7,9 +7,15 @@ import (
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/stored"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/settings"
 )
 
-const startOver = "DROP JOB %s to start it from the beginning; what it has written stays"
+// The ways forward that a refusal offers.
+const (
+	startOver   = "DROP JOB %s to start it from the beginning; what it has written stays"
+	setContinue = "SET '" + settings.OnChangeKey + "' = 'continue'"
+	waysOut     = "undo the change to resume it, or SET 'pipeline.name' to run this as another job, or " + startOver
+)
 
 // choosePlan takes up the job's record if it has one, and gives the inserts the plans that they run.
 func (j *job) choosePlan(request Request) (err error) {
@@ -20,17 +26,25 @@ func (j *job) choosePlan(request Request) (err error) {
 			return err
 		}
 	}
+	changed := false
 	if saved != nil {
-		if difference := saved.Signature.Difference(request.Signature); difference != "" {
+		difference := saved.Signature.Difference(request.Signature)
+		changed = difference != ""
+		if changed && (request.Settings.OnChange == settings.Refuse || saved.Stage != catalog.Unfinished) {
 			return refuseChange(request, saved, difference)
 		}
-		j.record = *saved
+		if !changed || saved.Advanced { // a job that has read nothing starts anew
+			j.record = *saved
+		}
 	}
 	var chosen *stored.Plan
-	if j.record.Advanced && j.record.Stage == catalog.Unfinished {
-		chosen, err = j.loadPlan(request)
-	} else {
+	switch {
+	case !j.record.Advanced || j.record.Stage != catalog.Unfinished:
 		chosen, err = j.newPlan(request)
+	case changed:
+		chosen, err = j.planChange(request)
+	default:
+		chosen, err = j.loadPlan(request)
 	}
 	if err != nil {
 		return err
@@ -43,6 +57,10 @@ func (j *job) choosePlan(request Request) (err error) {
 		}
 		j.inserts[i].Plan = runnable
 	}
+	if j.change != nil {
+		j.inserts[0].Reads = slices.Concat(j.inserts[0].Reads, j.change.OldReads())
+	}
+	j.record.Overwrites = overwrites(j.inserts)
 	return nil
 }
 
@@ -102,8 +120,15 @@ func cannotResume(request Request, name string, cause error) error {
 }
 
 func refuseChange(request Request, saved *catalog.Job, difference string) error {
-	pos := request.Inserts[0].Source.Pos
-	return diag.Errorf(pos, "job %s was started with another query:%s", saved.Name, difference).
-		WithHint("undo the change to resume it, or SET 'pipeline.name' to run this as another job, or "+startOver,
-			saved.Name)
+	refusal := diag.WrongObjectState.Errorf(request.Inserts[0].Source.Pos,
+		"job %s was started with another query:%s", saved.Name, difference)
+	switch {
+	case saved.Stage != catalog.Unfinished:
+		return refusal.WithHint("it has finished, so there is no checkpoint to go on from; "+
+			"SET 'pipeline.name' to run this as another job, or "+startOver, saved.Name)
+	case request.Settings.OnChange == settings.Refuse && !slices.Equal(saved.Signature, request.Signature):
+		return refusal.WithHint(setContinue+" to go on with the new query, or "+waysOut, saved.Name)
+	default:
+		return refusal.WithHint(waysOut, saved.Name)
+	}
 }

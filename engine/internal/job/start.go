@@ -51,17 +51,26 @@ func neverEnds(root plan.Node) *schema.Table {
 
 // name names a job by 'pipeline.name', or else by its sinks, and by its turn among those so named.
 func (j *job) name(request Request) *turn {
+	stem, named := stemOf(request)
+	taken, number := request.Turns.take(stem, request, named)
+	j.record.Name = numbered(stem, named, number)
+	return taken
+}
+
+// stemOf returns a job's name without its number, and whether the user gave it.
+func stemOf(request Request) (stem string, named bool) {
 	var sinks []string
-	for _, one := range j.inserts {
+	for _, one := range request.Inserts {
 		if !slices.Contains(sinks, one.Target.Name) {
 			sinks = append(sinks, one.Target.Name)
 		}
 	}
-	named := request.Settings.PipelineName != ""
-	j.record.Name = cmp.Or(request.Settings.PipelineName, strings.Join(sinks, "_"))
-	taken, number := request.Turns.take(j.record.Name, j.record.Signature, named)
-	if !named || number > 1 {
-		j.record.Name += "_" + strconv.Itoa(number)
+	return cmp.Or(request.Settings.PipelineName, strings.Join(sinks, "_")), request.Settings.PipelineName != ""
+}
+
+func numbered(stem string, named bool, number int) string {
+	if named && number == 1 {
+		return stem
 	}
-	return taken
+	return stem + "_" + strconv.Itoa(number)
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/internal/settings"
 )
 
 // Turns numbers the jobs of a session that would have the same name, so that a script gives each the
@@ -18,26 +19,49 @@ type Turns struct {
 
 type turn struct {
 	signature catalog.Signature
-	finished  atomic.Bool
+	// Once the job's statement has returned, one of these is set.
+	finished, stopped atomic.Bool
 }
 
-// take returns a job's turn and its number, from 1. A job that was stopped gets its turn back when it is
-// given again, in order to resume; one that the user named gets it back even if it has finished.
-func (t *Turns) take(name string, signature catalog.Signature, named bool) (*turn, int) {
+// take returns a job's turn and its number, from 1.
+func (t *Turns) take(name string, request Request, named bool) (*turn, int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byName == nil {
 		t.byName = map[string][]*turn{}
 	}
 	name = strings.ToLower(name)
-	for i, earlier := range t.byName[name] {
-		if slices.Equal(earlier.signature, signature) && (named || !earlier.finished.Load()) {
-			return earlier, i + 1
+	at := findTurn(t.byName[name], request, named)
+	if at == len(t.byName[name]) {
+		t.byName[name] = append(t.byName[name], &turn{})
+	}
+	taken := t.byName[name][at]
+	taken.signature = request.Signature
+	taken.stopped.Store(false)
+	return taken, at + 1
+}
+
+// peek returns the number that take would.
+func (t *Turns) peek(name string, request Request, named bool) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return findTurn(t.byName[strings.ToLower(name)], request, named) + 1
+}
+
+// findTurn returns the index of a request's turn, which is after the last for a new job. A job that was
+// stopped gets its turn back when it is given again, in order to resume; one that the user named gets it
+// back even if it has finished. If changes are allowed, the last turn is also taken back by another query.
+func findTurn(turns []*turn, request Request, named bool) int {
+	for i, earlier := range turns {
+		if slices.Equal(earlier.signature, request.Signature) && (named || !earlier.finished.Load()) {
+			return i
 		}
 	}
-	next := &turn{signature: signature}
-	t.byName[name] = append(t.byName[name], next)
-	return next, len(t.byName[name])
+	last := len(turns) - 1
+	if last >= 0 && request.Settings.OnChange == settings.Continue && turns[last].stopped.Load() {
+		return last
+	}
+	return len(turns)
 }
 
 // Restart makes the next job of that name the first.

@@ -39,8 +39,11 @@ type Run struct {
 	// Pipeline is set between Open and Close.
 	Pipeline  *exec.Pipeline
 	ownsScope bool
-	started   time.Time
-	warnings  notify.Throttle
+	// replay is nil unless the run reads the past of another, whose snapshots it borrows.
+	replay   *exec.Replay
+	scratch  exec.Scratch
+	started  time.Time
+	warnings notify.Throttle
 	// warned has the count of rows that each topic's last warning gave.
 	warned       map[string]int64
 	rowsOut      atomic.Int64
@@ -63,8 +66,9 @@ func (r *Run) Open(ctx context.Context) (err error) {
 		Roots: r.Roots, Settings: r.Settings, Scope: r.Scope, Memory: r.Host.Memory,
 		Host: r.ConnectorHost(), Continuous: r.Continuous,
 		Snapshot: func(table *schema.Table) *tables.Snapshot { return r.Snapshots[table] },
+		History:  r.replay != nil || !r.ownsScope && !r.Continuous, Replay: r.replay, Scratch: r.scratch,
 	}
-	if r.Host.rejects.out != nil {
+	if r.Host.rejects.out != nil && r.replay == nil {
 		config.Reject = r.Host.rejects.add
 	}
 	r.started = time.Now()
@@ -132,6 +136,9 @@ func (r *Run) Complete(ctx context.Context, emit vector.Emit) (err error) {
 
 // warnOfRejects tells of late and unreadable rows that no warning has counted yet.
 func (r *Run) warnOfRejects(last bool) {
+	if r.replay != nil {
+		return
+	}
 	warn := func(topic string, count int64, text func() string) {
 		if count > r.warned[topic] && (last || r.warnings.Allows(topic, time.Now())) {
 			r.warned[topic] = count
@@ -166,7 +173,9 @@ func (r *Run) Close() (err error) {
 		err = errors.Join(r.Pipeline.Close(), r.Host.rejects.flush())
 		r.Pipeline = nil
 	}
-	r.DropSnapshots()
+	if r.replay == nil {
+		r.DropSnapshots()
+	}
 	if r.ownsScope {
 		r.ownsScope = false
 		err = errors.Join(err, r.Scope.Close())

@@ -85,25 +85,33 @@ func (n *netting) add(batch *vector.Batch) error {
 			}
 			*n.runEnd = 2*(at.Change()/n.runLength+1)*n.runLength - 1
 		}
-		n.entry = vector.AppendKey(n.entry[:0], keys, row)
-		keyLength := len(n.entry)
-		n.entry = vector.AppendRow(n.entry, batch.Columns, row)
-		value, found, err := n.pending.Get(n.entry)
-		if err != nil {
+		if err := n.count(batch, keys, row, 1); err != nil {
 			return err
-		}
-		count := sign(batch.Kind(row))
-		if found {
-			count += decodeNet(n.entry, value).count
-		}
-		if count == 0 {
-			n.pending.Delete(n.entry)
-		} else {
-			n.value = binary.AppendUvarint(binary.AppendVarint(n.value[:0], count), uint64(keyLength))
-			n.pending.Put(n.entry, n.value)
 		}
 	}
 	return n.pending.Trim()
+}
+
+// count adds a change, times a weight, to what is pending.
+func (n *netting) count(batch *vector.Batch, keys []*vector.Vector, row int, weight int64) error {
+	n.entry = vector.AppendKey(n.entry[:0], keys, row)
+	keyLength := len(n.entry)
+	n.entry = vector.AppendRow(n.entry, batch.Columns, row)
+	value, found, err := n.pending.Get(n.entry)
+	if err != nil {
+		return err
+	}
+	count := weight * sign(batch.Kind(row))
+	if found {
+		count += decodeNet(n.entry, value).count
+	}
+	if count == 0 {
+		n.pending.Delete(n.entry)
+	} else {
+		n.value = binary.AppendUvarint(binary.AppendVarint(n.value[:0], count), uint64(keyLength))
+		n.pending.Put(n.entry, n.value)
+	}
+	return nil
 }
 
 // net is a pending entry.

@@ -21,7 +21,8 @@ type boundedTable struct {
 	scans int
 	kept  *state.Spool
 	// saved, unless nil, is where to record how far each file has been read.
-	saved *savedTable
+	saved  *savedTable
+	digest uint64
 }
 
 // Scan returns the operator of a bounded scan. Call it before OpenBounded.
@@ -88,7 +89,7 @@ func (b *boundedTable) read(emit vector.Emit) error {
 	if b.saved != nil {
 		b.saved.Whole = true
 	}
-	return nil
+	return b.recordDigest()
 }
 
 func (b *boundedTable) readShard(name string, input input, emit vector.Emit) error {
@@ -120,6 +121,7 @@ func (b *boundedTable) readShard(name string, input input, emit vector.Emit) err
 			}
 		}
 		b.counts.Rows += int64(next.Rows.Len)
+		b.addToDigest(next.Rows)
 		b.publish()
 		if err := emit(next.Rows); err != nil {
 			return err

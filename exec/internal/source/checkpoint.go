@@ -18,6 +18,7 @@ type savedMerge struct {
 	Next     vector.Position `json:"next"`
 	Finished bool            `json:"finished"`
 	Streams  []savedStream   `json:"streams"`
+	Digests  tableDigests    `json:"digests,omitempty"`
 }
 
 type savedStream struct {
@@ -48,28 +49,33 @@ type savedPartition struct {
 	IdleWatermark int64       `json:"idle_watermark"`
 	Ended         bool        `json:"ended"`
 	Mover         recordPlace `json:"mover,omitzero"`
+	History       history     `json:"history,omitzero"`
 }
 
 func (m *Merge) save() error {
-	saved := savedMerge{Next: m.next, Finished: m.finished}
+	saved := savedMerge{Next: m.next, Finished: m.finished, Digests: m.sources.digests}
 	for _, s := range m.streams {
-		partitions := make(map[string]savedPartition, len(s.partitions))
-		maps.Copy(partitions, s.unclaimed)
-		for _, p := range s.partitions {
-			partitions[p.name] = savedPartition{
-				Offset: p.resumeOffset(), Greatest: p.greatest, IdleWatermark: p.idleWatermark, Ended: p.ended,
-				Mover: p.moverPlace(),
-			}
-		}
-		saved.Streams = append(saved.Streams, savedStream{
-			Watermark: s.watermark.End(), Shown: s.counts.Watermark, Partitions: partitions,
-			Rows: s.counts.Rows, Late: s.counts.Late, Unreadable: s.counts.Unreadable, Jumps: s.counts.Jumps,
-			NeededDelay: s.counts.NeededDelay, MovedBy: s.counts.MovedBy,
-		})
+		saved.Streams = append(saved.Streams, s.saved())
 	}
 	encoded, err := json.Marshal(saved)
 	m.scope.SetValue(savedMergeName, encoded)
 	return err
+}
+
+func (s *stream) saved() savedStream {
+	partitions := make(map[string]savedPartition, len(s.partitions))
+	maps.Copy(partitions, s.unclaimed)
+	for _, p := range s.partitions {
+		partitions[p.name] = savedPartition{
+			Offset: p.resumeOffset(), Greatest: p.greatest, IdleWatermark: p.idleWatermark, Ended: p.ended,
+			Mover: p.moverPlace(), History: p.savedHistory(),
+		}
+	}
+	return savedStream{
+		Watermark: s.watermark.End(), Shown: s.counts.Watermark, Partitions: partitions,
+		Rows: s.counts.Rows, Late: s.counts.Late, Unreadable: s.counts.Unreadable, Jumps: s.counts.Jumps,
+		NeededDelay: s.counts.NeededDelay, MovedBy: s.counts.MovedBy,
+	}
 }
 
 func (m *Merge) restore() error {
@@ -85,6 +91,7 @@ func (m *Merge) restore() error {
 		return fmt.Errorf("the checkpoint has %d sources and the query has %d", len(saved.Streams), len(m.streams))
 	}
 	m.next, m.finished = saved.Next, saved.Finished
+	maps.Copy(m.sources.digests, saved.Digests)
 	for i, s := range m.streams {
 		from := saved.Streams[i]
 		s.watermark.Start, s.unclaimed, s.resumed = from.Watermark, from.Partitions, from.hasOffsets()
@@ -108,6 +115,7 @@ func (s *stream) claim(p *partition) error {
 		return nil // a new pipe, which starts at its own beginning
 	}
 	p.offset, p.ended, p.mover = saved.Offset, saved.Ended, saved.Mover
+	p.adoptHistory(saved, s.traits.Files && p.file == nil && p.index == 0 && len(s.unclaimed) == 0)
 	if p.ended {
 		// The end moved the watermark past every time, so rows added after it could not be joined rightly.
 		return checkUnchanged(p.shard, p.offset, true)
@@ -120,12 +128,14 @@ func (s *stream) claim(p *partition) error {
 func (s *stream) checkAllClaimed() error {
 	for _, name := range slices.Sorted(maps.Keys(s.unclaimed)) {
 		if !s.unclaimed[name].Ended {
-			return fmt.Errorf("%s, which the job had not read to its end, is gone; put it back, or DROP JOB to start again", name)
+			return fmt.Errorf("%s, which the job had not read to its end, is gone; "+
+				"put it back, or DROP JOB to start again", name)
 		}
 	}
 	for _, p := range s.partitions {
 		if !p.ended && s.watermark.Start == flow.AfterTime {
-			return fmt.Errorf("%s was added after the job read %s to its end; remove it, or DROP JOB to start again", p.name, s.table.Name)
+			return fmt.Errorf("%s was added after the job read %s to its end; remove it, or DROP JOB to start again",
+				p.name, s.table.Name)
 		}
 	}
 	return nil

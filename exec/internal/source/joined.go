@@ -35,6 +35,9 @@ func (m *Merge) GuardJoinedFiles() error {
 	tables := slices.DeleteFunc(slices.Clone(m.sources.bounded), func(b *boundedTable) bool {
 		return !b.traits.Files || b.traits.Volatile
 	})
+	if m.replay != nil {
+		return m.guardReplayedFiles(tables)
+	}
 	if len(tables) == 0 || len(m.streams) == 0 || m.finished {
 		return nil
 	}

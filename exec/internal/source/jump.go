@@ -79,6 +79,9 @@ func (m *Merge) rejectJump(p *partition) error {
 	if err := m.skipUnreadable(p); err != nil {
 		return err
 	}
+	if p.isAtStop() {
+		return nil
+	}
 	s := p.stream
 	s.counts.Jumps++
 	m.reject(report.Rejected{
@@ -87,5 +90,6 @@ func (m *Merge) rejectJump(p *partition) error {
 			spellTime(p.head.times.Ints[p.row]), settings.FormatDuration(s.traits.MaxJump)),
 	})
 	p.row++
+	p.countRows(1)
 	return nil
 }

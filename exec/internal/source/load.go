@@ -16,6 +16,9 @@ const chunkOverhead = 4 << 10
 
 // load moves a partition that has no row at hand on to whatever comes next.
 func (m *Merge) load(p *partition, wait time.Duration) error {
+	if p.stop != nil {
+		return m.loadPast(p, wait)
+	}
 	if p.input == nil {
 		p.input = p.open(p.offset)
 	}
@@ -121,12 +124,13 @@ func (m *Merge) prepare(p *partition) error {
 
 // skipUnreadable counts the unreadable records before a partition's next row, or fails at the first.
 func (m *Merge) skipUnreadable(p *partition) error {
-	for ; len(p.unreadable) > 0 && p.unreadable[0].Before <= p.row; p.unreadable = p.unreadable[1:] {
+	for ; len(p.unreadable) > 0 && p.unreadable[0].Before <= p.row && !p.isAtStop(); p.unreadable = p.unreadable[1:] {
 		rejected, err := p.stream.skip(p.name, p.unreadable[0])
 		if err != nil {
 			return err
 		}
 		m.reject(rejected)
+		p.countUnreadable(rejected.Record)
 	}
 	return nil
 }

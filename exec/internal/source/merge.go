@@ -56,6 +56,8 @@ type Merge struct {
 	started time.Time
 
 	transactions transactions
+	// replay is nil unless the merge reads a job's past again.
+	replay *replaying
 
 	current stepInput
 }
@@ -117,24 +119,31 @@ func (m *Merge) Scan(node *plan.Scan) (scan flow.Operator, retire func()) {
 
 // Start opens the streams, at the checkpoint if the scope has one.
 func (m *Merge) Start() error {
+	if m.replay != nil {
+		return m.startReplay()
+	}
 	if err := m.restore(); err != nil || m.finished {
 		return err
 	}
 	m.scope.OnCheckpoint(m.save)
 	for _, s := range m.streams {
-		s.scope, s.live = m.scope, s.isLive(m.continuous)
-		shards, err := s.open(m.continuous)
-		if err != nil {
-			return err
-		}
-		if err := m.admit(s, shards); err != nil {
-			return err
-		}
-		if err := s.begin(); err != nil {
+		if err := m.startStream(s); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (m *Merge) startStream(s *stream) error {
+	s.scope, s.live = m.scope, s.isLive(m.continuous)
+	shards, err := s.open(m.continuous)
+	if err != nil {
+		return err
+	}
+	if err := m.admit(s, shards); err != nil {
+		return err
+	}
+	return s.begin()
 }
 
 func (m *Merge) admit(s *stream, shards []shard) error {
@@ -191,7 +200,7 @@ func (m *Merge) Next() (*flow.Step, error) {
 		s.assemble()
 	}
 	m.sources.held.Set(m.current.bytes)
-	m.finished, m.wasQuiet = step.Last, step.Quiet
+	m.finished, m.wasQuiet = step.Last || m.replay != nil && m.replay.over, step.Quiet
 	return step, m.sources.ctx.Err()
 }
 
@@ -230,6 +239,12 @@ func (m *Merge) gather(step *flow.Step) error {
 			return nil //nolint:nilerr // the step keeps its failure, so that the rows before it still go out
 		}
 	}
+	if m.replay != nil {
+		if !needed || m.isAtCheckpoint() {
+			m.finishReplay()
+		}
+		return nil
+	}
 	m.commitPushed()
 	step.Quiet = m.due.Len() == 0
 	step.Last = !needed || step.Quiet && len(m.quiet) == 0 && !slices.ContainsFunc(m.streams, (*stream).discovering)
@@ -255,6 +270,9 @@ func (m *Merge) fill() error {
 		return err
 	}
 	for m.due.Len() > 0 && m.current.rows < m.current.maxRows && m.current.bytes < m.current.maxBytes {
+		if m.isAtCheckpoint() {
+			return nil
+		}
 		p := m.due.Top()
 		var err error
 		if p.hasRow() {
@@ -266,8 +284,8 @@ func (m *Merge) fill() error {
 		case errors.Is(err, errPending):
 			return nil
 		case err != nil:
-			return err
-		case p.ended:
+			return p.blame(err)
+		case p.ended || p.stopped:
 			m.due.Pop()
 		case p.isQuiet:
 			m.due.Pop()

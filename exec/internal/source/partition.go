@@ -44,6 +44,17 @@ type partition struct {
 	caughtUp   time.Time
 	silentFrom int64
 
+	history history
+	// thinnedMarks is how many marks the history had after it was last thinned.
+	thinnedMarks int
+	// beforeHead has the history's greatest time and count of records as they were when the head was set.
+	beforeHead mark
+	// lastIsRow says that the history's latest record is the head's last row taken, and not its Last.
+	lastIsRow bool
+	// stop is where a replay of the partition ends, or nil. stopped is set once it has.
+	stop    *savedPartition
+	stopped bool
+
 	urgency urgency
 	ended   bool
 	// loading is set until a partition that was there at the start has ended or caught up.
@@ -84,7 +95,9 @@ func (p *partition) updateUrgency() {
 	}
 }
 
-func (p *partition) hasRow() bool { return p.head != nil && p.row < p.head.Rows.Len && !p.undecided }
+func (p *partition) hasRow() bool {
+	return p.head != nil && p.row < p.head.Rows.Len && !p.undecided && !p.isAtStop()
+}
 
 // watermark returns the partition's own, whether or not it has ended.
 func (p *partition) watermark() int64 {
@@ -120,12 +133,15 @@ func (p *partition) nextChunk(wait time.Duration) (*chunk, error) {
 func (p *partition) setHead(next *chunk) {
 	p.dropHead()
 	p.head, p.row, p.unreadable, p.commits = next, 0, next.Unreadable, next.Commits
+	p.beforeHead = mark{Greatest: p.greatest, Records: p.history.Records}
 	const positionAndWatermarkBytes = 16
 	p.rowBytes = next.Rows.Size()/int64(max(next.Rows.Len, 1)) + positionAndWatermarkBytes
 }
 
 func (p *partition) dropHead() {
 	p.mover, p.moverRow = p.moverPlace(), noRow
+	p.findLast()
+	p.markHead()
 	switch {
 	case p.headIsLate:
 		p.stream.retained = append(p.stream.retained, p.head.Origin)

@@ -24,6 +24,8 @@ type Config struct {
 	Functions expr.Env
 	Snapshot  func(*schema.Table) *tables.Snapshot
 	Reject    func(report.Rejected) error
+	// History has checkpoints keep what a Replay needs.
+	History bool
 }
 
 // Sources is all the reading that one query does.
@@ -39,6 +41,7 @@ type Sources struct {
 	// held is the rows of the step under way.
 	held    *memory.Reservation
 	bounded []*boundedTable
+	digests tableDigests
 
 	mu       sync.Mutex // guards readings, and each one's published counts and opened source
 	readings []*reading
@@ -52,6 +55,7 @@ func New(ctx context.Context, config Config) *Sources {
 		decoders:   newDecoders(config.Settings.Workers),
 		wake:       make(chan struct{}, 1),
 		openInputs: map[*readAhead]struct{}{},
+		digests:    tableDigests{},
 		held:       config.Memory.Reserve(),
 	}
 }

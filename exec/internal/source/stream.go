@@ -36,6 +36,8 @@ type stream struct {
 	discoveries chan discovery
 
 	watermark flow.Watermark
+	// ceiling is the watermark at which a replay stops, and otherwise AfterTime.
+	ceiling int64
 	// lowest finds the least watermark of the partitions that have not ended and are not idle. Watermarks
 	// only rise, so an entry is a lower bound, and is brought up to date when it reaches the top.
 	lowest *heap.Heap[*watermarkBound]
@@ -72,8 +74,8 @@ func newStream(r *reading, rank, number int) *stream {
 	s := &stream{
 		reading: r, rank: rank, number: number, appendOnly: r.table.AppendOnly(), needed: map[*plan.Scan]struct{}{},
 		watermark: flow.Watermark{Start: flow.BeforeTime}, movedAt: time.Now(), readAt: time.Now(),
-		followed: map[connector.FollowedFile]*partition{},
-		lowest:   heap.New(func(a, b *watermarkBound) bool { return a.atLeast < b.atLeast }),
+		followed: map[connector.FollowedFile]*partition{}, ceiling: flow.AfterTime,
+		lowest: heap.New(func(a, b *watermarkBound) bool { return a.atLeast < b.atLeast }),
 	}
 	if s.timed() {
 		s.delay = r.table.Watermark.Delay.Microseconds()
@@ -101,12 +103,18 @@ func (s *stream) isLive(continuous bool) bool {
 	return s.traits.Endless || s.traits.RateLimited && !s.timed() && !s.isLookedUp()
 }
 
-func (s *stream) addPartition(shard shard) (*partition, error) {
+func (s *stream) newPartition(shard shard) *partition {
 	p := &partition{
 		shard: shard, stream: s, index: len(s.partitions), moverRow: noRow, offset: shard.beginning,
 		key: flow.BeforeTime, greatest: flow.BeforeTime, idleWatermark: flow.BeforeTime,
+		history: history{Marks: []mark{{Offset: shard.beginning, Greatest: flow.BeforeTime}}},
 	}
 	s.partitions = append(s.partitions, p)
+	return p
+}
+
+func (s *stream) addPartition(shard shard) (*partition, error) {
+	p := s.newPartition(shard)
 	if err := s.claim(p); err != nil {
 		return nil, err
 	}
@@ -176,7 +184,7 @@ func (s *stream) raise(p *partition, at vector.Position) {
 	if p != s.leader {
 		s.updateLeader(p)
 	}
-	s.watermark.Raise(at, s.leastWatermark())
+	s.watermark.Raise(at, min(s.leastWatermark(), s.ceiling))
 }
 
 func (s *stream) updateLeader(p *partition) {

@@ -10,7 +10,7 @@ func (m *Merge) takeRun(p *partition) error {
 	if err := m.skipUnreadable(p); err != nil {
 		return err
 	}
-	from, end := p.row, min(p.head.Rows.Len, p.row+m.current.maxRows-m.current.rows)
+	from, end := p.row, min(p.head.Rows.Len, p.row+p.rowsToStop(m.current.maxRows-m.current.rows))
 	if len(p.unreadable) > 0 {
 		end = min(end, p.unreadable[0].Before)
 	}
@@ -33,6 +33,7 @@ func (m *Merge) takeRun(p *partition) error {
 		m.takeInserts(p, end, lastTime)
 	}
 	p.stream.addRun(p.head, from, p.row)
+	p.countRows(p.row - from)
 	m.current.rows += p.row - from
 	m.current.bytes += int64(p.row-from) * p.rowBytes
 	return m.prepare(p)
