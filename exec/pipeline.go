@@ -67,6 +67,9 @@ type Pipeline struct {
 // Open builds a pipeline. Cancelling ctx fails the step under way, after which the scope must not
 // be checkpointed; to stop a job cleanly, stop calling Step instead.
 func Open(ctx context.Context, config Config) (pipeline *Pipeline, err error) {
+	if err := checkFootprint(config.Roots, config.Memory.Limit()); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	opening := &Pipeline{builder: newBuilder(ctx, config), cancel: cancel}
 	defer func() {

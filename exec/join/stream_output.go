@@ -69,7 +69,8 @@ func (o *streamOutput) add(kind vector.Kind, at vector.Position, side plan.Side,
 	b.pairs.add(side, own, partner)
 	b.kinds, b.positions = append(b.kinds, kind), append(b.positions, at)
 	if b.pairs.full() {
-		o.submit(o.env.Settings.Workers > 1)
+		// A batch of very wide rows is built here, so that there is only one at a time.
+		o.submit(o.env.Settings.Workers > 1 && b.pairs.bytes < 2*vector.BatchBytes)
 	}
 }
 

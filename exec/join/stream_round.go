@@ -91,6 +91,8 @@ func (r *streamRound) receive(left, right *vector.Batch) (full bool) {
 			r.last = max(r.last, batch.Positions[batch.Len-1])
 		}
 	}
+	// The joins of a chain gather their rounds at the same time, so each must see what the others have.
+	r.memory.Set(max(r.bytes, r.memory.Held()))
 	return r.bytes >= r.room()/2 || r.rows >= roundRows && !r.spilled()
 }
 
@@ -181,6 +183,10 @@ func (r *streamRound) end(floors [2]int64, recalled int64) error {
 		*s = roundSide{
 			s.batches[:0], s.positions[:0], s.kinds[:0], s.refs[:0], s.keys[:0], s.kept[:0], s.heads[:0], s.chosen[:0],
 		}
+	}
+	if int64(cap(r.sides[0].refs)+cap(r.sides[1].refs))*arrivalBytes > r.room() {
+		// The lists are from a time when there was more room.
+		r.arrivals, *r.sides[0], *r.sides[1] = nil, roundSide{}, roundSide{}
 	}
 	for side, log := range r.logs {
 		if err := log.EndRound(floors[side]); err != nil {

@@ -30,6 +30,7 @@ func (c *cursor) advance(keys ordering) (ok bool, err error) {
 	if c.batch == nil || c.row == c.batch.Len {
 		if c.nextBatch == c.run.End() {
 			c.run.Close()
+			c.batch, c.columns, c.key = nil, nil, nil
 			return false, nil
 		}
 		c.batch, err = c.run.Batch(c.nextBatch)

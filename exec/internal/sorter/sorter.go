@@ -38,6 +38,8 @@ type sorter struct {
 	runBytes     int64
 	workers      *parallel.Ordered[*vector.Batch]
 	runs         []*state.Spool
+	// largestBatch is the size of the largest batch in any run.
+	largestBatch int64
 	// cutoff, once known, is a key at or below which keep rows have been seen, so later rows must be below it.
 	cutoff []byte
 }
@@ -69,7 +71,7 @@ func (s *sorter) add(batch *vector.Batch) error {
 	}
 	s.pending = append(s.pending, batch)
 	s.pendingRows, s.pendingBytes = s.pendingRows+batch.Len, s.pendingBytes+batch.Size()
-	s.held.Set(max(s.held.Held(), s.pendingBytes*inFlight))
+	s.held.Set(max(s.held.Held(), min(s.pendingBytes, s.runBytes)*inFlight))
 	if s.pendingRows < maxRunRows && s.pendingBytes < s.runBytes {
 		return nil
 	}
@@ -93,13 +95,23 @@ func (s *sorter) belowCutoff(batch *vector.Batch) *vector.Batch {
 }
 
 func (s *sorter) startRun() error {
-	batches := s.pending
+	batches, oversized := s.pending, s.pendingBytes > s.runBytes+vector.BatchBytes
 	s.pending, s.pendingRows, s.pendingBytes = nil, 0, 0
+	if oversized {
+		// Very wide rows take the room of all the workers, so their run is sorted alone.
+		if err := s.workers.Drain(); err != nil {
+			return err
+		}
+		return s.addRun(s.sorted(batches))
+	}
 	return s.workers.Submit(func() (*vector.Batch, error) { return s.sorted(batches), nil })
 }
 
 func (s *sorter) sorted(batches []*vector.Batch) *vector.Batch {
 	rows := vector.Concat(s.columns, batches)
+	if rows.Len == 1 {
+		return rows
+	}
 	order := s.keys.sort(rows)
 	if s.keep > 0 {
 		order = order[:min(s.keep, len(order))]
@@ -117,7 +129,20 @@ func (s *sorter) addRun(rows *vector.Batch) error {
 	// A run's batches share its memory, so one that stayed resident would keep all of it.
 	run := s.env.Scope.NewSpool(state.SpoolOptions{OnDisk: !s.held.Fits(rows.Size())})
 	s.runs = append(s.runs, run)
-	return rows.Split(run.Append)
+	return rows.Split(s.appendTo(run))
+}
+
+func (s *sorter) appendTo(run *state.Spool) vector.Emit {
+	return func(batch *vector.Batch) error {
+		s.largestBatch = max(s.largestBatch, batch.Size())
+		return run.Append(batch)
+	}
+}
+
+// fanIn returns how many runs to merge at once. Each has one batch in memory, and the key of one row.
+func (s *sorter) fanIn() int {
+	const leastRoom = 32 * vector.BatchBytes
+	return int(max(max(s.held.Held(), leastRoom)/(2*max(s.largestBatch, vector.BatchBytes)), 2))
 }
 
 func (s *sorter) finish(emit vector.Emit) error {
@@ -134,14 +159,12 @@ func (s *sorter) finish(emit vector.Emit) error {
 			return err
 		}
 	}
-	// Each run being merged has one batch in memory.
-	fanIn := max(int(s.held.Held()/vector.BatchBytes), 8)
-	for len(s.runs) > fanIn {
+	for len(s.runs) > s.fanIn() {
 		var merged []*state.Spool
-		for group := range slices.Chunk(s.runs, fanIn) {
+		for group := range slices.Chunk(s.runs, s.fanIn()) {
 			run := s.env.Scope.NewSpool(state.SpoolOptions{OnDisk: true})
 			merged = append(merged, run)
-			if err := s.merge(group, run.Append); err != nil {
+			if err := s.merge(group, s.appendTo(run)); err != nil {
 				return err
 			}
 		}
