@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/streamsql/streamsql/connector/internal/backoff"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/parallel"
 )
@@ -151,12 +152,12 @@ func (r *reader) await(ctx context.Context) error {
 }
 
 func (r *reader) startFetch(ctx context.Context) *parallel.Task[fetched] {
-	offset, pause, wait := r.rest.next, backoff(r.setbacks), fetchWait
+	offset, setbacks, wait := r.rest.next, r.setbacks, fetchWait
 	if r.answer.readable == unknownOffset {
 		wait = 0 // the end is wanted at once, even if there are no records
 	}
 	return parallel.Start(func() (fetched, error) {
-		if err := sleep(ctx, pause); err != nil {
+		if err := backoff.Wait(ctx, setbacks); err != nil {
 			return fetched{}, err
 		}
 		return r.fetcher.fetch(ctx, offset, r.source.fetchBytes(), wait)

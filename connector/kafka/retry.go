@@ -8,21 +8,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-)
 
-// The pause before another try doubles from the shortest to the longest.
-const (
-	shortestPause = 50 * time.Millisecond
-	longestPause  = 2 * time.Second
+	"github.com/streamsql/streamsql/connector/internal/backoff"
 )
-
-// backoff is the pause after so many failures in a row.
-func backoff(failures int) time.Duration {
-	if failures == 0 {
-		return 0
-	}
-	return min(shortestPause<<min(failures-1, 10), longestPause)
-}
 
 // lastingError is a fault that this package has found, and that trying again cannot mend.
 type lastingError struct{ error }
@@ -65,21 +53,9 @@ func (c cluster) retry(ctx context.Context, patience time.Duration, request func
 		if cause == nil || attempts.Err() == nil {
 			cause = err
 		}
-		if sleep(attempts, backoff(failures)) != nil && ctx.Err() == nil {
+		if backoff.Wait(attempts, failures) != nil && ctx.Err() == nil {
 			return fmt.Errorf("%s did not answer within %s; check '%sbootstrap.servers', '%[3]ssecurity.protocol' "+
 				"and the credentials: %w", c, patience, propertyPrefix, cause)
 		}
-	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	if duration == 0 {
-		return ctx.Err()
-	}
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/streamsql/streamsql/connector/internal/backoff"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
 )
@@ -54,7 +55,7 @@ func (s *source) Partitions(ctx context.Context) ([]connector.Partition, error) 
 		return s.discover(ctx, s.table.start, s.table.cluster.firstContact)
 	}
 	for s.table.end == nil && s.table.discoveryInterval > 0 {
-		if err := sleep(ctx, s.table.discoveryInterval); err != nil {
+		if err := backoff.Sleep(ctx, s.table.discoveryInterval); err != nil {
 			return nil, err
 		}
 		if found, err := s.discover(ctx, fromBeginning, forever); len(found) > 0 || err != nil {
