@@ -26,7 +26,7 @@ func eachInCorpus(t *testing.T, pattern string, test func(t *testing.T, path str
 func TestCSVSpectrum(t *testing.T) {
 	eachInCorpus(t, "csv/csvs/*.csv", func(t *testing.T, path string) {
 		name, c := strings.TrimSuffix(filepath.Base(path), ".csv"), connect(t, path)
-		fields := must(c.Infer(t.Context(), 64<<20))
+		fields := must(c.Infer(t.Context(), 64<<20)).Fields
 		for i := range fields {
 			fields[i].Type = types.String
 		}
@@ -54,7 +54,7 @@ func TestCSVSpectrum(t *testing.T) {
 func TestParquetTesting(t *testing.T) {
 	eachInCorpus(t, "parquet/*.parquet", func(t *testing.T, path string) {
 		c := connect(t, path)
-		fields := must(c.Infer(t.Context(), 64<<20))
+		fields := must(c.Infer(t.Context(), 64<<20)).Fields
 		expected := connect(t, strings.TrimSuffix(path, ".parquet")+".expected.csv", "csv.skip-empty-rows=false",
 			"csv.trim-spaces=false")
 		expect(t, readAll(t, c, fields), readAll(t, expected, fields)...)

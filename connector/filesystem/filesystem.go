@@ -103,7 +103,12 @@ func (t *table) Traits() connector.Traits {
 	return traits
 }
 
-func (t *table) Infer(ctx context.Context, memoryLimit int64) ([]types.Field, error) {
+func (t *table) Infer(ctx context.Context, memoryLimit int64) (connector.Layout, error) {
+	fields, err := t.inferFields(ctx, memoryLimit)
+	return connector.Layout{Fields: fields}, err
+}
+
+func (t *table) inferFields(ctx context.Context, memoryLimit int64) ([]types.Field, error) {
 	if t.pipe {
 		return nil, fmt.Errorf("%s is a pipe, which can be read only once: declare its columns", t.path)
 	}

@@ -36,7 +36,7 @@ func editFooter(t *testing.T, edit func(*pqformat.FileMetaData), oldAndNew ...st
 
 func readInferred(t *testing.T) []string {
 	c := connect(t, "a.parquet")
-	fields := must(c.Infer(t.Context(), 64<<20))
+	fields := must(c.Infer(t.Context(), 64<<20)).Fields
 	return append([]string{strings.ReplaceAll(types.Row(fields...).String(), "`", "")}, readAll(t, c, fields)...)
 }
 

@@ -43,7 +43,7 @@ func TestParquetRoundTrip(t *testing.T) {
 	if !bytes.Equal(must(os.ReadFile("a.parquet")), must(os.ReadFile("b.parquet"))) {
 		t.Error("the file depends on how its rows were batched")
 	}
-	expect(t, []string{types.Row(must(c.Infer(t.Context(), 64<<20))...).String()}, types.Row(fields...).String())
+	expect(t, []string{types.Row(must(c.Infer(t.Context(), 64<<20)).Fields...).String()}, types.Row(fields...).String())
 	want := connectortest.Lines(fields, &connector.Chunk{Rows: rows})
 	expect(t, readAll(t, c, fields), want...)
 
@@ -87,7 +87,7 @@ func TestParquetCollections(t *testing.T) {
 	succeed(t, pq.WriteFile("a.parquet", slices.Repeat(rows, 500), pq.PageBufferSize(256)))
 	c := connect(t, "a.parquet")
 	want := []string{"[([1, 2], a), ([], NULL)]|{k=1}|[x, y]", "[]|{}|[]"}
-	expect(t, readAll(t, c, must(c.Infer(t.Context(), 64<<20))), slices.Repeat(want, 500)...)
+	expect(t, readAll(t, c, must(c.Infer(t.Context(), 64<<20)).Fields), slices.Repeat(want, 500)...)
 
 	read := func(columns ...any) []string { return readAll(t, c, connectortest.Fields(columns...)) }
 	want = []string{`[{"parts":[1,2],"note":"a"},{"parts":[],"note":null}]|{"k":1}|["x","y"]`, "[]|{}|[]"}

@@ -119,7 +119,7 @@ func TestEncodingsAndDamage(t *testing.T) {
 func TestInferenceSpansFiles(t *testing.T) {
 	inFolder(t, "d/1.csv", "id,v\n1,2\n", "d/2.csv", "V;extra;id\n2,5;x;2\n", "d/3.csv", "id,last\n")
 	c := connect(t, "d")
-	request := connectortest.Request(must(c.Infer(t.Context(), 64<<20)))
+	request := connectortest.Request(must(c.Infer(t.Context(), 64<<20)).Fields)
 	request.Inferred = true
 	got := []string{types.Row(request.Fields...).String()}
 	for _, p := range partitionsOf(t, c, request) {
@@ -132,7 +132,7 @@ func TestInferenceSaysWhyNoRecordIsReadable(t *testing.T) {
 	inFolder(t, "python.json", "{'id': 1}\n", "partly.json", "starting\n{\"id\": 1}\n")
 	_, err := connect(t, "python.json").Infer(t.Context(), 64<<20)
 	expect(t, []string{fmt.Sprint(err)}, "python.json: no record can be read...not valid at")
-	expect(t, []string{types.Row(must(connect(t, "partly.json").Infer(t.Context(), 64<<20))...).String()},
+	expect(t, []string{types.Row(must(connect(t, "partly.json").Infer(t.Context(), 64<<20)).Fields...).String()},
 		"ROW<`id` BIGINT>")
 }
 

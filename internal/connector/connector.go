@@ -21,8 +21,8 @@ type Option struct {
 // methods may be called any number of times.
 type Connector interface {
 	Traits() Traits
-	// Infer finds the columns of a table that declared none.
-	Infer(ctx context.Context, memoryLimit int64) ([]types.Field, error)
+	// Infer finds the columns of a table that declared none, and its key if it has one of its own.
+	Infer(ctx context.Context, memoryLimit int64) (Layout, error)
 	// Estimate sizes the table from a sample. It gives the zero value when it cannot tell.
 	Estimate(ctx context.Context, layout Layout) Statistics
 	OpenSource(ctx context.Context, request ReadRequest) (Source, error)
@@ -63,6 +63,8 @@ type Traits struct {
 	// Reloads is set if the source's one partition gives the table's whole content again whenever that
 	// changes. Each version starts with Chunk.Restart and ends with a commit; the engine finds the differences.
 	Reloads bool
+	// Log is nil unless the table is read from a log that other tables may share, and then not by OpenSource.
+	Log Log
 	// Gives and Takes are the changes of the table as a source and as a sink.
 	Gives, Takes Changes
 	// SkipUnreadable is set by an 'ignore-parse-errors' option.
@@ -104,4 +106,6 @@ type Host struct {
 	Workers  int
 	// MemoryLimit sizes buffers. A record longer than an eighth of it is refused.
 	MemoryLimit int64
+	// Holds is nil unless the query can resume in another process.
+	Holds Holds
 }

@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"io"
-
-	"github.com/streamsql/streamsql/internal/types"
 )
 
 // Unsupported is embedded by a connector that does not do everything.
 type Unsupported struct{}
 
 // Infer refuses.
-func (Unsupported) Infer(context.Context, int64) ([]types.Field, error) {
-	return nil, errors.New("only the columns of files can be inferred: declare this table's columns")
+func (Unsupported) Infer(context.Context, int64) (Layout, error) {
+	return Layout{}, errors.New("only the columns of files and databases can be inferred: declare this table's columns")
 }
 
 // Estimate cannot tell.

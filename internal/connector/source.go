@@ -79,6 +79,8 @@ type Chunk struct {
 	// Commits lists, ascending, the numbers of rows after which a transaction ends. A 0 ends the one that
 	// earlier chunks began. No other partition's row is taken between the rows of one transaction.
 	Commits []int
+	// Handovers lists, ascending, where the turn passes to another table of a Log.
+	Handovers []Handover
 	// Restart begins a version of a source that Reloads. Any version that was not committed is void.
 	Restart bool
 }

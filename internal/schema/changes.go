@@ -26,6 +26,9 @@ func (t *Table) MayBeFiller(ordinal int) bool {
 
 // MayBeUnchanged reports whether a connector may give connector.Unchanged in a column.
 func (t *Table) MayBeUnchanged(ordinal int) bool {
-	return len(t.Key) > 0 && t.MayBeFiller(ordinal) && t.Columns[ordinal].Type.Storage() == types.StoreBytes &&
-		t.Connector.Traits().Gives == connector.Retractions
+	if len(t.Key) == 0 || !t.MayBeFiller(ordinal) || t.Connector.Traits().Gives != connector.Retractions {
+		return false
+	}
+	of := t.Columns[ordinal].Type
+	return of.Storage() == types.StoreBytes || of.Kind == types.KindArray
 }

@@ -19,12 +19,15 @@ const (
 	UpdateBefore
 	UpdateAfter
 	Delete
+	// Truncate deletes every row of a connector's table, and has no values. It goes no further than the
+	// Normalize above the scan, which gives the deletes.
+	Truncate
 )
 
 // Retracts reports whether the row leaves the table.
-func (k Kind) Retracts() bool { return k == UpdateBefore || k == Delete }
+func (k Kind) Retracts() bool { return k == UpdateBefore || k >= Delete }
 
-func (k Kind) String() string { return [...]string{"+I", "-U", "+U", "-D"}[k] }
+func (k Kind) String() string { return [...]string{"+I", "-U", "+U", "-D", "TRUNCATE"}[k] }
 
 // Position is the place, in the merged order of a query's sources, of the source row that caused
 // a row. A source change has an even position; the +U half of an update has the odd one after its -U.

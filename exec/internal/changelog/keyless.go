@@ -35,6 +35,11 @@ const identityPrefix = "\x80\x00"
 
 type identity [len(identityPrefix) + 16]byte
 
+func rowOfKeyless(value []byte) []byte {
+	_, width := binary.Uvarint(value)
+	return value[width:]
+}
+
 func newKeyless(f *feed, live *state.Map) *keyless {
 	physical := f.places(func(ordinal int) bool { return f.table.Columns[ordinal].Physical() })
 	slices.SortFunc(physical, func(a, b int) int { return f.ordinals[a] - f.ordinals[b] })

@@ -30,20 +30,23 @@ func NewNormalize(
 	if err != nil {
 		return nil, err
 	}
+	t := &truncation{scope: env.Scope, scan: input, shown: f.types[:f.shown], rowOf: rowOfKeyed}
 	if len(node.Key) == 0 {
-		live, err := env.Scope.Map("live")
-		return applying(f, newKeyless(f, live).apply, input), err
+		live, err := t.openMap(env)
+		t.rowOf = rowOfKeyless
+		return t.around(applying(f, newKeyless(f, live).apply, t)), err
 	}
 	updates := &updateMarker{
-		input: input, keys: plan.Indexes(node.Columns(), node.Key), omissible: f.places(f.table.MayBeUnchanged),
+		input: t, keys: plan.Indexes(node.Columns(), node.Key), omissible: f.places(f.table.MayBeUnchanged),
 	}
 	open := func(env *flow.Env, input flow.Operator) (flow.Operator, error) {
-		live, err := env.Scope.Map("live")
+		live, err := t.openMap(env)
 		return applying(f, (&keyed{feed: f, updateMarker: updates, live: live}).apply, input), err
 	}
-	return flow.Shard(env, flow.Keyed{
+	normalize, err := flow.Shard(env, flow.Keyed{
 		Input: f.types, Key: updates.keys, Open: open, EndsRound: func() bool { return updates.moving },
 	}, updates)
+	return t.around(normalize), err
 }
 
 func applying(f *feed, apply func(*vector.Batch, *flow.Output) error, input flow.Operator) flow.Operator {
@@ -64,6 +67,8 @@ type keyed struct {
 	live     *state.Map
 	key, row []byte
 }
+
+func rowOfKeyed(value []byte) []byte { return value }
 
 func (k *keyed) apply(marked *vector.Batch, out *flow.Output) error {
 	batch, roles := marked.WithColumns(marked.Columns[:len(k.types)]), marked.Columns[len(k.types)].Ints

@@ -75,18 +75,18 @@ func (b *Binder) inferredTable(name ast.Ident, options []connector.Option) (*sch
 }
 
 func (b *Binder) infer(table *schema.Table) error {
-	fields, err := table.Connector.Infer(b.ctx, b.memoryLimit)
+	layout, err := table.Connector.Infer(b.ctx, b.memoryLimit)
 	if err != nil {
 		return err
 	}
-	table.Inferred = true
-	for _, f := range fields {
+	table.Inferred, table.Key = true, layout.Key
+	for _, f := range layout.Fields {
 		if b.infersText {
 			f.Type = collectionsAsText(f.Type)
 		}
 		table.Columns = append(table.Columns, schema.Column{Name: f.Name, Type: f.Type})
 	}
-	return checkWidth(0, len(fields))
+	return checkWidth(0, len(layout.Fields))
 }
 
 func collectionsAsText(t types.Type) types.Type {
@@ -272,10 +272,11 @@ func defineKeys(table *schema.Table, create *ast.CreateTable) (err error) {
 			return err
 		}
 		table.KeyEnforced = create.Key.Enforced && table.Kind != schema.External
-		for _, ordinal := range table.Key {
-			table.Columns[ordinal].NotNull = true
-		}
-	} else if table.Kind == schema.External {
+	}
+	for _, ordinal := range table.Key {
+		table.Columns[ordinal].NotNull = true
+	}
+	if len(table.Key) == 0 && table.Kind == schema.External {
 		if traits := table.Connector.Traits(); traits.Gives == connector.Upserts || traits.Takes == connector.Upserts {
 			return diag.Errorf(0, "the %s connector needs a primary key", traits.Name).
 				WithHint("add PRIMARY KEY (column) NOT ENFORCED")

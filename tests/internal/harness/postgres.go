@@ -37,7 +37,8 @@ func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	p := &Postgres{Port: FreePort(t)}
 	// A server that root starts runs as another user, who must be able to reach the folder.
 	Must(t, os.Chmod(Folder, 0o711))
-	p.Args = append([]string{"../../scripts/postgres-server", filepath.Join(Folder, "postgres"+p.Port), p.Port}, settings...)
+	p.Args = append([]string{"../../scripts/postgres-server", filepath.Join(Folder, "postgres"+p.Port), p.Port},
+		settings...)
 	p.Start(t)
 	return p
 }
