@@ -11,10 +11,10 @@ import (
 )
 
 var (
-	statementWords = wordSet(`ANALYZE CLOSE CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH INSERT RESET
-		SELECT SET SHOW TRUNCATE UPDATE VALUES`)
-	unsupportedStatements = wordSet(`ADD ALTER BEGIN CALL COMMIT COMPILE COPY GRANT LOAD LOCK MERGE PRAGMA PREPARE
-		REMOVE RENAME REPLACE REVOKE ROLLBACK SAVEPOINT START STOP UNLOAD UPSERT USE VACUUM`)
+	statementWords = wordSet(`ANALYZE BEGIN CLOSE COMMIT CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH
+		INSERT RESET ROLLBACK SELECT SET SHOW TRUNCATE UPDATE VALUES`)
+	unsupportedStatements = wordSet(`ADD ALTER CALL COMPILE COPY GRANT LOAD LOCK MERGE PRAGMA PREPARE
+		REMOVE RENAME REPLACE REVOKE SAVEPOINT START STOP UNLOAD UPSERT USE VACUUM`)
 )
 
 // statement reads all the remaining tokens as one statement.
@@ -45,6 +45,15 @@ func (c *cursor) statementBody() ast.Statement {
 		return c.drop()
 	case c.accept("EXECUTE STATEMENT SET BEGIN", "STATEMENT SET BEGIN", "BEGIN STATEMENT SET ;"):
 		return c.statementSet()
+	case c.accept("BEGIN TRANSACTION", "BEGIN WORK", "BEGIN", "START TRANSACTION"):
+		return c.begin()
+	case c.accept("COMMIT", "END"):
+		c.accept("TRANSACTION", "WORK")
+		return &ast.Commit{}
+	case c.accept("ROLLBACK", "ABORT"):
+		c.accept("TRANSACTION", "WORK")
+		c.refuse("TO SAVEPOINT", "TO")
+		return &ast.Rollback{}
 	case c.accept("EXPLAIN"):
 		return c.explain()
 	case c.accept("DECLARE"):

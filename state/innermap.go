@@ -14,6 +14,18 @@ func (b *Blocks) InnerMap(saved []byte) (*InnerMap, error) {
 	return m, m.open(inner, saved)
 }
 
+// InnerMapOf opens a map whose content is what another's Runs returned.
+func (b *Blocks) InnerMapOf(content *runs.Set) *InnerMap {
+	inner, _ := b.scope.attach("", "", nil)
+	m := &InnerMap{SortedMap{blocks: inner, runs: content.OwnedBy(b.owner), spilled: !content.Empty()}}
+	inner.owner, inner.clear = b.owner, m.clear
+	m.account()
+	return m
+}
+
+// Abandon lets go of the map's memory, and leaves its blocks as they are.
+func (m *InnerMap) Abandon() { m.blocks.detach() }
+
 // Flush writes all changes to the map's runs, and drops them from memory.
 func (m *InnerMap) Flush() error { return m.evict(false) }
 

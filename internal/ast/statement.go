@@ -169,6 +169,18 @@ type StatementSet struct {
 	Inserts []*Insert // at least one
 }
 
+// Begin is BEGIN or START TRANSACTION.
+type Begin struct {
+	Source
+	ReadOnly bool
+}
+
+// Commit ends a transaction and keeps its changes.
+type Commit struct{ Source }
+
+// Rollback ends a transaction and undoes its changes.
+type Rollback struct{ Source }
+
 // Declare is DECLARE Name CURSOR FOR Query.
 type Declare struct {
 	Source

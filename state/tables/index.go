@@ -134,6 +134,14 @@ func (t *Table) indexNamed(name string) int {
 	return slices.IndexFunc(t.indexes, func(x *index) bool { return x.Name == name })
 }
 
+// Indexes returns the definitions of the table's indexes.
+func (t *Table) Indexes() (definitions []Index) {
+	for _, x := range t.indexes {
+		definitions = append(definitions, x.Index)
+	}
+	return definitions
+}
+
 // CreateIndex indexes the present rows and all later ones. It is committed with the table.
 // It may return a *DuplicateError.
 func (t *Table) CreateIndex(definition Index) (err error) {

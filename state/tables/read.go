@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -99,7 +100,9 @@ func (d *patchDecoder) appendPatched(dst *vector.Batch, columns []int, id int64,
 	dst.EndRow(vector.Insert)
 }
 
-func errNoRow(id int64) error { return fmt.Errorf("the table has no row with ID %d", id) }
+var errMissingRow = errors.New("the table has no row")
+
+func errNoRow(id int64) error { return fmt.Errorf("%w with ID %d", errMissingRow, id) }
 
 func (v *tableView) findPatch(id int64) (patch []byte, found bool, err error) {
 	if v.patch == nil {

@@ -3,18 +3,30 @@ package tables
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"sync/atomic"
 
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state/internal/chunk"
 	"github.com/streamsql/streamsql/state/internal/runs"
 )
 
 // Snapshot is a table as it was at one moment. It is safe for concurrent use.
 type Snapshot struct {
-	view    *tableView
-	rows    int64
-	patches *runs.Set
-	indexes map[string]*runs.Set
+	view             *tableView
+	list             chunk.List
+	rows, patchCount int64
+	patches          *runs.Set
+	indexes          []frozenIndex
+	// base is the snapshot whose blocks a forked table has borrowed, or nil.
+	base    *Snapshot
+	holders atomic.Int64
 	unpin   func()
+}
+
+type frozenIndex struct {
+	Index
+	entries *runs.Set
 }
 
 // Snapshot returns the table as it is now, uncommitted changes included. Close it when done.
@@ -23,16 +35,26 @@ func (t *Table) Snapshot() (*Snapshot, error) {
 	if err := t.flush(); err != nil {
 		return nil, err
 	}
-	s := &Snapshot{view: t.view(), rows: t.rows, patches: t.patches.Runs(), indexes: map[string]*runs.Set{}}
+	s := &Snapshot{view: t.view(), list: t.list, rows: t.rows, patchCount: t.patchCount, patches: t.patches.Runs()}
 	s.unpin = t.blocks.Owner().Pin()
+	s.holders.Store(1)
+	if t.base != nil {
+		s.base = t.base.Retain()
+	}
 	s.view.tail = nil
 	if s.view.patch != nil {
 		s.view.patch = func(key []byte) ([]byte, bool, error) { return s.patches.Get(nil, key) }
 	}
-	for _, index := range t.indexes {
-		s.indexes[index.Name] = index.entries.Runs()
+	for _, x := range t.indexes {
+		s.indexes = append(s.indexes, frozenIndex{x.Index, x.entries.Runs()})
 	}
 	return s, nil
+}
+
+// Retain adds a holder to a snapshot that is open, and returns it. Each holder calls Close once.
+func (s *Snapshot) Retain() *Snapshot {
+	s.holders.Add(1)
+	return s
 }
 
 // Rows returns the number of rows.
@@ -50,8 +72,8 @@ type Matches = func(probes []int32, rows *vector.Batch) error
 // (NULL equals NULL). Keys have the index columns' types. It emits the chosen columns, in order of
 // probe, index key and insertion.
 func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []int, emit Matches) error {
-	entries, found := s.indexes[index]
-	if !found {
+	at := slices.IndexFunc(s.indexes, func(x frozenIndex) bool { return x.Name == index })
+	if at < 0 {
 		return fmt.Errorf("the table has no index named %q", index)
 	}
 	var probes []int32
@@ -69,7 +91,7 @@ func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []
 		}
 		return nil
 	}
-	cursor := entries.Cursor(false)
+	cursor := s.indexes[at].entries.Cursor(false)
 	var prefix []byte
 	for probe := range n {
 		prefix = vector.AppendKey(prefix[:0], keys, probe)
@@ -92,5 +114,13 @@ func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []
 	return flush()
 }
 
-// Close lets the space of rows that have since been changed be reused.
-func (s *Snapshot) Close() { s.unpin() }
+// Close lets the space of rows that have since been changed be reused, once every holder has called it.
+func (s *Snapshot) Close() {
+	if s.holders.Add(-1) > 0 {
+		return
+	}
+	s.unpin()
+	if s.base != nil {
+		s.base.Close()
+	}
+}

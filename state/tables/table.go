@@ -21,7 +21,8 @@ const (
 )
 
 // Table is a stored table, stream or view result. After an error from a method that changes it,
-// call Rollback. Where a method takes changes, that receives the changelog, unless nil.
+// call Rollback, or go back to a Savepoint.
+// Where a method takes changes, that receives the changelog, unless nil.
 //
 // Rows are numbered as they come, and kept by column in immutable chunks. An update or deletion is
 // a patch that overrides its row. Between commits all of a table is in blocks, cached or not, which
@@ -43,6 +44,8 @@ type Table struct {
 	// saved is the table's record, or nil if the table has changed since.
 	saved      []byte
 	key, value []byte
+	// base is the snapshot that the table was forked from, or nil.
+	base *Snapshot
 }
 
 // Rows returns the number of rows.

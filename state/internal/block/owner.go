@@ -10,6 +10,7 @@ type Owner struct {
 	store      *Store
 	name       string     // empty if it cannot be committed
 	committing sync.Mutex // held from Prepare to the end of Finish
+	base       *Owner     // has the blocks that this one has borrowed, or is nil
 
 	// These are guarded by Store.mu.
 	blocks         map[ID]entry
@@ -19,6 +20,7 @@ type Owner struct {
 	dead           []ID            // freed, but in the last commit or the one under way
 	pins           []*pin          // oldest first
 	hot            bool
+	savepoint      *savepoint
 }
 
 // KeepHot has the owner's blocks cached, room allowing, whenever they are written or read.
@@ -95,6 +97,8 @@ func (o *Owner) View(id ID, use func(View) error) error {
 	admit := !cached && o.hot && s.cache.hasRoom(int(e.size))
 	s.mu.Unlock()
 	switch {
+	case !known && o.base != nil:
+		return o.base.View(id, use)
 	case known && cached:
 		return use(ViewOf(data))
 	case !admit:
@@ -182,10 +186,14 @@ func (o *Owner) CommittedBytes() int64 {
 func (o *Owner) Free(id ID) {
 	o.store.mu.Lock()
 	defer o.store.mu.Unlock()
+	if o.savepoint != nil && id <= o.savepoint.lastID {
+		o.savepoint.freed = append(o.savepoint.freed, id)
+		return
+	}
 	if _, uncommitted := o.born[id]; uncommitted {
 		delete(o.born, id)
 		o.release(id)
-	} else {
+	} else if o.base == nil {
 		o.dead = append(o.dead, id)
 	}
 }

@@ -52,6 +52,10 @@ func Load(owner *block.Owner, saved []byte, filterRoom int64) (Set, error) {
 	return s, in.Err()
 }
 
+// OwnedBy returns a copy of the set that reads and writes through another owner, which must be able to
+// read its blocks.
+func (s *Set) OwnedBy(owner *block.Owner) Set { return Set{owner: owner, runs: s.runs} }
+
 // Save returns a few bytes from which Load finds the set.
 func (s *Set) Save() (saved []byte, err error) {
 	err = s.write(func() error {
