@@ -4,11 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
+	"github.com/streamsql/streamsql/engine"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 )
@@ -24,7 +25,7 @@ func (sqlDriver) Open(dir string) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sqlConn{db: db, ownsDB: true}, nil
+	return &sqlConn{conn: db.Conn(), ownsDB: true}, nil
 }
 
 func (sqlDriver) OpenConnector(dir string) (driver.Connector, error) {
@@ -35,30 +36,63 @@ func (sqlDriver) OpenConnector(dir string) (driver.Connector, error) {
 	return sqlConnector{db}, nil
 }
 
-// sqlConnector gives every connection of a pool the same session, so that a SET, a temporary table
-// or a cursor does not depend on which connection a statement happens to get.
+// sqlConnector gives every connection of a pool the same DB, so that a SET, a temporary table or a cursor
+// does not depend on which connection a statement happens to get. Only a transaction is a connection's own.
 type sqlConnector struct{ db *DB }
 
-func (c sqlConnector) Connect(context.Context) (driver.Conn, error) { return &sqlConn{db: c.db}, nil }
-func (c sqlConnector) Driver() driver.Driver                        { return sqlDriver{} }
-func (c sqlConnector) Close() error                                 { return c.db.Close() }
+func (c sqlConnector) Connect(context.Context) (driver.Conn, error) {
+	return &sqlConn{conn: c.db.Conn()}, nil
+}
+
+func (c sqlConnector) Driver() driver.Driver { return sqlDriver{} }
+func (c sqlConnector) Close() error          { return c.db.Close() }
 
 type sqlConn struct {
-	db     *DB
+	conn   *Conn
 	ownsDB bool
 }
 
-func (c *sqlConn) Prepare(query string) (driver.Stmt, error) { return sqlStmt{c.db, query}, nil }
+func (c *sqlConn) Prepare(query string) (driver.Stmt, error) { return sqlStmt{c.conn, query}, nil }
 
 func (c *sqlConn) Begin() (driver.Tx, error) {
-	return nil, errors.New("transactions are not supported: each statement commits by itself")
+	return c.BeginTx(context.Background(), driver.TxOptions{})
+}
+
+func (c *sqlConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	if level := sql.IsolationLevel(options.Isolation); level > sql.LevelSnapshot {
+		return nil, diag.NotSupported.Errorf(0, "a transaction reads a snapshot, which is less than %s", level)
+	}
+	if c.conn.inTransaction() {
+		return nil, diag.ActiveTransaction.Errorf(0, "the connection is in a transaction already")
+	}
+	begin := "BEGIN"
+	if options.ReadOnly {
+		begin += " READ ONLY"
+	}
+	_, err := c.conn.Exec(ctx, begin)
+	return sqlTx{c.conn}, err
+}
+
+// IsValid keeps a connection whose transaction has failed out of the pool, where it would fail strangers.
+func (c *sqlConn) IsValid() bool {
+	return c.conn.session.TransactionStatus() != engine.FailedTransaction
 }
 
 func (c *sqlConn) Close() error {
 	if c.ownsDB {
-		return c.db.Close()
+		return c.conn.db.Close()
 	}
-	return nil
+	return c.conn.Close()
+}
+
+type sqlTx struct{ conn *Conn }
+
+func (tx sqlTx) Commit() error   { return tx.end("COMMIT") }
+func (tx sqlTx) Rollback() error { return tx.end("ROLLBACK") }
+
+func (tx sqlTx) end(statement string) error {
+	_, err := tx.conn.Exec(context.Background(), statement)
+	return err
 }
 
 // CheckNamedValue leaves arguments as they are, for literalOf to convert.
@@ -71,7 +105,7 @@ func (c *sqlConn) CheckNamedValue(arg *driver.NamedValue) error {
 
 // sqlStmt is planned anew each time, because a plan depends on its arguments.
 type sqlStmt struct {
-	db    *DB
+	conn  *Conn
 	query string
 }
 
@@ -87,12 +121,12 @@ func (s sqlStmt) Query(args []driver.Value) (driver.Rows, error) {
 }
 
 func (s sqlStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	changed, err := s.db.Exec(ctx, s.query, plain(args)...)
+	changed, err := s.conn.Exec(ctx, s.query, plain(args)...)
 	return driver.RowsAffected(changed), err
 }
 
 func (s sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	rows, err := s.db.Query(ctx, s.query, plain(args)...)
+	rows, err := s.conn.Query(ctx, s.query, plain(args)...)
 	if err != nil {
 		return nil, err
 	}

@@ -14,12 +14,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // Options adjust a database. A nil *Options is the defaults.
@@ -41,6 +40,8 @@ type Options struct {
 type DB struct {
 	engine  *engine.DB
 	session *engine.Session
+	// leftOpen has the transaction that a call has begun and not ended, or is nil.
+	leftOpen atomic.Pointer[Conn]
 
 	mu      sync.Mutex
 	closing context.Context // ends the goroutines of open Rows
@@ -74,7 +75,8 @@ func Open(dir string, options *Options) (*DB, error) {
 		config.Notify = func(message engine.Message) { notify(message.String()) }
 	}
 	for _, key := range slices.Sorted(maps.Keys(options.Settings)) {
-		if err := config.Settings.Set(key, options.Settings[key]); errors.Is(err, settings.ErrNoEffect) {
+		err := config.Settings.Set(key, options.Settings[key])
+		if errors.Is(err, settings.ErrNoEffect) {
 			config.Notify(engine.Message{Text: err.Error()})
 		} else if err != nil {
 			return nil, err
@@ -111,20 +113,25 @@ func (db *DB) Close() error {
 // inserted, updated or deleted. The args are the values of the `?` in the text.
 //
 // A job runs until its input ends. Cancelling ctx stops it with a checkpoint.
-func (db *DB) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
-	arguments, err := argumentsOf(args)
-	if err != nil {
-		return 0, err
-	}
-	return db.session.Exec(ctx, engine.Script{Text: sql, Args: arguments})
+//
+// A transaction that the text begins and does not end takes in all later calls of the DB, from any
+// goroutine, until one ends it. Use a Conn to keep a transaction to itself.
+func (db *DB) Exec(ctx context.Context, sql string, args ...any) (changed int64, err error) {
+	err = db.withConn(func(c *Conn) error {
+		changed, err = c.Exec(ctx, sql, args...)
+		return err
+	})
+	return changed, err
 }
 
 // Query starts a statement that has a result. It ends when its inputs do, which for a stored table
 // or stream is at its present content.
 func (db *DB) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
 	return db.startRows(ctx, sql, args, func(ctx context.Context, script engine.Script) error {
-		_, err := db.session.Exec(ctx, script)
-		return err
+		return db.withConn(func(c *Conn) error {
+			_, err := c.session.Exec(ctx, script)
+			return err
+		})
 	})
 }
 
@@ -138,8 +145,5 @@ func (db *DB) Watch(ctx context.Context, query string, args ...any) (*Rows, erro
 // Append inserts rows into a stored table or stream as one atomic, durable statement, without going
 // through SQL text. Each row has a value for every column that is not computed.
 func (db *DB) Append(ctx context.Context, table string, rows ...[]any) error {
-	zone := db.session.Settings().TimeZone
-	return db.session.Append(ctx, table, func(fields []types.Field, emit vector.Emit) error {
-		return emitRows(fields, rows, zone, emit)
-	})
+	return db.withConn(func(c *Conn) error { return c.Append(ctx, table, rows...) })
 }

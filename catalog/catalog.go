@@ -10,12 +10,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+	"sync/atomic"
 
-	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/state"
 )
 
@@ -37,18 +38,17 @@ type objectName struct {
 
 func nameOf(owner Owner, name string) objectName { return objectName{owner, strings.ToLower(name)} }
 
-// Catalog is the objects of one database. One goroutine may use it at a time.
+// Catalog is the objects of one database at one moment. It never changes, so any goroutine may read it.
+// With gives the next one.
 type Catalog struct {
-	store  *state.DB
+	byID   map[ID]*Object
 	byName map[objectName]*Object
-	// views has the materialized views, which every write asks for.
-	views  map[ID]*Object
-	lastID ID
+	// lastID is shared by all the catalogs of a database.
+	lastID *atomic.Int64
 }
 
-// Open reads a store's catalog, and drops the temporary objects that a crash left behind.
-func Open(store *state.DB) (*Catalog, error) {
-	c := &Catalog{store: store, byName: map[objectName]*Object{}, views: map[ID]*Object{}}
+// Load reads a store's catalog.
+func Load(store *state.DB) (*Catalog, error) {
 	if err := scrubSecrets(store); err != nil {
 		return nil, err
 	}
@@ -56,23 +56,18 @@ func Open(store *state.DB) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	lastID, err := load[ID](store, lastIDKey)
+	lastID, err := load[int64](store, lastIDKey)
 	if err != nil {
 		return nil, err
 	}
+	empty := &Catalog{byID: map[ID]*Object{}, byName: map[objectName]*Object{}, lastID: new(atomic.Int64)}
 	if len(lastID) > 0 {
-		c.lastID = *lastID[0]
+		empty.lastID.Store(*lastID[0])
 	}
-	var leftovers []*Object
 	for _, object := range objects {
-		if c.remember(object); object.Owner != Shared {
-			leftovers = append(leftovers, object)
-		}
+		object.derived = &derived{}
 	}
-	if len(leftovers) > 0 {
-		err = c.Commit(Edit{Drop: leftovers})
-	}
-	return c, err
+	return empty.With(Edit{Put: objects}), nil
 }
 
 // load decodes the records whose keys start with prefix, in order of key.
@@ -85,17 +80,20 @@ func load[T any](store *state.DB, prefix string) ([]*T, error) {
 	for i, key := range slices.Sorted(maps.Keys(encoded)) {
 		records[i] = new(T)
 		if err := json.Unmarshal(encoded[key], records[i]); err != nil {
-			return nil, fmt.Errorf("the catalog's record %s is unreadable: %w", key, err)
+			return nil, diag.DataCorrupted.Wrap(fmt.Errorf("the catalog's record %s is unreadable: %w", key, err))
 		}
 	}
 	return records, nil
 }
 
 // NewID returns an ID that no object of this database has had.
-func (c *Catalog) NewID() ID {
-	c.lastID++
-	return c.lastID
-}
+func (c *Catalog) NewID() ID { return ID(c.lastID.Add(1)) }
+
+// Get returns the object with an ID, or nil.
+func (c *Catalog) Get(id ID) *Object { return c.byID[id] }
+
+// All gives every object of every owner, in no order.
+func (c *Catalog) All() iter.Seq[*Object] { return maps.Values(c.byID) }
 
 // Find returns what a name means to a session, or nil. A temporary object hides a shared one.
 func (c *Catalog) Find(session Owner, name string) *Object {
@@ -105,19 +103,36 @@ func (c *Catalog) Find(session Owner, name string) *Object {
 // Owned returns the object of exactly that owner, or nil.
 func (c *Catalog) Owned(owner Owner, name string) *Object { return c.byName[nameOf(owner, name)] }
 
+// OwnedBy returns the objects of exactly that owner, oldest first.
+func (c *Catalog) OwnedBy(owner Owner) []*Object {
+	return c.where(func(object *Object) bool { return object.Owner == owner })
+}
+
+// where returns the objects that pass a test, oldest first.
+func (c *Catalog) where(wanted func(*Object) bool) (objects []*Object) {
+	for _, object := range c.byID {
+		if wanted(object) {
+			objects = append(objects, object)
+		}
+	}
+	slices.SortFunc(objects, func(a, b *Object) int { return cmp.Compare(a.ID, b.ID) })
+	return objects
+}
+
 // Visible returns the objects that a session can name, in order of name.
 func (c *Catalog) Visible(session Owner) []*Object {
-	visible := slices.DeleteFunc(slices.Collect(maps.Values(c.byName)), func(object *Object) bool {
-		return c.Find(session, object.Name) != object
+	visible := c.where(func(object *Object) bool { return c.Find(session, object.Name) == object })
+	slices.SortFunc(visible, func(a, b *Object) int {
+		return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
 	})
-	slices.SortFunc(visible, func(a, b *Object) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
 	return visible
 }
 
 // FindIndex returns the object that has an index of that name and the index's place in it, or nil.
 func (c *Catalog) FindIndex(session Owner, name string) (*Object, int) {
 	for _, object := range c.Visible(session) {
-		if at := slices.IndexFunc(object.Indexes, func(index Index) bool { return strings.EqualFold(index.Name, name) }); at >= 0 {
+		at := slices.IndexFunc(object.Indexes, func(index Index) bool { return strings.EqualFold(index.Name, name) })
+		if at >= 0 {
 			return object, at
 		}
 	}
@@ -125,65 +140,48 @@ func (c *Catalog) FindIndex(session Owner, name string) (*Object, int) {
 }
 
 // MaterializedViews returns them all, each after those that it reads.
-func (c *Catalog) MaterializedViews() []*Object { return slices.SortedFunc(maps.Values(c.views), byID) }
+func (c *Catalog) MaterializedViews() []*Object {
+	lineage := c.Lineage(c.where((*Object).IsMaterialized)...)
+	return slices.DeleteFunc(lineage, func(object *Object) bool { return !object.IsMaterialized() })
+}
+
+// Lineage returns some objects and all that the materialized views among them are computed from,
+// directly or not. Each comes once, after its inputs.
+func (c *Catalog) Lineage(of ...*Object) (lineage []*Object) {
+	seen := map[ID]bool{}
+	var visit func(*Object)
+	visit = func(object *Object) {
+		if object == nil || seen[object.ID] {
+			return
+		}
+		seen[object.ID] = true
+		if object.IsMaterialized() {
+			for _, id := range object.Reads {
+				visit(c.byID[id])
+			}
+		}
+		lineage = append(lineage, object)
+	}
+	for _, object := range of {
+		visit(object)
+	}
+	return lineage
+}
 
 // Readers returns the views that read an object, directly or not, oldest first.
 func (c *Catalog) Readers(of *Object) []*Object {
-	affected := map[ID]bool{of.ID: true}
-	var readers []*Object
-	for _, object := range slices.SortedFunc(maps.Values(c.byName), byID) {
-		if slices.ContainsFunc(object.Reads, func(id ID) bool { return affected[id] }) {
-			affected[object.ID] = true
-			readers = append(readers, object)
+	direct := map[ID][]ID{}
+	for _, object := range c.byID {
+		for _, id := range object.Reads {
+			direct[id] = append(direct[id], object.ID)
 		}
 	}
-	return readers
-}
-
-func byID(a, b *Object) int { return cmp.Compare(a.ID, b.ID) }
-
-// Edit is a change to the catalog, with the rows and state that must commit together with it.
-type Edit struct {
-	// Put adds objects, or replaces those with their IDs.
-	Put []*Object
-	// Drop removes objects and their rows.
-	Drop   []*Object
-	Scopes []*state.Scope
-}
-
-// Commit makes an edit durable, all of it or none.
-func (c *Catalog) Commit(edit Edit) error {
-	change := state.Change{Meta: map[string][]byte{}, Scopes: edit.Scopes}
-	for _, object := range edit.Drop {
-		change.Meta[object.key()] = nil
-		if object.Stored() {
-			change.Drop = append(change.Drop, object.ScopeName())
+	reads := map[ID]bool{}
+	for queue := direct[of.ID]; len(queue) > 0; queue = queue[1:] {
+		if !reads[queue[0]] {
+			reads[queue[0]] = true
+			queue = append(queue, direct[queue[0]]...)
 		}
 	}
-	for _, object := range edit.Put {
-		encoded, err := json.Marshal(object)
-		if err != nil {
-			return err
-		}
-		change.Meta[object.key()] = encoded
-		change.Meta[lastIDKey] = strconv.AppendInt(nil, int64(c.lastID), 10)
-	}
-	if err := c.store.Commit(change); err != nil {
-		return err
-	}
-	for _, object := range edit.Drop {
-		delete(c.byName, nameOf(object.Owner, object.Name))
-		delete(c.views, object.ID)
-	}
-	for _, object := range edit.Put {
-		c.remember(object)
-	}
-	return nil
-}
-
-func (c *Catalog) remember(object *Object) {
-	c.byName[nameOf(object.Owner, object.Name)] = object
-	if object.Kind == ast.MaterializedViewObject {
-		c.views[object.ID] = object
-	}
+	return c.where(func(object *Object) bool { return reads[object.ID] && object.ID != of.ID })
 }

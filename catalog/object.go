@@ -1,14 +1,16 @@
 package catalog
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/sql"
@@ -39,21 +41,31 @@ type Object struct {
 	Statistics *Statistics `json:"statistics,omitempty"`
 	// Reads has the objects that a view named when it was made, and those that its plain views named.
 	Reads []ID `json:"reads,omitempty"`
-	// Upkeep is set for a materialized view.
-	Upkeep *Upkeep `json:"upkeep,omitempty"`
+	// Materialized is set for a materialized view.
+	Materialized *Materialization `json:"upkeep,omitempty"`
+
+	// declaration is the statement with its secrets, if this process was given it.
+	declaration ast.Statement
+	derived     *derived
 }
 
-// Upkeep is what a materialized view needs to go on from its saved state.
-type Upkeep struct {
+// derived is what has been worked out from an object's record, on first need.
+type derived struct {
+	parsed atomic.Pointer[ast.Statement]
+	table  atomic.Pointer[schema.Table]
+}
+
+// Materialization is what a materialized view has beyond a plain one. Its plan is kept with its state.
+type Materialization struct {
+	// Settings are those of the statement that made the view, as far as they bear on a query.
 	Settings map[string]string `json:"settings"`
-	// Plan is the stored plan that the state belongs to. Storage format 1 had Operators in its place.
-	Plan      json.RawMessage `json:"plan,omitempty"`
-	Operators string          `json:"operators,omitempty"`
-	Key       []int           `json:"key,omitempty"`
+	Key      []int             `json:"key,omitempty"`
 	// Endless is set if an input changes without any statement.
 	Endless bool `json:"endless,omitempty"`
-	// Failure, once set, is why the view has stopped.
-	Failure string `json:"failure,omitempty"`
+	// Operators and Failure are set only in a record of storage format 1. They are the kinds of the plan's
+	// nodes, and why the view had stopped.
+	Operators string `json:"operators,omitempty"`
+	Failure   string `json:"failure,omitempty"`
 }
 
 // Index is a secondary index. Columns are ordinals of its table.
@@ -65,7 +77,7 @@ type Index struct {
 
 // NewTable describes the table that a statement declares.
 func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
-	object := declared(statement.Source, table.Name, ast.TableObject)
+	object := declared(statement, table.Name, ast.TableObject)
 	if table.Stream {
 		object.Kind = ast.StreamObject
 	}
@@ -80,9 +92,9 @@ func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
 	return object
 }
 
-// NewView describes the view that a statement declares. Reads and Upkeep are left to the caller.
+// NewView describes the view that a statement declares. Reads and Materialized are left to the caller.
 func NewView(statement *ast.CreateView, view *schema.Table) (*Object, error) {
-	object := declared(statement.Source, view.Name, ast.ViewObject)
+	object := declared(statement, view.Name, ast.ViewObject)
 	if statement.Materialized {
 		object.Kind = ast.MaterializedViewObject
 	}
@@ -98,9 +110,31 @@ func NewView(statement *ast.CreateView, view *schema.Table) (*Object, error) {
 	return object, nil
 }
 
-func declared(source ast.Source, name string, kind ast.ObjectKind) *Object {
-	shown := sql.Redact(source.Text)
-	return &Object{Name: name, Kind: kind, SQL: shown, Redacted: shown != source.Text}
+func declared(statement ast.Statement, name string, kind ast.ObjectKind) *Object {
+	text := statement.Origin().Text
+	shown := sql.Redact(text)
+	return &Object{
+		Name: name, Kind: kind, SQL: shown, Redacted: shown != text, declaration: statement, derived: &derived{},
+	}
+}
+
+// Respelled returns the object with the text and the secrets of another declaration that means the same.
+func (o *Object) Respelled(as *Object) *Object {
+	respelled := o.Clone()
+	respelled.SQL, respelled.Redacted, respelled.declaration = as.SQL, as.Redacted, as.declaration
+	return respelled
+}
+
+// IsMaterialized reports whether the object is a materialized view.
+func (o *Object) IsMaterialized() bool { return o.Materialized != nil }
+
+// SameShape reports whether two versions of a view have the same columns and key, so that what reads
+// one can go on with the other. The versions of a table always have.
+func (o *Object) SameShape(other *Object) bool {
+	if !o.IsMaterialized() || !other.IsMaterialized() {
+		return true
+	}
+	return reflect.DeepEqual(o.Fields, other.Fields) && slices.Equal(o.Materialized.Key, other.Materialized.Key)
 }
 
 // Stored reports whether the database holds the object's rows.
@@ -117,12 +151,35 @@ func (o *Object) String() string { return strings.ToLower(string(o.Kind)) + " " 
 // ErrSecretNotStored is why a Redacted object cannot be used until it has been declared again.
 var ErrSecretNotStored = errors.New("it was declared with a secret, and secrets are not stored")
 
-// Declaration parses the statement that declared the object.
+// Declaration returns the statement that declared the object, which must not be changed.
 func (o *Object) Declaration() (ast.Statement, error) {
-	if o.Redacted {
-		return nil, fmt.Errorf("%w; declare it again as before (SHOW CREATE TABLE %s shows how)", ErrSecretNotStored, o.Name)
+	if o.declaration != nil {
+		return o.declaration, nil
 	}
-	return sql.NewScript(o.SQL).Next()
+	if o.Redacted {
+		return nil, diag.WrongObjectState.Wrap(
+			fmt.Errorf("%w; declare it again as before (SHOW CREATE TABLE %s shows how)", ErrSecretNotStored, o.Name))
+	}
+	if parsed := o.derived.parsed.Load(); parsed != nil {
+		return *parsed, nil
+	}
+	parsed, err := sql.NewScript(o.SQL).Next()
+	if err == nil {
+		o.derived.parsed.Store(&parsed)
+	}
+	return parsed, err
+}
+
+// Table returns the table that the object declares, always the same one. Bind makes it, the first time.
+func (o *Object) Table(bind func() (*schema.Table, error)) (*schema.Table, error) {
+	if o.derived.table.Load() == nil {
+		table, err := bind()
+		if err != nil {
+			return nil, err
+		}
+		o.derived.table.CompareAndSwap(nil, table)
+	}
+	return o.derived.table.Load(), nil
 }
 
 // Spelled returns a table's declaration with the recorded Fields in place of whatever they came
@@ -148,8 +205,8 @@ func (o *Object) Complete(table *schema.Table) {
 // View returns a view as a table.
 func (o *Object) View() *schema.Table {
 	table := &schema.Table{Name: o.Name, Kind: schema.View}
-	if o.Upkeep != nil {
-		table.Kind, table.Key = schema.MaterializedView, o.Upkeep.Key
+	if o.Materialized != nil {
+		table.Kind, table.Key = schema.MaterializedView, o.Materialized.Key
 	}
 	for _, field := range typesOf(o.Fields) {
 		table.Columns = append(table.Columns, schema.Column{Name: field.Name, Type: field.Type})
@@ -158,14 +215,10 @@ func (o *Object) View() *schema.Table {
 	return table
 }
 
-// Clone returns a copy whose own fields, Indexes and Upkeep may be changed.
+// Clone returns a copy whose own fields and Indexes may be changed.
 func (o *Object) Clone() *Object {
 	clone := *o
-	clone.Indexes = slices.Clone(o.Indexes)
-	if o.Upkeep != nil {
-		upkeep := *o.Upkeep
-		clone.Upkeep = &upkeep
-	}
+	clone.Indexes, clone.derived = slices.Clone(o.Indexes), &derived{}
 	return &clone
 }
 

@@ -34,7 +34,8 @@ func (st *statement) showApplied(r *run.Run, planned *planner.Plan) error {
 		last := err != nil || status == exec.Done
 		if table.stale && (last || st.script.Live && time.Now().After(nextDrawing)) {
 			began, out := time.Now(), st.newResult(header)
-			if drawing := out.end(table.each(out.write)); drawing != nil {
+			drawing := out.end(table.each(out.write))
+			if drawing != nil {
 				return errors.Join(err, drawing)
 			}
 			// A large table is drawn less often, to leave most of the time to the query.
@@ -87,13 +88,15 @@ func (t *appliedTable) each(emit vector.Emit) error {
 	err := t.rows.Ascend(state.Range{}, func(_, value []byte) bool {
 		for copies, width := binary.Varint(value); copies > 0 && emitting == nil; copies-- {
 			vector.DecodeRow(batch.Columns, value[width:])
-			if batch.EndRow(vector.Insert); batch.Full() {
+			batch.EndRow(vector.Insert)
+			if batch.Full() {
 				emitting, batch = emit(batch), batch.Empty(0)
 			}
 		}
 		return emitting == nil
 	})
-	if err = errors.Join(err, emitting); err != nil || batch.Len == 0 {
+	err = errors.Join(err, emitting)
+	if err != nil || batch.Len == 0 {
 		return err
 	}
 	return emit(batch)

@@ -1,22 +1,19 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/job"
-	"github.com/streamsql/streamsql/engine/internal/run"
+	"github.com/streamsql/streamsql/engine/internal/storage"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
-	"github.com/streamsql/streamsql/internal/schema"
-	"github.com/streamsql/streamsql/planner"
 	"github.com/streamsql/streamsql/sql"
 )
 
 // creation is what CREATE TABLE and CREATE VIEW have in common.
 type creation struct {
-	node      ast.Statement
 	name      ast.Ident
 	owner     catalog.Owner
 	orReplace bool
@@ -24,12 +21,12 @@ type creation struct {
 	old *catalog.Object
 }
 
-func (st *statement) newCreation(node ast.Statement, name ast.Ident, temporary, orReplace bool) creation {
-	c := creation{node: node, name: name, orReplace: orReplace}
+func (st *statement) newCreation(name ast.Ident, temporary, orReplace bool) creation {
+	c := creation{name: name, orReplace: orReplace}
 	if temporary {
 		c.owner = st.session.owner
 	}
-	c.old = st.db.catalog.Owned(c.owner, name.Name)
+	c.old = st.names.catalog.Owned(c.owner, name.Name)
 	return c
 }
 
@@ -49,35 +46,33 @@ func isView(kind ast.ObjectKind) bool {
 
 // redeclare takes from a repeated declaration what may differ in it: addresses and credentials.
 func (st *statement) redeclare(c creation, object *catalog.Object) error {
-	r := st.db.relation(c.old)
-	r.declaration, r.table = c.node, nil
-	if c.old.SQL == object.SQL {
+	if c.old.SQL == object.SQL && !object.Redacted {
 		return nil
 	}
-	respelled := c.old.Clone()
-	respelled.SQL, respelled.Redacted = object.SQL, object.Redacted
-	return st.db.catalog.Commit(catalog.Edit{Put: []*catalog.Object{respelled}})
+	return st.put(c.old.Respelled(object))
 }
 
-// add puts a new object in the catalog. populate, unless nil, gives it its first rows.
-func (st *statement) add(c creation, object *catalog.Object, populate func(*transaction, *relation) error) error {
+// add puts a new object in the catalog.
+func (st *statement) add(c creation, object *catalog.Object) error {
+	if err := st.makeRoom(c, object); err != nil {
+		return err
+	}
+	return st.put(object)
+}
+
+// makeRoom gives a new object its identity, and drops the one that it replaces.
+func (st *statement) makeRoom(c creation, object *catalog.Object) error {
 	if err := st.checkFree(c, object); err != nil {
 		return err
 	}
-	object.ID, object.Owner = st.db.catalog.NewID(), c.owner
-	return st.write(func(tx *transaction) error {
-		if c.old != nil {
-			if err := tx.remove(c.old, c.name.Pos, false); err != nil {
-				return err
-			}
-		}
-		r := st.db.relation(object)
-		r.declaration = c.node
-		if tx.edit.Put = append(tx.edit.Put, object); populate == nil {
-			return nil
-		}
-		return populate(tx, r)
-	})
+	if st.tx.Catalog().Owned(c.owner, c.name.Name) != c.old {
+		return storage.ErrReplan // the statement has waited for a view, and moved to a later snapshot
+	}
+	object.ID, object.Owner = st.names.catalog.NewID(), c.owner
+	if c.old == nil {
+		return nil
+	}
+	return st.remove(c.old, c.name.Pos, false)
 }
 
 func (st *statement) checkFree(c creation, object *catalog.Object) error {
@@ -86,10 +81,12 @@ func (st *statement) checkFree(c creation, object *catalog.Object) error {
 	}
 	drop := "DROP " + string(c.old.Kind) + " " + c.old.Name
 	if c.comparable(object) {
-		return diag.Errorf(c.name.Pos, "%s already exists with another definition:%s", c.old, c.old.Signature.Difference(object.Signature)).
+		return diag.DuplicateTable.Errorf(c.name.Pos,
+			"%s already exists with another definition:%s", c.old, c.old.Signature.Difference(object.Signature)).
 			WithHint("declare it as it was, or %s first", drop)
 	}
-	return diag.Errorf(c.name.Pos, "%s already exists", c.old).WithHint("write IF NOT EXISTS to keep it, or %s first", drop)
+	return diag.DuplicateTable.Errorf(c.name.Pos, "%s already exists", c.old).
+		WithHint("write IF NOT EXISTS to keep it, or %s first", drop)
 }
 
 // createTableLike declares a table that spells out all it takes from another, and so outlasts that.
@@ -100,9 +97,10 @@ func (st *statement) createTableLike(node *ast.CreateTable) error {
 		return err
 	}
 	if isView(object.Kind) {
-		return diag.Errorf(name.Pos, "LIKE needs a table or a stream, not %s", object).WithHint("write AS SELECT * FROM %s", name.Name)
+		return diag.WrongObjectType.Errorf(name.Pos, "LIKE needs a table or a stream, not %s", object).
+			WithHint("write AS SELECT * FROM %s", name.Name)
 	}
-	base, err := declarationOf[*ast.CreateTable](st.db.relation(object))
+	base, err := declarationOf[*ast.CreateTable](object)
 	if err != nil {
 		return diag.Errorf(name.Pos, "%s: %v", object, err)
 	}
@@ -113,7 +111,7 @@ func (st *statement) createTable(node *ast.CreateTable) error {
 	if node.Like != nil {
 		return st.createTableLike(node)
 	}
-	c := st.newCreation(node, node.Name, node.Temporary, node.OrReplace)
+	c := st.newCreation(node.Name, node.Temporary, node.OrReplace)
 	if c.old != nil && node.IfNotExists && (!c.old.External || len(node.Options) == 0) {
 		return nil
 	}
@@ -121,7 +119,7 @@ func (st *statement) createTable(node *ast.CreateTable) error {
 		if err := st.redeclare(c, repeated); err != nil || node.As == nil {
 			return err
 		}
-		return st.resumeFilling(node)
+		return st.fillByJob(node)
 	}
 	if c.old != nil && node.IfNotExists {
 		return nil
@@ -130,24 +128,31 @@ func (st *statement) createTable(node *ast.CreateTable) error {
 	if err != nil {
 		return err
 	}
-	object, filling := catalog.NewTable(node, table), job.Insert{Source: node.Origin()}
-	if node.As != nil {
-		if filling.Plan, err = st.warned(st.planner().Fill(st.ctx, table, node.As)); err != nil {
-			return err
-		}
+	object := catalog.NewTable(node, table)
+	if node.As == nil {
+		return st.add(c, object)
+	}
+	planned, err := st.planner().Fill(st.ctx, table, node.As)
+	if err != nil {
+		return err
 	}
 	if object.External {
-		if err := st.add(c, object, nil); err != nil || node.As == nil {
+		if err := st.add(c, object); err != nil {
 			return err
 		}
-		return st.runJob([]job.Insert{filling})
+		return st.fillByJob(node)
 	}
-	return st.add(c, object, func(tx *transaction, r *relation) error {
-		if err := tx.createRows(r, table); err != nil || node.As == nil {
-			return err
-		}
-		return tx.fill(r, filling)
-	})
+	st.warn(planned)
+	// The query may read the table that is being replaced.
+	r, err := st.names.newRun(queryName, planned)
+	if err != nil {
+		return err
+	}
+	defer r.DropSnapshots()
+	if err := st.add(c, object); err != nil {
+		return err
+	}
+	return r.Complete(st.ctx, st.writerOf(object, table).insert)
 }
 
 // repeatedTable returns the object that node declares, if that is the connector table already there.
@@ -170,8 +175,15 @@ func (st *statement) repeatedTable(c creation, node *ast.CreateTable) *catalog.O
 	return nil
 }
 
-// resumeFilling runs the job of a repeated CREATE TABLE .. WITH .. AS.
-func (st *statement) resumeFilling(node *ast.CreateTable) error {
+// fillByJob commits the table of a CREATE TABLE .. WITH .. AS, and then starts or resumes its job.
+func (st *statement) fillByJob(node *ast.CreateTable) error {
+	if err := cmp.Or(st.refuseInTransaction(node.Pos, "a job"), st.commit()); err != nil {
+		return err
+	}
+	st.release()
+	tx := st.db.storage.Begin(st.notifier, false)
+	defer tx.Close()
+	st.use(tx, tx.Close)
 	table, err := st.names.lookUp(node.Name)
 	if err != nil {
 		return err
@@ -181,64 +193,4 @@ func (st *statement) resumeFilling(node *ast.CreateTable) error {
 		return err
 	}
 	return st.runJob([]job.Insert{{Plan: planned, Source: node.Origin()}})
-}
-
-func (st *statement) createView(node *ast.CreateView) error {
-	c := st.newCreation(node, node.Name, node.Temporary, node.OrReplace)
-	if c.old != nil && node.IfNotExists && !c.old.Redacted {
-		return nil
-	}
-	if node.Params > 0 {
-		return diag.Errorf(node.Pos, "a view cannot have a ? in it, because its query is kept as text")
-	}
-	view, reads, err := st.planner().View(st.ctx, node)
-	if err != nil {
-		return err
-	}
-	object, err := catalog.NewView(node, view)
-	switch {
-	case err != nil:
-		return err
-	case c.repeats(object) && (!c.orReplace || c.old.Upkeep == nil || c.old.Upkeep.Failure == ""):
-		return st.redeclare(c, object)
-	case c.old != nil && node.IfNotExists:
-		return nil
-	}
-	if object.Reads, err = st.viewInputs(c, node, reads); err != nil {
-		return err
-	}
-	if !node.Materialized {
-		return st.add(c, object, nil)
-	}
-	planned, err := st.warned(st.planner().Continuous(st.ctx, node.Query))
-	if err != nil {
-		return err
-	}
-	object.Upkeep = st.upkeepOf(planned)
-	return st.add(c, object, func(tx *transaction, r *relation) error { return tx.populateView(r, planned) })
-}
-
-func (st *statement) upkeepOf(planned *planner.Plan) *catalog.Upkeep {
-	upkeep := &catalog.Upkeep{Settings: st.settings.QueryValues(), Key: planned.Key}
-	upkeep.Operators = run.OperatorsOf(planned.Root)
-	upkeep.Endless = len(run.EndlessSources(planned.Root)) > 0
-	return upkeep
-}
-
-// viewInputs checks what a new view reads, and returns the IDs of those that are in the catalog.
-func (st *statement) viewInputs(c creation, node *ast.CreateView, reads []*schema.Table) (ids []catalog.ID, err error) {
-	for _, table := range reads {
-		input := st.names.relations[table]
-		switch {
-		case input == nil:
-			continue
-		case strings.EqualFold(table.Name, c.name.Name):
-			return nil, diag.Errorf(c.name.Pos, "view %s would read itself", c.name.Name).WithHint("give it another name")
-		case node.Materialized && input.object.Owner != catalog.Shared && c.owner == catalog.Shared:
-			return nil, diag.Errorf(c.name.Pos, "materialized view %s would outlast %s, which is temporary", c.name.Name, input.object).
-				WithHint("make both of them TEMPORARY, or neither")
-		}
-		ids = append(ids, input.object.ID)
-	}
-	return ids, nil
 }

@@ -3,241 +3,186 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/storage"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
-	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/sql"
 )
 
-// cursor is a standing query and the changes that have not been fetched from it.
-type cursor struct {
-	session *Session
-	name    string
-	// watched cursors belong to a call of Watch, and no statement can name them.
-	watched bool
-	fields  []types.Field
-	reads   []catalog.ID
-	query   *standing
-
-	scope     *state.Scope
-	unfetched *state.Spool
-	// taken is how many rows of the first unfetched batch have been fetched.
-	taken   int
-	failure error
-	// changed is signalled when there is more to fetch, or a failure.
-	changed chan struct{}
+// namedCursor is a cursor that DECLARE has opened.
+type namedCursor struct {
+	name string
+	*storage.Cursor
 }
 
 func (st *statement) declare(node *ast.Declare) error {
-	if _, err := st.findCursor(node.Name); err == nil {
-		return diag.Errorf(node.Name.Pos, "cursor %s is already open", node.Name.Name).WithHint("CLOSE %s first", node.Name.Name)
+	if _, err := st.session.findCursor(node.Name); err == nil {
+		return errCursorOpen(node.Name)
 	}
-	_, err := st.openCursor(node.Name.Name, node.Query)
-	return err
-}
-
-func (st *statement) openCursor(name string, query *ast.Query) (*cursor, error) {
-	planned, err := st.warned(st.planner().Continuous(st.ctx, query))
-	if err != nil {
-		return nil, err
-	}
-	c := &cursor{session: st.session, name: name, fields: planned.Columns, changed: make(chan struct{}, 1)}
-	for _, table := range planned.Reads {
-		if input := st.names.relations[table]; input != nil && input.object.Stored() {
-			c.reads = append(c.reads, input.object.ID)
-		}
-	}
-	if c.query, err = st.names.newStanding(name, planned, nil, false); err != nil {
-		return nil, err
-	}
-	c.scope = st.db.store.NewScope()
-	c.unfetched = c.scope.NewSpool(state.SpoolOptions{})
-	if err := c.query.advance(st.ctx, nil, c.keep); err != nil {
-		return nil, errors.Join(err, st.db.closeCursor(c))
-	}
-	st.db.cursors = append(st.db.cursors, c)
-	return c, nil
-}
-
-func (c *cursor) keep(changes *vector.Batch) error {
-	c.signal()
-	return c.unfetched.Append(&vector.Batch{Len: changes.Len, Columns: changes.Columns, Kinds: changes.Kinds})
-}
-
-func (c *cursor) signal() {
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
-}
-
-// advance cannot be interrupted, short of closing the database: a cursor has no checkpoint to go back to.
-func (c *cursor) advance(changes []changeLog) error {
-	return c.query.advance(context.Background(), changes, c.keep)
-}
-
-func (c *cursor) fail(cause error) {
-	c.failure = fmt.Errorf("cursor %s has failed: %s", c.name, messageOf(errors.Join(cause, c.query.close())))
-	c.signal()
-}
-
-// updateCursors takes a committed transaction's changes to the cursors that they reach.
-func (tx *transaction) updateCursors() {
-	for _, c := range tx.db.cursors {
-		if c.failure != nil {
-			continue
-		}
-		var err error
-		if at := slices.IndexFunc(tx.edit.Drop, func(o *catalog.Object) bool { return slices.Contains(c.reads, o.ID) }); at >= 0 {
-			err = fmt.Errorf("%s was dropped", tx.edit.Drop[at])
-		} else if input := tx.failedInput(c.reads); input != nil {
-			err = fmt.Errorf("it reads %s, which has failed: %s", input, input.Upkeep.Failure)
-		} else if tx.changesAny(c.reads) {
-			err = c.advance(tx.changes)
-		}
-		if err != nil {
-			c.fail(err)
-			tx.db.notifier.Warnf("%v", c.failure)
-		}
-	}
-}
-
-func (st *statement) findCursor(name ast.Ident) (*cursor, error) {
-	var open []string
-	for _, c := range st.db.cursors {
-		if c.session != st.session || c.watched {
-			continue
-		}
-		if strings.EqualFold(c.name, name.Name) {
-			return c, nil
-		}
-		open = append(open, c.name)
-	}
-	return nil, diag.Errorf(name.Pos, "there is no open cursor named %q", name.Name).Suggest(name.Name, open)
-}
-
-func (st *statement) close(node *ast.Close) error {
-	c, err := st.findCursor(node.Name)
+	c, err := st.openCursor(node.Name.Name, node.Query, node.Subscribe)
 	if err != nil {
 		return err
 	}
-	return st.db.closeCursor(c)
-}
-
-func (db *DB) closeCursor(c *cursor) error {
-	db.cursors = slices.DeleteFunc(db.cursors, func(other *cursor) bool { return other == c })
-	c.failure = fmt.Errorf("cursor %s was closed", c.name)
-	c.signal()
-	return errors.Join(c.query.close(), c.scope.Close())
-}
-
-func (st *statement) fetch(node *ast.Fetch) error {
-	c, err := st.findCursor(node.Name)
-	if err != nil {
-		return err
-	}
-	out := st.newResult(Header{Fields: c.fields, Changelog: true})
-	return out.end(st.drain(c, node.Count, out))
-}
-
-// drain writes up to limit of the changes that a cursor has now, or all of them if that is 0. It is
-// called with the lock and returns without. Writers never wait for the output.
-func (st *statement) drain(c *cursor, limit int64, out *result) error {
-	defer func() { st.release() }()
-	if c.failure == nil && c.query.hasEndless {
-		if err := c.advance(nil); err != nil {
-			c.fail(err)
-		}
-	}
-	if c.failure != nil {
-		return c.failure
-	}
-	if waiting := c.unfetched.Rows() - int64(c.taken); limit == 0 || limit > waiting {
-		limit = waiting
-	}
-	for limit > 0 {
-		rows, err := c.take(limit)
-		if rows == nil || err != nil {
-			return err
-		}
-		limit -= int64(rows.Len)
-		st.release()
-		if err := out.write(rows); err != nil || limit == 0 {
-			return err
-		}
-		if err := st.reacquire(); err != nil {
-			return err
-		}
+	if !st.session.addCursor(namedCursor{node.Name.Name, c}) {
+		c.Close()
+		return errCursorOpen(node.Name)
 	}
 	return nil
 }
 
-// take removes and returns up to limit changes, or nil if another reader has had them.
-func (c *cursor) take(limit int64) (*vector.Batch, error) {
-	if c.failure != nil || c.unfetched.Rows() == 0 {
-		return nil, c.failure
-	}
-	first := c.unfetched.Start()
-	rows, err := c.unfetched.Batch(first)
+func errCursorOpen(name ast.Ident) error {
+	return diag.DuplicateCursor.Errorf(name.Pos, "cursor %s is already open", name.Name).
+		WithHint("CLOSE %s first", name.Name)
+}
+
+// openCursor starts a continuous query. It follows what is committed, also in a transaction.
+func (st *statement) openCursor(name string, query *ast.Query, subscribed bool) (*storage.Cursor, error) {
+	planned, err := st.warned(st.planner().Continuous(st.ctx, query))
 	if err != nil {
 		return nil, err
 	}
-	from, to := c.taken, c.taken+int(min(limit, int64(rows.Len-c.taken)))
-	if c.taken = to; to == rows.Len {
-		c.unfetched.DropBefore(first + 1)
-		c.taken = 0
+	if err := st.names.await(planned); err != nil {
+		return nil, err
 	}
-	return rows.Slice(from, to), nil
+	c, err := st.db.storage.OpenCursor(st.ctx, storage.CursorSpec{
+		Name: name, Plan: st.names.continuous(planned), Catalog: st.names.catalog, Notifier: st.notifier,
+		Net: subscribed || st.settings.Emit == settings.EmitUpsert, Subscribed: subscribed,
+	})
+	if errors.Is(err, storage.ErrReplan) && st.tx.Explicit() {
+		return nil, diag.ActiveTransaction.Errorf(query.Pos,
+			"a cursor follows what is committed, where its tables are not as this transaction has them").
+			WithHint("COMMIT first")
+	}
+	return c, err
+}
+
+func (e *environment) placeOfCursor(name string) int {
+	return slices.IndexFunc(e.cursors, func(c namedCursor) bool { return strings.EqualFold(c.name, name) })
+}
+
+// addCursor reports whether the cursor's name was free.
+func (e *environment) addCursor(c namedCursor) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	free := e.placeOfCursor(c.name) < 0
+	if free {
+		e.cursors = append(e.cursors, c)
+	}
+	return free
+}
+
+func (e *environment) findCursor(name ast.Ident) (*storage.Cursor, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if at := e.placeOfCursor(name.Name); at >= 0 {
+		return e.cursors[at].Cursor, nil
+	}
+	var open []string
+	for _, c := range e.cursors {
+		open = append(open, c.name)
+	}
+	return nil, diag.InvalidCursorName.Errorf(name.Pos, "there is no open cursor named %q", name.Name).
+		Suggest(name.Name, open)
+}
+
+func (e *environment) closeCursors() {
+	e.mu.Lock()
+	cursors := e.cursors
+	e.cursors = nil
+	e.mu.Unlock()
+	for _, c := range cursors {
+		c.Close()
+	}
+}
+
+func (st *statement) close(node *ast.Close) error {
+	s := st.session
+	if node.All {
+		s.closeCursors()
+		return nil
+	}
+	closing, err := s.findCursor(node.Name)
+	if err != nil {
+		return err
+	}
+	closing.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cursors = slices.DeleteFunc(s.cursors, func(c namedCursor) bool { return c.Cursor == closing })
+	return nil
+}
+
+func headerOf(c *storage.Cursor) Header {
+	return Header{Fields: c.Fields(), Changelog: !c.Subscribed()}
+}
+
+func (st *statement) fetch(node *ast.Fetch) error {
+	c, err := st.session.findCursor(node.Name)
+	if err != nil {
+		return err
+	}
+	st.release()
+	var timeout time.Duration
+	if node.Timeout != nil {
+		timeout, err = settings.ParseDuration(node.Timeout.Value)
+		if err != nil {
+			return diag.InvalidParameter.Errorf(node.Timeout.ValuePos, "timeout: %v", err)
+		}
+	}
+	waiting, cancel := context.WithTimeout(st.ctx, timeout)
+	defer cancel()
+	out := st.newResult(headerOf(c))
+	for {
+		if err := c.Fetch(node.Count, out.write); err != nil || out.begun {
+			return out.end(err)
+		}
+		if c.Wait(waiting) != nil {
+			return out.end(st.ctx.Err())
+		}
+	}
 }
 
 // Watch runs a script of one query as a cursor, and writes its changes as they come, until ctx ends.
 func (s *Session) Watch(ctx context.Context, script Script) error {
-	for outcome := range s.runWith(ctx, script, (*statement).watch) {
-		return outcome.Err
+	parser := sql.NewScript(script.Text)
+	node, err := parser.Next()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
 	}
-	return errNotOneQuery
+	query, isQuery := node.(*ast.QueryStatement)
+	if !isQuery || parser.More() {
+		return diag.NotSupported.Wrap(errors.New("only a single query can be watched"))
+	}
+	outcome := s.runOne(ctx, script, node, func(st *statement, _ ast.Statement) error {
+		return st.follow("watch", query.Query, false)
+	})
+	return parser.Locate(outcome.Err)
 }
 
-var errNotOneQuery = errors.New("only a single query can be watched")
-
-func (st *statement) watch(node ast.Statement) (err error) {
-	query, ok := node.(*ast.QueryStatement)
-	if !ok || st.script.Continued {
-		return errNotOneQuery
-	}
-	c, err := st.openCursor("watch", query.Query)
+// follow writes the changes of a continuous query as they come, until the statement is cancelled.
+func (st *statement) follow(name string, query *ast.Query, subscribed bool) error {
+	c, err := st.openCursor(name, query, subscribed)
 	if err != nil {
 		return err
 	}
-	c.watched = true
-	defer func() {
-		st.release()
-		st.ctx = context.WithoutCancel(st.ctx)
-		err = errors.Join(err, st.reacquire(), st.db.closeCursor(c))
-	}()
-	var poll <-chan time.Time
-	if c.query.hasEndless {
-		poll = time.Tick(pollGap)
-	}
-	out := st.newResult(Header{Fields: c.fields, Changelog: true, Endless: true})
+	defer c.Close()
+	st.release()
+	header := headerOf(c)
+	header.Endless = true
+	out := st.newResult(header)
 	for err == nil {
-		if err = st.drain(c, 0, out); err == nil {
+		err = c.Fetch(0, out.write)
+		if err == nil {
 			err = out.flush()
 		}
 		if err == nil {
-			select {
-			case <-c.changed:
-			case <-poll:
-			case <-st.ctx.Done():
-			}
-			err = st.reacquire()
+			err = c.Wait(st.ctx)
 		}
 	}
 	return out.end(err)

@@ -14,11 +14,14 @@ func (st *statement) drop(node *ast.Drop) error {
 	case ast.IndexObject:
 		return st.dropIndex(node)
 	case ast.JobObject:
+		if err := st.refuseInTransaction(node.Pos, "DROP JOB"); err != nil {
+			return err
+		}
 		return st.db.jobs.Drop(node)
 	}
 	object, err := st.names.object(node.Name)
 	if err == nil && node.Temporary && object.Owner == catalog.Shared {
-		err = diag.Errorf(node.Name.Pos, "%s is not temporary", object)
+		err = diag.WrongObjectType.Errorf(node.Name.Pos, "%s is not temporary", object)
 	}
 	switch {
 	case err != nil && node.IfExists:
@@ -26,31 +29,28 @@ func (st *statement) drop(node *ast.Drop) error {
 	case err != nil:
 		return err
 	case isView(node.Kind) != isView(object.Kind):
-		return diag.Errorf(node.Name.Pos, "%s is a %s", object.Name, strings.ToLower(string(object.Kind))).
+		return diag.WrongObjectType.Errorf(node.Name.Pos,
+			"%s is a %s", object.Name, strings.ToLower(string(object.Kind))).
 			WithHint("write DROP %s %s", object.Kind, object.Name)
 	}
-	return st.write(func(tx *transaction) error { return tx.remove(object, node.Name.Pos, node.Cascade) })
+	return st.remove(object, node.Name.Pos, node.Cascade)
 }
 
 // remove drops an object, and with cascade the views that read it, which fails their cursors. Without,
 // a materialized view or a cursor is in the way; a plain view, as in Flink, is only left without its input.
-func (tx *transaction) remove(object *catalog.Object, pos diag.Pos, cascade bool) error {
-	tx.edit.Drop = append(tx.edit.Drop, object)
-	readers := tx.db.catalog.Readers(object)
+func (st *statement) remove(object *catalog.Object, pos diag.Pos, cascade bool) error {
+	readers := st.tx.Catalog().Readers(object)
 	if cascade {
-		tx.edit.Drop = append(tx.edit.Drop, readers...)
+		st.tx.Drop(append(readers, object)...)
 		return nil
 	}
-	for _, reader := range readers {
-		if reader.Upkeep != nil {
-			return diag.Errorf(pos, "%s is read by %s", object, reader).
-				WithHint("drop that first, or drop both with DROP %s %s CASCADE", object.Kind, object.Name)
-		}
+	if at := slices.IndexFunc(readers, (*catalog.Object).IsMaterialized); at >= 0 {
+		return diag.DependentObjects.Errorf(pos, "%s is read by %s", object, readers[at]).
+			WithHint("drop that first, or drop both with DROP %s %s CASCADE", object.Kind, object.Name)
 	}
-	for _, c := range tx.db.cursors {
-		if c.failure == nil && slices.Contains(c.reads, object.ID) {
-			return diag.Errorf(pos, "%s is read by cursor %s", object, c.name).WithHint("CLOSE %s first", c.name)
-		}
+	if name, found := st.db.storage.CursorOn(object.ID); found {
+		return diag.ObjectInUse.Errorf(pos, "%s is read by cursor %s", object, name).WithHint("CLOSE %s first", name)
 	}
+	st.tx.Drop(object)
 	return nil
 }

@@ -1,28 +1,31 @@
 // Package engine runs statements. It ties the parser, the planner, the pipelines and the state store
 // together into a database with sessions, for the command line and for the Go API.
 //
-// One lock orders everything that touches the catalog or stored rows. A write holds it until its views
-// and cursors have seen it. A query or job holds it only while it is planned and takes its snapshots.
+// Every statement runs in a transaction of the package storage: its session's, or else one of its own. It is
+// planned against that transaction's snapshot of the catalog, and a reader waits for no writer.
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 
-	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/job"
 	"github.com/streamsql/streamsql/engine/internal/notify"
 	"github.com/streamsql/streamsql/engine/internal/run"
+	"github.com/streamsql/streamsql/engine/internal/storage"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/state"
 )
 
 // ErrClosed is the error of a statement that met a closed database.
-var ErrClosed = errors.New("the database is closed")
+var ErrClosed = diag.Shutdown.Wrap(errors.New("the database is closed"))
 
 // Options say where a database lives and what the process lends it.
 type Options struct {
@@ -47,6 +50,7 @@ type DB struct {
 	memory   *memory.Account
 	store    *state.DB
 	host     *run.Host
+	storage  *storage.Store
 	jobs     *job.Manager
 
 	// ctx ends when the database closes, which then waits for users.
@@ -55,17 +59,12 @@ type DB struct {
 	users  sync.WaitGroup
 	closed func() error
 
-	// lock, a channel so that waiting for it can be cancelled, guards the fields of this paragraph and
-	// each session's cursors and job names.
-	lock      chan struct{}
-	catalog   *catalog.Catalog
-	relations map[catalog.ID]*relation
-	cursors   []*cursor
-	polling   bool
+	// mu is held to join users.
+	mu sync.Mutex
 
-	// mu guards the rest, and is never held for long.
-	mu       sync.Mutex
-	sessions catalog.Owner
+	// sessions counts those that have been started. InTransaction has, as its keys, those after a BEGIN.
+	sessions      atomic.Int64
+	inTransaction sync.Map
 }
 
 // Open opens a database, or makes a new one.
@@ -77,16 +76,12 @@ func Open(options Options) (*DB, error) {
 		options.Stdout = io.Discard
 	}
 	db := &DB{
-		notifier: notify.New(options.Notify), options: options,
-		memory: memory.NewAccount(options.Settings.MemoryLimit), lock: make(chan struct{}, 1),
-		relations: map[catalog.ID]*relation{},
+		notifier: notify.New(options.Notify), options: options, memory: memory.NewAccount(options.Settings.MemoryLimit),
 	}
 	var err error
-	if db.store, err = state.Open(options.Dir, db.memory); err != nil {
+	db.store, err = state.Open(options.Dir, db.memory)
+	if err != nil {
 		return nil, err
-	}
-	if db.catalog, err = catalog.Open(db.store); err != nil {
-		return nil, errors.Join(err, db.store.Close())
 	}
 	db.host = &run.Host{
 		Store: db.store, Memory: db.memory, Durable: db.durable(), Stdin: options.Stdin, Stdout: options.Stdout,
@@ -95,7 +90,14 @@ func Open(options Options) (*DB, error) {
 	db.jobs = job.NewManager(db.host)
 	db.ctx, db.cancel = context.WithCancelCause(context.Background())
 	db.closed = sync.OnceValue(db.close)
-	db.startPolling()
+	db.storage = storage.New(storage.Config{
+		Host: db.host, Binder: binder{db}, Notifier: db.notifier, ShrinkIdle: db.shrinkIdleTransactions,
+		CheckpointInterval: cmp.Or(options.Settings.CheckpointInterval, settings.Default().CheckpointInterval),
+	})
+	if err := db.storage.Open(); err != nil {
+		db.cancel(err)
+		return nil, errors.Join(err, db.store.Close())
+	}
 	return db, nil
 }
 
@@ -107,14 +109,7 @@ func (db *DB) close() error {
 	db.cancel(ErrClosed)
 	db.mu.Unlock()
 	db.users.Wait()
-	var errs []error
-	for len(db.cursors) > 0 {
-		errs = append(errs, db.closeCursor(db.cursors[0]))
-	}
-	for _, r := range db.relations {
-		errs = append(errs, r.stopUpkeep())
-	}
-	return errors.Join(append(errs, db.store.Close())...)
+	return errors.Join(db.storage.Close(), db.store.Close())
 }
 
 // Activities returns what is running now, oldest first. It does not wait for any statement.
@@ -134,17 +129,4 @@ func (db *DB) enter(parent context.Context) (ctx context.Context, leave func(), 
 	ctx, cancel := context.WithCancel(parent)
 	unwatch := context.AfterFunc(db.ctx, cancel)
 	return ctx, func() { unwatch(); cancel(); db.users.Done() }, nil
-}
-
-// acquire takes the lock. Calls to release after the first do nothing.
-func (db *DB) acquire(ctx context.Context) (release func(), err error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	select {
-	case db.lock <- struct{}{}:
-		return sync.OnceFunc(func() { <-db.lock }), nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }

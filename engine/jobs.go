@@ -27,7 +27,7 @@ func (st *statement) runJob(inserts []job.Insert) (err error) {
 func (st *statement) jobRequest(inserts []job.Insert) job.Request {
 	return job.Request{
 		Inserts: inserts, Signature: st.jobSignature(inserts), Settings: &st.settings,
-		Turns: &st.session.turns, Notifier: st.db.notifier, Continued: st.script.Continued,
+		Turns: &st.session.turns, Notifier: st.notifier, Continued: st.script.Continued,
 		Table: st.names.Table,
 		NewRun: func(name string, plans []*planner.Plan) (*run.Run, error) {
 			defer st.release()
@@ -72,7 +72,7 @@ func (st *statement) jobSignature(inserts []job.Insert) (lines catalog.Signature
 	for i, one := range inserts {
 		lines = append(lines, fmt.Sprintf("statement %d: %s", i+1, sql.Redact(one.Source.Normal)))
 		for _, table := range append([]*schema.Table{one.Target}, one.Reads...) {
-			object := st.db.catalog.Find(st.session.owner, table.Name)
+			object := st.names.catalog.Find(st.session.owner, table.Name)
 			if object != nil && !slices.Contains(objects, object) {
 				objects = append(objects, object)
 				lines = append(lines, object.Signature.Under(object.Name)...)

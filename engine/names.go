@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/notify"
 	"github.com/streamsql/streamsql/engine/internal/run"
+	"github.com/streamsql/streamsql/engine/internal/storage"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
@@ -16,18 +20,22 @@ import (
 	"github.com/streamsql/streamsql/state/tables"
 )
 
-// names is the catalog as one statement sees it. It implements planner.Catalog, and needs the lock.
+// names is the catalog as one statement or view sees it. It implements planner.Catalog.
 type names struct {
 	ctx      context.Context
 	db       *DB
+	catalog  *catalog.Catalog
 	owner    catalog.Owner
 	settings *settings.Settings
-	// relations leads back from every table that has been handed out.
-	relations map[*schema.Table]*relation
+	// objects leads back from every table that has been handed out.
+	objects map[*schema.Table]*catalog.Object
+	// tx and notifier are those of the statement, or nil.
+	tx       *storage.Transaction
+	notifier *notify.Notifier
 }
 
-func (db *DB) newNames(ctx context.Context, owner catalog.Owner, s *settings.Settings) *names {
-	return &names{ctx: ctx, db: db, owner: owner, settings: s, relations: map[*schema.Table]*relation{}}
+func (db *DB) newNames(ctx context.Context, c *catalog.Catalog, owner catalog.Owner, s *settings.Settings) *names {
+	return &names{ctx: ctx, db: db, catalog: c, owner: owner, settings: s, objects: map[*schema.Table]*catalog.Object{}}
 }
 
 func (n *names) planner() *planner.Planner {
@@ -35,7 +43,7 @@ func (n *names) planner() *planner.Planner {
 }
 
 func (n *names) Table(name string) (*schema.Table, error) {
-	object := n.db.catalog.Find(n.owner, name)
+	object := n.catalog.Find(n.owner, name)
 	if object == nil {
 		return nil, nil
 	}
@@ -43,7 +51,7 @@ func (n *names) Table(name string) (*schema.Table, error) {
 }
 
 func (n *names) ViewQuery(view *schema.Table) (*ast.Query, error) {
-	declaration, err := declarationOf[*ast.CreateView](n.relations[view])
+	declaration, err := declarationOf[*ast.CreateView](n.objects[view])
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +59,7 @@ func (n *names) ViewQuery(view *schema.Table) (*ast.Query, error) {
 }
 
 func (n *names) Names() (all []string) {
-	for _, object := range n.db.catalog.Visible(n.owner) {
+	for _, object := range n.catalog.Visible(n.owner) {
 		all = append(all, object.Name)
 	}
 	return all
@@ -59,10 +67,11 @@ func (n *names) Names() (all []string) {
 
 // object finds what a statement names, or says that there is no such thing.
 func (n *names) object(name ast.Ident) (*catalog.Object, error) {
-	if object := n.db.catalog.Find(n.owner, name.Name); object != nil {
+	if object := n.catalog.Find(n.owner, name.Name); object != nil {
 		return object, nil
 	}
-	return nil, diag.Errorf(name.Pos, "there is no table, stream or view named %q", name.Name).Suggest(name.Name, n.Names())
+	return nil, diag.UndefinedTable.Errorf(name.Pos, "there is no table, stream or view named %q", name.Name).
+		Suggest(name.Name, n.Names())
 }
 
 // lookUp is object and bind together.
@@ -76,73 +85,114 @@ func (n *names) lookUp(name ast.Ident) (*schema.Table, error) {
 
 // bind returns the table that an object declares.
 func (n *names) bind(object *catalog.Object) (*schema.Table, error) {
-	r := n.db.relation(object)
-	if r.table == nil && isView(object.Kind) {
-		r.table = object.View()
-	} else if r.table == nil {
-		var err error
-		if r.table, err = n.bindTable(r); err != nil {
-			return nil, unplaced(object.String(), err)
-		}
+	table, err := object.Table(func() (*schema.Table, error) { return n.bindAnew(object) })
+	if err != nil {
+		return nil, unplaced(object.String(), err)
 	}
-	n.relations[r.table] = r
-	return r.table, nil
+	n.objects[table] = object
+	return table, nil
 }
 
-func (n *names) bindTable(r *relation) (*schema.Table, error) {
-	declaration, err := declarationOf[*ast.CreateTable](r)
+func declarationOf[T ast.Statement](object *catalog.Object) (declaration T, err error) {
+	statement, err := object.Declaration()
+	if err != nil {
+		return declaration, err
+	}
+	declaration, ok := statement.(T)
+	if !ok {
+		return declaration, diag.DataCorrupted.Errorf(0, "the catalog does not have the declaration of %s", object)
+	}
+	return declaration, nil
+}
+
+func (n *names) bindAnew(object *catalog.Object) (*schema.Table, error) {
+	if isView(object.Kind) {
+		return object.View(), nil
+	}
+	declaration, err := declarationOf[*ast.CreateTable](object)
 	if err != nil {
 		return nil, err
 	}
-	table, err := n.planner().Table(n.ctx, r.object.Spelled(declaration))
+	table, err := n.planner().Table(n.ctx, object.Spelled(declaration))
 	if err != nil {
 		return nil, err
 	}
-	r.object.Complete(table)
+	object.Complete(table)
 	return table, nil
 }
 
 // unplaced says what a fault is about, and drops its place, which is not in the script at hand.
 func unplaced(about string, err error) error {
 	if placed, ok := errors.AsType[*diag.Error](err); ok {
-		return &diag.Error{Message: about + ": " + placed.Message, Hint: placed.Hint}
+		return &diag.Error{Message: about + ": " + placed.Message, Hint: placed.Hint, State: placed.State}
 	}
 	return fmt.Errorf("%s: %w", about, err)
 }
 
 // statistics prefers a stored table's true count to what ANALYZE found, and that to a sample.
 func (n *names) statistics(table *schema.Table) (sizes connector.Statistics) {
-	r := n.relations[table]
-	if r != nil && r.object.Statistics != nil {
-		sizes = connector.Statistics(*r.object.Statistics)
+	object := n.objects[table]
+	if object != nil && object.Statistics != nil {
+		sizes = connector.Statistics(*object.Statistics)
 	} else if table.Kind == schema.External {
 		sizes = table.Connector.Estimate(n.ctx, table.Layout())
 	}
+	if object == nil || !object.Stored() {
+		return sizes
+	}
+	rowCount := n.db.storage.RowCount
+	if n.tx != nil {
+		rowCount = n.tx.RowCount
+	}
 	// A table that cannot be opened will say so when it is read.
-	if r != nil && r.object.Stored() && r.open(n.db.store, table) == nil {
-		sizes.Rows = float64(max(r.rows.Rows(), 1)) // zero would mean unknown
+	if rows, known := rowCount(object.ID); known {
+		sizes.Rows = float64(max(rows, 1)) // zero would mean unknown
 	}
 	return sizes
 }
 
-// newRun takes the snapshots that plans read.
+// storedInputs returns the stored tables, streams and materialized views that plans read.
+func (n *names) storedInputs(plans ...*planner.Plan) map[*schema.Table]catalog.ID {
+	inputs := map[*schema.Table]catalog.ID{}
+	for _, planned := range plans {
+		for _, table := range planned.Reads {
+			if object := n.objects[table]; object != nil && object.Stored() {
+				inputs[table] = object.ID
+			}
+		}
+	}
+	return inputs
+}
+
+// continuous returns the plan of a view or a cursor as the storage takes it.
+func (n *names) continuous(planned *planner.Plan) *storage.Plan {
+	return &storage.Plan{Plan: planned, Settings: n.settings, Inputs: n.storedInputs(planned)}
+}
+
+// await waits for the views that plans read, if they are catching up or may have recovered.
+func (n *names) await(plans ...*planner.Plan) error {
+	return n.tx.Await(n.ctx, slices.Sorted(maps.Values(n.storedInputs(plans...))))
+}
+
+// newRun takes the snapshots that plans read, all as of one moment.
 func (n *names) newRun(name string, plans ...*planner.Plan) (*run.Run, error) {
+	if err := n.await(plans...); err != nil {
+		return nil, err
+	}
 	r := &run.Run{
-		Host: n.db.host, Notifier: n.db.notifier, Name: name, Settings: n.settings,
+		Host: n.db.host, Notifier: n.notifier, Name: name, Settings: n.settings,
 		Snapshots: map[*schema.Table]*tables.Snapshot{},
 	}
 	for _, planned := range plans {
 		r.Roots = append(r.Roots, planned.Root)
-		for _, table := range planned.Reads {
-			if input := n.relations[table]; input != nil && input.object.Stored() && r.Snapshots[table] == nil {
-				snapshot, err := input.snapshot(n.db.store, table)
-				if err != nil {
-					r.DropSnapshots()
-					return nil, err
-				}
-				r.Snapshots[table] = snapshot
-			}
+	}
+	for table, id := range n.storedInputs(plans...) {
+		snapshot, err := n.tx.Read(n.ctx, id)
+		if err != nil {
+			r.DropSnapshots()
+			return nil, err
 		}
+		r.Snapshots[table] = snapshot
 	}
 	return r, nil
 }

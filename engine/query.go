@@ -116,7 +116,8 @@ func (st *statement) explain(node *ast.Explain) error {
 	}
 	var actuals map[plan.Node]*plan.Actuals
 	if node.Analyze {
-		if actuals, err = st.measure(plans); actuals == nil {
+		actuals, err = st.measure(plans)
+		if actuals == nil {
 			return err
 		}
 	}
@@ -169,7 +170,7 @@ func (st *statement) measure(plans []*planner.Plan) (actuals map[plan.Node]*plan
 		return nil, err
 	}
 	if target := plans[0].Target; target != nil {
-		st.db.notifier.Noticef("EXPLAIN ANALYZE runs the query but leaves %s as it is", target.Name)
+		st.notifier.Noticef("EXPLAIN ANALYZE runs the query but leaves %s as it is", target.Name)
 	}
 	emits := make([]vector.Emit, len(plans))
 	for i := range emits {

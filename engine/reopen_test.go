@@ -31,7 +31,7 @@ func TestTheCatalogSurvives(t *testing.T) {
 	u.expect(declareFile+describe, before...)
 	u.expect("SHOW TABLES; SELECT * FROM v", "f", "t", "v", "2.50")
 	u.expectError("INSERT INTO t (id) VALUES (1)", "unique index by_id")
-	if got := u.db.catalog.Find(0, "t").Statistics; got == nil || got.Rows != 1 {
+	if got := u.db.storage.Catalog().Find(0, "t").Statistics; got == nil || got.Rows != 1 {
 		t.Errorf("the statistics are %+v", got)
 	}
 }

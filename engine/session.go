@@ -5,50 +5,91 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/job"
+	"github.com/streamsql/streamsql/engine/internal/notify"
+	"github.com/streamsql/streamsql/engine/internal/storage"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/sql"
 )
 
-// Session has its own settings, temporary objects and cursors. It is safe for concurrent use.
+// SessionOptions say how a session differs from that of the database's owner.
+type SessionOptions struct {
+	// Notify, unless nil, receives the notices and warnings of the session's statements and cursors. It is
+	// called from any goroutine, one call at a time, and commits wait for it, so it must not block.
+	Notify func(Message)
+}
+
+// Session has its own settings, temporary objects, cursors and transaction. It is safe for concurrent use;
+// the statements of a transaction take turns.
 type Session struct {
-	db    *DB
-	owner catalog.Owner
-	turns job.Turns
+	*environment
+	// borrowed is set if the environment is another session's.
+	borrowed bool
+	// turn, a channel so that waiting for it can be cancelled, is held to use the transaction.
+	turn chan struct{}
+	// transaction is the one that BEGIN has opened, or nil. It is set only by the holder of turn.
+	transaction atomic.Pointer[transaction]
+}
+
+// environment is all of a session but its transaction.
+type environment struct {
+	db       *DB
+	options  SessionOptions
+	notifier *notify.Notifier
+	owner    catalog.Owner
+	turns    job.Turns
 
 	mu       sync.Mutex
 	settings settings.Settings
+	cursors  []namedCursor
 }
 
-// NewSession starts a session.
-func (db *DB) NewSession() *Session {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	db.sessions++
-	return &Session{db: db, owner: db.sessions, settings: db.options.Settings}
+// NewSession starts a session that may do anything, and whose messages go to the database's Notify.
+func (db *DB) NewSession() *Session { return db.NewSessionWith(SessionOptions{}) }
+
+// NewSessionWith starts a session.
+func (db *DB) NewSessionWith(options SessionOptions) *Session {
+	env := &environment{
+		db: db, options: options, notifier: db.notifier, owner: catalog.Owner(db.sessions.Add(1)),
+		settings: db.options.Settings,
+	}
+	if options.Notify != nil {
+		env.notifier = notify.New(options.Notify)
+	}
+	return &Session{environment: env, turn: make(chan struct{}, 1)}
 }
 
-// Close drops the session's cursors and temporary objects.
+// Share returns a session that has this one's settings, temporary objects and cursors, and a transaction
+// of its own. Closing it only rolls that back.
+func (s *Session) Share() *Session {
+	return &Session{environment: s.environment, borrowed: true, turn: make(chan struct{}, 1)}
+}
+
+// Close rolls back the session's transaction, and drops its cursors and temporary objects.
 func (s *Session) Close() error {
-	err := s.do(context.Background(), Script{}, func(st *statement) (err error) {
-		for _, c := range slices.Clone(s.db.cursors) {
-			if c.session == s {
-				err = errors.Join(err, s.db.closeCursor(c))
-			}
-		}
-		temporary := slices.DeleteFunc(s.db.catalog.Visible(s.owner), func(o *catalog.Object) bool { return o.Owner != s.owner })
-		if len(temporary) == 0 {
-			return err
-		}
-		return errors.Join(err, st.write(func(tx *transaction) error { tx.edit.Drop = temporary; return nil }))
+	ctx, leave, err := s.db.enter(context.Background())
+	if err != nil {
+		return nil //nolint:nilerr // closing the database has freed them all
+	}
+	defer leave()
+	s.turn <- struct{}{}
+	s.endTransaction()
+	<-s.turn
+	if s.borrowed {
+		return nil
+	}
+	s.closeCursors()
+	err = s.do(ctx, Script{}, func(st *statement) error {
+		st.tx.Drop(st.names.catalog.OwnedBy(s.owner)...)
+		return nil
 	})
-	if errors.Is(err, ErrClosed) {
+	if errors.Is(err, ErrClosed) || s.db.ctx.Err() != nil {
 		return nil
 	}
 	return err
@@ -76,7 +117,7 @@ func (s *Session) adjust(pos diag.Pos, change func(*settings.Settings) error) er
 		s.db.memory.SetLimit(s.settings.MemoryLimit)
 	}
 	if errors.Is(err, settings.ErrNoEffect) {
-		s.db.notifier.Noticef("%v", err)
+		s.notifier.Noticef("%v", err)
 		return nil
 	}
 	if fault, ok := errors.AsType[*diag.Error](err); ok {
@@ -89,7 +130,7 @@ func (s *Session) adjust(pos diag.Pos, change func(*settings.Settings) error) er
 // cannot be used now has no columns.
 func (s *Session) Objects() (objects []Object) {
 	_ = s.do(context.Background(), Script{}, func(st *statement) error { // a closed database has none
-		for _, object := range s.db.catalog.Visible(s.owner) {
+		for _, object := range st.names.catalog.Visible(s.owner) {
 			listed := Object{Name: object.Name, Kind: object.Kind}
 			if table, err := st.names.bind(object); err == nil {
 				for _, column := range table.Columns {
@@ -115,30 +156,31 @@ func (s *Session) Run(ctx context.Context, script Script) iter.Seq[Outcome] {
 // Exec runs a script up to its first failure, and returns the sum of its statements' Changed.
 func (s *Session) Exec(ctx context.Context, script Script) (changed int64, err error) {
 	for outcome := range s.Run(ctx, script) {
-		if changed += outcome.Changed; outcome.Err != nil {
+		changed += outcome.Changed
+		if outcome.Err != nil {
 			return changed, outcome.Err
 		}
 	}
 	return changed, nil
 }
 
-func (s *Session) runWith(ctx context.Context, script Script, execute func(*statement, ast.Statement) error) iter.Seq[Outcome] {
+// executor runs one kind of parsed statement.
+type executor func(*statement, ast.Statement) error
+
+func (s *Session) runWith(ctx context.Context, script Script, execute executor) iter.Seq[Outcome] {
 	return func(yield func(Outcome) bool) {
 		for parser, args := sql.NewScript(script.Text), script.Args; parser.More(); {
 			parser.MemoryLimit = s.Settings().MemoryLimit
 			node, err := parser.Next()
-			outcome := Outcome{Statement: node, Err: err}
+			outcome := Outcome{Err: err}
 			if err == nil {
 				one := script
 				one.Args, args = cut(args, node.Origin().Params, !parser.More())
 				one.Continued = script.Continued || parser.More()
-				outcome.Err = parser.Locate(s.do(ctx, one, func(st *statement) error {
-					if err := st.checkArgs(node.Origin()); err != nil {
-						return err
-					}
-					defer func() { outcome.Changed = st.changed }()
-					return execute(st, node)
-				}))
+				outcome = s.runOne(ctx, one, node, execute)
+				outcome.Err = parser.Locate(outcome.Err)
+			} else {
+				s.FailTransaction()
 			}
 			if !yield(outcome) || errors.Is(outcome.Err, ErrClosed) || outcome.Err != nil && ctx.Err() != nil {
 				return
@@ -155,8 +197,34 @@ func cut[T any](list []T, count int, last bool) (taken, rest []T) {
 	return list[:count], list[count:]
 }
 
-// do runs body as a statement, holding the lock until it ends or calls release.
-func (s *Session) do(parent context.Context, script Script, body func(*statement) error) (err error) {
+// runOne runs a parsed statement. Its error has yet to be located.
+func (s *Session) runOne(ctx context.Context, script Script, node ast.Statement, execute executor) Outcome {
+	outcome := Outcome{Statement: node}
+	if controlsTransaction(node) {
+		outcome.Err = s.guarded(ctx, func(ctx context.Context) error { return s.control(ctx, node) })
+		return outcome
+	}
+	var written int64
+	outcome.Err = s.do(ctx, script, func(st *statement) error {
+		if err := cmp.Or(st.checkArgs(node.Origin()), st.checkAllowed(node)); err != nil {
+			return err
+		}
+		// A job keeps what it has written when it fails.
+		defer func() { outcome.Changed = st.changed }()
+		if err := execute(st, node); err != nil {
+			return err
+		}
+		written = st.written
+		return nil
+	})
+	if outcome.Err == nil {
+		outcome.Changed += written
+	}
+	return outcome
+}
+
+// guarded runs work while the database stays open, and gives a panic or a cancellation its proper error.
+func (s *Session) guarded(parent context.Context, work func(context.Context) error) (err error) {
 	ctx, leave, err := s.db.enter(parent)
 	if err != nil {
 		return err
@@ -168,11 +236,20 @@ func (s *Session) do(parent context.Context, script Script, body func(*statement
 		}
 	}()
 	defer diag.Recover(&err)
-	st := &statement{ctx: ctx, db: s.db, session: s, script: script, settings: s.Settings()}
-	if st.release, err = s.db.acquire(ctx); err != nil {
-		return err
-	}
-	defer func() { st.release() }()
-	st.names = s.db.newNames(ctx, s.owner, &st.settings)
-	return body(st)
+	return work(ctx)
+}
+
+// do runs body as a statement: in the session's transaction if it has one, and else in one of its own.
+// Body is run again if the catalog changes under it before it has had any effect.
+func (s *Session) do(ctx context.Context, script Script, body func(*statement) error) error {
+	return s.guarded(ctx, func(ctx context.Context) error {
+		for {
+			st := &statement{
+				ctx: ctx, db: s.db, session: s, notifier: s.notifier, script: script, settings: s.Settings(),
+			}
+			if err := st.transact(body); !errors.Is(err, storage.ErrReplan) {
+				return err
+			}
+		}
+	})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/streamsql/streamsql/planner"
 )
 
-// showRows gives up the lock, and shows a result that is at hand.
+// showRows shows a result that is at hand.
 func (st *statement) showRows(header Header, rows [][]types.Value) error {
 	st.release()
 	out, batch := st.newResult(header), vector.NewBatch(types.Of(header.Fields), len(rows))
@@ -65,9 +65,10 @@ func (st *statement) show(node *ast.Show) error {
 	if node.Kind == ast.FunctionObject {
 		all = planner.Functions()
 	}
-	for _, object := range st.db.catalog.Visible(st.session.owner) {
+	for _, object := range st.names.catalog.Visible(st.session.owner) {
 		// As in Flink, the tables are everything that a FROM clause can name.
-		if node.Kind == ast.TableObject || node.Kind == object.Kind || node.Kind == ast.ViewObject && isView(object.Kind) {
+		if node.Kind == ast.TableObject || node.Kind == object.Kind ||
+			node.Kind == ast.ViewObject && isView(object.Kind) {
 			all = append(all, object.Name)
 		}
 	}
@@ -115,7 +116,8 @@ func (st *statement) describe(node *ast.Describe) error {
 			}
 		}
 		rows[i] = []types.Value{
-			{Bytes: column.Name}, {Bytes: column.Type.String()}, nullable, textOrNull(key), textOrNull(catalog.Extras(column)), textOrNull(watermark),
+			{Bytes: column.Name}, {Bytes: column.Type.String()}, nullable, textOrNull(key),
+			textOrNull(catalog.Extras(column)), textOrNull(watermark),
 		}
 	}
 	fields := textFields("name", "type", "null", "key", "extras", "watermark")

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/notify"
 	"github.com/streamsql/streamsql/engine/internal/run"
+	"github.com/streamsql/streamsql/engine/internal/storage"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
@@ -17,12 +20,17 @@ type statement struct {
 	ctx      context.Context
 	db       *DB
 	session  *Session
+	notifier *notify.Notifier
 	script   Script // with only this statement's Args
 	settings settings.Settings
+	tx       *storage.Transaction
+	readOnly bool
 	names    *names
-	// release gives up the database's lock, after which names must not be used.
+	// release lets go of the transaction, which must not be used afterwards. A statement that only reads
+	// calls it before it gives its result, so that a slow reader holds nothing but the rows that it reads.
 	release func()
-	changed int64
+	// changed counts the rows that a job has written, and written those that the transaction has been given.
+	changed, written int64
 }
 
 func (st *statement) execute(node ast.Statement) error {
@@ -49,6 +57,8 @@ func (st *statement) execute(node ast.Statement) error {
 		return st.analyze(node)
 	case *ast.Declare:
 		return st.declare(node)
+	case *ast.Subscribe:
+		return st.follow("subscribe", node.Query, true)
 	case *ast.Fetch:
 		return st.fetch(node)
 	case *ast.Close:
@@ -72,7 +82,8 @@ func (st *statement) execute(node ast.Statement) error {
 
 func (st *statement) checkArgs(source *ast.Source) error {
 	if given := len(st.script.Args); given != source.Params {
-		return diag.Errorf(source.Pos, "the statement takes %d %s (one for each ?), and has been given %d",
+		return diag.InvalidParameter.Errorf(source.Pos,
+			"the statement takes %d %s (one for each ?), and has been given %d",
 			source.Params, run.Plural(int64(source.Params), "argument"), given)
 	}
 	return nil
@@ -87,11 +98,15 @@ func (st *statement) planner() *planner.Planner {
 // warned passes on what the planner returned, after giving its warnings.
 func (st *statement) warned(planned *planner.Plan, err error) (*planner.Plan, error) {
 	if err == nil {
-		for _, warning := range planned.Warnings {
-			st.db.notifier.Warnf("%s", warning)
-		}
+		st.warn(planned)
 	}
 	return planned, err
+}
+
+func (st *statement) warn(planned *planner.Plan) {
+	for _, warning := range planned.Warnings {
+		st.notifier.Warnf("%s", warning)
+	}
 }
 
 func (st *statement) set(node *ast.Set) error {
@@ -116,11 +131,28 @@ func (st *statement) reset(node *ast.Reset) error {
 	})
 }
 
-// reacquire takes the lock again after release.
-func (st *statement) reacquire() error {
-	release, err := st.db.acquire(st.ctx)
-	if err == nil {
-		st.release = release
+// checkAllowed refuses a statement that writes, where none may.
+func (st *statement) checkAllowed(node ast.Statement) error {
+	if st.readOnly && !onlyReads(node) {
+		return diag.ReadOnlyTransaction.Errorf(node.Origin().Pos, "a READ ONLY transaction cannot change anything")
 	}
+	return nil
+}
+
+// onlyReads reports whether a statement leaves all but its session as it is.
+func onlyReads(node ast.Statement) bool {
+	switch node.(type) {
+	case *ast.QueryStatement, *ast.Explain, *ast.Describe, *ast.Show, *ast.ShowCreate, *ast.Set, *ast.Reset,
+		*ast.Declare, *ast.Subscribe, *ast.Fetch, *ast.Close:
+		return true
+	default:
+		return false
+	}
+}
+
+// put adds an object to the catalog, or replaces the one with its ID.
+func (st *statement) put(object *catalog.Object) error {
+	err := st.tx.Put(object)
+	st.names.catalog = st.tx.Catalog()
 	return err
 }

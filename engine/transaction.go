@@ -1,131 +1,216 @@
 package engine
 
 import (
+	"context"
 	"errors"
-	"slices"
+	"sync"
+	"sync/atomic"
 
-	"github.com/streamsql/streamsql/catalog"
-	"github.com/streamsql/streamsql/internal/schema"
-	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
+	"github.com/streamsql/streamsql/engine/internal/storage"
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
 )
 
-// transaction is what one statement changes: rows, the views over them and the catalog, all in one
-// commit. Changes reach views only once the statement itself has succeeded, and cursors only once it
-// has committed, so that neither ever has anything to take back.
+// TransactionStatus says where a session is between BEGIN and COMMIT.
+type TransactionStatus int
+
+const (
+	// NoTransaction is the status in which each statement commits by itself.
+	NoTransaction TransactionStatus = iota
+	// InTransaction is the status after BEGIN.
+	InTransaction
+	// FailedTransaction is that of one in which a statement has failed. It can only be rolled back.
+	FailedTransaction
+)
+
+// ErrRolledBack is the error of a COMMIT that ended a failed transaction.
+var ErrRolledBack = diag.InFailedTransaction.Wrap(
+	errors.New("the transaction was rolled back, since one of its statements had failed"))
+
+// transaction is one that BEGIN has opened.
 type transaction struct {
-	*statement
-	edit    catalog.Edit
-	touched []*relation
-	// changes has the changelog of each touched relation that a view or cursor reads, inputs first.
-	changes []changeLog
-	scratch *state.Scope
-	// failures are the warnings to give if the transaction commits.
-	failures []string
+	*storage.Transaction
+	readOnly bool
+	failed   atomic.Bool
 }
 
-type changeLog struct {
-	of   catalog.ID
-	rows *state.Spool
+// TransactionStatus returns the session's status. It does not wait for any statement.
+func (s *Session) TransactionStatus() TransactionStatus {
+	switch open := s.transaction.Load(); {
+	case open == nil:
+		return NoTransaction
+	case open.failed.Load():
+		return FailedTransaction
+	default:
+		return InTransaction
+	}
 }
 
-// write runs body in a transaction, and commits it unless body fails.
-func (st *statement) write(body func(*transaction) error) (err error) {
-	tx := &transaction{statement: st, scratch: st.db.store.NewScope()}
-	committed := false
-	defer func() { // deferred, to cover a panic too
-		if !committed {
-			err = errors.Join(err, tx.rollBack())
+// FailTransaction has the session's transaction fail, if it has one, as an error in a statement does.
+func (s *Session) FailTransaction() {
+	if open := s.transaction.Load(); open != nil {
+		open.failed.Store(true)
+	}
+}
+
+// takeTurn waits until no other statement is using the transaction. Calls to release after the first do nothing.
+func (s *Session) takeTurn(ctx context.Context) (release func(), err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	select {
+	case s.turn <- struct{}{}:
+		return sync.OnceFunc(func() { <-s.turn }), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func controlsTransaction(node ast.Statement) bool {
+	switch node.(type) {
+	case *ast.Begin, *ast.Commit, *ast.Rollback:
+		return true
+	default:
+		return false
+	}
+}
+
+// control runs BEGIN, COMMIT or ROLLBACK. As in PostgreSQL, one that is out of place only warns.
+func (s *Session) control(ctx context.Context, node ast.Statement) error {
+	release, err := s.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	open := s.transaction.Load()
+	begin, begins := node.(*ast.Begin)
+	_, commits := node.(*ast.Commit)
+	switch {
+	case begins && open == nil:
+		s.transaction.Store(&transaction{Transaction: s.db.storage.Begin(s.notifier, true), readOnly: begin.ReadOnly})
+		s.db.inTransaction.Store(s, nil)
+	case begins && open.failed.Load():
+		return errInFailedTransaction()
+	case begins:
+		s.notifier.Warnf("there is already a transaction in progress")
+	case open == nil:
+		s.notifier.Warnf("there is no transaction in progress")
+	case commits && open.failed.Load():
+		s.endTransaction()
+		return ErrRolledBack
+	case commits:
+		defer s.endTransaction()
+		return open.Commit(ctx)
+	default:
+		s.endTransaction()
+	}
+	return nil
+}
+
+// endTransaction undoes the transaction, unless it has committed. The caller holds the turn.
+func (s *Session) endTransaction() {
+	open := s.transaction.Swap(nil)
+	if open != nil {
+		open.Close()
+		s.db.inTransaction.Delete(s)
+	}
+}
+
+func errInFailedTransaction() error {
+	return diag.InFailedTransaction.Errorf(0, "an earlier statement of this transaction has failed").
+		WithHint("ROLLBACK, and run the transaction again")
+}
+
+// transact runs the body of a statement, and commits it unless it is part of a longer transaction.
+func (st *statement) transact(body func(*statement) error) error {
+	s := st.session
+	if s.transaction.Load() != nil {
+		release, err := s.takeTurn(st.ctx)
+		if err != nil {
+			return err
 		}
-		err = errors.Join(err, tx.scratch.Close())
+		defer release()
+		if open := s.transaction.Load(); open != nil {
+			return st.runWithin(open, release, body)
+		}
+		release()
+	}
+	if err := st.ctx.Err(); err != nil {
+		return err
+	}
+	tx := st.db.storage.Begin(st.notifier, false)
+	defer tx.Close()
+	st.use(tx, tx.Close)
+	if err := body(st); err != nil {
+		return st.explainDuplicate(err)
+	}
+	return st.explainDuplicate(st.commit())
+}
+
+// runWithin runs the body of a statement in a transaction that BEGIN has opened.
+func (st *statement) runWithin(open *transaction, release func(), body func(*statement) error) (err error) {
+	if open.failed.Load() {
+		return errInFailedTransaction()
+	}
+	open.Refresh()
+	released := false
+	st.readOnly = open.readOnly
+	st.use(open.Transaction, func() { released = true; release() })
+	defer func() {
+		// A reader that stops before the end of a result has done no harm.
+		abandoned := released && st.ctx.Err() != nil
+		if err != nil && !abandoned && !errors.Is(err, storage.ErrReplan) {
+			open.failed.Store(true)
+		}
 	}()
-	if err := body(tx); err != nil {
-		return err
-	}
-	if err := tx.updateViews(); err != nil {
-		return err
-	}
-	if err := tx.commit(); err != nil {
-		return err
-	}
-	committed = true
-	for _, failure := range tx.failures {
-		st.db.notifier.Warnf("%s", failure)
-	}
-	for _, object := range tx.edit.Drop {
-		err = errors.Join(err, st.db.relation(object).stopUpkeep())
-		delete(st.db.relations, object.ID)
-	}
-	tx.updateCursors()
-	st.db.startPolling()
-	return err
+	defer diag.Recover(&err)
+	return st.explainDuplicate(body(st))
 }
 
-func (tx *transaction) commit() error {
-	if err := tx.ctx.Err(); err != nil {
-		return err
-	}
-	for _, r := range tx.touched {
-		tx.edit.Scopes = append(tx.edit.Scopes, r.scope)
-	}
-	if len(tx.edit.Scopes)+len(tx.edit.Put)+len(tx.edit.Drop) == 0 {
+func (st *statement) use(tx *storage.Transaction, release func()) {
+	st.tx, st.release = tx, release
+	st.names = st.db.newNames(st.ctx, tx.Catalog(), st.session.owner, &st.settings)
+	st.names.tx, st.names.notifier = tx, st.notifier
+}
+
+// commit commits what the statement has done so far, unless that waits for COMMIT.
+func (st *statement) commit() error {
+	if st.tx.Explicit() {
 		return nil
 	}
-	return tx.db.catalog.Commit(tx.edit)
+	return st.tx.Commit(st.ctx)
 }
 
-func (tx *transaction) rollBack() (err error) {
-	tx.changed = 0
-	for _, r := range tx.touched {
-		err = errors.Join(err, r.rollBack())
-		if kept := tx.db.catalog.Owned(r.object.Owner, r.object.Name); kept == nil || kept.ID != r.object.ID {
-			delete(tx.db.relations, r.object.ID) // it was being created
-			err = errors.Join(err, r.scope.Close())
-		}
+// refuseInTransaction is for what ROLLBACK could not undo.
+func (st *statement) refuseInTransaction(pos diag.Pos, what string) error {
+	if !st.tx.Explicit() {
+		return nil
+	}
+	return diag.ActiveTransaction.Errorf(pos, "%s cannot be part of a transaction", what).WithHint("COMMIT first")
+}
+
+// shrinkIdleTransactions spills the writes of the transactions that are waiting for their next statement.
+func (db *DB) shrinkIdleTransactions() (err error) {
+	for key := range db.inTransaction.Range {
+		err = errors.Join(err, key.(*Session).shrinkIfIdle())
 	}
 	return err
 }
 
-// touch opens a relation's rows for writing.
-func (tx *transaction) touch(r *relation, table *schema.Table) error {
-	if err := r.open(tx.db.store, table); err != nil {
-		return err
-	}
-	if !slices.Contains(tx.touched, r) {
-		tx.touched = append(tx.touched, r)
-	}
-	return nil
-}
-
-// untouch leaves a relation out of the commit.
-func (tx *transaction) untouch(r *relation) {
-	tx.touched = slices.DeleteFunc(tx.touched, func(other *relation) bool { return other == r })
-}
-
-// changesOf returns where a relation's changes go, or nil if nothing reads them.
-func (tx *transaction) changesOf(r *relation) vector.Emit {
-	id := r.object.ID
-	isRead := slices.ContainsFunc(tx.db.cursors, func(c *cursor) bool { return c.failure == nil && slices.Contains(c.reads, id) }) ||
-		slices.ContainsFunc(tx.db.catalog.MaterializedViews(), func(view *catalog.Object) bool { return slices.Contains(view.Reads, id) })
-	if !isRead {
+func (s *Session) shrinkIfIdle() error {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	default:
 		return nil
 	}
-	log := changeLog{of: id, rows: tx.scratch.NewSpool(state.SpoolOptions{})}
-	tx.changes = append(tx.changes, log)
-	return log.rows.Append
-}
-
-// changesAny reports whether the transaction has changed a row of any of the given objects.
-func (tx *transaction) changesAny(ids []catalog.ID) bool {
-	return slices.ContainsFunc(tx.changes, func(log changeLog) bool { return log.rows.Rows() > 0 && slices.Contains(ids, log.of) })
-}
-
-// failedInput returns a view among the given objects that has failed in this transaction, or nil.
-func (tx *transaction) failedInput(ids []catalog.ID) *catalog.Object {
-	for _, object := range tx.edit.Put {
-		if object.Upkeep != nil && object.Upkeep.Failure != "" && slices.Contains(ids, object.ID) {
-			return object
-		}
+	open := s.transaction.Load()
+	if open == nil || open.failed.Load() {
+		return nil
 	}
-	return nil
+	err := open.Shrink()
+	if err != nil {
+		open.failed.Store(true)
+	}
+	return err
 }

@@ -1,181 +1,181 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/streamsql/streamsql/catalog"
-	"github.com/streamsql/streamsql/engine/internal/notify"
 	"github.com/streamsql/streamsql/engine/internal/run"
+	"github.com/streamsql/streamsql/engine/internal/storage"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
-	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner"
 )
 
-// upkeepScope is the part of a materialized view's scope that holds its query's state. That commits
-// with its rows and with its inputs' rows, so the three always agree.
-const upkeepScope = "upkeep"
-
-// populateView computes a new materialized view from the present rows of its inputs.
-func (tx *transaction) populateView(r *relation, planned *planner.Plan) (err error) {
-	if err := tx.createRows(r, r.object.View()); err != nil {
-		return err
-	}
-	if r.upkeep, err = tx.names.newStanding(r.object.Name, planned, r.scope.Child(upkeepScope), false); err != nil {
-		return err
-	}
-	return r.upkeep.advance(tx.ctx, nil, r.rows.Apply)
-}
-
-// resumeView opens a touched view's query on its saved state, unless it is open.
-func (tx *transaction) resumeView(r *relation) error {
-	if r.upkeep != nil {
+func (st *statement) createView(node *ast.CreateView) error {
+	c := st.newCreation(node.Name, node.Temporary, node.OrReplace)
+	if c.old != nil && node.IfNotExists && !c.old.Redacted {
 		return nil
 	}
-	declaration, err := declarationOf[*ast.CreateView](r)
+	if node.Params > 0 {
+		return diag.Errorf(node.Pos, "a view cannot have a ? in it, because its query is kept as text")
+	}
+	view, err := st.names.defineView(node, c.owner)
+	switch {
+	case err != nil:
+		return err
+	case c.repeats(view):
+		return st.redeclare(c, view)
+	case c.old != nil && node.IfNotExists:
+		return nil
+	}
+	if err := st.checkViewInputs(c, view); err != nil {
+		return err
+	}
+	if !node.Materialized {
+		return st.add(c, view)
+	}
+	planned, err := st.warned(st.planner().Continuous(st.ctx, node.Query))
 	if err != nil {
 		return err
 	}
-	remembered := tx.db.options.Settings
-	for key, value := range r.object.Upkeep.Settings {
-		if err := remembered.Set(key, value); err != nil {
-			return err
-		}
-	}
-	n := tx.db.newNames(tx.ctx, r.object.Owner, &remembered)
-	planned, err := n.planner().Continuous(tx.ctx, declaration.Query)
-	if err != nil {
+	view.Materialized = materializationOf(planned, &st.settings)
+	if err := st.names.await(planned); err != nil {
 		return err
 	}
-	sameTypes := slices.EqualFunc(types.Of(planned.Columns), types.Of(r.object.View().Layout().Fields), types.Type.Equal)
-	if !sameTypes || run.OperatorsOf(planned.Root) != r.object.Upkeep.Operators {
-		return errors.New("its query is now planned differently, so its saved state does not fit")
+	if c.orReplace && c.old != nil && c.old.IsMaterialized() {
+		return st.replaceView(c, view)
 	}
-	r.upkeep, err = n.newStanding(r.object.Name, planned, r.scope.Child(upkeepScope), true)
-	return err
+	if err := st.makeRoom(c, view); err != nil {
+		return err
+	}
+	return st.build(view, nil)
 }
 
-// updateViews takes the transaction's changes through every view that they reach.
-func (tx *transaction) updateViews() error {
-	for _, view := range tx.db.catalog.MaterializedViews() {
+// defineView binds a view's declaration, and returns its record without an ID or a Materialization.
+func (n *names) defineView(node *ast.CreateView, owner catalog.Owner) (*catalog.Object, error) {
+	table, reads, err := n.planner().View(n.ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	view, err := catalog.NewView(node, table)
+	if err != nil {
+		return nil, err
+	}
+	view.Owner = owner
+	for _, read := range reads {
+		if input := n.objects[read]; input != nil {
+			view.Reads = append(view.Reads, input.ID)
+		}
+	}
+	return view, nil
+}
+
+func materializationOf(planned *planner.Plan, s *settings.Settings) *catalog.Materialization {
+	return &catalog.Materialization{
+		Settings: s.QueryValues(), Key: planned.Key, Endless: len(run.EndlessSources(planned.Root)) > 0,
+	}
+}
+
+// checkViewInputs refuses a view that would read itself, or outlast what it reads.
+func (st *statement) checkViewInputs(c creation, view *catalog.Object) error {
+	objects := st.names.catalog
+	for _, id := range view.Reads {
+		input := objects.Get(id)
+		switch {
+		case strings.EqualFold(input.Name, view.Name) || slices.Contains(objects.Lineage(input), c.old):
+			return diag.Errorf(c.name.Pos, "view %s would read itself", view.Name).WithHint("give it another name")
+		case view.Kind == ast.MaterializedViewObject && input.Owner != catalog.Shared && c.owner == catalog.Shared:
+			return diag.Errorf(c.name.Pos, "%s would outlast %s, which is temporary", view, input).
+				WithHint("make both of them TEMPORARY, or neither")
+		}
+	}
+	return nil
+}
+
+// build computes a materialized view while others go on reading and writing, and commits it. The views on
+// top of it that are redefined with it, and any view of a longer transaction, are computed by the commit.
+func (st *statement) build(view *catalog.Object, onTop []*catalog.Object) error {
+	var built *storage.Build
+	if !st.tx.Explicit() {
+		objects := st.tx.Catalog().With(catalog.Edit{Put: []*catalog.Object{view}})
 		var err error
-		if view.Upkeep.Failure != "" || tx.failedInput([]catalog.ID{view.ID}) != nil {
-			continue
-		}
-		if input := tx.failedInput(view.Reads); input != nil {
-			err = tx.failView(tx.db.relation(view), fmt.Errorf("it reads %s, which has failed: %s", input, input.Upkeep.Failure))
-		} else if tx.changesAny(view.Reads) {
-			err = tx.updateView(tx.db.relation(view))
-		}
+		built, err = st.db.storage.Build(st.ctx, objects, view)
 		if err != nil {
 			return err
 		}
+		defer built.Discard()
 	}
-	return nil
+	st.tx.PutView(view, built)
+	for _, reader := range onTop {
+		st.tx.PutView(reader, nil)
+	}
+	return st.commit()
 }
 
-// updateView returns only errors of the transaction. The view's own make it fail.
-func (tx *transaction) updateView(r *relation) error {
-	if err := tx.touch(r, r.object.View()); err != nil {
-		return err
+// replaceView gives a materialized view a new query. If its columns and key stay the same, the views and
+// cursors on top of it take the difference in its rows as one change. If not, those views are defined anew.
+func (st *statement) replaceView(c creation, view *catalog.Object) error {
+	if st.tx.Catalog().Get(c.old.ID) != c.old {
+		return storage.ErrReplan
 	}
-	// A secret that has not been given again is no fault of the view's, and failing would be for good.
-	if err := tx.resumeView(r); errors.Is(err, catalog.ErrSecretNotStored) {
-		return unplaced(r.object.String(), err)
-	} else if err != nil {
-		return tx.failView(r, err)
-	}
-	before, inputs := r.upkeep.progress(), tx.changes
-	passOn := tx.changesOf(r)
-	err := r.upkeep.advance(tx.ctx, inputs, func(changes *vector.Batch) error {
-		if err := r.rows.Apply(changes); err != nil || passOn == nil {
-			return err
-		}
-		return passOn(&vector.Batch{Len: changes.Len, Columns: changes.Columns, Kinds: changes.Kinds})
-	})
-	if err != nil {
-		return tx.failView(r, err)
-	}
-	if r.upkeep.progress() == before {
-		tx.untouch(r)
-	}
-	return nil
-}
-
-// failView stops a view for good, in this transaction's commit.
-func (tx *transaction) failView(r *relation, cause error) error {
-	if err := tx.ctx.Err(); err != nil {
-		return err
-	}
-	tx.untouch(r)
-	if r.rows != nil {
-		if err := r.rollBack(); err != nil {
-			return err
-		}
-	}
-	failed := r.object.Clone()
-	failed.Upkeep.Failure = messageOf(cause)
-	tx.edit.Put = append(tx.edit.Put, failed)
-	tx.failures = append(tx.failures, fmt.Sprintf("%s has failed and is no longer kept current: %s", failed, failed.Upkeep.Failure))
-	return nil
-}
-
-// messageOf is an error's text without a place or a hint, for showing outside its script.
-func messageOf(err error) string {
-	if placed, ok := errors.AsType[*diag.Error](err); ok {
-		return placed.Message
-	}
-	return err.Error()
-}
-
-func followsEndlessInput(view *catalog.Object) bool {
-	return view.Upkeep.Endless && view.Upkeep.Failure == ""
-}
-
-// startPolling starts the goroutine that keeps views over endless inputs current, once there is one.
-// It needs the lock.
-func (db *DB) startPolling() {
-	if db.polling || !slices.ContainsFunc(db.catalog.MaterializedViews(), followsEndlessInput) {
-		return
-	}
-	db.polling = true
-	session, warnings := db.NewSession(), &notify.Throttle{}
-	db.users.Go(func() {
-		for {
-			select {
-			case <-db.ctx.Done():
-				return
-			case <-time.After(pollGap):
-			}
-			err := session.do(db.ctx, Script{}, (*statement).pollViews)
-			if err != nil && db.ctx.Err() == nil && warnings.Allows(err.Error(), time.Now()) {
-				db.notifier.Warnf("%v", err)
-			}
-		}
-	})
-}
-
-// pollViews gives each view over an endless input a transaction of its own. One whose input cannot be
-// opened has missed nothing, so it is tried again and not failed.
-func (st *statement) pollViews() (err error) {
-	for _, view := range st.db.catalog.MaterializedViews() {
-		if view = st.db.catalog.Owned(view.Owner, view.Name); !followsEndlessInput(view) {
+	succeed(view, c.old)
+	objects := st.tx.Catalog().With(catalog.Edit{Put: []*catalog.Object{view}})
+	reshaped := map[catalog.ID]bool{view.ID: !view.SameShape(c.old)}
+	var onTop []*catalog.Object
+	for _, reader := range objects.MaterializedViews() {
+		if !slices.ContainsFunc(reader.Reads, func(id catalog.ID) bool { return reshaped[id] }) {
 			continue
 		}
-		err = errors.Join(err, st.write(func(tx *transaction) error {
-			r := st.db.relation(view)
-			if err := tx.touch(r, view.View()); err != nil {
-				return err
-			}
-			if err := tx.resumeView(r); err != nil {
-				return unplaced(view.String()+" is not being kept current", err)
-			}
-			return tx.updateView(r)
-		}))
+		redefined, err := st.redefine(objects, reader)
+		if err != nil {
+			cause := unplaced(reader.String()+" would no longer work", err)
+			return diag.DependentObjects.Errorf(c.name.Pos, "%s", storage.MessageOf(cause)).
+				WithHint("keep the columns that it reads, or drop it first")
+		}
+		objects = objects.With(catalog.Edit{Put: []*catalog.Object{redefined}})
+		onTop, reshaped[reader.ID] = append(onTop, redefined), !redefined.SameShape(reader)
 	}
-	return err
+	return st.build(view, onTop)
+}
+
+// redefine returns a materialized view as its own declaration defines it over other inputs.
+func (st *statement) redefine(objects *catalog.Catalog, old *catalog.Object) (*catalog.Object, error) {
+	declaration, err := declarationOf[*ast.CreateView](old)
+	if err != nil {
+		return nil, err
+	}
+	remembered, err := st.db.settingsOf(old)
+	if err != nil {
+		return nil, err
+	}
+	remembered.Format1 = false
+	n := st.db.newNames(st.ctx, objects, old.Owner, remembered)
+	view, err := n.defineView(declaration, old.Owner)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := n.planner().Continuous(st.ctx, declaration.Query)
+	if err != nil {
+		return nil, err
+	}
+	view.Materialized = materializationOf(planned, remembered)
+	succeed(view, old)
+	return view, nil
+}
+
+// succeed gives a view the identity of the one that it replaces, and the indexes whose columns it still has.
+func succeed(view, old *catalog.Object) {
+	view.ID = old.ID
+	table := view.View()
+	for _, index := range old.Indexes {
+		var names []ast.Ident
+		for _, ordinal := range index.Columns {
+			names = append(names, ast.Ident{Name: old.Fields[ordinal].Name})
+		}
+		if columns, err := indexColumns(table, names); err == nil {
+			view.Indexes = append(view.Indexes, catalog.Index{Name: index.Name, Columns: columns})
+		}
+	}
 }

@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 
+	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/constraint"
+	"github.com/streamsql/streamsql/engine/internal/storage"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/text"
@@ -16,88 +19,75 @@ import (
 
 // writer changes the rows of a stored table or stream within a transaction, keeping its constraints.
 type writer struct {
-	tx      *transaction
-	table   *schema.Table
-	stored  *relation
+	st      *statement
+	id      catalog.ID
+	adding  storage.Operation
 	notNull constraint.NotNull
-	changes vector.Emit // may be nil
 }
 
-func (tx *transaction) writerOf(r *relation, table *schema.Table) (*writer, error) {
-	if err := tx.touch(r, table); err != nil {
-		return nil, err
+func (st *statement) writerOf(object *catalog.Object, table *schema.Table) *writer {
+	w := &writer{st: st, id: object.ID, adding: storage.Insert, notNull: constraint.NotNullOf(table)}
+	if storage.ReplacesByKey(table) {
+		w.adding = storage.Upsert
 	}
-	return &writer{tx: tx, table: table, stored: r, notNull: constraint.NotNullOf(table), changes: tx.changesOf(r)}, nil
+	return w
 }
 
-// replacesByKey reports whether an insert under a key that is there takes its place. A stream's key
-// that is NOT ENFORCED is only a promise to the planner.
-func replacesByKey(table *schema.Table) bool {
-	return table.Kind == schema.StoredTable && len(table.Key) > 0 && !table.KeyEnforced
+func (w *writer) write(op storage.Operation, rows *vector.Batch) error {
+	w.st.written += int64(rows.Len)
+	return w.st.tx.Write(w.id, op, &vector.Batch{Len: rows.Len, Columns: rows.Columns})
 }
 
 func (w *writer) insert(rows *vector.Batch) error {
 	if err := w.notNull.Check(rows); err != nil {
 		return err
 	}
-	w.tx.changed += int64(rows.Len)
-	rows = &vector.Batch{Len: rows.Len, Columns: rows.Columns}
-	if replacesByKey(w.table) {
-		return w.explained(w.stored.rows.Upsert(rows, w.changes))
-	}
-	if err := w.stored.rows.Insert(rows); err != nil || w.changes == nil {
-		return w.explained(err)
-	}
-	return w.changes(rows)
+	return w.write(w.adding, rows)
 }
 
 // update takes each row's ID and then its new record. Follow the last with checkKeys.
 func (w *writer) update(rows *vector.Batch) error {
-	records := &vector.Batch{Len: rows.Len, Columns: rows.Columns[1:]}
-	if err := w.notNull.Check(records); err != nil {
+	if err := w.notNull.Check(&vector.Batch{Len: rows.Len, Columns: rows.Columns[1:]}); err != nil {
 		return err
 	}
-	w.tx.changed += int64(rows.Len)
-	return w.explained(w.stored.rows.Update(rows.Columns[0].Ints, records, w.changes))
+	return w.write(storage.Update, rows)
 }
 
-func (w *writer) checkKeys() error { return w.explained(w.stored.rows.CheckUnique()) }
+func (w *writer) checkKeys() error {
+	if w.st.written == 0 {
+		return nil
+	}
+	return w.st.tx.Write(w.id, storage.CheckKeys, nil)
+}
 
 // delete takes each row's ID.
-func (w *writer) delete(rows *vector.Batch) error {
-	w.tx.changed += int64(rows.Len)
-	return w.stored.rows.Delete(rows.Columns[0].Ints, w.changes)
-}
+func (w *writer) delete(rows *vector.Batch) error { return w.write(storage.Delete, rows) }
 
 // clear deletes every row, without counting them as changed.
 func (w *writer) clear() error {
-	snapshot, err := w.stored.rows.Snapshot()
+	snapshot, err := w.st.tx.Read(w.st.ctx, w.id)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
-	defer func(changed int64) { w.tx.changed = changed }(w.tx.changed)
-	for reader := snapshot.Scan([]int{tables.RowID}); ; {
-		ids, err := reader.Next()
-		if ids == nil || err != nil {
-			return err
-		}
-		if err := errors.Join(w.delete(ids), w.tx.ctx.Err()); err != nil {
-			return err
-		}
-	}
+	return snapshot.Scan([]int{tables.RowID}).Each(func(ids *vector.Batch) error {
+		return cmp.Or(w.st.tx.Write(w.id, storage.Delete, ids), w.st.ctx.Err())
+	})
 }
 
-func (w *writer) explained(err error) error { return w.tx.explainDuplicate(w.table, err) }
-
-// explainDuplicate names the columns and values behind a *tables.DuplicateError, and passes on any other.
-func (st *statement) explainDuplicate(table *schema.Table, err error) error {
-	duplicate, ok := errors.AsType[*tables.DuplicateError](err)
+// explainDuplicate names the columns and values behind a *storage.DuplicateError, and passes on any other.
+func (st *statement) explainDuplicate(err error) error {
+	duplicate, ok := errors.AsType[*storage.DuplicateError](err)
 	if !ok {
 		return err
 	}
+	table, err := st.names.bind(duplicate.Table)
+	if err != nil {
+		return err
+	}
 	ordinals, constraint := table.Key, "primary key"
-	if at := slices.IndexFunc(table.Indexes, func(index schema.Index) bool { return index.Name == duplicate.Index }); at >= 0 {
+	at := slices.IndexFunc(table.Indexes, func(index schema.Index) bool { return index.Name == duplicate.Index })
+	if at >= 0 {
 		ordinals, constraint = table.Indexes[at].Columns, "unique index "+duplicate.Index
 	}
 	parts := make([]string, len(ordinals))
@@ -109,7 +99,8 @@ func (st *statement) explainDuplicate(table *schema.Table, err error) error {
 		}
 		parts[i] = column.Name + " = " + value
 	}
-	fault := diag.Errorf(0, "duplicate key: the %s of %s allows only one row with %s", constraint, table.Name, strings.Join(parts, ", "))
+	fault := diag.UniqueViolation.Errorf(0, "duplicate key: the %s of %s allows only one row with %s",
+		constraint, table.Name, strings.Join(parts, ", "))
 	if duplicate.Index == tables.PrimaryKey && table.Kind == schema.StoredTable && table.KeyEnforced {
 		return fault.WithHint("with PRIMARY KEY (..) NOT ENFORCED an insert replaces the row that is there")
 	}

@@ -2,7 +2,6 @@ package sql
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 
 var (
 	statementWords = wordSet(`ANALYZE BEGIN CLOSE COMMIT CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH
-		INSERT RESET ROLLBACK SELECT SET SHOW TRUNCATE UPDATE VALUES`)
+		INSERT RESET ROLLBACK SELECT SET SHOW SUBSCRIBE TRUNCATE UPDATE VALUES`)
 	unsupportedStatements = wordSet(`ADD ALTER CALL COMPILE COPY GRANT LOAD LOCK MERGE PRAGMA PREPARE
 		REMOVE RENAME REPLACE REVOKE SAVEPOINT START STOP UNLOAD UPSERT USE VACUUM`)
 )
@@ -60,6 +59,10 @@ func (c *cursor) statementBody() ast.Statement {
 		return c.declare()
 	case c.accept("FETCH"):
 		return c.fetch()
+	case c.accept("SUBSCRIBE"):
+		return &ast.Subscribe{Query: c.subscribed()}
+	case c.accept("CLOSE ALL"):
+		return &ast.Close{All: true}
 	case c.accept("CLOSE"):
 		return &ast.Close{Name: c.name()}
 	case c.accept("ANALYZE TABLE", "ANALYZE"):
@@ -158,29 +161,6 @@ func (c *cursor) explain() *ast.Explain {
 	}
 	explain.Statement = c.statement()
 	return explain
-}
-
-func (c *cursor) declare() *ast.Declare {
-	declare := &ast.Declare{Name: c.name()}
-	c.expect("CURSOR FOR")
-	declare.Query, _ = c.finalQuery()
-	return declare
-}
-
-func (c *cursor) fetch() *ast.Fetch {
-	fetch := &ast.Fetch{}
-	c.accept("FORWARD")
-	switch {
-	case c.accept("NEXT"):
-		fetch.Count = 1
-	case c.kind() == numberToken:
-		fetch.Count = int64(c.integer("a count", 1, math.MaxInt))
-	case !c.accept("ALL"):
-		fail(c.expected("ALL or a count").WithHint("write FETCH ALL FROM name"))
-	}
-	c.accept("FROM", "IN")
-	fetch.Name = c.name()
-	return fetch
 }
 
 func (c *cursor) analyze() *ast.Analyze {

@@ -26,6 +26,8 @@ type Blocks struct {
 	clear func()
 	// release, unless nil, gives up the blocks that the store has pinned.
 	release func()
+	// trim, unless nil, spills what the store holds beyond its allowance.
+	trim func() error
 
 	// What was last reported, guarded by family.mu.
 	bytes, rows int64

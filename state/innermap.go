@@ -18,7 +18,7 @@ func (b *Blocks) InnerMap(saved []byte) (*InnerMap, error) {
 func (b *Blocks) InnerMapOf(content *runs.Set) *InnerMap {
 	inner, _ := b.scope.attach("", "", nil)
 	m := &InnerMap{SortedMap{blocks: inner, runs: content.OwnedBy(b.owner), spilled: !content.Empty()}}
-	inner.owner, inner.clear = b.owner, m.clear
+	inner.owner, inner.clear, inner.trim = b.owner, m.clear, m.Trim
 	m.account()
 	return m
 }

@@ -37,6 +37,7 @@ func openMap(scopes []*Scope, name string, shardOf func(key, value []byte) int) 
 		m := &Map{owns: scope.owns(name)}
 		m.blocks, saved = scope.attach(mapRecord, name, m.save)
 		m.blocks.clear, m.blocks.release, parts[i] = m.clear, func() { m.runs.Release() }, m
+		m.blocks.trim = m.Trim
 	}
 	err := loadMap(parts, saved, shardOf)
 	for _, m := range parts {

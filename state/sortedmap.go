@@ -37,6 +37,7 @@ func openSortedMap(scopes []*Scope, name string, shardOf func(key, value []byte)
 		m := &SortedMap{owns: scope.owns(name)}
 		m.blocks, saved = scope.attach(sortedRecord, name, m.save)
 		m.blocks.clear, m.blocks.release, parts[i] = m.clear, m.releaseRuns, m
+		m.blocks.trim = m.Trim
 	}
 	err := loadSortedMap(parts, saved, shardOf)
 	for _, m := range parts {
@@ -76,6 +77,7 @@ func loadSortedMap(parts []*SortedMap, saved []byte, shardOf func(key, value []b
 // open is for an InnerMap, which reads its runs only when it is asked to.
 func (m *SortedMap) open(blocks *Blocks, saved []byte) (err error) {
 	m.blocks, blocks.clear, m.owns = blocks, m.clear, blocks.scope.owns("")
+	blocks.trim = m.Trim
 	m.runs, err = runs.Load(blocks.owner, saved, blocks.filterRoom())
 	m.spilled = !m.runs.Empty()
 	m.account()

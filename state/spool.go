@@ -57,7 +57,7 @@ func (s *Scope) Spool(name string) (*Spool, error) {
 func (s *Scope) newSpool(name string, options SpoolOptions) (spool *Spool, saved []byte) {
 	spool = &Spool{options: options}
 	spool.blocks, saved = s.attach(spoolRecord, name, spool.save)
-	spool.list.Owner, spool.blocks.clear = spool.blocks.owner, spool.clear
+	spool.list.Owner, spool.blocks.clear, spool.blocks.trim = spool.blocks.owner, spool.clear, spool.spillAll
 	return spool, saved
 }
 
@@ -76,6 +76,17 @@ func (s *Spool) Append(batch *vector.Batch) error {
 	if !s.options.OnDisk && s.blocks.memory.Fits(size) {
 		return nil
 	}
+	return s.spill()
+}
+
+func (s *Spool) spillAll() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.account()
+	return s.spill()
+}
+
+func (s *Spool) spill() error {
 	if err := s.write(s.blocks.Spill); err != nil {
 		return err
 	}

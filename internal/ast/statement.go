@@ -186,6 +186,14 @@ type Declare struct {
 	Source
 	Name  Ident
 	Query *Query
+	// Subscribe is set for CURSOR FOR SUBSCRIBE TO.
+	Subscribe bool
+}
+
+// Subscribe is SUBSCRIBE TO (Query). With a name in its place, the query selects all of that.
+type Subscribe struct {
+	Source
+	Query *Query
 }
 
 // Fetch is FETCH ALL FROM Name, or FETCH Count FROM Name.
@@ -193,12 +201,15 @@ type Fetch struct {
 	Source
 	Name  Ident
 	Count int64 // 0 for ALL
+	// Timeout, unless nil, says how long to wait for a first row.
+	Timeout *Option
 }
 
-// Close ends a cursor.
+// Close ends a cursor, or all of them.
 type Close struct {
 	Source
 	Name Ident
+	All  bool
 }
 
 // Explain wraps a *QueryStatement, an *Insert, an *Update, a *Delete or a *StatementSet.

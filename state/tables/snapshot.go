@@ -60,6 +60,9 @@ func (s *Snapshot) Retain() *Snapshot {
 // Rows returns the number of rows.
 func (s *Snapshot) Rows() int64 { return s.rows }
 
+// NextID returns the ID that the next row would have got.
+func (s *Snapshot) NextID() int64 { return s.view.nextID }
+
 // Scan reads the given columns, RowID among them if wanted, in insertion order.
 func (s *Snapshot) Scan(columns []int) *Scan {
 	return s.view.scan(s.view.chunks, s.patches.Cursor(false), columns)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -30,7 +31,7 @@ func NotNullOf(table *schema.Table) (required NotNull) {
 			continue
 		}
 		refusal := fmt.Errorf("cannot write NULL to column %s of %s, which is %s", column.Name, table.Name, reason)
-		required = append(required, refusal)
+		required = append(required, diag.NotNullViolation.Wrap(refusal))
 	}
 	return required
 }

@@ -1,27 +1,9 @@
 package run
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 )
-
-// OperatorsOf spells the shape of plans. Saved state fits only the shape that it was saved from.
-func OperatorsOf(roots ...plan.Node) string {
-	var shape []string
-	for _, root := range roots {
-		plan.Walk(root, func(node plan.Node) {
-			name := "Bounded" // keeps no state, and may be planned otherwise when sizes change
-			if node.Props().Streaming {
-				name = strings.TrimPrefix(fmt.Sprintf("%T", node), "*plan.")
-			}
-			shape = append(shape, name)
-		})
-	}
-	return strings.Join(shape, " ")
-}
 
 // EndlessSources returns the tables under root whose rows come without any statement.
 func EndlessSources(root plan.Node) (tables []*schema.Table) {
@@ -32,4 +14,21 @@ func EndlessSources(root plan.Node) (tables []*schema.Table) {
 		}
 	})
 	return tables
+}
+
+// netsStoredTables reports whether the run gives changes by key, and follows a stored table or view.
+func (r *Run) netsStoredTables() bool {
+	var nets, follows bool
+	for _, root := range r.Roots {
+		plan.Walk(root, func(node plan.Node) {
+			switch node := node.(type) {
+			case *plan.Upsert:
+				nets = true
+			case *plan.Scan:
+				kind := node.Table.Kind
+				follows = follows || node.Streaming && (kind == schema.StoredTable || kind == schema.MaterializedView)
+			}
+		})
+	}
+	return nets && follows
 }

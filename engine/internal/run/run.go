@@ -76,6 +76,11 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if !r.Continuous && r.netsStoredTables() {
+		// The present content of the tables is one moment, and no part of it was ever true by itself.
+		r.Pipeline.Begin()
+		r.Pipeline.Commit()
+	}
 	r.Host.mu.Lock()
 	defer r.Host.mu.Unlock()
 	r.Host.runs = append(r.Host.runs, r)
