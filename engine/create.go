@@ -7,6 +7,7 @@ import (
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/job"
 	"github.com/streamsql/streamsql/engine/internal/storage"
+	"github.com/streamsql/streamsql/engine/internal/stored"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/sql"
@@ -165,7 +166,7 @@ func (st *statement) repeatedTable(c creation, node *ast.CreateTable) *catalog.O
 	if c.old.Inferred {
 		declaration = c.old.Spelled(node)
 	}
-	table, err := st.planner().Table(st.ctx, declaration)
+	table, err := stored.BindTable(st.ctx, st.planner(), declaration, c.old)
 	if err != nil {
 		return nil // and the error is met again when node is bound as a new table
 	}

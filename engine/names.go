@@ -11,6 +11,7 @@ import (
 	"github.com/streamsql/streamsql/engine/internal/notify"
 	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/engine/internal/storage"
+	"github.com/streamsql/streamsql/engine/internal/stored"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
@@ -113,7 +114,7 @@ func (n *names) bindAnew(object *catalog.Object) (*schema.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := n.planner().Table(n.ctx, object.Spelled(declaration))
+	table, err := stored.BindTable(n.ctx, n.planner(), object.Spelled(declaration), object)
 	if err != nil {
 		return nil, err
 	}

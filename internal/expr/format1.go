@@ -6,8 +6,9 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// NewFormat1Call is NewCall for a job or view that storage format 1 left in a folder. Its stored rows have the
-// types of that time, which differ where a DECIMAL would need more than 38 digits.
+// NewFormat1Call is NewCall for a job, view or computed column that storage format 1 left in a folder. Its stored
+// rows have the types of that time, which differ where a DECIMAL would need more than 38 digits. The catalog also
+// has the spelling of a computed column, casts included.
 func NewFormat1Call(name string, args ...Expr) (Expr, error) {
 	e, err := NewCall(name, args...)
 	c, ok := e.(*Call)
@@ -22,6 +23,10 @@ func NewFormat1Call(name string, args ...Expr) (Expr, error) {
 	case Case, Coalesce, "GREATEST", "LEAST":
 		if c.Of.Kind == types.KindDecimal && name != "NULLIF" {
 			return NewCall(name, inCommonType(args)...)
+		}
+	case "DATE_FORMAT":
+		if readsText(c) {
+			c.Args[0], _ = NewCast(c.Args[0], types.Timestamp(types.MaxTimePrecision), true) // any text can be tried
 		}
 	}
 	if !anyCall(c, func(part *Call) bool { return part.Name == Clamp }) {
