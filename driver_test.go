@@ -80,8 +80,8 @@ func TestDriverConnectionsShareASession(t *testing.T) {
 
 func TestDriverRefuses(t *testing.T) {
 	db := openSQL(t, "")
-	_, err := db.Begin()
-	expectError(t, err, "transactions are not supported")
+	_, err := db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelSerializable})
+	expectError(t, err, "less than Serializable")
 	_, err = db.Exec("SELECT ?", sql.Named("n", 1))
 	expectError(t, err, "only ? is supported")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -50,13 +51,23 @@ func (u *user) reopen() {
 		u.must(u.db.Close())
 	}
 	var err error
-	u.db, err = Open(Options{Dir: "db", Settings: settings.Default(), Rejects: &u.rejects, Notify: func(message Message) {
-		u.mu.Lock()
-		defer u.mu.Unlock()
-		u.messages = append(u.messages, message.String())
-	}})
+	u.db, err = Open(Options{Dir: "db", Settings: settings.Default(), Rejects: &u.rejects, Notify: u.note})
 	u.must(err)
 	u.Session = u.db.NewSession()
+}
+
+func (u *user) note(message Message) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.messages = append(u.messages, message.String())
+}
+
+// await runs a query until it gives the rows.
+func (u *user) await(query string, want ...string) {
+	u.Helper()
+	for !slices.Equal(u.run(query), want) {
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func (u *user) write(name, content string) { u.must(os.WriteFile(name, []byte(content), 0o600)) }

@@ -52,14 +52,14 @@ func TestViewsGoOnFromTheirState(t *testing.T) {
 	u.expect("SELECT DISTINCT local FROM drawn WHERE k = 2", "1970-01-01 09:00:00.002")
 }
 
-func TestAFailedViewStaysFailed(t *testing.T) {
+func TestAFailedViewRecoversAfterARestart(t *testing.T) {
 	u := newUser(t)
-	const view = "MATERIALIZED VIEW v AS SELECT 6 / n AS q FROM t"
-	u.run("CREATE TABLE t (n INT); CREATE " + view + "; INSERT INTO t VALUES (0), (2)")
+	u.run("CREATE TABLE t (n INT); CREATE MATERIALIZED VIEW v AS SELECT 6 / n AS q FROM t")
+	u.run("INSERT INTO t VALUES (0), (2)")
 	u.expectMessages("warning: materialized view v has failed")
 	u.reopen()
-	u.expectError("DELETE FROM t WHERE n = 0; SELECT * FROM v", "division by zero")
-	u.expect("CREATE OR REPLACE "+view+"; SELECT * FROM v", "3")
+	u.expectError("SELECT * FROM v", "division by zero")
+	u.expect("DELETE FROM t WHERE n = 0; SELECT * FROM v", "3")
 	u.expectMessages()
 }
 

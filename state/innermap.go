@@ -19,6 +19,7 @@ func (b *Blocks) InnerMapOf(content *runs.Set) *InnerMap {
 	inner, _ := b.scope.attach("", "", nil)
 	m := &InnerMap{SortedMap{blocks: inner, runs: content.OwnedBy(b.owner), spilled: !content.Empty()}}
 	inner.owner, inner.clear, inner.trim = b.owner, m.clear, m.Trim
+	m.owns = b.scope.owns("")
 	m.account()
 	return m
 }

@@ -69,6 +69,7 @@ func Open(scope *state.Scope, name string, options Options) (*Log, error) {
 	l := &Log{options: options, hot: newTable(options), recalled: newTable(options)}
 	var saved []byte
 	l.blocks, saved = scope.Blocks(name, l.save)
+	l.blocks.OnShrink(func() error { return l.fit(0) })
 	l.blocks.OnClose(l.freeAll)
 	return l, l.restore(saved)
 }

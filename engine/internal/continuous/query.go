@@ -29,6 +29,8 @@ type Query struct {
 	live  bool
 	done  bool
 	abort context.CancelFunc
+
+	acknowledgements run.Acknowledgements
 }
 
 // Open starts a run, which lasts until Close or until ctx ends. The run begins with its snapshots, unless
@@ -177,8 +179,16 @@ func (q *Query) Progress() int64 {
 	return rows
 }
 
+// Checkpointed says that the query's state, as it is now, has been made durable. Its sources are told.
+func (q *Query) Checkpointed() {
+	q.run.SetCheckpointed(time.Now())
+	q.acknowledgements.Note(q.run.Pipeline)
+	q.acknowledgements.Durable()
+}
+
 // Close stops the query. It leaves a scope that the run was given as it is.
 func (q *Query) Close() error {
 	defer q.abort()
+	q.acknowledgements.Flush()
 	return q.run.Close()
 }

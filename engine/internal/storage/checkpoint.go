@@ -67,6 +67,11 @@ func (s *Store) checkpoint(r *round) error {
 	for _, c := range saving {
 		c.saved, c.dirty = true, false
 	}
+	for _, v := range r.locked {
+		if v.live && v.running {
+			v.query.Checkpointed()
+		}
+	}
 	for _, c := range s.retired {
 		s.generations.give(c.generation)
 	}

@@ -230,7 +230,7 @@ func (p *Planner) reportUnbounded(join *plan.Join, kept []string) error {
 	case len(kept) == 0:
 	case p.settings.UnboundedState == settings.Fail:
 		return diag.Errorf(join.Pos, fault, names, join.Reason).WithHint(fix)
-	case p.settings.UnboundedState == settings.Warn && join.Endless:
+	case p.settings.UnboundedState == settings.Warn && join.Endless && !followsOnlyStoredTables(join):
 		p.warn(fault+"; "+fix, names, join.Reason)
 	}
 	return nil
