@@ -110,36 +110,39 @@ func (l *lab) feed(script, db string, from, to int) (took time.Duration, written
 	if err := l.appendNotes(from, to); err != nil {
 		return 0, 0, err
 	}
+	before := bytesWritten()
+	took, _, err = l.untilFirstLine(script, db)
+	return took, bytesWritten() - before, err
+}
+
+// untilFirstLine runs a job until it prints a line, and stops it with its only checkpoint.
+func (l *lab) untilFirstLine(script, db string) (took time.Duration, notices string, err error) {
 	var stderr strings.Builder
 	command := l.streamsql(script, db, "--set=execution.checkpointing.interval=1h")
 	command.Stderr = &stderr
 	stdout, err := command.StdoutPipe()
 	if err != nil {
-		return 0, 0, err
+		return 0, "", err
 	}
-	start, before := time.Now(), bytesWritten()
+	start := time.Now()
 	if err := command.Start(); err != nil {
-		return 0, 0, err
+		return 0, "", err
 	}
 	_, err = bufio.NewReader(stdout).ReadString('\n')
 	took = time.Since(start)
 	if err := errors.Join(err, command.Process.Signal(syscall.SIGTERM), command.Wait()); err != nil {
-		return 0, 0, fmt.Errorf("%w\n%s", err, &stderr)
+		return 0, "", fmt.Errorf("%w\n%s", err, &stderr)
 	}
-	return took, bytesWritten() - before, nil
+	return took, stderr.String(), nil
 }
 
 func (l *lab) appendNotes(from, to int) error {
-	file, err := os.OpenFile(l.path("notes.csv"), os.O_APPEND|os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	out := bufio.NewWriterSize(file, 1<<20)
-	for n := from; n < to; n++ {
-		fmt.Fprintf(out, "%d,%0200d\n", orderID(n), to)
-	}
-	fmt.Fprintln(out, "-1,end")
-	return errors.Join(out.Flush(), file.Close())
+	return appendTo(l.path("notes.csv"), func(out *bufio.Writer) {
+		for n := from; n < to; n++ {
+			fmt.Fprintf(out, "%d,%0200d\n", orderID(n), to)
+		}
+		fmt.Fprintln(out, "-1,end")
+	})
 }
 
 var writeBytesLine = regexp.MustCompile(`(?m)^write_bytes: (\d+)`)

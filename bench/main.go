@@ -34,6 +34,7 @@ var suites = []suite{
 	{"spill", (*lab).spill},
 	{"rocksdb", (*lab).rocksDB},
 	{"checkpoints", (*lab).checkpoints},
+	{"change", (*lab).change},
 	{"latency", (*lab).latency},
 }
 

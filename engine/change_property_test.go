@@ -143,8 +143,7 @@ func (u *user) runUntil(job, query string, id, stepRows int) (changes []string) 
 	out := &stopper{at: fmt.Sprintf("seen> +I[%d]", id), cancel: cancel}
 	u.db.host.Stdout = out
 	u.run(fmt.Sprintf("SET 'pipeline.name' = '%s'; SET 'debug.step-rows' = '%d'", job, stepRows))
-	err := u.try(ctx, "EXECUTE STATEMENT SET BEGIN INSERT INTO o "+query+"; INSERT INTO seen SELECT id FROM a; END",
-		&transcript{})
+	err := u.try(ctx, withTracer("INSERT INTO o "+query), &transcript{})
 	if stopped := errors.Is(err, context.Canceled); stopped != (id != toTheEnd) || err != nil && !stopped {
 		u.Fatalf("%s\nended with %v", query, err)
 	}

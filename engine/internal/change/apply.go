@@ -37,13 +37,18 @@ type applying struct {
 }
 
 // Apply puts the new plan's state and offsets in the job's scope, in place of the old. It then calls
-// commit, which must write the corrections and commit the scope. Whatever happens, the scope is left at
-// its last commit. The run is the job's, which must not have been opened yet.
+// commit, which must write the corrections and start a checkpoint of the scope. If the change Rebuilds,
+// commit must also wait for that. The run is the job's, and can be opened on the scope afterwards.
 func (c *Change) Apply(
 	ctx context.Context, r *run.Run, scope *state.Scope, commit func(Corrections) error,
 ) (err error) {
 	a := &applying{Change: c, ctx: ctx, run: r, scope: scope, scratch: r.Host.Store.NewScope(), noticed: time.Now()}
-	defer func() { err = errors.Join(err, scope.Rollback(), a.scratch.Close()) }()
+	defer func() {
+		if err != nil || c.Rebuilds() {
+			err = errors.Join(err, scope.Rollback()) // closes the stores that the replay has opened
+		}
+		err = errors.Join(err, a.scratch.Close())
+	}()
 	if err := a.align(); err != nil {
 		return err
 	}

@@ -152,6 +152,12 @@ func (c *Change) carryProgress(request Request) (err error) {
 // OldReads returns the tables of the catalog that the old plan reads, of which Apply may need snapshots.
 func (c *Change) OldReads() []*schema.Table { return scanned(c.old.Roots()) }
 
+// Rebuilds reports whether the change runs any operator of the new plan.
+func (c *Change) Rebuilds() bool {
+	return len(c.corrections) > 0 ||
+		slices.ContainsFunc(c.Plan.Roots(), func(root plan.Node) bool { return len(c.rebuilt(root)) > 0 })
+}
+
 // rebuilt returns the highest nodes of the new plan that have state and are not kept. A node that only
 // delivers a result starts empty, and so is not among them.
 func (c *Change) rebuilt(root plan.Node) (nodes []plan.Node) {

@@ -32,7 +32,7 @@ func (c *Change) describe(old, next *replay) (lines []string) {
 	}
 	list("keeps the state of %s", c.Plan.Roots(), func(node plan.Node) bool { return c.kept[node] })
 	list("rebuilds the state of %s", c.Plan.Roots(), func(node plan.Node) bool { return !c.kept[node] })
-	list("drops the state of %s", c.old.Roots(), c.dropped())
+	list("drops the old state of %s", c.old.Roots(), c.dropped())
 	for _, table := range c.added {
 		lines = append(lines, fmt.Sprintf("reads %s, which is new, from the start up to the checkpoint", table.Name))
 	}

@@ -197,8 +197,8 @@ func (r *replay) checkRepeats(node plan.Node, lookback plan.Lookback, output nee
 	case lookback.Unrepeatable == "":
 		return nil
 	case output != noNeed:
-		return fmt.Errorf("%s needs the rows of %s %s, and a replay cannot repeat %s: %s",
-			output.user, plan.Label(node), output, titleOf(node), lookback.Unrepeatable)
+		return fmt.Errorf("%s needs the rows of %s %s, and a replay cannot repeat their %s: %s",
+			output.user, plan.Label(node), output, plan.KindOf(node), lookback.Unrepeatable)
 	case lookback.StateUnrepeatable && r.rebuilds(node):
 		return fmt.Errorf("%s needs the rows of %s from the start, and a replay cannot rebuild it: %s",
 			titleOf(node), plan.Label(node), lookback.Unrepeatable)

@@ -99,10 +99,11 @@ func (j *job) commitChange(ctx context.Context, correct change.Corrections) erro
 		return err
 	}
 	j.record.Sinks, j.record.Checkpointed, j.record.RowsWritten = positions, time.Now().UTC(), j.rowsBefore
-	if err := j.save(j.scope); err != nil {
+	err = j.startCheckpoint()
+	if err != nil || !j.change.Rebuilds() {
 		return err
 	}
-	return j.sinks.commit(ctx)
+	return j.awaitCheckpoint(ctx)
 }
 
 // retire has a sink that the job no longer writes publish its last checkpoint, which a crash may have

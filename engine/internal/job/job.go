@@ -194,6 +194,11 @@ func (j *job) checkpoint(ctx context.Context) error {
 	if err := j.prepare(ctx, false); err != nil {
 		return err
 	}
+	return j.startCheckpoint()
+}
+
+// startCheckpoint has the record and the state written in the background.
+func (j *job) startCheckpoint() error {
 	j.record.Advanced = true
 	saving, err := j.saving(j.scope)
 	if err == nil {
@@ -259,8 +264,8 @@ func (j *job) saving(scopes ...*state.Scope) (state.Change, error) {
 	return j.record.Saving(encoded, scopes...)
 }
 
-func (j *job) save(scopes ...*state.Scope) error {
-	saving, err := j.saving(scopes...)
+func (j *job) save() error {
+	saving, err := j.saving()
 	if err != nil {
 		return err
 	}
