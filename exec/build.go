@@ -111,6 +111,8 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		return newFilter(env, node, inputs[0])
 	case *plan.Project:
 		return newProject(env, node, inputs[0])
+	case *plan.TableFunction:
+		return newTableFunction(env, node, inputs[0])
 	case *plan.Union:
 		return newUnion(node, inputs), nil
 	case *plan.Aggregate:

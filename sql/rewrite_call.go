@@ -29,8 +29,8 @@ func (w *rewriter) call() {
 	w.inParentheses(func() { build = w.arguments(function) })
 	w.wrap(start, first, build)
 
-	w.refuse("WITHIN GROUP", "IGNORE NULLS")
-	w.accept("RESPECT NULLS")
+	w.withinGroup(function)
+	w.nullTreatment(function)
 	if w.is("FILTER (") {
 		w.replace(",", "FILTER")
 		w.inParentheses(func() {
@@ -43,6 +43,9 @@ func (w *rewriter) call() {
 		})
 	}
 	if w.is("OVER") && (w.isAt(w.at+1, "(") || w.isNameAt(w.at+1)) {
+		if function.OrderBy != nil {
+			fail(w.unsupported("OVER after a call with ORDER BY inside").WithHint("put the ORDER BY after OVER"))
+		}
 		// MySQL allows OVER after only a few functions, so one of them carries the call.
 		w.pieces[start].text = "FIRST_VALUE( f"
 		w.replace(") OVER", "OVER")
@@ -92,8 +95,8 @@ func (w *rewriter) arguments(function *ast.Call) builder {
 		build = w.jsonClauses(function, build)
 	case function.Name == "JSON_OBJECT" || function.Name == "JSON_ARRAY":
 		w.jsonNulls(function)
-	case w.is("ORDER BY"):
-		fail(w.unsupported("ORDER BY inside a call"))
+	default:
+		w.aggregateClauses(function)
 	}
 	return build
 }

@@ -195,12 +195,13 @@ func (c *cursor) relation() (ast.Relation, *ast.Alias) {
 		return file, &file.Alias
 	case c.is("TABLE ("):
 		c.at++
-		var window *ast.WindowTable
-		c.inParentheses(func() { window = c.windowTable() })
-		return window, &window.Alias
+		var relation ast.Relation
+		var alias *ast.Alias
+		c.inParentheses(func() { relation, alias = c.tableCall() })
+		c.ordinality(relation)
+		return relation, alias
 	case c.isNameAt(c.at) && c.isAt(c.at+1, "("):
-		window := c.windowTable()
-		return window, &window.Alias
+		return c.tableCall()
 	}
 	table := &ast.Table{Name: c.objectName(), Hints: c.hints()}
 	return table, &table.Alias

@@ -28,11 +28,7 @@ func (f windowFunction) usage() string {
 
 // windowTable reads a call such as TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE).
 func (c *cursor) windowTable() *ast.WindowTable {
-	function, ok := windowFunctions[c.word()]
-	if !ok {
-		fail(c.unsupported("the table function " + c.describe(c.at)).
-			WithHint("there are TUMBLE, HOP, CUMULATE and SESSION; a file is read with FROM 'path'"))
-	}
+	function := windowFunctions[c.word()]
 	window := &ast.WindowTable{Pos: c.pos(), Kind: function.kind}
 	c.at++
 	var given []string

@@ -100,13 +100,17 @@ func wholeWindow(b *block, groups []*expr.Column) []*expr.Column {
 // withEmptyRow adds a row of NULLs, which every aggregate skips. Flink gives no result until it has a row.
 func (q *query) withEmptyRow(b *block, calls []plan.AggregateCall) (*block, []plan.AggregateCall) {
 	row := &expr.Column{ID: q.newID(), Name: "row", Of: types.Int}
-	b.scope[row.ID], calls = term{sql: "1"}, slices.Clone(calls)
+	isRow := &expr.Column{ID: q.newID(), Name: "is_row", Of: types.Boolean}
+	b.scope[row.ID], b.scope[isRow.ID], calls = term{sql: "1"}, term{sql: "TRUE"}, slices.Clone(calls)
 	var read []expr.Expr
 	for i, call := range calls {
 		calls[i].Arg = cmp.Or(call.Arg, row)
+		if call.KeepsNulls {
+			calls[i].Filter = cmp.Or(call.Filter, isRow)
+		}
 		read = append(read, calls[i].Arg)
-		if call.Filter != nil {
-			read = append(read, call.Filter)
+		if calls[i].Filter != nil {
+			read = append(read, calls[i].Filter)
 		}
 	}
 	columns := expr.Columns(read...)
@@ -133,8 +137,14 @@ func (q *query) aggregateCall(call plan.AggregateCall, in scope) string {
 	case plan.ListAgg:
 		arg += ", " + quoteText(call.Separator)
 		fallthrough
-	case plan.FirstValue, plan.LastValue:
+	case plan.FirstValue, plan.LastValue, plan.ArrayAgg:
 		q.warn("%s goes by arrival, whose order on Flink depends on its timing", call.Func)
+	}
+	if call.Sorted {
+		q.refuse("Flink ignores an ORDER BY inside %s", call.Func).WithHint("use ARRAY_SORT(ARRAY_AGG(..))")
+	}
+	if call.Func == plan.ArrayAgg && !call.KeepsNulls {
+		arg += " IGNORE NULLS"
 	}
 	if call.Distinct {
 		arg = "DISTINCT " + arg

@@ -1,10 +1,12 @@
 package export
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -64,4 +66,39 @@ func (s *speller) checkCollectionOrder(c *expr.Call) {
 	if slices.Contains(ordering, c.Name) && c.Args[0].Type().Holds(types.Type.IsCollection) {
 		s.refuse("Flink cannot compare values of %s with %s", c.Args[0].Type(), c.Name)
 	}
+}
+
+func (q *query) tableFunction(node *plan.TableFunction) *block {
+	b := q.upTo(joined, node.Input, expr.Columns(node.Args...)...)
+	if node.Name != expr.Unnest {
+		q.refuse("Flink has no table function %s", node.Name)
+		return b
+	}
+	collection := node.Args[0].Type()
+	ofRows := collection.Kind != types.KindMap && collection.Element().Kind == types.KindRow
+	switch {
+	case node.Condition != nil:
+		q.refuse("Flink allows only ON TRUE in a LEFT JOIN UNNEST").WithHint("filter the array, or use an inner join")
+	case ofRows && node.Outer && node.Ordinality != nil:
+		q.refuse("Flink cannot plan a LEFT JOIN UNNEST of rows WITH ORDINALITY").WithHint("use CROSS JOIN")
+	case ofRows:
+		q.warn("UNNEST on Flink leaves out an element that is a NULL row, or with ORDINALITY fails on it")
+	case collection.IsKeyed() && node.Ordinality != nil:
+		q.warn("the entries of a %s may be numbered in another order on Flink", collection.Kind)
+	}
+	call := "UNNEST(" + q.spell(node.Args[0], b.scope) + ")"
+	if node.Ordinality != nil {
+		call += " WITH ORDINALITY"
+	}
+	names := namesOf(node.Made())
+	made := q.open(call, "unnested", node.Made(), names)
+	made.columnList = " (" + strings.Join(mapped(names, quoteName), ", ") + ")"
+	if node.Outer {
+		b.joins += "\nLEFT JOIN " + made.from() + " ON TRUE"
+	} else {
+		b.joins += "\nCROSS JOIN " + made.from()
+	}
+	maps.Copy(b.scope, made.scope)
+	b.stage, b.window = joined, nil
+	return b
 }

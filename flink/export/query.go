@@ -103,6 +103,8 @@ func (q *query) block(node plan.Node) *block {
 		return q.union(node)
 	case *plan.Join:
 		return q.join(node)
+	case *plan.TableFunction:
+		return q.tableFunction(node)
 	case *plan.Window:
 		return q.window(node)
 	case *plan.Aggregate:

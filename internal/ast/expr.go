@@ -130,6 +130,9 @@ type Call struct {
 	Distinct bool    // f(DISTINCT ..)
 	Filter   Expr    // FILTER (WHERE ..), or nil
 	Over     *Window // nil without OVER; a named window is already looked up
+
+	OrderBy     []OrderItem // f(.. ORDER BY ..) or f(..) WITHIN GROUP (ORDER BY ..)
+	IgnoreNulls bool        // f(.. IGNORE NULLS) or f(..) IGNORE NULLS
 }
 
 // Window is what follows OVER.
@@ -251,6 +254,9 @@ func Walk(e Expr, visit func(Expr) bool) {
 	switch e := e.(type) {
 	case *Call:
 		walk(e.Args...)
+		for _, item := range e.OrderBy {
+			walk(item.Expr)
+		}
 		walk(e.Filter)
 		if e.Over != nil {
 			walk(e.Over.PartitionBy...)

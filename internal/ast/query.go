@@ -115,7 +115,7 @@ func (*Select) isBody()       {}
 func (*SetOperation) isBody() {}
 func (*Values) isBody()       {}
 
-// Relation is a *Table, a *File, a *Derived, a *WindowTable or a *Join.
+// Relation is a *Table, a *File, a *Derived, a *TableCall, a *WindowTable or a *Join.
 type Relation interface {
 	Position() diag.Pos
 	isRelation()
@@ -148,6 +148,16 @@ type Derived struct {
 	Query   *Query
 	Lateral bool
 	Alias   Alias
+}
+
+// TableCall is a call of a table function other than a window's. It can read the tables before it, with or
+// without LATERAL.
+type TableCall struct {
+	Pos        diag.Pos
+	Name       string // in upper case
+	Args       []Expr
+	Ordinality bool
+	Alias      Alias
 }
 
 // WindowKind names a window table function.
@@ -204,11 +214,13 @@ type Join struct {
 func (r *Table) Position() diag.Pos       { return r.Name.Pos }
 func (r *File) Position() diag.Pos        { return r.Pos }
 func (r *Derived) Position() diag.Pos     { return r.Pos }
+func (r *TableCall) Position() diag.Pos   { return r.Pos }
 func (r *WindowTable) Position() diag.Pos { return r.Pos }
 func (r *Join) Position() diag.Pos        { return r.Pos }
 
 func (*Table) isRelation()       {}
 func (*File) isRelation()        {}
 func (*Derived) isRelation()     {}
+func (*TableCall) isRelation()   {}
 func (*WindowTable) isRelation() {}
 func (*Join) isRelation()        {}

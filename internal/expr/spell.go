@@ -91,6 +91,8 @@ func (s *speller) function(c *Call) {
 	case Field:
 		s.spell(c.Args[0], 0)
 		s.WriteString("." + c.Args[0].Type().Fields[fieldIndex(c)].Name)
+	case sortKey:
+		s.sortKey(c)
 	case Item:
 		s.spell(c.Args[0], binding[Negate])
 		s.enclosed("[", c.Args[1:], "]")

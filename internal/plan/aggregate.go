@@ -8,7 +8,7 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// AggregateFunc is an aggregate function. All skip NULL arguments.
+// AggregateFunc is an aggregate function. All skip NULL arguments, unless the call KeepsNulls.
 type AggregateFunc uint8
 
 // The aggregate functions.
@@ -25,12 +25,14 @@ const (
 	StddevSamp
 	VarPop
 	VarSamp
+	ArrayAgg
+	Collect
 )
 
 func (f AggregateFunc) String() string {
 	return [...]string{
 		"COUNT", "SUM", "AVG", "MIN", "MAX", "FIRST_VALUE", "LAST_VALUE", "LISTAGG",
-		"STDDEV_POP", "STDDEV_SAMP", "VAR_POP", "VAR_SAMP",
+		"STDDEV_POP", "STDDEV_SAMP", "VAR_POP", "VAR_SAMP", "ARRAY_AGG", "COLLECT",
 	}[f]
 }
 
@@ -42,12 +44,17 @@ type AggregateCall struct {
 	Distinct  bool
 	Filter    *expr.Column // BOOLEAN, or nil
 	Separator string       // ListAgg only
-	Output    *expr.Column
+	// KeepsNulls is for ArrayAgg.
+	KeepsNulls bool
+	// Sorted is for an ArrayAgg or a ListAgg with ORDER BY. Arg is then a ROW of an expr.SortKey and the value.
+	// Values with equal keys are in their own order.
+	Sorted bool
+	Output *expr.Column
 }
 
 // GoesByArrival reports whether the call's result depends on the order of its rows.
 func (c AggregateCall) GoesByArrival() bool {
-	return c.Func == FirstValue || c.Func == LastValue || c.Func == ListAgg
+	return c.Func == FirstValue || c.Func == LastValue || (c.Func == ListAgg || c.Func == ArrayAgg) && !c.Sorted
 }
 
 // Aggregate gives a row for each group; with no Groups it has one row even when its input is empty.
@@ -132,6 +139,9 @@ func aggregateCall(call AggregateCall) string {
 	}
 	if call.Distinct {
 		arg = "DISTINCT " + arg
+	}
+	if call.Func == ArrayAgg && !call.KeepsNulls && !call.Sorted {
+		arg += " IGNORE NULLS"
 	}
 	text := call.Func.String() + "(" + arg + ")"
 	if call.Filter != nil {

@@ -44,7 +44,7 @@ type Node interface {
 func Kinds() []Node {
 	return []Node{
 		&Scan{}, &Values{}, &Filter{}, &Project{}, &Union{}, &Join{}, &Sort{}, &Limit{}, &Aggregate{}, &Rank{},
-		&Window{}, &WindowAggregate{}, &AwaitWindow{},
+		&Window{}, &WindowAggregate{}, &AwaitWindow{}, &TableFunction{},
 		&ToStream{}, &DropLate{}, &Normalize{}, &Materialize{}, &Upsert{}, &MiniBatch{},
 	}
 }

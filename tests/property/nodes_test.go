@@ -40,12 +40,13 @@ var nodeExamples = map[string]nodeExample{
 		"FROM TABLE(TUMBLE(TABLE w, DESCRIPTOR(ts), INTERVAL '2' SECOND)) GROUP BY window_start, window_end"},
 	"AwaitWindow": {query: "SELECT a.id, b.id FROM " + tumbling + " a JOIN " + tumbling + " b " +
 		"ON a.window_start = b.window_start AND a.window_end = b.window_end"},
-	"ToStream":    {query: "SELECT id, k FROM $t UNION ALL VALUES (7, 1)"},
-	"DropLate":    {query: "SELECT t.id, u.id FROM $t JOIN t u ON u.ts BETWEEN t.ts AND t.ts + INTERVAL '1' SECOND"},
-	"Normalize":   {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id"},
-	"Materialize": {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id", set: batchMode},
-	"Upsert":      {query: "SELECT k, COUNT(*) FROM $t GROUP BY k"},
-	"MiniBatch":   {query: "SELECT k, COUNT(*) FROM $t GROUP BY k", set: "'table.exec.mini-batch.enabled' = 'true'"},
+	"TableFunction": {query: "SELECT id, x FROM $t LEFT JOIN UNNEST(ARRAY[k, id + 1]) u (x) ON x > 2"},
+	"ToStream":      {query: "SELECT id, k FROM $t UNION ALL VALUES (7, 1)"},
+	"DropLate":      {query: "SELECT t.id, u.id FROM $t JOIN t u ON u.ts BETWEEN t.ts AND t.ts + INTERVAL '1' SECOND"},
+	"Normalize":     {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id"},
+	"Materialize":   {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id", set: batchMode},
+	"Upsert":        {query: "SELECT k, COUNT(*) FROM $t GROUP BY k"},
+	"MiniBatch":     {query: "SELECT k, COUNT(*) FROM $t GROUP BY k", set: "'table.exec.mini-batch.enabled' = 'true'"},
 }
 
 const batchMode = "'execution.runtime-mode' = 'batch'"

@@ -67,7 +67,12 @@ var largeQueries = map[string]string{
 	"latest": "SELECT k, s FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY s) = 1",
 	"windowed": "SELECT window_end, k, MAX(s) FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '2' MINUTE) GROUP BY " +
 		"window_start, window_end, k",
-	"sorted": "SELECT s, id FROM a ORDER BY v DESC, s",
+	"gathered": `SELECT k, ARRAY_AGG(s ORDER BY v DESC)[1], ARRAY_SORT(ARRAY_AGG(DISTINCT NULLIF(v, 7))), COLLECT(v)
+		FROM a WHERE k > 0 GROUP BY k`,
+	"nested keys": `SELECT x.m, b.s, e FROM (SELECT ARRAY[k] AS k, MAP[s, ARRAY[ROW(v, s)]] AS m FROM a) x
+		JOIN b ON x.k = ARRAY[b.id], UNNEST(MAP_KEYS(x.m)) u (e)`,
+	"sorted arrays": "SELECT SPLIT(s, '7') AS parts, id FROM a ORDER BY parts DESC, id",
+	"sorted":        "SELECT s, id FROM a ORDER BY v DESC, s",
 }
 
 // A changelog is the same whether or not state spills, and leaves what batch mode gives.

@@ -10,6 +10,7 @@ import (
 var keyedQueries = map[string]string{
 	"few groups": `SELECT MOD(v, 3), COUNT(*) FILTER (WHERE k > 99), SUM(k), AVG(v), MIN(k), MAX(s), SUM(v / 7e0),
 		COUNT(DISTINCT k), COUNT(DISTINCT k) FILTER (WHERE v < 9) FROM a GROUP BY 1`,
+	"gathered":  "SELECT ARRAY[MOD(k, 999)], ARRAY_AGG(DISTINCT NULLIF(v / 9, 1)), COLLECT(v / 9) FROM a GROUP BY 1",
 	"no groups": "SELECT COUNT(DISTINCT k), MAX(v) FROM a",
 	"retracted groups": `SELECT n, COUNT(DISTINCT m), MIN(m), SUM(-m)
 		FROM (SELECT MOD(k, 999), COUNT(*) AS n, MAX(v) AS m FROM a GROUP BY 1) GROUP BY n`,

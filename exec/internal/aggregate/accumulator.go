@@ -18,7 +18,8 @@ import (
 type accumulator interface {
 	// resize drops the groups from n on, or adds empty ones.
 	resize(n int)
-	// add takes in a value that is not NULL, or with a weight of -1 retracts it.
+	// add takes in a value, which is not NULL unless the call keeps NULLs, or with a weight of -1
+	// retracts it.
 	add(group int32, values *vector.Vector, row int, weight int64) error
 	appendResult(out *vector.Vector, group int32) error
 	// save appends a group's state, whose encoding is part of the storage format.
@@ -29,9 +30,14 @@ type accumulator interface {
 	size() int64
 }
 
-// newAccumulator ignores DISTINCT and FILTER. Only counts, sums and variances can retract values themselves.
+// newAccumulator ignores DISTINCT and FILTER. Only counts, sums, variances and bags can retract values themselves.
 func newAccumulator(c plan.AggregateCall, retracts bool) accumulator {
+	if c.Sorted || c.Func == plan.Collect {
+		return &bag{call: c}
+	}
 	switch c.Func {
+	case plan.ArrayAgg:
+		return &array{}
 	case plan.Count:
 		return &counter{}
 	case plan.Sum, plan.Avg:

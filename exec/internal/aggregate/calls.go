@@ -15,7 +15,8 @@ type call struct {
 	arg, filter int
 	of          types.Type // of the argument
 	// distinct says that the accumulator must see each value of a group once.
-	distinct bool
+	distinct   bool
+	keepsNulls bool
 
 	// The columns of the batch that bind was given; nil if the call has none.
 	values, passes *vector.Vector
@@ -38,7 +39,8 @@ func newCalls(list []plan.AggregateCall, layout []*expr.Column, retracts bool) c
 	for i, c := range list {
 		result[i] = &call{
 			accumulator: newAccumulator(c, retracts), arg: place(c.Arg), filter: place(c.Filter),
-			distinct: c.Distinct && c.Arg != nil && c.Func != plan.Min && c.Func != plan.Max,
+			distinct:   c.Distinct && c.Arg != nil && c.Func != plan.Min && c.Func != plan.Max,
+			keepsNulls: c.KeepsNulls,
 		}
 		if c.Arg != nil {
 			result[i].of, result[i].decoded = c.Arg.Of, vector.New(c.Arg.Of, 0)
@@ -60,7 +62,7 @@ func (cs calls) bind(batch *vector.Batch) {
 
 // takes reports whether a row of the bound batch counts. A NULL condition's slot holds 0.
 func (c *call) takes(row int) bool {
-	return (c.passes == nil || c.passes.Ints[row] != 0) && (c.values == nil || !c.values.IsNull(row))
+	return (c.passes == nil || c.passes.Ints[row] != 0) && (c.values == nil || !c.values.IsNull(row) || c.keepsNulls)
 }
 
 // addAll adds the rows of the bound batch to their groups.
@@ -124,7 +126,7 @@ func (cs calls) merge(group int32, saved *decoder) {
 // addEncoded adds a value that vector.AppendKey encoded.
 func (c *call) addEncoded(to accumulator, group int32, value []byte) error {
 	// The scratch vector is only ever appended to, so it is replaced before it grows large.
-	if c.decoded.Len() >= vector.BatchRows || len(c.decoded.Data) >= vector.BatchBytes {
+	if c.decoded.Len() >= vector.BatchRows || c.decoded.RangeBytes(0, c.decoded.Len()) >= vector.BatchBytes {
 		c.decoded = c.decoded.Empty(0)
 	}
 	vector.DecodeKey([]*vector.Vector{c.decoded}, value)

@@ -56,7 +56,7 @@ func (c *call) weigh(folds []fold) []int8 {
 			weights[i] = folds[i].weight * int8(c.passes.Ints[folds[i].row])
 		}
 	}
-	if c.values != nil && c.values.Nulls != nil {
+	if c.values != nil && c.values.Nulls != nil && !c.keepsNulls {
 		for i := range folds {
 			if c.values.Nulls[folds[i].row] {
 				weights[i] = 0

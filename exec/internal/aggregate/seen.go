@@ -43,6 +43,7 @@ type distinctCall struct {
 	// number is the call's place in the aggregate, and mark that of its column among those that are added.
 	number, mark int
 	filter       int
+	keepsNulls   bool
 }
 
 // seenShard is one shard of the values that have been seen.
@@ -85,7 +86,8 @@ func markFirstValues(
 			continue
 		}
 		argument := f.argument(layout, c.arg)
-		argument.calls = append(argument.calls, distinctCall{number: number, mark: f.calls, filter: c.filter})
+		argument.calls = append(argument.calls,
+			distinctCall{number: number, mark: f.calls, filter: c.filter, keepsNulls: c.keepsNulls})
 		f.calls++
 		mark := &expr.Column{ID: expr.ColumnID(-f.calls), Of: types.Boolean}
 		marked, filtered[number].Distinct, filtered[number].Filter = append(marked, mark), false, mark
@@ -222,8 +224,11 @@ func (s *seenShard) seek(argument *distinctArgument, recent *recentPairs, batch 
 	s.taken = slices.Grow(s.taken[:0], len(rows))[:len(rows)]
 	taken := s.taken
 	clear(taken)
-	var unfiltered uint64
+	var unfiltered, keepNulls uint64
 	for bit, c := range argument.calls {
+		if c.keepsNulls {
+			keepNulls |= 1 << bit
+		}
 		if c.filter == noColumn {
 			unfiltered |= 1 << bit
 			continue
@@ -237,7 +242,10 @@ func (s *seenShard) seek(argument *distinctArgument, recent *recentPairs, batch 
 	recent.calls.resize(recent.pairs.len())
 	for i, pair := range numbers {
 		unknown := (taken[i] | unfiltered) &^ recent.calls.of[pair]
-		if unknown == 0 || value[0].IsNull(i) {
+		if value[0].IsNull(i) {
+			unknown &= keepNulls
+		}
+		if unknown == 0 {
 			continue
 		}
 		recent.calls.of[pair] |= unknown

@@ -16,6 +16,7 @@ var aggregateFuncs = map[string]plan.AggregateFunc{
 	"FIRST_VALUE": plan.FirstValue, "LAST_VALUE": plan.LastValue, "LISTAGG": plan.ListAgg, "STRING_AGG": plan.ListAgg,
 	"STDDEV_POP": plan.StddevPop, "STDDEV_SAMP": plan.StddevSamp, "STDDEV": plan.StddevSamp,
 	"VAR_POP": plan.VarPop, "VAR_SAMP": plan.VarSamp, "VARIANCE": plan.VarSamp,
+	"ARRAY_AGG": plan.ArrayAgg, "COLLECT": plan.Collect,
 }
 
 func isAggregate(call *ast.Call) bool {
@@ -184,7 +185,11 @@ func (s *scope) aggregate(call *ast.Call) (expr.Expr, error) {
 
 func (g *grouping) addCall(written *ast.Call) (*expr.Column, error) {
 	call := plan.AggregateCall{Func: aggregateFuncs[written.Name], Distinct: written.Distinct}
+	call.KeepsNulls = call.Func == plan.ArrayAgg && !written.IgnoreNulls
 	arg, err := g.argument(written, &call)
+	if err == nil && written.OrderBy != nil {
+		arg, err = g.sortedArgument(written, &call, arg)
+	}
 	if err != nil {
 		return nil, at(written.Pos, err)
 	}
@@ -259,7 +264,7 @@ func (g *grouping) allKnown(args []ast.Expr) (expr.Expr, error) {
 func asArgument(name string, f plan.AggregateFunc, arg expr.Expr) (expr.Expr, error) {
 	t := arg.Type()
 	switch f {
-	case plan.Count, plan.Min, plan.Max, plan.FirstValue, plan.LastValue:
+	case plan.Count, plan.Min, plan.Max, plan.FirstValue, plan.LastValue, plan.ArrayAgg, plan.Collect:
 		return arg, nil
 	case plan.ListAgg:
 		return expr.NewCast(arg, types.String, false)
@@ -287,6 +292,8 @@ func (b *Binder) withOutput(call plan.AggregateCall) plan.AggregateCall {
 	switch {
 	case call.Func == plan.Count, call.Func == plan.Sum && t.IsInteger():
 		t = types.BigInt
+	case call.Func == plan.ArrayAgg, call.Func == plan.Collect, call.Func == plan.ListAgg:
+		t = gatheredType(call)
 	case call.Func == plan.Sum && t.Kind == types.KindDecimal:
 		t = types.Decimal(types.MaxDecimalPrecision, t.Scale)
 	case call.Func == plan.Avg && t.Kind == types.KindDecimal:

@@ -159,12 +159,18 @@ func (s *scope) call(e *ast.Call) (expr.Expr, error) {
 }
 
 func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
+	_, givesRows := expr.FindTableFunction(e.Name)
 	switch {
+	case givesRows:
+		return nil, diag.Errorf(e.Pos, "%s gives rows, so it belongs in FROM", e.Name).
+			WithHint("write SELECT x FROM t CROSS JOIN %s(...) AS u (x)", e.Name)
 	case e.Name != ast.Between && !expr.IsFunction(e.Name):
 		return nil, diag.UndefinedFunction.Errorf(e.Pos, "unknown function %s", e.Name).
 			WithHint("SHOW FUNCTIONS lists the functions").Suggest(e.Name, Functions())
 	case e.Star || e.Distinct || e.Filter != nil:
 		return nil, diag.Errorf(e.Pos, "%s is not an aggregate, so it takes no *, DISTINCT or FILTER", e.Name)
+	case e.OrderBy != nil || e.IgnoreNulls:
+		return nil, diag.Errorf(e.Pos, "%s is not an aggregate, so it takes no ORDER BY or IGNORE NULLS", e.Name)
 	}
 	if e.Name == ast.Between {
 		return s.between(e)
@@ -176,9 +182,10 @@ func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 	return s.newCall(e.Name, args...)
 }
 
-// Functions returns the sorted names of the scalar, aggregate and ranking functions.
+// Functions returns the sorted names of the scalar, aggregate, ranking and table functions.
 func Functions() []string {
 	names := slices.AppendSeq(slices.AppendSeq(expr.Functions(), maps.Keys(aggregateFuncs)), maps.Keys(rankFuncs))
+	names = append(names, expr.TableFunctions()...)
 	slices.Sort(names)
 	return names
 }

@@ -29,8 +29,8 @@ func (s *scope) fromClause(block *ast.Select) (*relation, error) {
 	return from, nil
 }
 
-// relation binds a part of a FROM clause, and adds its joins to joins. A LATERAL subquery in it can
-// read the tables of before, which is nil or what the clause has to the left of this part.
+// relation binds a part of a FROM clause, and adds its joins to joins. A LATERAL subquery or a table
+// function in it can read the tables of before, which is nil or what the clause has to the left of this part.
 func (s *scope) relation(written ast.Relation, before *relation, joins *[]joinedSources) (*relation, error) {
 	switch written := written.(type) {
 	case *ast.Join:
@@ -41,6 +41,11 @@ func (s *scope) relation(written ast.Relation, before *relation, joins *[]joined
 		return s.file(written)
 	case *ast.WindowTable:
 		return s.window(written)
+	case *ast.TableCall:
+		if before != nil {
+			s = s.enter(before)
+		}
+		return s.tableCall(written)
 	default:
 		derived := written.(*ast.Derived)
 		if derived.Lateral && before != nil {

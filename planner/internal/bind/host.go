@@ -78,8 +78,8 @@ func (h *host) joinTotals(totals *plan.Aggregate) substitution {
 
 // overNoRows reads a call's result after an outer join, which leaves NULL where there was no group.
 func overNoRows(call plan.AggregateCall) expr.Expr {
-	if call.Func == plan.Count {
-		return coalesce(call.Output, expr.BigInt(0))
+	if call.Func == plan.Count || call.Func == plan.Collect {
+		return coalesce(call.Output, &expr.Literal{Of: call.Output.Of}) // zero, or empty
 	}
 	return call.Output
 }

@@ -26,6 +26,7 @@ type joiner struct {
 }
 
 func (s *scope) join(written *ast.Join, before *relation, joins *[]joinedSources) (*relation, error) {
+	written = withCallsOnTheSpine(written)
 	left, err := s.relation(written.Left, before, joins)
 	if err != nil {
 		return nil, err
@@ -52,13 +53,14 @@ func (s *scope) join(written *ast.Join, before *relation, joins *[]joinedSources
 	return both, j.bindJoin()
 }
 
-// hasLateral reports whether a part of a FROM clause is a LATERAL subquery, or a join that has one.
+// hasLateral reports whether a part of a FROM clause is a LATERAL subquery or a table function, or a join that has one.
 func hasLateral(written ast.Relation) bool {
 	if join, ok := written.(*ast.Join); ok {
 		return hasLateral(join.Right) || hasLateral(join.Left)
 	}
+	_, isCall := written.(*ast.TableCall)
 	derived, ok := written.(*ast.Derived)
-	return ok && derived.Lateral
+	return isCall || ok && derived.Lateral
 }
 
 func combine(left, right *relation) (*relation, error) {
@@ -88,12 +90,15 @@ func (j *joiner) bindJoin() error {
 	if err := j.asOf(); err != nil {
 		return err
 	}
-	if hasLateral(j.written.Right) || hasSubquery(j.written.On) {
+	var rows plan.Node = j.node
+	if applied := j.applied(); applied != nil {
+		rows = applied
+	} else if hasLateral(j.written.Right) || hasSubquery(j.written.On) {
 		if err := j.separateSides(); err != nil {
 			return err
 		}
 	}
-	j.from.node, err = j.filterBySubqueries("ON", j.node, postponed)
+	j.from.node, err = j.filterBySubqueries("ON", rows, postponed)
 	return err
 }
 

@@ -22,6 +22,13 @@ func pushFilters(node plan.Node, conditions []expr.Expr) plan.Node {
 		return pushThroughJoin(node, conditions)
 	case *plan.Rank:
 		return pushThroughRank(node, conditions)
+	case *plan.TableFunction:
+		// It drops the rows that have no result, so a condition that can fail must not be tested before it.
+		end := slices.IndexFunc(conditions, expr.CanFail)
+		if end >= 0 && !node.Outer {
+			return tree.Filter(pushByTraits(node, conditions[:end]), conditions[end:]...)
+		}
+		return pushByTraits(node, conditions)
 	default:
 		return pushByTraits(node, conditions)
 	}

@@ -65,6 +65,10 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 	case *plan.Project:
 		p.project(node)
 		p.identifyRows(node)
+	case *plan.TableFunction:
+		node.TimeColumns = slices.DeleteFunc(slices.Clone(node.TimeColumns), func(id expr.ColumnID) bool {
+			return plan.IndexOf(node.Kept, id) < 0
+		})
 	case *plan.Union:
 		p.union(node)
 	case *plan.Join:

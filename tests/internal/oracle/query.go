@@ -51,7 +51,8 @@ func (g *Generator) Query(inputs int) Query {
 		q = oneOf(g, g.join, g.join, g.join, g.join, g.subquery, g.subquery, g.setOperation)(left, right)
 	}
 	for g.IntN(3) == 0 {
-		q = oneOf(g, g.filter, g.filter, g.aggregate, g.aggregate, g.distinct, g.top, g.limit, g.windowAggregate)(q)
+		q = oneOf(g, g.filter, g.filter, g.aggregate, g.aggregate, g.distinct, g.top, g.limit, g.windowAggregate,
+			g.unnest, g.regroup)(q)
 	}
 	return q
 }

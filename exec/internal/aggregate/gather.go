@@ -1,0 +1,176 @@
+package aggregate
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/vector"
+)
+
+// These accumulators give all of a group's values as one, so they hold them all.
+
+// maxGatheredBytes bounds the encoded values of one group.
+const maxGatheredBytes = 16 << 20
+
+func tooManyValues(function plan.AggregateFunc) error {
+	return diag.LimitExceeded.Wrap(
+		fmt.Errorf("%s would be larger than the limit of %d MiB", function, maxGatheredBytes>>20))
+}
+
+// array is ARRAY_AGG by arrival. A cell has the elements as vector.AppendRow encodes them.
+type array struct{ byteCells }
+
+func (a *array) add(group int32, values *vector.Vector, row int, _ int64) error {
+	a.set(group, vector.AppendRow(a.of[group], []*vector.Vector{values}, row))
+	if len(a.of[group]) > maxGatheredBytes {
+		return tooManyValues(plan.ArrayAgg)
+	}
+	return nil
+}
+
+func (a *array) appendResult(out *vector.Vector, group int32) error {
+	cell := a.of[group]
+	if len(cell) == 0 {
+		out.AppendNull()
+		return nil
+	}
+	for len(cell) > 0 {
+		cell = vector.DecodeRow(out.Fields, cell)
+	}
+	out.EndList()
+	return nil
+}
+
+func (a *array) merge(group int32, saved *decoder) {
+	a.set(group, append(a.of[group], saved.bytes()...))
+}
+
+// bag counts each value of a group, and so can retract by itself. It is COLLECT, and a call that is Sorted.
+//
+// A cell is a list of entries: a value as vector.AppendKey encodes it, and a count. New entries are appended.
+// They are sorted in when the cell is read or has doubled, so adding costs a logarithm, and a cell is never
+// much larger than its distinct values.
+type bag struct {
+	byteCells
+	// settled has how many bytes of each cell are in order, with each value once.
+	settled cells[int32]
+	call    plan.AggregateCall
+	// Scratch space.
+	key     []byte
+	entries []bagEntry
+	spare   []byte
+}
+
+type bagEntry struct {
+	value []byte
+	count int64
+}
+
+func (b *bag) resize(n int) {
+	b.byteCells.resize(n)
+	b.settled.resize(n)
+}
+
+func (b *bag) size() int64 { return b.byteCells.size() + b.settled.size() }
+
+func (b *bag) add(group int32, values *vector.Vector, row int, weight int64) error {
+	const leastUnsettled = 256
+	b.key = vector.AppendKey(b.key[:0], []*vector.Vector{values}, row)
+	b.set(group, appendInts(appendBytes(b.of[group], b.key), weight))
+	if len(b.of[group]) > 2*int(b.settled.of[group])+leastUnsettled {
+		b.settle(group)
+	}
+	if b.settled.of[group] > maxGatheredBytes {
+		return tooManyValues(b.call.Func)
+	}
+	return nil
+}
+
+// settle puts a cell in order. A count below 1 is dropped, since the retraction of an expired value leaves one.
+func (b *bag) settle(group int32) {
+	cell := b.of[group]
+	if len(cell) == int(b.settled.of[group]) {
+		return
+	}
+	b.spare, b.entries = append(b.spare[:0], cell...), b.entries[:0]
+	for d := (decoder{b.spare}); len(d.rest) > 0; {
+		b.entries = append(b.entries, bagEntry{value: d.bytes(), count: d.int()})
+	}
+	slices.SortFunc(b.entries, func(x, y bagEntry) int { return bytes.Compare(x.value, y.value) })
+	cell = cell[:0]
+	for i, entry := range b.entries {
+		if i+1 < len(b.entries) && bytes.Equal(entry.value, b.entries[i+1].value) {
+			b.entries[i+1].count += entry.count
+		} else if entry.count > 0 {
+			cell = appendInts(appendBytes(cell, entry.value), entry.count)
+		}
+	}
+	b.set(group, cell)
+	b.settled.of[group] = int32(len(cell))
+}
+
+func (b *bag) save(dst []byte, group int32) []byte {
+	b.settle(group)
+	return b.byteCells.save(dst, group)
+}
+
+func (b *bag) merge(group int32, saved *decoder) {
+	wasEmpty := len(b.of[group]) == 0
+	b.set(group, append(b.of[group], saved.bytes()...))
+	if wasEmpty {
+		b.settled.of[group] = int32(len(b.of[group]))
+	}
+}
+
+func (b *bag) appendResult(out *vector.Vector, group int32) error {
+	b.settle(group)
+	cell := decoder{b.of[group]}
+	switch {
+	case len(cell.rest) > maxGatheredBytes:
+		return tooManyValues(b.call.Func)
+	case b.call.Func == plan.Collect:
+		for len(cell.rest) > 0 {
+			vector.DecodeKey(out.Fields[:1], cell.bytes())
+			out.Fields[1].AppendInt(cell.int())
+		}
+		out.EndList()
+	case len(cell.rest) == 0:
+		out.AppendNull()
+	default:
+		return b.appendSorted(out, cell)
+	}
+	return nil
+}
+
+// appendSorted gives the values of a cell whose entries are pairs of a sort key and a value.
+func (b *bag) appendSorted(out *vector.Vector, cell decoder) error {
+	pairs, size := vector.New(b.call.Arg.Of, 0), int64(0)
+	var rows []int32
+	for len(cell.rest) > 0 {
+		vector.DecodeKey([]*vector.Vector{pairs}, cell.bytes())
+		row, count := pairs.Len()-1, cell.int()
+		size += count * int64(pairs.Fields[1].RangeBytes(row, row+1)+len(b.call.Separator))
+		if size > maxGatheredBytes {
+			return tooManyValues(b.call.Func)
+		}
+		for range count {
+			rows = append(rows, int32(row))
+		}
+	}
+	if b.call.Func == plan.ArrayAgg {
+		out.Fields[0].AppendRows(pairs.Fields[1], rows)
+		out.EndList()
+		return nil
+	}
+	for i, row := range rows {
+		if i > 0 {
+			out.Data = append(out.Data, b.call.Separator...)
+		}
+		out.Data = append(out.Data, pairs.Fields[1].Bytes(int(row))...)
+	}
+	out.EndBytes()
+	return nil
+}

@@ -1,0 +1,135 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+// A table function is first bound over one row, like a LATERAL subquery that reads the tables before it. The
+// join with those tables then puts them in the place of that row, so that nothing is stored.
+
+func (s *scope) tableCall(written *ast.TableCall) (*relation, error) {
+	function, ok := expr.FindTableFunction(written.Name)
+	if !ok {
+		return nil, diag.UndefinedFunction.Errorf(written.Pos, "unknown table function %s", written.Name).
+			WithHint("there are %s, TUMBLE, HOP, CUMULATE and SESSION; a file is read with FROM 'path'",
+				list(expr.TableFunctions())).Suggest(written.Name, expr.TableFunctions())
+	}
+	below := s.newHost(oneRow(written.Pos))
+	args, err := s.enter(&relation{}).in("the arguments of "+written.Name, below).bindAll(written.Args)
+	if err != nil {
+		return nil, err
+	}
+	call := &expr.Call{Name: written.Name, Args: args}
+	if err := function.Resolve(call); err != nil {
+		return nil, at(written.Pos, err)
+	}
+	node := &plan.TableFunction{Name: call.Name}
+	for _, arg := range call.Args {
+		arg = expr.Fold(arg, s.env)
+		if _, isCall := arg.(*expr.Call); isCall {
+			arg = below.compute(arg)
+		}
+		node.Args = append(node.Args, arg)
+	}
+	node.Unary = above(below.node, written.Pos)
+	for _, f := range call.Of.Fields {
+		node.Results = append(node.Results, s.ids.Column(f.Name, f.Type))
+	}
+	// An alias also names the only column of a function that does not take it from a ROW.
+	if written.Alias.Name.Name != "" && len(node.Results) == 1 && !unnestsRows(call) {
+		node.Results[0].Name = written.Alias.Name.Name
+	}
+	if written.Ordinality {
+		node.Ordinality = s.ids.Column("ORDINALITY", types.BigInt)
+		if call.Name == expr.Unnest {
+			node.Ordinality.Of = types.Int
+		}
+	}
+	for i, name := range written.Alias.Columns[:min(len(written.Alias.Columns), len(node.Columns()))] {
+		node.Columns()[i].Name = name.Name // for EXPLAIN
+	}
+	return aliased(node, fieldsOf(node), ast.Ident{Pos: written.Pos}, written.Alias)
+}
+
+func unnestsRows(call *expr.Call) bool {
+	return call.Name == expr.Unnest && call.Args[0].Type().Element().Kind == types.KindRow
+}
+
+// withCallsOnTheSpine regroups a, b JOIN f(a.x) as (a, b) JOIN f(a.x), which has the same rows, so that the
+// join of a table function has on its left all that the function can read.
+func withCallsOnTheSpine(written *ast.Join) *ast.Join {
+	right, ok := written.Right.(*ast.Join)
+	if !ok || written.Kind != ast.Cross || !joinsTableCall(right) {
+		return written
+	}
+	inner, outer := *written, *right
+	inner.Right, outer.Left = right.Left, &inner
+	return &outer
+}
+
+// joinsTableCall reports whether a table function is joined on the left spine of some joins, with none above it
+// that would mean something else if another table were on its left.
+func joinsTableCall(written ast.Relation) bool {
+	join, ok := written.(*ast.Join)
+	if !ok {
+		_, isCall := written.(*ast.TableCall)
+		return isCall
+	}
+	if join.Kind == ast.Right || join.Kind == ast.Full || join.Natural || join.Using != nil {
+		return false
+	}
+	return joinsTableCall(join.Right) || joinsTableCall(join.Left)
+}
+
+// applied returns the join's rows without a join, if its right side is a table function of the left side's row,
+// with nothing but projections and filters round it. Otherwise it returns nil.
+func (j *joiner) applied() plan.Node {
+	left, right := j.node.Sides[plan.LeftSide], j.node.Sides[plan.RightSide]
+	steps := stepsFromOneRow(right)
+	isFunction := func(node plan.Node) bool { _, ok := node.(*plan.TableFunction); return ok }
+	if !slices.ContainsFunc(steps, isFunction) || j.node.AsOf != nil || !j.newHost(left).isReadBy(right) {
+		return nil
+	}
+	// Only the function itself can pad, so it must come last and be the only step that can drop a row.
+	dropsRows := func(node plan.Node) bool { _, ok := node.(*plan.Project); return !ok }
+	canPad := isFunction(right) && slices.IndexFunc(steps, dropsRows) == len(steps)-1 &&
+		expr.Deterministic(j.node.Condition)
+	if j.node.Kind != plan.Inner && (j.node.Kind != plan.Left || !canPad) {
+		return nil
+	}
+	rows := left
+	for _, step := range steps {
+		*step.Inputs()[0], rows = rows, step
+		step.(plan.Separable).Separate(left.Columns())
+	}
+	if j.node.Kind == plan.Inner {
+		return filtered(rows, j.written.Pos, j.node.Condition)
+	}
+	function := rows.(*plan.TableFunction)
+	function.Outer, function.Condition = true, j.node.Condition
+	return function
+}
+
+// stepsFromOneRow returns the nodes of a plan from the bottom up, if it makes its rows from one row without
+// columns, and takes each row on its own. Otherwise it returns nil.
+func stepsFromOneRow(node plan.Node) (steps []plan.Node) {
+	for {
+		switch step := node.(type) {
+		case *plan.Project, *plan.Filter, *plan.TableFunction:
+			steps, node = append(steps, step), *step.Inputs()[0]
+			continue
+		case *plan.Values:
+			if step.Rows == 1 && len(step.Output) == 0 {
+				slices.Reverse(steps)
+				return steps
+			}
+		}
+		return nil
+	}
+}
