@@ -20,14 +20,23 @@ type streamDues struct {
 }
 
 // dues selects from the given sides' rows with from <= expiry < to.
-func (r *streamRound) dues(watermark flow.Watermark, sides [2]bool, first plan.Side, from, to int64) *streamDues {
+func (r *streamRound) dues(
+	watermark flow.Watermark, sides [2]bool, first plan.Side, from, to int64,
+) (*streamDues, error) {
 	d := &streamDues{watermark: watermark, first: first, next: from}
 	for side, log := range r.logs {
 		if sides[side] {
 			d.queues[side] = log.Due(from, to, int(r.room()/8))
 		}
 	}
-	return d
+	if sides != [2]bool{true, true} || from >= to {
+		return d, nil
+	}
+	// The first look does the selecting and sorting, so both sides take it at once.
+	return d, r.eachSide(func(side plan.Side) error {
+		_, _, err := d.queues[side].Peek()
+		return err
+	})
 }
 
 // until visits the rows whose time is below floor, each with the position at which the watermark passed it.

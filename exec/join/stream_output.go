@@ -10,12 +10,16 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// outputWorkers is as many workers as one goroutine's probing can keep busy.
-const outputWorkers = 4
+const (
+	// outputWorkers is as many workers as one goroutine's probing can keep busy.
+	outputWorkers = 4
+	// manyPartners is the number of pairs for each row from which their batches are built by other workers.
+	manyPartners = 8
+)
 
-// streamOutput turns pairs of records into a streaming join's batches, on other workers. That reads
-// only records, which never change, so probing goes on meanwhile. After an error it drops its rows,
-// and flush says why.
+// streamOutput turns pairs of records into a streaming join's batches. It does so while the records are in the
+// cache, unless a few rows make a whole batch, as those of a hot key do. Other workers then build it, which reads
+// only records, so probing goes on meanwhile. After an error it drops its rows, and flush says why.
 type streamOutput struct {
 	env     *flow.Env
 	workers *parallel.Ordered[*outputBatch]
@@ -24,6 +28,8 @@ type streamOutput struct {
 	spare   []*outputBatch
 	emit    vector.Emit
 	err     error
+	// causes counts the rows that have been taken since the last batch.
+	causes int
 }
 
 // outputBatch is pairs, with the kind and position of each.
@@ -47,7 +53,7 @@ func newStreamOutput(env *flow.Env, pairs streamPairs, untested *streamCandidate
 	return o
 }
 
-// begin starts a step. Defer the function that it returns.
+// begin starts a run of pairs. Defer the function that it returns.
 func (o *streamOutput) begin(emit vector.Emit) (end func()) {
 	o.emit = emit
 	return o.workers.Abandon
@@ -70,7 +76,8 @@ func (o *streamOutput) add(kind vector.Kind, at vector.Position, side plan.Side,
 	b.kinds, b.positions = append(b.kinds, kind), append(b.positions, at)
 	if b.pairs.full() {
 		// A batch of very wide rows is built here, so that there is only one at a time.
-		o.submit(o.env.Settings.Workers > 1 && b.pairs.bytes < 2*vector.BatchBytes)
+		isHot := o.causes*manyPartners < b.pairs.len()
+		o.submit(o.env.Settings.Workers > 1 && isHot && b.pairs.bytes < 2*vector.BatchBytes)
 	}
 }
 
@@ -87,23 +94,30 @@ func (o *streamOutput) flush() error {
 
 func (o *streamOutput) submit(toWorker bool) {
 	b := o.filling
-	o.filling = o.empty()
+	o.causes = 0
 	switch {
 	case o.err != nil:
+		b.reset()
 	case toWorker:
+		o.filling = o.empty()
 		o.err = o.workers.Submit(func() (*outputBatch, error) { return b, b.build() })
 	default:
 		built := b.build()
 		o.err = cmp.Or(o.workers.Drain(), built)
 		if o.err == nil {
-			o.err = o.deliver(b)
+			o.err = o.emitResult(b)
 		}
 	}
 }
 
 func (o *streamOutput) deliver(b *outputBatch) error {
+	o.spare = append(o.spare, b)
+	return o.emitResult(b)
+}
+
+func (o *streamOutput) emitResult(b *outputBatch) error {
 	result := b.result
-	b.result, o.spare = nil, append(o.spare, b)
+	b.result = nil
 	if result == nil {
 		return o.env.Context.Err()
 	}
@@ -112,10 +126,11 @@ func (o *streamOutput) deliver(b *outputBatch) error {
 
 // build makes the result, if there are any rows, and empties the rest.
 func (b *outputBatch) build() error {
-	if b.untested {
-		if err := b.keepMatches(); err != nil {
-			return err
-		}
+	defer b.reset()
+	if !b.untested {
+		b.pairs.warm()
+	} else if err := b.keepMatches(); err != nil {
+		return err
 	}
 	if len(b.kinds) > 0 {
 		b.result = b.pairs.unpack()
@@ -124,9 +139,12 @@ func (b *outputBatch) build() error {
 			b.result.Kinds = slices.Clone(b.kinds)
 		}
 	}
+	return nil
+}
+
+func (b *outputBatch) reset() {
 	b.pairs.reset()
 	b.kinds, b.positions = b.kinds[:0], b.positions[:0]
-	return nil
 }
 
 func (b *outputBatch) keepMatches() error {

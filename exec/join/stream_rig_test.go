@@ -3,6 +3,7 @@ package join
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -122,7 +123,8 @@ type streamRig struct {
 // newStreamRig opens a join under a memory limit. Only with a dir can it restart.
 func newStreamRig(t testing.TB, node *plan.Join, limit int64, dir string) *streamRig {
 	r := &streamRig{
-		t: t, node: node, limit: limit, dir: dir, watermark: flow.BeforeTime, random: rand.New(rand.NewPCG(1, 2)),
+		t: t, node: node, limit: limit, dir: dir, watermark: flow.BeforeTime,
+		random: rand.New(rand.NewPCG(uint64(limit), uint64(crc32.ChecksumIEEE([]byte(t.Name()))))),
 	}
 	r.emit = r.collect
 	r.open()
@@ -146,7 +148,7 @@ func (r *streamRig) open() {
 	r.must(err)
 	chosen := settings.Default()
 	chosen.MemoryLimit, chosen.KeyBuckets = r.limit, 1+r.random.IntN(64)
-	chosen.Workers = 2
+	chosen.Workers = 1 + r.random.IntN(6)
 	env := &flow.Env{
 		Context: context.Background(), Settings: &chosen, Scope: r.scope, Actuals: &plan.Actuals{},
 		Reserve: r.account.Reserve,

@@ -56,8 +56,8 @@ type roundSide struct {
 	kept []bool
 	// heads has, for each row, the head that its key had in the other log when its turn came.
 	heads []rowlog.Ref
-	// chosen lists the rows that have more to do than be stored.
-	chosen []int32
+	// packings must be done before a record of the round is read.
+	packings []rowlog.Packing
 }
 
 // arrival is a row of a roundSide.
@@ -68,6 +68,8 @@ type arrival struct {
 	side      plan.Side
 	kind      vector.Kind
 	kept      bool
+	// expired says that the row is not one of the round, but has just expired. ref is its place in a list of those.
+	expired bool
 }
 
 func newStreamRound(env *flow.Env) streamRound {
@@ -96,13 +98,17 @@ func (r *streamRound) receive(left, right *vector.Batch) (full bool) {
 	return r.bytes >= r.room()/2 || r.rows >= roundRows && !r.spilled()
 }
 
+// workers returns how many are worth using for the round.
+func (r *streamRound) workers() int {
+	if r.rows < sharedRows {
+		return 1
+	}
+	return r.env.Settings.Workers
+}
+
 // eachSide runs work for both sides, at once if the round is long. A log has one user at a time.
 func (r *streamRound) eachSide(work func(plan.Side) error) error {
-	workers := 1
-	if r.rows >= sharedRows {
-		workers = r.env.Settings.Workers
-	}
-	return parallel.Each(workers, len(r.sides), func(side int) error { return work(plan.Side(side)) })
+	return parallel.Each(r.workers(), len(r.sides), func(side int) error { return work(plan.Side(side)) })
 }
 
 // admit passes each batch to a function that calls add.
@@ -123,12 +129,9 @@ func (r *streamRound) admit(admit func(plan.Side, *vector.Batch) error) error {
 func (r *streamRound) add(side plan.Side, batch *vector.Batch, keys []rowlog.Hash, expiries []int64, kept []bool) {
 	log, s := r.logs[side], r.sides[side]
 	first := len(s.refs)
-	s.refs = log.Append(s.refs, batch, keys, expiries)
-	for i, ref := range s.refs[first:] {
-		if !kept[i] {
-			log.Row(ref).Kill()
-		}
-	}
+	s.refs, s.packings = log.AppendUnpacked(s.refs, s.packings, batch, keys, expiries)
+	log.KillAppended(s.refs[first:], kept)
+	s.heads = append(s.heads, make([]rowlog.Ref, batch.Len)...)
 	s.positions = append(s.positions, batch.Positions...)
 	s.keys, s.kept = append(s.keys, keys...), append(s.kept, kept...)
 	s.kinds = append(s.kinds, batch.Kinds...)
@@ -137,24 +140,64 @@ func (r *streamRound) add(side plan.Side, batch *vector.Batch, keys []rowlog.Has
 	}
 }
 
-// merge makes arrivals of the chosen rows: by position, and at equal positions one side first.
-func (r *streamRound) merge(first plan.Side) {
-	sides := [2]*roundSide{r.sides[first], r.sides[first.Other()]}
-	counts := [2]int{len(sides[0].chosen), len(sides[1].chosen)}
-	r.arrivals = slices.Grow(r.arrivals, counts[0]+counts[1])[:counts[0]+counts[1]]
+// pack writes the round's records. It runs some other tasks first, on the same workers.
+func (r *streamRound) pack(tasks ...func()) error {
+	for _, s := range r.sides {
+		for _, packing := range s.packings {
+			tasks = append(tasks, packing.Do)
+		}
+	}
+	return parallel.Each(r.workers(), len(tasks), func(i int) error {
+		tasks[i]()
+		return nil
+	})
+}
+
+// merge returns, in dst's memory, the chosen rows of each side as arrivals: by position, and at equal
+// positions one side first.
+func (r *streamRound) merge(dst []arrival, first plan.Side, chosen [2][]int32) []arrival {
+	sides, lists := [2]*roundSide{r.sides[first], r.sides[first.Other()]}, chosen
+	if first == plan.RightSide {
+		lists[0], lists[1] = lists[1], lists[0]
+	}
+	counts := [2]int{len(lists[0]), len(lists[1])}
+	dst = slices.Grow(dst[:0], counts[0]+counts[1])[:counts[0]+counts[1]]
 	var next [2]int
-	for i := range r.arrivals {
+	for i := range dst {
 		// Which side is next cannot be predicted, so it is an index rather than a branch.
 		which := oneIf(next[0] == counts[0])
 		if next[0] < counts[0] && next[1] < counts[1] {
-			which = oneIf(sides[1].positions[sides[1].chosen[next[1]]] < sides[0].positions[sides[0].chosen[next[0]]])
+			which = oneIf(sides[1].positions[lists[1][next[1]]] < sides[0].positions[lists[0][next[0]]])
 		}
-		s, a := sides[which], &r.arrivals[i]
-		row := s.chosen[next[which]]
+		s, a := sides[which], &dst[i]
+		row := lists[which][next[which]]
 		next[which]++
 		a.at, a.ref, a.head, a.key = s.positions[row], s.refs[row], s.heads[row], s.keys[row]
 		a.side, a.kind, a.kept = first^plan.Side(which), s.kinds[row], s.kept[row]
 	}
+	return dst
+}
+
+// cut returns the end of a range of the round that starts at from: on each side, a number of rows. The range has
+// up to so many rows of each, and they all come before those that are left.
+func (r *streamRound) cut(first plan.Side, from [2]int, rows int) (to [2]int) {
+	for side, s := range r.sides {
+		to[side] = min(from[side]+rows, len(s.positions))
+	}
+	for _, side := range streamSides {
+		if next := r.sides[side].positions[to[side]:]; len(next) > 0 {
+			other := side.Other()
+			to[other] = r.sides[other].countBefore(next[0], other == first, from[other], to[other])
+		}
+	}
+	return to
+}
+
+// countBefore counts the side's rows that come before a row of the other, given that the count is between from
+// and to. The side wins ties if it is the first.
+func (s *roundSide) countBefore(at vector.Position, first bool, from, to int) int {
+	n, _ := slices.BinarySearch(s.positions[from:to], at+vector.Position(oneIf(first)))
+	return from + n
 }
 
 func oneIf(condition bool) int {
@@ -163,6 +206,9 @@ func oneIf(condition bool) int {
 	}
 	return 0
 }
+
+// lengths returns how many rows each side has.
+func (r *streamRound) lengths() [2]int { return [2]int{len(r.sides[0].refs), len(r.sides[1].refs)} }
 
 func (r *streamRound) row(a *arrival) rowlog.Row { return r.logs[a.side&1].Row(a.ref) }
 
@@ -181,7 +227,7 @@ func (r *streamRound) end(floors [2]int64, recalled int64) error {
 	r.arrivals, r.rows, r.bytes = r.arrivals[:0], 0, 0
 	for _, s := range r.sides {
 		*s = roundSide{
-			s.batches[:0], s.positions[:0], s.kinds[:0], s.refs[:0], s.keys[:0], s.kept[:0], s.heads[:0], s.chosen[:0],
+			s.batches[:0], s.positions[:0], s.kinds[:0], s.refs[:0], s.keys[:0], s.kept[:0], s.heads[:0], nil,
 		}
 	}
 	if int64(cap(r.sides[0].refs)+cap(r.sides[1].refs))*arrivalBytes > r.room() {

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"runtime"
 	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
@@ -102,7 +103,6 @@ type streamCandidates struct {
 	keys      int
 	condition *expr.Program
 	matched   []bool
-	touched   byte
 }
 
 func newStreamCandidates(env *flow.Env, node *plan.Join, shapes [2]*streamShape) (c *streamCandidates, err error) {
@@ -152,16 +152,16 @@ func (c *streamCandidates) test() ([]bool, error) {
 }
 
 // warm reads both ends of each record in a loop so short that many cache misses overlap.
-func (c *streamCandidates) warm() {
-	sum := c.touched
-	for _, records := range c.records {
+func (p *streamPairs) warm() {
+	var sum byte
+	for _, records := range p.records {
 		for _, record := range records {
 			if len(record) > 0 {
 				sum += record[0] + record[len(record)-1]
 			}
 		}
 	}
-	c.touched = sum
+	runtime.KeepAlive(sum)
 }
 
 // streamPadKind is the kind of a padded row that comes or goes as a row of the given kind does.

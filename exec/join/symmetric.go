@@ -17,14 +17,15 @@ import (
 // Interval, window and unbounded joins differ only in a side's expiry. In a broadcast or lookup join
 // one side stores nothing, so the other has nothing to probe.
 //
-// Rows are taken in rounds (see package rowlog), each in three stages. Every stage takes the rows in
-// order, so the result is that of taking one at a time.
+// Rows are taken in rounds (see package rowlog). Every stage of one takes the rows of a key in order, so the
+// result is that of taking one row at a time.
 //
-//  1. Each log, on a worker of its own, stores its side's rows and looks up the other's keys (symmetric_link.go).
-//  2. The rows that found something walk their chains, and retractions remove their rows (symmetric_probe.go).
-//  3. A batch behind, the candidates are tested over vectors, and matches are counted and emitted
-//     (symmetric_match.go). An inner join counts nothing, so it leaves the testing to the workers
-//     that build the output (stream_output.go).
+//  1. Each log, on a worker of its own, makes room for its side's rows (symmetric_side.go).
+//  2. All workers write the records and, shard by shard, link them and look up the other side's keys
+//     (symmetric_link.go).
+//  3. The rows that found something are shared among probers (symmetric_share.go). Each walks the chains of its
+//     rows, and removes those that are retracted (symmetric_probe.go). A batch behind, it tests the candidates
+//     over vectors, counts the matches (symmetric_match.go) and builds its output (stream_output.go).
 type symmetricJoin struct {
 	env   *flow.Env
 	node  *plan.Join
@@ -35,20 +36,22 @@ type symmetricJoin struct {
 	// pieceRows is the most rows that are expected to find their cold partners in one recall.
 	pieceRows int
 
-	// An inner join has no findings.
-	findings   []finding
+	// probers are made as they are needed, from copies of these.
+	probers    []*prober
 	candidates *streamCandidates
-	output     *streamOutput
+	pairs      streamPairs
+	turns      turns
 
 	// These are for the step under way.
 	step      *flow.Step
+	emit      vector.Emit
 	watermark flow.Watermark
-	// clock is at the last row taken. The rows due below its time have been given.
-	clock flow.Follower
+	// now is the watermark at the last row taken. The rows due below it have been given.
+	now int64
 }
 
 func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) (*symmetricJoin, error) {
-	j := &symmetricJoin{env: env, node: node, pieceRows: math.MaxInt32, findings: make([]finding, 0, maxFindings)}
+	j := &symmetricJoin{env: env, node: node, pieceRows: math.MaxInt32}
 	j.round = newStreamRound(env)
 	var shapes [2]*streamShape
 	for side, input := range [...]flow.Operator{left, right} {
@@ -61,29 +64,21 @@ func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator)
 	if node.Algorithm == plan.BroadcastHashJoin {
 		j.first = node.Build
 	}
+	j.pairs = newStreamPairs(shapes, node.Columns())
 	var err error
 	j.candidates, err = newStreamCandidates(env, node, shapes)
-	if err != nil {
-		return nil, err
-	}
-	var untested *streamCandidates
-	if node.Kind == plan.Inner {
-		untested = j.candidates
-	}
-	j.output = newStreamOutput(env, newStreamPairs(shapes, node.Columns()), untested)
-	return j, nil
+	return j, err
 }
 
 // Run joins the step's rows, and gives the padded rows that the watermark makes due.
 func (j *symmetricJoin) Run(step *flow.Step, emit vector.Emit) error {
-	defer j.output.begin(emit)()
-	j.step = step
+	j.step, j.emit = step, emit
 	clock, read := j.node.InputClock(), j.readBoth
 	if j.node.Algorithm == plan.BroadcastHashJoin {
 		clock, read = nil, j.readTableFirst
 	}
 	j.watermark = step.Watermark(clock)
-	j.clock = j.watermark.Follow()
+	j.now = j.watermark.Start
 	if err := read(); err != nil {
 		return err
 	}
@@ -129,10 +124,17 @@ func (j *symmetricJoin) runRound(until int64) error {
 	if err := j.round.admit(j.admit); err != nil {
 		return err
 	}
-	if err := j.round.eachSide(j.link); err != nil {
+	if err := j.round.pack(j.linkTasks()...); err != nil {
 		return err
 	}
-	j.round.merge(j.first)
+	if j.canShareByRange(until) {
+		if err := j.shareByRange(); err != nil {
+			return err
+		}
+		j.now = until
+		return j.endRound(0)
+	}
+	j.round.arrivals = j.prober(0).list(j.round.arrivals, [2]int{}, j.round.lengths())
 	var most int64
 	limit := j.round.room() - min(j.round.bytes, j.round.room()/2)
 	for rest := j.round.arrivals; len(rest) > 0; {
@@ -156,7 +158,11 @@ func (j *symmetricJoin) runRound(until int64) error {
 	if err := j.runPiece(nil, until); err != nil {
 		return err
 	}
-	return j.round.end([2]int64{j.floor(plan.LeftSide), j.floor(plan.RightSide)}, most)
+	return j.endRound(most)
+}
+
+func (j *symmetricJoin) endRound(recalled int64) error {
+	return j.round.end([2]int64{j.floor(plan.LeftSide, j.now), j.floor(plan.RightSide, j.now)}, recalled)
 }
 
 // recall brings to memory the cold rows that a piece will look for, unless they take more than
@@ -189,7 +195,8 @@ func (j *symmetricJoin) want(s *symmetricSide, piece []arrival) int64 {
 		case a.side != s.side:
 			if len(piece) > 1 {
 				s.log.WantKey(a.key)
-				earliest = min(earliest, j.search(a, j.round.row(a)).Earliest)
+				least, _ := j.partnerExpiries(a.side, j.round.row(a))
+				earliest = min(earliest, least)
 			}
 		case a.kind.Retracts():
 			s.log.WantTwin(j.round.row(a))
@@ -199,18 +206,18 @@ func (j *symmetricJoin) want(s *symmetricSide, piece []arrival) int64 {
 			earliest = flow.BeforeTime
 		}
 	}
-	return max(earliest, j.floor(s.side))
+	return max(earliest, j.floor(s.side, j.now))
 }
 
 func (j *symmetricJoin) release() error {
 	return cmp.Or(j.sides[plan.LeftSide].log.Release(), j.sides[plan.RightSide].log.Release())
 }
 
-// floor returns the time below which a side's rows are gone, at the last row taken.
-func (j *symmetricJoin) floor(side plan.Side) int64 {
+// floor returns the time below which a side's rows are gone, at a watermark.
+func (j *symmetricJoin) floor(side plan.Side, watermark int64) int64 {
 	switch s := j.sides[side]; {
 	case s.timed:
-		return j.clock.Now
+		return watermark
 	case s.ttl > 0:
 		return j.step.Now.UnixMicro()
 	default:

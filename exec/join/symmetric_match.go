@@ -2,6 +2,7 @@ package join
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -31,85 +32,85 @@ const (
 	foundExpired
 )
 
-func (j *symmetricJoin) found(what findingKind, a *arrival, own, partner rowlog.Row) error {
-	n := len(j.findings)
-	j.findings = j.findings[:n+1]
-	f := &j.findings[n]
-	f.own, f.partner, f.at, f.what, f.side, f.kind = own, partner, a.at, what, a.side, a.kind
-	if len(j.findings) < cap(j.findings) {
+func (p *prober) found(what findingKind, a *arrival, own, partner rowlog.Row) error {
+	n := len(p.findings)
+	p.findings = slices.Grow(p.findings, 1)[:n+1]
+	f := &p.findings[n]
+	f.own, f.partner, f.at, f.what, f.side, f.kind = own, partner, p.at, what, a.side, a.kind
+	if len(p.findings) < maxFindings {
 		return nil
 	}
-	return j.resolve()
+	return p.resolve()
 }
 
 // drain emits all that has been found, after which no row of a log is in use.
-func (j *symmetricJoin) drain() error {
-	if err := j.resolve(); err != nil {
+func (p *prober) drain() error {
+	if err := p.resolve(); err != nil {
 		return err
 	}
-	return j.output.flush()
+	return p.output.flush()
 }
 
 // resolve tests the candidates, and acts on the findings in order.
-func (j *symmetricJoin) resolve() error {
-	for rest := j.findings; len(rest) > 0; {
+func (p *prober) resolve() error {
+	for rest := p.findings; len(rest) > 0; {
 		n := 0
-		for ; n < len(rest) && !j.candidates.full(); n++ {
+		for ; n < len(rest) && !p.candidates.full(); n++ {
 			if f := &rest[n]; f.what == foundCandidate {
-				j.candidates.add(f.side, f.own.Record(), f.partner.Record())
+				p.candidates.add(f.side, f.own.Record(), f.partner.Record())
 			}
 		}
-		matched, err := j.candidates.test()
+		matched, err := p.candidates.test()
 		if err != nil {
 			return err
 		}
-		j.act(rest[:n], matched)
-		j.candidates.reset()
+		p.act(rest[:n], matched)
+		p.candidates.reset()
 		rest = rest[n:]
 	}
-	clear(j.findings)
-	j.findings = j.findings[:0]
-	return cmp.Or(j.output.err, j.env.Context.Err())
+	clear(p.findings)
+	p.findings = p.findings[:0]
+	return cmp.Or(p.output.err, p.env.Context.Err())
 }
 
-func (j *symmetricJoin) act(findings []finding, matched []bool) {
-	records, next := &j.candidates.records, 0
+func (p *prober) act(findings []finding, matched []bool) {
+	records, next := &p.candidates.records, 0
 	for i := range findings {
 		switch f := &findings[i]; {
 		case f.what != foundCandidate:
-			j.finish(f)
+			p.finish(f)
 			continue
 		case matched[next]:
-			j.match(f, records[f.side][next], records[f.side.Other()][next])
+			p.match(f, records[f.side][next], records[f.side.Other()][next])
 		}
 		next++
 	}
 }
 
 // match counts a pair of an outer, semi or anti join, and gives what that changes, with Flink's row kinds.
-func (j *symmetricJoin) match(f *finding, own, partner []byte) {
-	s, other := j.sides[f.side], j.sides[f.side.Other()]
+func (p *prober) match(f *finding, own, partner []byte) {
+	s, other := p.sides[f.side], p.sides[f.side.Other()]
 	s.count(f.own, false)
 	retracts := f.kind.Retracts()
 	// changed says that the partner has gained its first match or lost its last.
 	changed := other.count(f.partner, retracts)
 	repads := changed && other.preserved && !other.timed
 	if repads && !retracts {
-		j.output.addAlone(vector.Delete, f.at, other.side, partner)
+		p.output.addAlone(vector.Delete, f.at, other.side, partner)
 	}
 	switch {
-	case j.node.Kind == plan.Anti:
-	case j.node.Kind == plan.Semi:
+	case p.node.Kind == plan.Anti:
+	case p.node.Kind == plan.Semi:
 		if changed {
-			j.output.addAlone(f.kind, f.at, other.side, partner)
+			p.output.addAlone(f.kind, f.at, other.side, partner)
 		}
 	case retracts && !s.preserved:
-		j.output.add(f.kind, f.at, f.side, own, partner)
+		p.output.add(f.kind, f.at, f.side, own, partner)
 	default:
-		j.output.add(streamPadKind(f.kind), f.at, f.side, own, partner)
+		p.output.add(streamPadKind(f.kind), f.at, f.side, own, partner)
 	}
 	if repads && retracts {
-		j.output.addAlone(vector.Insert, f.at, other.side, partner)
+		p.output.addAlone(vector.Insert, f.at, other.side, partner)
 	}
 }
 
@@ -131,13 +132,13 @@ func (s *symmetricSide) count(row rowlog.Row, lost bool) bool {
 }
 
 // finish gives a row by itself, if it should come out now that its partners are known.
-func (j *symmetricJoin) finish(f *finding) {
-	if (f.own.Matches() > 0) != (j.node.Kind == plan.Semi) {
+func (p *prober) finish(f *finding) {
+	if (f.own.Matches() > 0) != (p.node.Kind == plan.Semi) {
 		return
 	}
 	kind := f.kind
-	if j.node.Kind != plan.Semi && j.node.Kind != plan.Anti {
+	if p.node.Kind != plan.Semi && p.node.Kind != plan.Anti {
 		kind = streamPadKind(kind)
 	}
-	j.output.addAlone(kind, f.at, f.side, f.own.Record())
+	p.output.addAlone(kind, f.at, f.side, f.own.Record())
 }

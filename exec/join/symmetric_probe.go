@@ -1,7 +1,6 @@
 package join
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
@@ -12,36 +11,75 @@ import (
 	"github.com/streamsql/streamsql/state/rowlog"
 )
 
-// runPiece takes rows whose cold partners have been recalled, and gives the padded rows that are
-// due below until, each in its turn.
-func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
-	waiting := [2]bool{j.sides[plan.LeftSide].waits(), j.sides[plan.RightSide].waits()}
-	dues := j.round.dues(j.watermark, waiting, plan.LeftSide, j.clock.Now, until)
-	expire := func(row rowlog.Row, side plan.Side, at vector.Position) error {
-		return j.found(foundExpired, &arrival{side: side, at: at}, row, rowlog.Row{})
+// prober takes some of a round's rows on one goroutine, and gives their output.
+type prober struct {
+	*symmetricJoin
+	// clock is at the row that is being taken, and at is the position or number that its output gets.
+	clock  flow.Follower
+	at     vector.Position
+	search rowlog.Search
+
+	// An inner join has no findings, and leaves the testing of its candidates to the output.
+	findings   []finding
+	candidates streamCandidates
+	output     *streamOutput
+
+	// Scratch space.
+	chosen   [2][]int32
+	arrivals []arrival
+}
+
+// prober returns the i-th, which it makes if need be.
+func (j *symmetricJoin) prober(i int) *prober {
+	for len(j.probers) <= i {
+		var untested *streamCandidates
+		if j.node.Kind == plan.Inner {
+			untested = j.candidates
+		}
+		p := &prober{symmetricJoin: j, candidates: *j.candidates, output: newStreamOutput(j.env, j.pairs, untested)}
+		j.probers = append(j.probers, p)
 	}
-	for arrivals := range slices.Chunk(piece, rowlog.GroupRows) {
-		j.warm(arrivals)
-		for i := range arrivals {
-			a := &arrivals[i]
-			if now := j.clock.Before(a.at); dues.next < now {
-				if err := dues.until(now, expire); err != nil {
-					return err
-				}
-			}
-			if err := j.take(a, len(piece) == 1); err != nil {
-				return err
-			}
+	return j.probers[i]
+}
+
+// list returns, in dst's memory, the rows of a range of the round that must be taken, in order.
+func (p *prober) list(dst []arrival, from, to [2]int) []arrival {
+	for _, side := range streamSides {
+		p.chosen[side] = p.choose(p.chosen[side], side, from[side], to[side])
+	}
+	return p.round.merge(dst, p.first, p.chosen)
+}
+
+// run takes rows and emits all their output. Unless numbers is nil, that has a flow.Number in place of each
+// row's position. With readCold, the rows' cold partners were not recalled.
+func (p *prober) run(arrivals []arrival, numbers []int32, readCold bool, emit vector.Emit) error {
+	if len(arrivals) == 0 {
+		return nil
+	}
+	defer p.output.begin(emit)()
+	p.clock = p.watermark.FollowFrom(arrivals[0].at)
+	for i := range arrivals {
+		if i%rowlog.GroupRows == 0 {
+			p.warm(arrivals[i:min(i+rowlog.GroupRows, len(arrivals))])
+		}
+		a := &arrivals[i]
+		p.at = a.at
+		if numbers != nil {
+			p.at = flow.Number(int(numbers[i]), a.at)
+		}
+		p.output.causes++
+		var err error
+		if a.expired {
+			err = p.found(foundExpired, a, p.turns.expired[a.ref], rowlog.Row{})
+		} else {
+			p.clock.Before(a.at)
+			err = p.take(a, readCold)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if err := dues.until(until, expire); err != nil {
-		return err
-	}
-	j.clock.Now = until
-	if err := j.drain(); err != nil {
-		return err
-	}
-	return j.release()
+	return p.drain()
 }
 
 func (j *symmetricJoin) warm(arrivals []arrival) {
@@ -58,16 +96,16 @@ func (j *symmetricJoin) warm(arrivals []arrival) {
 }
 
 // take checks or retracts a row, and finds its candidates. With readCold, its cold ones were not recalled.
-func (j *symmetricJoin) take(a *arrival, readCold bool) error {
-	s := j.sides[a.side&1]
+func (p *prober) take(a *arrival, readCold bool) error {
+	s := p.sides[a.side&1]
 	row := s.log.Row(a.ref)
 	stored := row
 	if a.key != rowlog.NoKey {
 		switch {
 		case a.kept && (s.refusesDuplicates || s.onePerKey):
-			other, found := s.log.SameKey(row, len(j.node.Keys), j.floor(a.side))
+			other, found := s.log.SameKey(row, len(p.node.Keys), p.floor(a.side, p.clock.Now))
 			if found && s.refusesDuplicates {
-				return j.duplicateError(s, row)
+				return p.duplicateError(s, row)
 			}
 			if found && other.Expiry() >= row.Expiry() {
 				row.Kill()
@@ -75,54 +113,55 @@ func (j *symmetricJoin) take(a *arrival, readCold bool) error {
 			}
 		case s.stores && a.kind.Retracts():
 			var found bool
-			stored, found = s.log.Twin(row, j.floor(a.side))
+			stored, found = s.log.Twin(row, p.floor(a.side, p.clock.Now))
 			if !found {
 				return nil // its time to live ran out
 			}
 			stored.Kill()
 		}
-		if err := j.probe(a, row, readCold); err != nil {
+		if err := p.probe(a, row, readCold); err != nil {
 			return err
 		}
 	}
 	if !s.counted || a.kept && s.waits() {
 		return nil
 	}
-	return j.found(foundAll, a, stored, rowlog.Row{})
+	return p.found(foundAll, a, stored, rowlog.Row{})
 }
 
-// search says what a row's partners are like.
-func (j *symmetricJoin) search(a *arrival, row rowlog.Row) rowlog.Search {
-	other := ^a.side & 1
-	search := rowlog.Search{Key: a.key, Floor: j.floor(other), Earliest: flow.BeforeTime, Latest: flow.AfterTime}
-	if own, theirs := j.node.Stores[a.side&1].Reach, j.node.Stores[other].Reach; own != nil && theirs != nil {
-		search.Earliest = flow.Shift(row.Expiry(), -own.Microseconds())
-		search.Latest = flow.Shift(row.Expiry(), theirs.Microseconds())
+// partnerExpiries returns the range of the expiries that a row's partners can have.
+func (j *symmetricJoin) partnerExpiries(side plan.Side, row rowlog.Row) (earliest, latest int64) {
+	own, theirs := j.node.Stores[side&1].Reach, j.node.Stores[^side&1].Reach
+	if own == nil || theirs == nil {
+		return flow.BeforeTime, flow.AfterTime
 	}
-	return search
+	expiry := row.Expiry()
+	return flow.Shift(expiry, -own.Microseconds()), flow.Shift(expiry, theirs.Microseconds())
 }
 
-func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, readCold bool) error {
-	other := j.sides[^a.side&1]
+func (p *prober) probe(a *arrival, row rowlog.Row, readCold bool) error {
+	other := p.sides[^a.side&1]
 	if !other.stores {
 		return nil
 	}
-	search := j.search(a, row)
+	search := &p.search
+	search.Key, search.Floor = a.key, p.floor(other.side, p.clock.Now)
+	search.Earliest, search.Latest = p.partnerExpiries(a.side, row)
 	if readCold && other.log.Spilled() {
-		err := other.log.EachCold(&search, func(partners []rowlog.Row) error {
+		err := other.log.EachCold(search, func(partners []rowlog.Row) error {
 			for _, partner := range partners {
-				if err := j.propose(a, row, partner); err != nil {
+				if err := p.propose(a, row, partner); err != nil {
 					return err
 				}
 			}
-			return j.drain()
+			return p.drain()
 		})
 		if err != nil {
 			return err
 		}
 	}
-	for _, ref := range other.log.Partners(&search, a.head) {
-		if err := j.propose(a, row, other.log.Row(ref)); err != nil {
+	for _, ref := range other.log.Partners(search, a.head) {
+		if err := p.propose(a, row, other.log.Row(ref)); err != nil {
 			return err
 		}
 	}
@@ -130,12 +169,12 @@ func (j *symmetricJoin) probe(a *arrival, row rowlog.Row, readCold bool) error {
 }
 
 // propose hands a candidate to the next stage.
-func (j *symmetricJoin) propose(a *arrival, row, partner rowlog.Row) error {
-	if j.node.Kind == plan.Inner {
-		j.output.add(a.kind, a.at, a.side, row.Record(), partner.Record())
-		return j.output.err
+func (p *prober) propose(a *arrival, row, partner rowlog.Row) error {
+	if p.node.Kind == plan.Inner {
+		p.output.add(a.kind, p.at, a.side, row.Record(), partner.Record())
+		return p.output.err
 	}
-	return j.found(foundCandidate, a, row, partner)
+	return p.found(foundCandidate, a, row, partner)
 }
 
 func (j *symmetricJoin) duplicateError(s *symmetricSide, row rowlog.Row) error {

@@ -1,8 +1,6 @@
 package join
 
 import (
-	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
@@ -10,7 +8,6 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
 	"github.com/streamsql/streamsql/state/rowlog"
 )
 
@@ -19,6 +16,7 @@ import (
 // The rows of both sides wait in logs until the watermark passes them, and are then taken in order
 // of time, versions first. So each key needs only its current version, however many it has had. A
 // version that comes after the watermark has passed it takes effect at once, unless a later one has.
+// The rows that are due are taken by shards of the keys (temporal_shard.go).
 type temporalJoin struct {
 	env    *flow.Env
 	node   *plan.Join
@@ -26,17 +24,15 @@ type temporalJoin struct {
 	// shapes end in a column for the row's kind.
 	shapes [2]*streamShape
 	// times has the place of each input's time column.
-	times [2]int
-	round streamRound
-	// current has each key's version: its time, then its record.
-	current *state.Map
+	times  [2]int
+	round  streamRound
+	shards []*temporalShard
 
-	due        []dueRow
-	dueBytes   int
-	candidates *streamCandidates
-	output     *streamOutput
+	due      []dueRow
+	dueBytes int
 
 	// These are for the step under way. The rows below the clock's time have been taken.
+	emit      vector.Emit
 	watermark flow.Watermark
 	clock     flow.Follower
 }
@@ -63,13 +59,7 @@ func newTemporalJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) 
 		}
 	}
 	j.inputs = [2]flow.Operator{left, withoutReplacedRows(right, j.shapes[plan.RightSide].places[:len(node.Keys)])}
-	j.output = newStreamOutput(env, newStreamPairs(j.shapes, node.Columns()), nil)
-	j.candidates, err = newStreamCandidates(env, node, j.shapes)
-	if err != nil {
-		return nil, err
-	}
-	j.current, err = env.Scope.Map("versions")
-	return j, err
+	return j, j.openShards()
 }
 
 // withoutReplacedRows leaves out each -U whose +U has the same key: the old version stays valid until
@@ -110,7 +100,7 @@ func withoutReplacedRows(input flow.Operator, key []int) flow.Operator {
 
 // Run takes in the step's rows, and joins the left rows that the watermark passes.
 func (j *temporalJoin) Run(step *flow.Step, emit vector.Emit) error {
-	defer j.output.begin(emit)()
+	j.emit = emit
 	j.watermark = step.Watermark(j.node.InputClock())
 	j.clock = j.watermark.Follow()
 	err := flow.Zip(step, j.inputs[plan.LeftSide], j.inputs[plan.RightSide], func(left, right *vector.Batch) error {
@@ -146,16 +136,22 @@ func (j *temporalJoin) runRound(until int64) error {
 	if err := j.round.admit(j.admit); err != nil {
 		return err
 	}
-	for _, s := range j.round.sides {
-		s.heads = append(s.heads, make([]rowlog.Ref, len(s.refs))...)
+	if err := j.round.pack(); err != nil {
+		return err
+	}
+	var chosen [2][]int32
+	for side, s := range j.round.sides {
 		for row, waits := range s.kept {
 			if !waits {
-				s.chosen = append(s.chosen, int32(row))
+				chosen[side] = append(chosen[side], int32(row))
 			}
 		}
 	}
-	j.round.merge(plan.LeftSide)
-	dues := j.round.dues(j.watermark, [2]bool{true, true}, plan.RightSide, j.clock.Now, until)
+	j.round.arrivals = j.round.merge(j.round.arrivals, plan.LeftSide, chosen)
+	dues, err := j.round.dues(j.watermark, [2]bool{true, true}, plan.RightSide, j.clock.Now, until)
+	if err != nil {
+		return err
+	}
 	for _, a := range j.round.arrivals {
 		if err := dues.until(j.watermark.Before(a.at), j.addDue); err != nil {
 			return err
@@ -169,7 +165,7 @@ func (j *temporalJoin) runRound(until int64) error {
 	}
 	j.clock.Before(j.round.last)
 	j.clock.Now = until
-	if err := cmp.Or(j.takeDue(), j.output.flush()); err != nil {
+	if err := j.takeDue(); err != nil {
 		return err
 	}
 	return j.round.end([2]int64{until, until}, 0)
@@ -182,115 +178,4 @@ func (j *temporalJoin) addDue(row rowlog.Row, side plan.Side, at vector.Position
 		return nil
 	}
 	return j.takeDue()
-}
-
-// dueColumns is one side's due rows' keys and kinds.
-type dueColumns struct {
-	keys  []*vector.Vector
-	kinds []int64
-}
-
-func (j *temporalJoin) unpackDue(side plan.Side) dueColumns {
-	var records [][]byte
-	for _, row := range j.due {
-		if row.side == side {
-			records = append(records, row.record)
-		}
-	}
-	shape := j.shapes[side]
-	columns := dueColumns{kinds: shape.layout.Column(len(shape.columns), records).Ints}
-	for k := range j.node.Keys {
-		columns.keys = append(columns.keys, shape.layout.Column(k, records))
-	}
-	return columns
-}
-
-// takeDue applies the due versions and joins the due left rows, in order.
-func (j *temporalJoin) takeDue() error {
-	sides := [2]dueColumns{j.unpackDue(plan.LeftSide), j.unpackDue(plan.RightSide)}
-	for _, side := range sides {
-		err := j.current.Prefetch(len(side.kinds), func(dst []byte, i int) []byte {
-			return vector.AppendKey(dst, side.keys, i)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	var key []byte
-	var taken [2]int
-	joined, leftKinds := 0, sides[plan.LeftSide].kinds
-	for i := range j.due {
-		row := &j.due[i]
-		columns, n := sides[row.side], taken[row.side]
-		taken[row.side]++
-		if !streamKeyIsNull(j.node, columns.keys, n) {
-			key = vector.AppendKey(key[:0], columns.keys, n)
-			if err := j.takeRow(row, key, vector.Kind(columns.kinds[n])); err != nil {
-				return err
-			}
-		}
-		if j.candidates.full() || i == len(j.due)-1 {
-			var err error
-			leftKinds, err = j.emitResults(j.due[joined:i+1], leftKinds)
-			if err != nil {
-				return err
-			}
-			joined = i + 1
-		}
-	}
-	clear(j.due)
-	j.due, j.dueBytes = j.due[:0], 0
-	return cmp.Or(j.output.err, j.current.Trim(), j.env.Context.Err())
-}
-
-// takeRow applies a version, or makes a left row and its version a candidate.
-func (j *temporalJoin) takeRow(row *dueRow, key []byte, kind vector.Kind) error {
-	const timeBytes = 8
-	version, found, err := j.current.Get(key)
-	switch {
-	case err != nil:
-		return err
-	case found && vector.IntKey(version) > row.time:
-	case row.side == plan.LeftSide:
-		row.hasVersion = found
-		if found {
-			j.candidates.add(plan.LeftSide, row.record, bytes.Clone(version[timeBytes:]))
-		}
-	case !kind.Retracts():
-		j.current.Put(key, append(vector.AppendIntKey(nil, row.time), row.record...))
-	case found:
-		// Another row may have taken the key over, as when an UPDATE shifts keys.
-		shape := j.shapes[plan.RightSide]
-		if shape.layout.Agree(row.record, shape.layout, version[timeBytes:], len(shape.columns)) {
-			j.current.Delete(key)
-		}
-	}
-	return nil
-}
-
-// emitResults emits the results of the left rows among rows. kinds starts with the kinds of those rows, and
-// the rest of it is returned.
-func (j *temporalJoin) emitResults(rows []dueRow, kinds []int64) ([]int64, error) {
-	matched, err := j.candidates.test()
-	if err != nil {
-		return nil, err
-	}
-	versions := j.candidates.records[plan.RightSide]
-	for _, row := range rows {
-		if row.side != plan.LeftSide {
-			continue
-		}
-		switch kind, paired := vector.Kind(kinds[0]), row.hasVersion && matched[0]; {
-		case paired && j.node.Kind != plan.Anti:
-			j.output.add(kind, row.at, plan.LeftSide, row.record, versions[0])
-		case !paired && j.node.Kind.Preserves(plan.LeftSide):
-			j.output.addAlone(kind, row.at, plan.LeftSide, row.record)
-		}
-		kinds = kinds[1:]
-		if row.hasVersion {
-			matched, versions = matched[1:], versions[1:]
-		}
-	}
-	j.candidates.reset()
-	return kinds, nil
 }

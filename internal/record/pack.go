@@ -12,19 +12,30 @@ import (
 // Pack appends a record to data for each of the first len(bounds)-1 rows of columns, and sets
 // bounds so that record i is data[bounds[i]:bounds[i+1]].
 func (l *Layout) Pack(data []byte, bounds []uint32, columns []*vector.Vector) []byte {
+	columns = l.Measure(len(data), bounds, columns)
+	end := int(bounds[len(bounds)-1])
+	data = slices.Grow(data, end-len(data))[:end]
+	l.Fill(data, bounds, columns)
+	return data
+}
+
+// Measure is the first half of Pack. It sets the bounds of records that begin at start, and returns the columns
+// to give to Fill.
+func (l *Layout) Measure(start int, bounds []uint32, columns []*vector.Vector) []*vector.Vector {
 	if l.hasCollections {
 		columns = listsAsTexts(columns)
 	}
-	start := len(data)
 	for i := range bounds {
 		bounds[i] = uint32(start + i*l.fixed)
 	}
 	addTexts(bounds, columns)
-	end := int(bounds[len(bounds)-1])
-	data = slices.Grow(data, end-start)[:end]
-	clear(data[start:])
+	return columns
+}
+
+// Fill is the second half of Pack. It writes the records, and no other byte of data.
+func (l *Layout) Fill(data []byte, bounds []uint32, columns []*vector.Vector) {
+	clear(data[bounds[0]:bounds[len(bounds)-1]])
 	l.pack(l.columns, data, bounds[:len(bounds)-1], columns)
-	return data
 }
 
 func addTexts(bounds []uint32, columns []*vector.Vector) {

@@ -3,6 +3,8 @@ package rowlog
 import (
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -25,7 +27,11 @@ type chunk struct {
 	// latestBefore is the latest expiry in the chunks before it in its table.
 	latestBefore int64
 	// marksChanged says that the marks differ from the stored ones.
-	marksChanged bool
+	marksChanged atomic.Bool
+	// killing guards live while several goroutines kill rows.
+	killing sync.Mutex
+	// fresh is set until the end of the round in which the chunk was begun.
+	fresh bool
 	// nextDue is at most the expiry of any row that Due has yet to give.
 	nextDue int64
 
@@ -67,6 +73,11 @@ func (c *chunk) reserve(options Options, rows, bytes int) {
 	}
 }
 
+// reuse takes over the memory of a chunk that is no longer in use.
+func (c *chunk) reuse(old *chunk) {
+	c.entries, c.data, c.hashes[byKey] = old.entries[:0], old.data[:0], old.hashes[byKey][:0]
+}
+
 // addEntries counts live rows, whose records end where given.
 func (c *chunk) addEntries(ends []uint32) {
 	c.entries = slices.Grow(c.entries, len(ends))[:c.rows+len(ends)]
@@ -96,7 +107,9 @@ func (c *chunk) addCopy(options Options, record []byte, key Hash, expiry int64, 
 	c.data = append(c.data, record...)
 	c.addEntries([]uint32{uint32(len(c.data))})
 	c.entries[c.rows-1].mark = mark
-	c.marksChanged = c.marksChanged || mark != 0
+	if mark != 0 {
+		c.marksChanged.Store(true)
+	}
 	c.hashes[byKey] = append(c.hashes[byKey], key)
 	if options.Timed {
 		c.addExpiries(expiry)
@@ -112,7 +125,7 @@ func (c *chunk) ref(at int) Ref { return c.number<<rowBits | Ref(at) }
 
 // gone reports whether a row is dead or has expired.
 func (c *chunk) gone(at uint32, floor int64) bool {
-	return c.entries[at].mark&deadMark != 0 || c.earliest < floor && c.expiries[at] < floor
+	return atomic.LoadUint32(&c.entries[at].mark)&deadMark != 0 || c.earliest < floor && c.expiries[at] < floor
 }
 
 // spent reports whether every row is gone, as far as the summary tells.
@@ -162,13 +175,22 @@ func (r Row) Matches() int { return int(r.chunk.entries[r.at].mark &^ deadMark) 
 // SetMatches sets the row's count of partners.
 func (r Row) SetMatches(n int) {
 	mark := &r.chunk.entries[r.at].mark
-	*mark = *mark&deadMark | uint32(n)
-	r.chunk.marksChanged = true
+	atomic.StoreUint32(mark, *mark&deadMark|uint32(n))
+	r.chunk.noteMarks()
 }
 
 // Kill removes a live row from the log.
 func (r Row) Kill() {
-	r.chunk.entries[r.at].mark |= deadMark
+	atomic.OrUint32(&r.chunk.entries[r.at].mark, deadMark)
+	r.chunk.noteMarks()
+	r.chunk.killing.Lock()
 	r.chunk.live--
-	r.chunk.marksChanged = true
+	r.chunk.killing.Unlock()
+}
+
+// noteMarks sets marksChanged. It reads first, so that cores need not pass the cache line back and forth.
+func (c *chunk) noteMarks() {
+	if !c.marksChanged.Load() {
+		c.marksChanged.Store(true)
+	}
 }

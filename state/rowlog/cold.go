@@ -125,13 +125,13 @@ func (l *Log) copyRows(c *chunk, rows []uint16, marks []uint32) (*chunk, error) 
 			e.addCopy(l.options, records[i], b.key(at), b.expiry(at), mark)
 		}
 	})
-	e.marksChanged = false
+	e.marksChanged.Store(false)
 	return e, err
 }
 
 // writeBack puts the marks that have changed in an excerpt into the chunk that it came from.
 func (l *Log) writeBack(e *chunk) error {
-	if !e.marksChanged {
+	if !e.marksChanged.Load() {
 		return nil
 	}
 	marks, err := l.readMarks(e.origin)

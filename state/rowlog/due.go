@@ -3,6 +3,7 @@ package rowlog
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -111,7 +112,7 @@ func (d *Due) selectEarliest() error {
 
 // keepEarliest sorts the selected rows and keeps at least one, and as many as fit. It returns their size.
 func (d *Due) keepEarliest(limit int) (bytes int) {
-	slices.SortFunc(d.selected, func(a, b dueRow) int { return a.compare(b.turn) })
+	d.sort()
 	for i, due := range d.selected {
 		bytes += due.bytes()
 		if bytes > limit {
@@ -120,6 +121,36 @@ func (d *Due) keepEarliest(limit int) (bytes int) {
 		}
 	}
 	return bytes
+}
+
+// sort puts the selected rows in order. Their turns are nearly always so close that each fits in one integer
+// with the row's place in the list, and integers sort several times faster than by a function.
+func (d *Due) sort() {
+	if len(d.selected) < 2 {
+		return
+	}
+	least, greatest := d.selected[0].turn, d.selected[0].turn
+	for i := range d.selected {
+		t := d.selected[i].turn
+		least = turn{min(least.expiry, t.expiry), min(least.arrival, t.arrival)}
+		greatest = turn{max(greatest.expiry, t.expiry), max(greatest.arrival, t.arrival)}
+	}
+	placeBits, arrivalBits := bits.Len(uint(len(d.selected))), bits.Len64(uint64(greatest.arrival-least.arrival))
+	if bits.Len64(uint64(greatest.expiry-least.expiry))+arrivalBits+placeBits > 64 {
+		slices.SortFunc(d.selected, func(a, b dueRow) int { return a.compare(b.turn) })
+		return
+	}
+	keys := make([]uint64, len(d.selected))
+	for i := range keys {
+		t := d.selected[i].turn
+		keys[i] = (uint64(t.expiry-least.expiry)<<arrivalBits|uint64(t.arrival-least.arrival))<<placeBits | uint64(i)
+	}
+	slices.Sort(keys)
+	sorted := make([]dueRow, len(keys))
+	for i, key := range keys {
+		sorted[i] = d.selected[key&(1<<placeBits-1)]
+	}
+	d.selected = sorted
 }
 
 // admits reports whether a row without partners is to be selected now, and notes it if it is still to come.

@@ -14,9 +14,16 @@ func (l *Log) EndRound(floor int64) error {
 		}
 		return c.spent(floor)
 	})
+	l.spare, l.hot.freed = nil, floor
 	for len(l.hot.chunks) > 0 && l.hot.chunks[0].spent(floor) {
+		if c := l.hot.chunks[0]; c.fresh && cap(c.entries) >= chunkRows {
+			l.spare = append(l.spare, c)
+		}
 		l.free(l.hot.chunks[0])
 		l.hot.removeFirst()
+	}
+	for i := len(l.hot.chunks) - 1; i >= 0 && l.hot.chunks[i].fresh; i-- {
+		l.hot.chunks[i].fresh = false
 	}
 	if l.needsCompaction(floor) {
 		if err := l.compact(floor); err != nil {

@@ -7,10 +7,7 @@ import "math/bits"
 //
 // Nothing is ever removed from it. A slot whose row has left memory is skipped by its reader, and
 // left behind when its table is next rebuilt.
-type index struct {
-	buckets []bucket
-	lines   int
-}
+type index struct{ buckets []bucket }
 
 type bucket struct {
 	lines []line
@@ -45,12 +42,19 @@ func (l *line) used() int { return int(l.tags >> (8 * lineSlots)) }
 func tagOf(hash Hash) uint64 { return uint64(hash&0x7f | 0x80) }
 
 func newIndex(buckets, linesEach int) index {
-	x := index{buckets: make([]bucket, buckets), lines: buckets * linesEach}
-	lines := make([]line, x.lines)
+	x := index{buckets: make([]bucket, buckets)}
+	lines := make([]line, buckets*linesEach)
 	for i := range x.buckets {
 		x.buckets[i].lines = lines[i*linesEach:][:linesEach]
 	}
 	return x
+}
+
+func (x *index) lines() (n int) {
+	for _, b := range x.buckets {
+		n += len(b.lines)
+	}
+	return n
 }
 
 // home returns a hash's bucket and the first line to try. Both rise with the hash, so a rebuild
@@ -123,7 +127,6 @@ func (x *index) rebuild(b *bucket, oldest Ref) {
 		}
 	}
 	*b = bucket{lines: make([]line, 1+2*kept/maxLoad), used: kept}
-	x.lines += len(b.lines) - len(old)
 	for i := range old {
 		for _, s := range &old[i].slots {
 			if s.newest >= oldest {
@@ -148,12 +151,21 @@ func (x *index) shrink(oldest Ref) {
 // so their misses overlap, where those of lookups would come one after another. It returns a sum of
 // what it read, without which the compiler would leave the loads out.
 func (x *index) warm(hashes []Hash) (sum uint32) {
-	var lines [GroupRows]*line
+	var lines, following [GroupRows]*line
 	for i, hash := range hashes {
 		b, at := x.home(hash)
-		lines[i] = &b.lines[at]
+		lines[i], following[i] = &b.lines[at], &b.lines[min(at+1, len(b.lines)-1)]
 	}
 	for _, l := range lines[:len(hashes)] {
+		sum += uint32(l.tags)
+	}
+	// A search goes on past a full line. That is rare, but one miss by itself costs as much as ten that overlap.
+	full := 0
+	for i, l := range lines[:len(hashes)] {
+		following[full] = following[i]
+		full += (l.used() + 1) / (lineSlots + 1)
+	}
+	for _, l := range following[:full] {
 		sum += uint32(l.tags)
 	}
 	return sum

@@ -21,6 +21,7 @@ package rowlog
 import (
 	"bytes"
 	"math"
+	"runtime"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -44,7 +45,9 @@ type Options struct {
 	TimeBucket int64
 }
 
-// Log is a row log. One goroutine uses it at a time.
+// Log is a row log. One goroutine uses it at a time, but for three stages of a round. Several may do the Packing
+// that AppendUnpacked left. Several may link and find heads, each in a Shard of its own. And several may search
+// and change marks, if no two take rows of one key, or if none changes a mark and the log is Shared.
 type Log struct {
 	options Options
 	blocks  *state.Blocks
@@ -59,9 +62,8 @@ type Log struct {
 	// compacted is the fewest rows that the log has had since it was last compacted.
 	compacted int
 
-	// Scratch space.
-	bounds   []uint32
-	partners []Ref
+	// spare are chunks that came and went in the last round, whose memory the next can use again.
+	spare []*chunk
 }
 
 // Open opens the named log of a scope, with its checkpointed rows.
@@ -88,26 +90,79 @@ func hashRecord(record []byte) Hash { return HashOf(xxh3.Hash(record)) }
 // Append adds a live row to the log, and to dst, for each row of batch. expiries is nil unless the
 // log is Timed. Each row must be linked or killed before EndRound.
 func (l *Log) Append(dst []Ref, batch *vector.Batch, hashes []Hash, expiries []int64) []Ref {
+	dst, packings := l.AppendUnpacked(dst, nil, batch, hashes, expiries)
+	for _, packing := range packings {
+		packing.Do()
+	}
+	return dst
+}
+
+// Packing is the writing of some records, which is most of the work of appending their rows.
+type Packing struct {
+	layout  *record.Layout
+	chunk   *chunk
+	bounds  []uint32
+	columns []*vector.Vector
+}
+
+// Do writes the records. Nothing may be appended meanwhile.
+func (p Packing) Do() { p.layout.Fill(p.chunk.data, p.bounds, p.columns) }
+
+// AppendUnpacked is Append, but may leave the writing of records to the caller, by adding to packings. The
+// rows can be linked before that is done.
+func (l *Log) AppendUnpacked(
+	dst []Ref, packings []Packing, batch *vector.Batch, hashes []Hash, expiries []int64,
+) ([]Ref, []Packing) {
 	for from := 0; from < batch.Len; {
 		tail := l.tail(batch.Len - from)
 		first := tail.rows
 		to := min(batch.Len, from+chunkRows-first)
-		l.bounds = slices.Grow(l.bounds[:0], to-from+1)[:to-from+1]
-		tail.data = l.options.Layout.Pack(tail.data, l.bounds, batch.Slice(from, to).Columns)
-		tail.addEntries(l.bounds[1:])
+		p := Packing{layout: l.options.Layout, chunk: tail, bounds: make([]uint32, to-from+1)}
+		p.columns = p.layout.Measure(len(tail.data), p.bounds, batch.Slice(from, to).Columns)
+		end := int(p.bounds[to-from])
+		tail.data = slices.Grow(tail.data, end-len(tail.data))[:end]
+		tail.addEntries(p.bounds[1:])
 		tail.hashes[byKey] = append(tail.hashes[byKey], hashes[from:to]...)
 		if l.options.Timed {
 			tail.addExpiries(expiries[from:to]...)
 		}
-		for at := first; at < tail.rows; at++ {
-			dst = append(dst, tail.ref(at))
-			if l.options.IndexRecords {
+		dst = slices.Grow(dst, to-from)[:len(dst)+to-from]
+		added, firstRef := dst[len(dst)-(to-from):], tail.ref(first)
+		for i := range added {
+			added[i] = firstRef + Ref(i)
+		}
+		if l.options.IndexRecords {
+			p.Do()
+			for at := first; at < tail.rows; at++ {
 				tail.addRecordHash(hashRecord(Row{tail, uint32(at)}.Record()))
 			}
+		} else {
+			packings = append(packings, p)
 		}
 		from = to
 	}
-	return dst
+	return dst, packings
+}
+
+// KillAppended kills those of the rows that one call has just appended which are not to be kept.
+func (l *Log) KillAppended(rows []Ref, kept []bool) {
+	for len(rows) > 0 {
+		first := l.hot.row(rows[0])
+		c := first.chunk
+		entries, killed := c.entries[first.at:], 0
+		n := min(len(entries), len(rows))
+		for i, keep := range kept[:n] {
+			if !keep {
+				entries[i].mark = deadMark
+				killed++
+			}
+		}
+		if killed > 0 {
+			c.live -= killed
+			c.marksChanged.Store(true)
+		}
+		rows, kept = rows[n:], kept[n:]
+	}
 }
 
 // tail returns the chunk that takes new rows, of which so many are at hand.
@@ -121,7 +176,11 @@ func (l *Log) tail(coming int) *chunk {
 		}
 	}
 	c := newChunk()
-	if coming >= vector.BatchRows/8 && l.fullBytes > 0 && l.fullBytes < 2*chunkBytes {
+	c.fresh = true
+	if n := len(l.spare); n > 0 {
+		c.reuse(l.spare[n-1])
+		l.spare = l.spare[:n-1]
+	} else if coming >= vector.BatchRows/8 && l.fullBytes > 0 && l.fullBytes < 2*chunkBytes {
 		c.reserve(l.options, chunkRows, l.fullBytes+l.fullBytes/32)
 	}
 	l.hot.add(c)
@@ -137,10 +196,36 @@ func (l *Log) Link(rows []Ref, keys []Hash) {
 	}
 }
 
+// Shard returns the hashes of one of so many shards: from first to end-1. Shards have no part of an index in common.
+func (l *Log) Shard(shard, shards int) (first, end int64) {
+	buckets := int64(l.options.KeyBuckets)
+	start := func(shard int) int64 { return (int64(shard)*buckets/int64(shards)<<32 + buckets - 1) / buckets }
+	return start(shard), start(shard + 1)
+}
+
+// LinkKeys is the half of Link that concerns the index of keys.
+func (l *Log) LinkKeys(rows []Ref, keys []Hash) {
+	for from := 0; from < len(rows); from += GroupRows {
+		to := min(from+GroupRows, len(rows))
+		l.hot.linkBy(byKey, rows[from:to], keys[from:to])
+	}
+}
+
+// LinkRecords is the other half of Link, for those of the rows whose record's hash is in one shard. It may run
+// beside LinkKeys.
+func (l *Log) LinkRecords(rows []Ref, keys []Hash, shard, shards int) {
+	first, end := l.Shard(shard, shards)
+	inShard := func(hash Hash) bool { return int64(hash) >= first && int64(hash) < end }
+	for from := 0; from < len(rows) && l.options.IndexRecords; from += GroupRows {
+		to := min(from+GroupRows, len(rows))
+		l.hot.linkRecords(rows[from:to], keys[from:to], inShard)
+	}
+}
+
 // Heads appends the newest hot row that has been linked for each of up to GroupRows keys, or 0.
 func (l *Log) Heads(heads []Ref, keys []Hash) []Ref {
 	x, oldest := &l.hot.indexes[byKey], l.hot.oldest()
-	l.hot.touched += x.warm(keys)
+	runtime.KeepAlive(x.warm(keys))
 	for _, key := range keys {
 		head := x.newest(key)
 		if head < oldest {
@@ -162,26 +247,29 @@ func (l *Log) Before(head, row Ref) Ref {
 
 // Warm brings into the processor's cache what Partners will first read of up to GroupRows heads.
 func (l *Log) Warm(heads []Ref) {
-	var entries [GroupRows]*entry
-	n := 0
+	// A record starts where the one before it ends, which is often in another cache line.
+	var own, previous [GroupRows]*entry
+	n, oldest := 0, l.hot.oldest()
 	for _, head := range heads {
-		if head >= l.hot.oldest() {
+		if head >= oldest {
 			row := l.hot.row(head)
-			entries[n] = &row.chunk.entries[row.at]
+			own[n], previous[n] = &row.chunk.entries[row.at], &row.chunk.entries[max(row.at, 1)-1]
 			n++
 		}
 	}
 	var sum uint32
-	for _, e := range entries[:n] {
-		sum += e.end
+	for i, e := range own[:n] {
+		sum += e.end + previous[i].end
 	}
-	l.hot.touched += sum
+	runtime.KeepAlive(sum)
 }
 
 // Search asks for the live rows whose key has a hash, and whose expiry is from Earliest to Latest.
 type Search struct {
 	Key                     Hash
 	Floor, Earliest, Latest int64
+	// found is kept from one use to the next.
+	found []Ref
 }
 
 // admits reads the row's expiry, at the cost of a cache miss, only if its chunk's leave a doubt.
@@ -192,14 +280,14 @@ func (s *Search) admits(row Row) bool {
 }
 
 // Partners returns what a search finds in memory, oldest first. head is its key's.
-// The slice is valid until the next call.
+// The slice is valid until the search is next used.
 func (l *Log) Partners(search *Search, head Ref) []Ref {
-	refs := l.hot.appendChain(l.partners[:0], search, head, 0)
+	refs := l.hot.appendChain(search.found[:0], search, head, 0)
 	if len(l.recalled.chunks) > 0 {
 		refs = l.recalled.appendChain(refs, search, l.recalled.indexes[byKey].newest(search.Key), recalledRef)
 	}
 	slices.Reverse(refs)
-	l.partners = refs
+	search.found = refs
 	return refs
 }
 
@@ -226,11 +314,16 @@ func (l *Log) SameKey(row Row, columns int, floor int64) (Row, bool) {
 }
 
 func (l *Log) newest(by chain, like Row, floor int64, accept func(Row) bool) (Row, bool) {
-	if row, ok := l.hot.newest(by, *like.chunk.link(by, like.at), floor, accept); ok || len(l.recalled.chunks) == 0 {
+	row, ok := l.hot.newest(by, follow(like.chunk.link(by, like.at)), floor, accept)
+	if ok || len(l.recalled.chunks) == 0 {
 		return row, ok
 	}
 	return l.recalled.newest(by, l.recalled.indexes[by].newest(like.chunk.hashes[by][like.at]), floor, accept)
 }
+
+// SetShared says whether goroutines that are at different floors search for the same keys. A row that has
+// expired for one must then stay in its chain for the others.
+func (l *Log) SetShared(shared bool) { l.hot.shared, l.recalled.shared = shared, shared }
 
 // Spilled reports whether some rows are cold.
 func (l *Log) Spilled() bool { return len(l.cold) > 0 }

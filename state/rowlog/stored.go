@@ -58,9 +58,12 @@ func (l *Log) store(c *chunk, write writeBlock) error {
 			return err
 		}
 		l.free(c)
-		c.stored, c.marksChanged = stored{rows: c.rows, body: body}, c.marksChanged || c.stored.marks != 0
+		if c.stored.marks != 0 {
+			c.noteMarks()
+		}
+		c.stored = stored{rows: c.rows, body: body}
 	}
-	if !c.marksChanged {
+	if !c.marksChanged.Load() {
 		return nil
 	}
 	marks := make([]uint32, c.rows)
@@ -103,7 +106,8 @@ func (l *Log) storeMarks(c *chunk, marks []uint32, write writeBlock) error {
 	if c.stored.marks != 0 {
 		l.blocks.Free(c.stored.marks)
 	}
-	c.stored.marks, c.marksChanged = id, false
+	c.stored.marks = id
+	c.marksChanged.Store(false)
 	return nil
 }
 

@@ -1,6 +1,10 @@
 package rowlog
 
-import "math"
+import (
+	"math"
+	"runtime"
+	"sync/atomic"
+)
 
 // Ref names a row of a table, by its chunk's number and its place there. Refs rise with arrival.
 // Zero is no row.
@@ -32,14 +36,17 @@ const (
 type table struct {
 	chunks []*chunk
 	// first is the number of chunks[0].
-	first   Ref
+	first Ref
+	// freed is the floor at the end of the last round, and shared is as in Log.SetShared.
+	freed   int64
+	shared  bool
 	indexes [chains]index
 	// touched takes the sums of warming.
 	touched uint32
 }
 
 func newTable(options Options) table {
-	t := table{first: 1}
+	t := table{first: 1, freed: math.MinInt64}
 	t.indexes[byKey] = newIndex(options.KeyBuckets, 1)
 	if options.IndexRecords {
 		t.indexes[byRecord] = newIndex(options.KeyBuckets, 1)
@@ -82,22 +89,37 @@ func (t *table) removeFirst() {
 // link puts up to GroupRows rows, which have the given keys, at the heads of their chains. A dead
 // row stays out of them, but is still linked to the rows before it.
 func (t *table) link(refs []Ref, keys []Hash) {
-	x, oldest := &t.indexes[byKey], t.oldest()
-	t.touched += x.warm(keys)
-	for i, key := range keys {
-		if key == NoKey {
-			continue
+	t.linkBy(byKey, refs, keys)
+	if t.twinChain() == byRecord {
+		t.linkRecords(refs, keys, func(Hash) bool { return true })
+	}
+}
+
+// linkRecords links those of up to GroupRows rows, with the given keys, whose record's hash is chosen.
+func (t *table) linkRecords(refs []Ref, keys []Hash, chosen func(Hash) bool) {
+	var rows [GroupRows]Ref
+	var hashes [GroupRows]Hash
+	n := 0
+	for i, ref := range refs {
+		row := t.row(ref)
+		if hash := row.chunk.hashes[byRecord][row.at]; keys[i] != NoKey && chosen(hash) {
+			rows[n], hashes[n] = ref, hash
+			n++
 		}
-		row := t.row(refs[i])
-		c, e := row.chunk, &row.chunk.entries[row.at]
-		if e.mark&deadMark != 0 {
-			by := t.twinChain()
-			*c.link(by, row.at) = t.indexes[by].newest(c.hashes[by][row.at])
-			continue
-		}
-		e.older = x.exchange(key, refs[i], oldest)
-		if c.olderTwins != nil {
-			c.olderTwins[row.at] = t.indexes[byRecord].exchange(c.hashes[byRecord][row.at], refs[i], oldest)
+	}
+	t.linkBy(byRecord, rows[:n], hashes[:n])
+}
+
+func (t *table) linkBy(by chain, refs []Ref, hashes []Hash) {
+	x, oldest, findsTwins := &t.indexes[by], t.oldest(), by == t.twinChain()
+	runtime.KeepAlive(x.warm(hashes))
+	for i, hash := range hashes {
+		switch row := t.row(refs[i]); {
+		case hash == NoKey:
+		case row.chunk.entries[row.at].mark&deadMark == 0:
+			*row.chunk.link(by, row.at) = x.exchange(hash, refs[i], oldest)
+		case findsTwins:
+			*row.chunk.link(by, row.at) = x.newest(hash)
 		}
 	}
 }
@@ -112,44 +134,61 @@ func (t *table) twinChain() chain {
 
 // appendChain appends what a search finds in the chain from head, newest first, each with the bits of tag.
 func (t *table) appendChain(refs []Ref, search *Search, head, tag Ref) []Ref {
-	for link, oldest := &head, t.oldest(); *link >= oldest; {
-		ref := *link
+	var link *Ref
+	for ref, oldest, earliest := head, t.oldest(), max(search.Earliest, search.Floor); ref >= oldest; {
 		row := t.row(ref)
 		c := row.chunk
-		if max(c.latest, c.latestBefore) < search.Earliest {
+		if max(c.latest, c.latestBefore) < earliest {
 			break
 		}
 		older := &c.entries[row.at].older
+		next := follow(older)
 		switch gone := c.gone(row.at, search.Floor); {
-		case gone && link != &head:
-			*link = *older
-			continue
 		case !gone && search.admits(row):
 			refs = append(refs, ref|tag)
+		case gone && link != nil && t.mayUnlink(byKey, row):
+			atomic.StoreUint32((*uint32)(link), uint32(next))
+			older = link
 		}
-		link = older
+		link, ref = older, next
 	}
 	return refs
 }
 
 // newest returns the first live row of the chain from head that accept is true of.
 func (t *table) newest(by chain, head Ref, floor int64, accept func(Row) bool) (Row, bool) {
-	for link := &head; *link >= t.oldest(); {
-		row := t.row(*link)
+	var link *Ref
+	for ref := head; ref >= t.oldest(); {
+		row := t.row(ref)
+		if max(row.chunk.latest, row.chunk.latestBefore) < floor {
+			break
+		}
+		older := row.chunk.link(by, row.at)
+		next := follow(older)
 		switch gone := row.chunk.gone(row.at, floor); {
-		case gone && link != &head:
-			*link = *row.chunk.link(by, row.at)
-			continue
 		case !gone && accept(row):
 			return row, true
+		case gone && link != nil && t.mayUnlink(by, row):
+			atomic.StoreUint32((*uint32)(link), uint32(next))
+			older = link
 		}
-		link = row.chunk.link(by, row.at)
+		link, ref = older, next
 	}
 	return Row{}, false
 }
 
+// follow reads a link. Goroutines that unlink from one chain at once may put a row that is gone back, but
+// cannot lose a live one.
+func follow(link *Ref) Ref { return Ref(atomic.LoadUint32((*uint32)(link))) }
+
+// mayUnlink reports whether a row that is gone for one search is gone for every other. A chain of records
+// always counts as shared, since rows of different keys may have one hash there.
+func (t *table) mayUnlink(by chain, row Row) bool {
+	return by == byKey && !t.shared || row.chunk.gone(row.at, t.freed)
+}
+
 func (t *table) memoryBytes() int64 {
-	bytes := int64(lineBytes * (t.indexes[byKey].lines + t.indexes[byRecord].lines))
+	bytes := int64(lineBytes * (t.indexes[byKey].lines() + t.indexes[byRecord].lines()))
 	for _, c := range t.chunks {
 		bytes += c.memoryBytes()
 	}

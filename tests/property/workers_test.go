@@ -18,6 +18,14 @@ var keyedQueries = map[string]string{
 		GROUP BY a.v`,
 	"top": `SELECT * FROM (SELECT id, v, ROW_NUMBER() OVER (PARTITION BY v ORDER BY s) AS n FROM a)
 		WHERE n <= 3`,
+	"interval join": "SELECT a.id, b.id FROM a JOIN b WITHIN INTERVAL '100' SECOND ON a.k = b.k",
+	"outer join":    "SELECT a.id, b.id FROM a FULL JOIN b WITHIN INTERVAL '20' SECOND ON a.k = b.k AND a.v < b.v",
+	"hot key":       "SELECT a.id, b.id FROM a JOIN b WITHIN INTERVAL '20' MILLISECOND ON a.v / 100 = b.v / 100",
+	"updating join": `SELECT x.*, b.id FROM (SELECT MOD(k, 5000) AS k, MAX(v) FROM a GROUP BY k) x
+		FULL JOIN b ON x.k = b.k`,
+	"temporal join": `SELECT a.id, x.id FROM a LEFT JOIN
+		(SELECT id, v, ts FROM b QUALIFY ROW_NUMBER() OVER (PARTITION BY v ORDER BY ts DESC) = 1)
+		FOR SYSTEM_TIME AS OF a.ts x ON a.v = x.v`,
 	"first": "SELECT id, k FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts) = 1",
 	"hop": `SELECT window_end, v, COUNT(DISTINCT k), MAX(s)
 		FROM HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '3' SECOND)

@@ -2,13 +2,38 @@ package flow
 
 import (
 	"cmp"
+	"context"
+	"runtime/pprof"
 	"slices"
 	"sort"
+	"strconv"
 
 	"github.com/streamsql/streamsql/internal/heap"
 	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/vector"
 )
+
+// Number returns what a shard uses in place of the position of a round's i-th row. Unlike positions, these
+// never tie, so they alone order the output. The last bit is the position's.
+func Number(i int, at vector.Position) vector.Position { return 2*vector.Position(i) | at&1 }
+
+// RunShards is for an operator that splits a round's rows among shards by itself, as a join does. It runs each
+// shard on a goroutine, and emits their rows in the order of the input rows that caused them. positions has those
+// of the input rows, and the shards give a Number in place of each.
+func RunShards(
+	env *Env, shards int, positions []vector.Position, run func(shard int, emit vector.Emit) error, emit vector.Emit,
+) error {
+	producers := make([]producer, shards)
+	for shard := range producers {
+		producers[shard] = func(give func(Selection) error) error {
+			return run(shard, func(batch *vector.Batch) error { return give(selectAll(batch)) })
+		}
+	}
+	return merger{positions: positions}.run(env, producers, emit)
+}
+
+// producer gives a shard's output of one round.
+type producer func(give func(Selection) error) error
 
 // queue is a shard's output of one round.
 type queue struct {
@@ -23,6 +48,46 @@ type merger struct {
 	// order is as in Keyed, and positions as in splitRound.
 	order     []int
 	positions []vector.Position
+}
+
+// run runs the producers at once, and emits their merged output.
+func (m merger) run(env *Env, producers []producer, emit vector.Emit) error {
+	// A queue is long enough that a shard need not wait while another works through a burst of one key.
+	const queueShare, longestQueue = 64, 32
+	length := env.Settings.MemoryLimit / queueShare / vector.BatchBytes / int64(len(producers))
+	abandoned, queues := make(chan struct{}), make([]*queue, len(producers))
+	for shard, produce := range producers {
+		queues[shard] = startQueue(shard, produce, int(min(max(length, 1), longestQueue)), abandoned)
+	}
+	defer func() {
+		close(abandoned)
+		for _, q := range queues {
+			<-q.task.Done()
+		}
+	}()
+	relay := NewRelay(env, emit)
+	return relay.Finish(m.merge(queues, relay))
+}
+
+func startQueue(shard int, produce producer, length int, abandoned <-chan struct{}) *queue {
+	output := make(chan Selection, length)
+	give := func(rows Selection) error {
+		if rows.len() == 0 {
+			return nil
+		}
+		select {
+		case output <- rows:
+			return nil
+		case <-abandoned:
+			return errAbandoned
+		}
+	}
+	return &queue{output: output, task: parallel.Start(func() (struct{}, error) {
+		defer close(output)
+		// The label lets a profile show how evenly the shards share the work.
+		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("shard", strconv.Itoa(shard))))
+		return struct{}{}, produce(give)
+	})}
 }
 
 func (m merger) compare(a *Selection, i int, b *Selection, j int) int {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
@@ -138,8 +137,7 @@ type splitRound struct {
 	key     []int
 	shards  int
 	batches []splitBatch
-	// positions is nil unless the shards are given numbers in place of positions. The number of the round's
-	// row i is 2i, plus the last bit of its position, which is positions[i].
+	// positions is nil unless the shards are given numbers in place of positions. See Number.
 	positions []vector.Position
 }
 
@@ -189,21 +187,11 @@ func (s *sharded) runRound(step *Step, round *splitRound, emit vector.Emit) erro
 			round.positions = append(round.positions, batch.Positions...)
 		}
 	}
-	// A queue is long enough that a shard need not wait while another works through a burst of one key.
-	const queueShare, longestQueue = 64, 32
-	length := s.env.Settings.MemoryLimit / queueShare / vector.BatchBytes / int64(len(active))
-	abandoned, queues := make(chan struct{}), make([]*queue, len(active))
-	defer func() {
-		close(abandoned)
-		for _, q := range queues {
-			<-q.task.Done()
-		}
-	}()
+	producers := make([]producer, len(active))
 	for i, part := range active {
-		queues[i] = part.start(step, make(chan Selection, min(max(length, 1), longestQueue)), abandoned)
+		producers[i] = func(give func(Selection) error) error { return part.produce(step, give) }
 	}
-	relay := NewRelay(s.env, emit)
-	return relay.Finish(merger{order: s.Order, positions: round.positions}.merge(queues, relay))
+	return merger{order: s.Order, positions: round.positions}.run(s.env, producers, emit)
 }
 
 // activate hands a round to the shards that have something to do in it, and returns them.
@@ -255,31 +243,15 @@ func (p *shard) ownStep(step *Step) *Step {
 	return &own
 }
 
-// start runs the copy on a goroutine of its own.
-func (p *shard) start(step *Step, output chan Selection, abandoned <-chan struct{}) *queue {
-	enqueue := func(rows Selection) error {
-		if rows.len() == 0 {
-			return nil
-		}
-		select {
-		case output <- rows:
-			return nil
-		case <-abandoned:
-			return errAbandoned
-		}
+// produce runs the copy for a round that other shards are running too.
+func (p *shard) produce(step *Step, give func(Selection) error) error {
+	for batch := p.number; batch < len(p.round.Batches) && p.round.shards > 1; batch += p.round.shards {
+		p.round.rows(batch)
 	}
-	return &queue{output: output, task: parallel.Start(func() (struct{}, error) {
-		defer close(output)
-		for batch := p.number; batch < len(p.round.Batches) && p.round.shards > 1; batch += p.round.shards {
-			p.round.rows(batch)
-		}
-		if selector, ok := p.operator.(Selector); ok {
-			return struct{}{}, selector(p.ownStep(step), enqueue)
-		}
-		return struct{}{}, p.operator.Run(p.ownStep(step), func(batch *vector.Batch) error {
-			return enqueue(selectAll(batch))
-		})
-	})}
+	if selector, ok := p.operator.(Selector); ok {
+		return selector(p.ownStep(step), give)
+	}
+	return p.operator.Run(p.ownStep(step), func(batch *vector.Batch) error { return give(selectAll(batch)) })
 }
 
 // readInput is the input of the shard's copy: its rows of the round, gathered into full batches.
@@ -301,9 +273,9 @@ func (p *shard) readInput(_ *Step, emit vector.Emit) error {
 		}
 		own.AppendRows(batch, rows)
 		if p.round.positions != nil {
-			first, numbers := vector.Position(p.round.batches[i].first), own.Positions[own.Len-len(rows):]
+			first, numbers := p.round.batches[i].first, own.Positions[own.Len-len(rows):]
 			for k, row := range rows {
-				numbers[k] = 2*(first+vector.Position(row)) | numbers[k]&1
+				numbers[k] = Number(first+int(row), numbers[k])
 			}
 		}
 		if own.Len >= shardBatchRows || own.Full() {

@@ -18,8 +18,8 @@ func ShardCount(env *Env) int {
 	return min(env.Settings.Workers, int(max(env.Settings.MemoryLimit, leastMemory)/shardBytes), maxShards)
 }
 
-// shardOf cuts the range of hashes into even parts. It goes by the high bits, since tables go by the low ones.
-func shardOf(hash uint64, shards int) int { return int(hash >> 32 * uint64(shards) >> 32) }
+// ShardOf returns the shard of a vector.Hash. It goes by the high bits, since tables go by the low ones.
+func ShardOf(hash uint64, shards int) int { return int(hash >> 32 * uint64(shards) >> 32) }
 
 // Split returns, for each shard, those of n rows whose key belongs to it, in order.
 func Split(key []*vector.Vector, n, shards int) [][]int32 {
@@ -29,7 +29,7 @@ func Split(key []*vector.Vector, n, shards int) [][]int32 {
 	hashes := vector.Hash(nil, key, n)
 	var next [maxShards]int32
 	for row, hash := range hashes {
-		hashes[row] = uint64(shardOf(hash, shards))
+		hashes[row] = uint64(ShardOf(hash, shards))
 		next[hashes[row]%maxShards]++
 	}
 	rows, split := make([]int32, n), make([][]int32, shards)
@@ -64,7 +64,7 @@ func (r *KeyRouter) Shard(encoded []byte) int {
 	}
 	vector.DecodeKey(r.decoded.Columns, encoded)
 	r.hash = vector.Hash(r.hash, r.decoded.Columns, 1)
-	return shardOf(r.hash[0], r.shards)
+	return ShardOf(r.hash[0], r.shards)
 }
 
 func allRows(n int) []int32 {

@@ -68,6 +68,11 @@ type Follower struct {
 // Follow returns a follower that is at the start of the step.
 func (w Watermark) Follow() Follower { return Follower{Now: w.Start, rises: w.Rises} }
 
+// FollowFrom returns a follower that has been asked for a position.
+func (w Watermark) FollowFrom(at vector.Position) Follower {
+	return w.between(at, math.MaxInt64).Follow()
+}
+
 // Before returns the watermark that the row at a position meets.
 func (f *Follower) Before(at vector.Position) int64 {
 	for len(f.rises) > 0 && f.rises[0].At < at {
