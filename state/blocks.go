@@ -1,6 +1,8 @@
 package state
 
 import (
+	"sync/atomic"
+
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/state/internal/block"
 	"github.com/streamsql/streamsql/state/internal/runs"
@@ -29,6 +31,11 @@ type Blocks struct {
 	// trim, unless nil, spills what the store holds beyond its allowance.
 	trim func() error
 
+	// These are for what a commit writes later: see frozen. promises is the last one that WriteLater was called for.
+	promises  atomic.Pointer[frozen]
+	setAside  *memory.Reservation
+	adoptRuns func()
+
 	// What was last reported, guarded by family.mu.
 	bytes, rows int64
 	spilled     bool
@@ -54,6 +61,7 @@ func (s *Scope) TableBlocks(save func() ([]byte, error)) (b *Blocks, saved []byt
 func (s *Scope) attach(kind, name string, save func() ([]byte, error)) (b *Blocks, saved []byte) {
 	f := s.family
 	b = &Blocks{scope: s, owner: f.scratch, memory: f.db.account.Reserve(), save: save}
+	b.setAside = f.db.account.Reserve()
 	if name != "" {
 		b.owner, b.key = f.owner, s.recordKey(kind, name)
 	}
@@ -76,10 +84,18 @@ func (b *Blocks) Spill(data []byte) (BlockID, error) {
 }
 
 // Read returns a copy of a block.
-func (b *Blocks) Read(id BlockID) ([]byte, error) { return b.owner.Read(nil, id) }
+func (b *Blocks) Read(id BlockID) ([]byte, error) {
+	if err := b.promises.Load().await(); err != nil {
+		return nil, err
+	}
+	return b.owner.Read(nil, id)
+}
 
 // View calls use with a block, without copying it.
 func (b *Blocks) View(id BlockID, use func(*BlockView) error) error {
+	if err := b.promises.Load().await(); err != nil {
+		return err
+	}
 	return b.owner.View(id, func(view block.View) error { return use(&view) })
 }
 
@@ -103,10 +119,11 @@ func (b *Blocks) filterRoom() int64 {
 
 // addRun writes a map's changes, for a commit or else to free memory. resident is as in runs.Writing.
 func (b *Blocks) addRun(set *runs.Set, changes runs.Source, count int, spilling bool, resident int64) error {
-	if count == 0 {
-		return nil
+	if err := b.awaitWrites(); err != nil || count == 0 {
+		return err
 	}
-	written, err := set.Add(changes, count, runs.Writing{Soon: !spilling, FilterRoom: b.filterRoom(), Resident: resident})
+	how := runs.Writing{Soon: !spilling, FilterRoom: b.filterRoom(), Resident: resident}
+	written, err := set.Add(changes, count, how)
 	if spilling {
 		b.countSpilled(int(written))
 	}
@@ -121,6 +138,7 @@ func (b *Blocks) fitsInMemory(size runs.Size) bool {
 
 // detach takes the store out of its scope, leaving its blocks and its record as they are.
 func (b *Blocks) detach() {
+	_ = b.awaitWrites() // the commit reports its error
 	if b.release != nil {
 		b.release()
 	}
@@ -140,6 +158,7 @@ func (b *Blocks) close() {
 	if !attached {
 		return
 	}
+	_ = b.awaitWrites() // the commit reports its error
 	if b.clear != nil {
 		b.clear()
 	}

@@ -1,8 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/state/internal/block"
@@ -27,7 +29,7 @@ func (db *DB) Commit(change Change) error {
 	return finish()
 }
 
-// Checkpoint is Commit with the waiting left out: the scopes may be used again when it returns,
+// Checkpoint is Commit with the writing done behind: the scopes may be used again when it returns,
 // and the channel gives the outcome once, when the change is durable.
 func (db *DB) Checkpoint(change Change) <-chan error {
 	done := make(chan error, 1)
@@ -45,13 +47,12 @@ func (db *DB) prepare(change Change) (finish func() error, err error) {
 	for key, value := range change.Meta {
 		roots[metaPrefix+key] = value
 	}
-	for _, scope := range change.Scopes {
-		if db.opened(scope.family.name) != scope {
-			return nil, errors.New("only a named scope that is open can be committed")
-		}
-		if roots[scopePrefix+scope.family.name], err = scope.capture(); err != nil {
-			return nil, fmt.Errorf("cannot save %s: %w", scope.family.name, err)
-		}
+	scopes, err := db.freeze(change.Scopes)
+	if err != nil {
+		return nil, err
+	}
+	for _, scope := range scopes {
+		roots[scopePrefix+scope.family.name] = []byte{} // until its blocks have been written
 	}
 	for _, name := range change.Drop {
 		roots[scopePrefix+name] = nil
@@ -63,6 +64,13 @@ func (db *DB) prepare(change Change) (finish func() error, err error) {
 	commit := db.store.Prepare(edits)
 	return func() (err error) {
 		defer diag.Recover(&err)
+		for _, scope := range scopes {
+			err = cmp.Or(err, scope.write(commit.Part(scope.family.owner)))
+		}
+		if err != nil {
+			commit.Abort()
+			return err
+		}
 		if err := commit.Finish(); err != nil {
 			return err
 		}
@@ -73,4 +81,33 @@ func (db *DB) prepare(change Change) (finish func() error, err error) {
 		}
 		return err
 	}, nil
+}
+
+// freeze freezes each of the scopes, which may be listed more than once.
+func (db *DB) freeze(scopes []*Scope) (all []*frozen, err error) {
+	for i, scope := range scopes {
+		if slices.Contains(scopes[:i], scope) {
+			continue
+		}
+		one, err := db.freezeOne(scope)
+		if err != nil {
+			for _, earlier := range all {
+				earlier.end(err)
+			}
+			return nil, err
+		}
+		all = append(all, one)
+	}
+	return all, nil
+}
+
+func (db *DB) freezeOne(scope *Scope) (*frozen, error) {
+	if db.opened(scope.family.name) != scope {
+		return nil, errors.New("only a named scope that is open can be committed")
+	}
+	one, err := scope.freeze()
+	if err != nil {
+		return nil, fmt.Errorf("cannot save %s: %w", scope.family.name, err)
+	}
+	return one, nil
 }

@@ -174,7 +174,7 @@ func (m *Map) Trim() error {
 		m.table.Compact()
 	}
 	m.account()
-	if m.blocks.memory.Fits(0) && !m.table.NearlyFull() || m.table.Bytes() < minEviction {
+	if m.blocks.fits() && !m.table.NearlyFull() || m.table.Bytes() < minEviction {
 		return nil
 	}
 	return m.evict()
@@ -184,7 +184,7 @@ func (m *Map) Trim() error {
 const minEviction = 128 << 10
 
 func (m *Map) account() {
-	const sortingBytes = 8 // for each entry, while the table is written
+	const sortingBytes = 16 // for each entry, while the table is written
 	stored := m.runs.Size()
 	held, rows := m.table.Bytes(), m.table.Len()
 	m.blocks.memory.Set(held + sortingBytes*rows + stored.Memory)
@@ -234,12 +234,37 @@ func (m *Map) flush(spilling bool) error {
 
 func (m *Map) save() ([]byte, error) {
 	m.runs.Release()
+	if err := m.blocks.awaitWrites(); err != nil {
+		return nil, err
+	}
+	if !m.spilled && m.blocks.canSetAside(m.table.DirtyBytes()) {
+		m.setChangesAside()
+		return nil, nil
+	}
 	if err := m.flush(false); err != nil {
 		return nil, err
 	}
-	m.table.MarkWritten()
+	m.table.TakeDirty(func(hashtable.Entry) {})
 	m.account()
 	return m.runs.Save()
+}
+
+// setChangesAside copies the changes for the commit to write.
+func (m *Map) setChangesAside() {
+	var changes runs.Buffer
+	var order []uint64
+	var change runs.Entry
+	m.table.TakeDirty(func(entry hashtable.Entry) {
+		hash := hashtable.Hash(entry.Key())
+		change.Key = appendRunKey(change.Key[:0], entry.Key(), hash)
+		change.Value, change.Deleted = entry.Value(), entry.Is(hashtable.Absent)
+		order = append(order, uint64(hash)<<32|uint64(changes.Add(&change)))
+	})
+	keyOf := func(item uint64) []byte {
+		changes.Read(uint32(item), &change)
+		return change.Key
+	}
+	m.blocks.saveLater(&m.runs, &changes, order, func() { sortByHash(order, keyOf) }, m.table.Len())
 }
 
 // Each visits the entries in an order that depends on spilling. visit must not use the map, and

@@ -38,11 +38,15 @@ func runModel(h *Harness, open func(), round func(model map[string]string)) {
 	model, committed := map[string]string{}, map[string]string{}
 	spilled := false
 	open()
+	defer h.AwaitCheckpoint()
 	for range 60 {
 		round(model)
 		spilled = spilled || h.Scope.Spilled()
 		switch h.IntN(10) {
-		case 0, 1, 2, 3, 4:
+		case 0, 1, 2:
+			h.Checkpoint()
+			committed = maps.Clone(model)
+		case 3, 4:
 			h.Commit()
 			committed = maps.Clone(model)
 		case 5:

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/streamsql/streamsql/state/internal/hashtable"
@@ -87,7 +88,7 @@ func (m *Map) missing(n int, key func(dst []byte, i int) []byte) (count int, run
 
 // sortByHash sorts items, each a hash above a number that finds its key, by hash and then key.
 func sortByHash(items []uint64, key func(item uint64) []byte) {
-	slices.Sort(items)
+	sortHighHalves(items)
 	for from, to := 0, 1; from < len(items); from, to = to, to+1 {
 		for to < len(items) && items[to]>>32 == items[from]>>32 {
 			to++
@@ -96,4 +97,38 @@ func sortByHash(items []uint64, key func(item uint64) []byte) {
 			slices.SortFunc(items[from:to], func(a, b uint64) int { return bytes.Compare(key(a), key(b)) })
 		}
 	}
+}
+
+// sortHighHalves sorts items whose high halves are hashes, and so are spread evenly. It deals them into buckets
+// by their first bits, and each bucket likewise, until a bucket has only a few.
+func sortHighHalves(items []uint64) {
+	const fewItems, mostBits = 48, 11
+	var deal func(items, spare []uint64, sortedBits int)
+	deal = func(items, spare []uint64, sortedBits int) {
+		width := min(bits.Len(uint(len(items)/4)), mostBits, 32-sortedBits)
+		if len(items) <= fewItems || width == 0 {
+			slices.Sort(items)
+			return
+		}
+		bucketOf := func(item uint64) uint64 { return item << sortedBits >> (64 - width) }
+		next := make([]int32, 1<<width+1)
+		for _, item := range items {
+			next[bucketOf(item)+1]++
+		}
+		for bucket := range 1 << width {
+			next[bucket+1] += next[bucket]
+		}
+		for _, item := range items {
+			bucket := bucketOf(item)
+			spare[next[bucket]] = item
+			next[bucket]++
+		}
+		copy(items, spare)
+		var from int32
+		for _, to := range next[:1<<width] {
+			deal(items[from:to], spare[from:to], sortedBits+width)
+			from = to
+		}
+	}
+	deal(items, make([]uint64, len(items)), 0)
 }

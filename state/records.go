@@ -49,34 +49,6 @@ func (f *family) setRecord(key string, value []byte) {
 	}
 }
 
-// capture has every store write its changes, and returns the scope's root block.
-func (s *Scope) capture() (root []byte, err error) {
-	f := s.family
-	hooks, _ := s.contents()
-	for _, hook := range hooks {
-		if err := hook(); err != nil {
-			return nil, err
-		}
-	}
-	_, stores := s.contents() // a hook may have opened or closed some
-	for _, store := range stores {
-		if store.key != "" {
-			saved, err := store.save()
-			if err != nil {
-				return nil, err
-			}
-			f.setRecord(store.key, saved)
-		}
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	root = []byte{}
-	for key, value := range f.records {
-		root = wire.AppendBytes(wire.AppendBytes(root, key), value)
-	}
-	return root, nil
-}
-
 func readRecords(owner *block.Owner) (map[string][]byte, error) {
 	root, _, err := owner.Root()
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/streamsql/streamsql/state/internal/block"
 )
@@ -34,6 +35,10 @@ type family struct {
 	name string
 	// owner has the blocks of the named stores, and scratch those of the others.
 	owner, scratch *block.Owner
+
+	// freezing is the commit for which the stores are being saved, and frozen the last for which they were.
+	freezing *frozen
+	frozen   atomic.Pointer[frozen]
 
 	mu sync.Mutex
 	// records holds the values, and what each named store last saved, by recordKey.
@@ -79,6 +84,7 @@ func (s *Scope) Rollback() error {
 	s.empty((*Blocks).detach)
 	f.owner.Rollback()
 	f.scratch.Rollback()
+	f.frozen.Store(nil)
 	records, err := readRecords(f.owner)
 	if err != nil {
 		// What is left must not be committed in place of what could not be read.

@@ -173,7 +173,8 @@ func (m *SortedMap) scan(r Range, descending bool, visit func(key, value []byte)
 // Trim accounts for the map's memory, and spills if it holds too much. Call it after each batch.
 func (m *SortedMap) Trim() error {
 	m.releaseRuns()
-	if m.account(); m.blocks.memory.Fits(0) || m.held() < minEviction {
+	m.account()
+	if m.blocks.fits() || m.held() < minEviction {
 		return nil
 	}
 	return m.evict(true)
@@ -201,13 +202,13 @@ func (m *SortedMap) evict(spilling bool) error {
 	return nil
 }
 
-// flush writes the changes as a run. A key is never both live and deleted.
-func (m *SortedMap) flush(spilling bool, resident int64) error {
+// changes returns the changed entries, in order, and their number. A key is never both live and deleted.
+func (m *SortedMap) changes() (next runs.Source, count int) {
 	count, nextPut := m.live.Changes()
 	key, value, more := nextPut()
 	deletions := m.deleted.Ascend(nil)
 	var change runs.Entry
-	err := m.blocks.addRun(&m.runs, func() (*runs.Entry, error) {
+	return func() (*runs.Entry, error) {
 		if deletions.Valid() {
 			if deleted, _ := deletions.Entry(); !more || bytes.Compare(deleted, key) < 0 {
 				change = runs.Entry{Key: deleted, Deleted: true}
@@ -221,15 +222,44 @@ func (m *SortedMap) flush(spilling bool, resident int64) error {
 		change = runs.Entry{Key: key, Value: value}
 		key, value, more = nextPut()
 		return &change, nil
-	}, count+int(m.deleted.Len()), spilling, resident)
-	if m.idle = [2]*runs.Cursor{}; err == nil {
+	}, count + int(m.deleted.Len())
+}
+
+// flush writes the changes as a run.
+func (m *SortedMap) flush(spilling bool, resident int64) error {
+	changes, count := m.changes()
+	err := m.blocks.addRun(&m.runs, changes, count, spilling, resident)
+	m.idle = [2]*runs.Cursor{}
+	if err == nil {
 		m.deleted = tree.Tree{}
 	}
 	return err
 }
 
+// setChangesAside copies the changes for the commit to write.
+func (m *SortedMap) setChangesAside() {
+	next, count := m.changes()
+	var changes runs.Buffer
+	order := make([]uint64, count)
+	for i := range order {
+		change, _ := next() // it reads only memory
+		order[i] = uint64(changes.Add(change))
+	}
+	m.live.MarkWritten()
+	m.deleted = tree.Tree{}
+	m.account()
+	m.blocks.saveLater(&m.runs, &changes, order, func() {}, m.live.Len())
+}
+
 func (m *SortedMap) save() ([]byte, error) {
 	m.releaseRuns()
+	if err := m.blocks.awaitWrites(); err != nil {
+		return nil, err
+	}
+	if !m.spilled && m.blocks.canSetAside(m.live.DirtyBytes()+m.deleted.Bytes()) {
+		m.setChangesAside()
+		return nil, nil
+	}
 	var resident int64
 	if !m.spilled {
 		resident = m.live.Len()

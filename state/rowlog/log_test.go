@@ -11,7 +11,6 @@ import (
 	"github.com/streamsql/streamsql/internal/record"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
 	"github.com/streamsql/streamsql/state/internal/statetest"
 	"github.com/streamsql/streamsql/state/rowlog"
 )
@@ -200,30 +199,21 @@ func TestLogAgreesWithASliceOfRows(t *testing.T) {
 func runAgainstModel(r *rig) {
 	r.open()
 	var committed rig
-	var pending <-chan error
-	await := func() {
-		if pending != nil {
-			statetest.Check(r, <-pending)
-		}
-		pending = nil
-	}
 	rounds := []func(){r.insert, r.insert, r.retract, r.probe, r.probe, r.expire}
 	for round := 1; round <= 120; round++ {
 		rounds[r.IntN(len(rounds))]()
 		r.endRound()
 		switch {
 		case round%9 == 0:
-			await()
-			pending = r.DB.Checkpoint(state.Change{Scopes: []*state.Scope{r.Scope}})
+			r.Checkpoint()
 			committed.model, committed.floor = slices.Clone(r.model), r.floor
 		case round%40 == 0:
-			await()
 			r.Revert()
 			r.open()
 			r.model, r.floor = slices.Clone(committed.model), committed.floor
 		}
 	}
-	await()
+	r.AwaitCheckpoint()
 	r.RequireSpill(r.spilled)
 }
 

@@ -57,11 +57,7 @@ func (l *Log) store(c *chunk, write writeBlock) error {
 		if err != nil {
 			return err
 		}
-		l.free(c)
-		if c.stored.marks != 0 {
-			c.noteMarks()
-		}
-		c.stored = stored{rows: c.rows, body: body}
+		l.replaceBody(c, body)
 	}
 	if !c.marksChanged.Load() {
 		return nil
@@ -71,6 +67,22 @@ func (l *Log) store(c *chunk, write writeBlock) error {
 		marks[at] = e.mark
 	}
 	return l.storeMarks(c, marks, write)
+}
+
+// replaceBody makes a block that has all of a chunk's rows its body. Its marks must then be stored again.
+func (l *Log) replaceBody(c *chunk, body state.BlockID) {
+	l.free(c)
+	if c.stored.marks != 0 {
+		c.noteMarks()
+	}
+	c.stored = stored{rows: c.rows, body: body}
+}
+
+// storeBodyLater leaves the encoding of a hot chunk's body to the commit. Rows may be added to the chunk
+// meanwhile, and their links and marks may change, but appendBody reads neither.
+func (l *Log) storeBodyLater(c *chunk) {
+	frozen := &chunk{entries: c.entries, data: c.data, hashes: c.hashes, expiries: c.expiries}
+	l.replaceBody(c, l.blocks.WriteLater(func(dst []byte) []byte { return appendBody(dst, frozen) }))
 }
 
 var bodyBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -84,8 +96,8 @@ func appendBody(block []byte, c *chunk) []byte {
 	for _, expiry := range c.expiries {
 		block = le.AppendUint64(block, uint64(expiry))
 	}
-	for _, e := range c.entries {
-		block = le.AppendUint32(block, e.end)
+	for at := range c.entries {
+		block = le.AppendUint32(block, c.entries[at].end)
 	}
 	return append(block, c.data...)
 }
@@ -155,6 +167,10 @@ func (l *Log) save() ([]byte, error) {
 	var list []byte
 	for c := range l.each {
 		if c.entries != nil {
+			// A log that has spilled has no memory to keep chunks that expire or spill while they are written.
+			if c.stored.rows != c.rows && !l.Spilled() {
+				l.storeBodyLater(c)
+			}
 			if err := l.store(c, l.blocks.Write); err != nil {
 				return nil, err
 			}

@@ -102,11 +102,7 @@ const blockPrefix = 'b'
 // viewStored calls use with a block of the given size that db holds.
 func viewStored(db *badger.DB, id ID, size int, use func(View) error) error {
 	return viewValue(db, numberedKey(blockPrefix, id), func(sealed []byte) error {
-		view, err := unseal(id, size, sealed)
-		if err != nil {
-			return err
-		}
-		return use(view)
+		return viewSealed(id, size, sealed, use)
 	})
 }
 

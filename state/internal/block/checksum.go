@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/streamsql/streamsql/internal/diag"
 )
@@ -37,7 +38,10 @@ func sealedSize(size int) int { return size + sumSize*pagesIn(size) }
 
 // seal appends the stored form of a block to dst.
 func seal(dst []byte, id ID, data []byte) []byte {
-	dst = append(dst, data...)
+	return appendSums(append(slices.Grow(dst, sealedSize(len(data))), data...), id, data)
+}
+
+func appendSums(dst []byte, id ID, data []byte) []byte {
 	for page := range pagesIn(len(data)) {
 		dst = binary.LittleEndian.AppendUint32(dst, pageSum(id, page, data))
 	}
@@ -49,16 +53,19 @@ type View struct {
 	id   ID
 	data []byte
 	sums []byte // nil if data is in memory and needs no checking
+	// compressed, unless nil, fills in data as it is needed.
+	compressed *decompression
 }
 
 // ViewOf wraps a block that has been read.
 func ViewOf(data []byte) View { return View{data: data} }
 
-func unseal(id ID, size int, sealed []byte) (View, error) {
+// viewSealed calls use with the stored form of a block whose data has the given size.
+func viewSealed(id ID, size int, sealed []byte, use func(View) error) error {
 	if len(sealed) != sealedSize(size) {
-		return View{}, damaged("block %d is missing or has the wrong length", id)
+		return viewCompressed(id, size, sealed, use)
 	}
-	return View{id: id, data: sealed[:size], sums: sealed[size:]}, nil
+	return use(View{id: id, data: sealed[:size], sums: sealed[size:]})
 }
 
 // Len returns the size of the block.
@@ -71,6 +78,9 @@ func (v View) Lasting() bool { return v.sums == nil }
 func (v View) Slice(from, to int) ([]byte, error) {
 	if from < 0 || from > to || to > len(v.data) {
 		return nil, damaged("block %d has no bytes %d to %d", v.id, from, to)
+	}
+	if v.compressed != nil && !v.compressed.decompress(from, to) {
+		return nil, damaged("block %d fails its checksum", v.id)
 	}
 	if v.sums != nil {
 		for page := from / pageSize; page < pagesIn(to); page++ {

@@ -20,18 +20,18 @@ type Edit struct {
 // Commit is a set of edits between Prepare and Finish.
 type Commit struct {
 	store *Store
-	parts []*part
+	parts []*Part
 }
 
-// part is an edit with the blocks that it adds and frees.
-type part struct {
+// Part is an edit with the blocks that it adds and frees.
+type Part struct {
 	Edit
 	root       ID
 	born, dead []ID
 }
 
 // Prepare fixes what a commit holds, after waiting for its owners' earlier commits. The owners,
-// which must differ, may then be used again. Finish must follow.
+// which must differ, may then be used again. Finish or Abort must follow.
 func (s *Store) Prepare(edits []Edit) *Commit {
 	c := &Commit{store: s}
 	byName := func(a, b Edit) int { return cmp.Compare(a.Owner.name, b.Owner.name) }
@@ -39,7 +39,7 @@ func (s *Store) Prepare(edits []Edit) *Commit {
 		o := edit.Owner
 		o.committing.Lock()
 		s.mu.Lock()
-		c.parts = append(c.parts, &part{Edit: edit, born: slices.Sorted(maps.Keys(o.born)), dead: o.dead})
+		c.parts = append(c.parts, &Part{Edit: edit, born: slices.Sorted(maps.Keys(o.born)), dead: o.dead})
 		o.born, o.dead = map[ID]struct{}{}, nil
 		s.mu.Unlock()
 	}
@@ -88,7 +88,7 @@ func (c *Commit) writeRoots() (err error) {
 }
 
 // added returns the blocks that the part commits.
-func (p *part) added() []ID {
+func (p *Part) added() []ID {
 	if p.Root == nil {
 		return nil
 	}
@@ -137,7 +137,7 @@ func (c *Commit) writeCached() (small []pair, err error) {
 				small = append(small, pair{numberedKey(blockPrefix, id), seal([]byte{}, id, data)})
 				room -= len(data)
 			default:
-				if err := p.Owner.place(id, data); err != nil {
+				if err := p.Owner.place(id, data, true); err != nil {
 					return nil, err
 				}
 			}
@@ -190,7 +190,7 @@ func (s *Store) log(edits record, isListing bool, small []pair) (err error) {
 	return err
 }
 
-func (p *part) succeed() {
+func (p *Part) succeed() {
 	o, s := p.Owner, p.Owner.store
 	if p.Root == nil {
 		for id := range o.blocks {
@@ -218,7 +218,7 @@ func (p *part) succeed() {
 }
 
 // fail leaves the blocks to the next commit, or to a rollback.
-func (p *part) fail() {
+func (p *Part) fail() {
 	o := p.Owner
 	for _, id := range p.born {
 		o.born[id] = struct{}{}

@@ -56,7 +56,7 @@ func (s *Store) shrinkCache() {
 		}
 		if data := s.cache.blocks[b.id]; b.owner.blocks[b.id].place == onlyCached {
 			s.mu.Unlock()
-			err := b.owner.place(b.id, data)
+			err := b.owner.place(b.id, data, true)
 			s.mu.Lock()
 			if err != nil {
 				return
@@ -111,7 +111,7 @@ func (s *Store) evacuate(sparse *segment) error {
 	for _, b := range blocks {
 		data, err := b.owner.readStored(b.id)
 		if err == nil {
-			err = b.owner.place(b.id, data)
+			err = b.owner.place(b.id, data, true)
 		}
 		s.mu.Lock()
 		e, live := b.owner.blocks[b.id]

@@ -17,15 +17,24 @@ type lane struct {
 	segment    *segment
 	bytesLeft  int64
 	blocksLeft int
-	buffer     []byte
 }
 
+var sealingBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // appendTo writes a block to a lane. The caller must release the segment that it returns.
-func (s *Store) appendTo(l *lane, id ID, data []byte) (*segment, error) {
+func (s *Store) appendTo(l *lane, id ID, data []byte, compress bool) (*segment, error) {
 	if len(data) > maxBlockBytes {
 		return nil, diag.LimitExceeded.Wrap(
 			fmt.Errorf("cannot store a value or batch of %d bytes; the limit is 1 GiB", len(data)))
 	}
+	buffer := sealingBuffers.Get().(*[]byte)
+	defer sealingBuffers.Put(buffer)
+	if compress {
+		*buffer = sealCompressed(*buffer, id, data)
+	} else {
+		*buffer = seal((*buffer)[:0], id, data)
+	}
+	sealed := *buffer
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	size := int64(sealedSize(len(data)) + entryOverhead)
@@ -36,10 +45,6 @@ func (s *Store) appendTo(l *lane, id ID, data []byte) (*segment, error) {
 	}
 	if err := requireSpace(s.dir, len(data)); err != nil {
 		return nil, err
-	}
-	sealed := seal(l.buffer[:0], id, data)
-	if len(sealed) <= 1<<20 {
-		l.buffer = sealed
 	}
 	l.bytesLeft, l.blocksLeft = l.bytesLeft-size, l.blocksLeft-1
 	if err := s.faults.Do("write a block", func() error { return l.segment.put(id, sealed) }); err != nil {

@@ -33,46 +33,65 @@ func (o *Owner) KeepHot() {
 // Write stores a copy of data. If soon is set, a commit is about to take the block, which may then
 // wait in the cache for that commit to write it.
 func (o *Owner) Write(data []byte, soon bool) (ID, error) {
+	id := o.Promise()
+	if err := o.fill(id, data, soon, soon); err != nil {
+		o.Free(id)
+		return 0, err
+	}
+	return id, nil
+}
+
+// newBlock adds a block that has no content yet. The caller holds mu.
+func (o *Owner) newBlock() ID {
+	s := o.store
+	s.lastID++
+	o.blocks[s.lastID] = entry{place: onlyCached}
+	if o.name == "" {
+		s.anonymous[o] = struct{}{}
+	}
+	return s.lastID
+}
+
+// fill gives a new block its content: in the cache, if that is asked for and has room, or else in a segment.
+func (o *Owner) fill(id ID, data []byte, cache, compress bool) error {
 	s := o.store
 	s.mu.Lock()
 	if s.closed {
 		s.mu.Unlock()
-		return 0, errClosed
+		return errClosed
 	}
-	s.lastID++
-	id := s.lastID
-	o.blocks[id], o.born[id] = entry{place: onlyCached, size: uint32(len(data))}, struct{}{}
-	if o.name == "" {
-		s.anonymous[o] = struct{}{}
-	}
-	cached := (soon || o.hot) && s.cache.hasRoom(len(data))
+	o.blocks[id] = entry{place: onlyCached, size: uint32(len(data))}
+	cached := (cache || o.hot) && s.cache.hasRoom(len(data))
 	if cached {
 		s.cache.add(id, bytes.Clone(data))
 	}
 	compactionDue := s.compactionDue
 	s.mu.Unlock()
 	if cached {
-		return id, nil
+		return nil
 	}
-	if err := o.place(id, data); err != nil {
-		o.Free(id)
-		return 0, err
+	if err := o.place(id, data, compress); err != nil {
+		return err
 	}
 	if compactionDue && s.writing.TryLock() {
 		defer s.writing.Unlock()
 		s.compact()
 	}
-	return id, nil
+	return nil
 }
 
 // place writes a block to a segment, and makes that its place unless it has been freed meanwhile.
-func (o *Owner) place(id ID, data []byte) error {
+// Blocks that are read often are never compressed.
+func (o *Owner) place(id ID, data []byte, compress bool) error {
 	s := o.store
 	lane := &s.durable
 	if o.name == "" {
 		lane = &s.scratch
 	}
-	target, err := s.appendTo(lane, id, data)
+	s.mu.Lock()
+	compress = compress && !o.hot
+	s.mu.Unlock()
+	target, err := s.appendTo(lane, id, data, compress)
 	if err != nil {
 		return err
 	}

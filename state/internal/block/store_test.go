@@ -34,7 +34,14 @@ func open(t testing.TB, dir string) *Store {
 // manifest keeps and one that it does not.
 func content(serial uint64, large int) []byte {
 	size := []int{100, large}[serial%2]
-	return bytes.Repeat(binary.BigEndian.AppendUint64(nil, serial*0x9e3779b97f4a7c15), size/8)
+	data := make([]byte, 0, size)
+	for word := serial * 0x9e3779b97f4a7c15; len(data)+8 <= size; {
+		data = binary.BigEndian.AppendUint64(data, word)
+		if serial%4 != 3 { // every other large block repeats one word, and so is compressed
+			word = word*0x5851f42d4c957f2d + 1
+		}
+	}
+	return data
 }
 
 // queue keeps a window of numbered blocks. Its root is the size, the first serial number and the IDs.

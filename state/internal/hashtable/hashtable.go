@@ -272,9 +272,20 @@ func (t *Table) EachDirty(visit func(Entry, Ref)) {
 	}
 }
 
-// MarkWritten records that the disk has every change.
-func (t *Table) MarkWritten() {
+// DirtyBytes returns the size of the pages that have dirty entries.
+func (t *Table) DirtyBytes() (bytes int64) {
+	for page, dirty := range t.dirtyPages {
+		if dirty {
+			bytes += int64(len(t.pages[page]))
+		}
+	}
+	return bytes
+}
+
+// TakeDirty visits the dirty entries, and records that the disk has them or soon will.
+func (t *Table) TakeDirty(visit func(Entry)) {
 	t.EachDirty(func(entry Entry, _ Ref) {
+		visit(entry)
 		if entry.Is(Absent) {
 			entry[flagsAt] = byte(Absent)
 		} else {

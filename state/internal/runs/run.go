@@ -41,7 +41,7 @@ func (r *run) addBlock(id block.ID, separator []byte) {
 	r.indexBytes += int64(overhead + len(separator))
 }
 
-func (r *run) free(owner *block.Owner) {
+func (r *run) free(owner block.Writer) {
 	for _, id := range r.blocks {
 		owner.Free(id)
 	}
@@ -109,9 +109,9 @@ func (f filter) mayHold(hash uint64) bool {
 
 // builder writes a run.
 type builder struct {
-	owner *block.Owner
-	soon  bool
-	run   *run
+	writer block.Writer
+	soon   bool
+	run    *run
 	// The block under way.
 	data, pairs, separators []byte
 	groupStart              int
@@ -161,7 +161,7 @@ func (b *builder) endBlock() error {
 		return nil
 	}
 	data := appendPair(append(append(b.data, b.pairs...), b.separators...), len(b.data), len(b.pairs)/pairSize)
-	id, err := b.owner.Write(data, b.soon)
+	id, err := b.writer.Write(data, b.soon)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,8 @@ type Set struct {
 	// writes counts the changes made through this set. obsolete are the runs that the one under way replaced.
 	writes   int
 	obsolete []*run
+	// part is nil outside Through.
+	part *block.Part
 }
 
 // Source gives entries in key order, and then nil. An entry lasts until the next call.
@@ -70,7 +72,7 @@ func (s *Set) describe() (saved []byte, err error) {
 	for i, r := range s.runs {
 		if r.description == 0 {
 			described := *r
-			if described.description, err = s.owner.Write(r.describe(), true); err != nil {
+			if described.description, err = s.writer().Write(r.describe(), true); err != nil {
 				return nil, err
 			}
 			s.runs[i] = &described
@@ -78,6 +80,20 @@ func (s *Set) describe() (saved []byte, err error) {
 		saved = wire.AppendInt(saved, s.runs[i].description)
 	}
 	return saved, nil
+}
+
+// Through calls change, whose writing to the set goes into a commit that has been prepared.
+func (s *Set) Through(part *block.Part, change func() error) error {
+	s.part = part
+	defer func() { s.part = nil }()
+	return change()
+}
+
+func (s *Set) writer() block.Writer {
+	if s.part != nil {
+		return s.part
+	}
+	return s.owner
 }
 
 // Clear frees every run.
@@ -142,7 +158,7 @@ func (s *Set) add(entries Source, count int, how Writing) (bytes int64, err erro
 func (s *Set) mergeFrom(resident int64) int {
 	all, fanIn := sizeOf(s.runs), int64(4)
 	if all.Entries < 2*resident {
-		fanIn = 16
+		fanIn = 16 * s.shards() // a commit adds a run for each shard
 	}
 	if len(s.runs) > 1 && 3*all.Deleted >= all.Entries {
 		return 0
@@ -162,7 +178,7 @@ func (s *Set) mergeFrom(resident int64) int {
 
 // replace writes entries in place of the runs from the given one on.
 func (s *Set) replace(from int, entries Source, count int64, how Writing) error {
-	b := &builder{owner: s.owner, soon: how.Soon, run: &run{}}
+	b := &builder{writer: s.writer(), soon: how.Soon, run: &run{}}
 	if size := filterBytes(count); 2*size <= how.FilterRoom {
 		b.run.filter = make(filter, size)
 	}
@@ -180,7 +196,7 @@ func (s *Set) replace(from int, entries Source, count int64, how Writing) error 
 		err = b.endBlock()
 	}
 	if err != nil {
-		b.run.free(s.owner)
+		b.run.free(s.writer())
 		return err
 	}
 	s.obsolete = append(s.obsolete, s.runs[from:]...)

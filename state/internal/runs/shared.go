@@ -77,7 +77,7 @@ func (s *Set) publish() {
 		s.shared.mu.Unlock()
 	}
 	for _, r := range s.obsolete {
-		r.free(s.owner)
+		r.free(s.writer())
 	}
 	s.obsolete = nil
 }

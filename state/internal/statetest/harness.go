@@ -41,6 +41,7 @@ type Harness struct {
 	Account *memory.Account
 	DB      *state.DB
 	Scope   *state.Scope
+	pending <-chan error
 }
 
 // New opens a database in dir, or a temporary one, until the test ends.
@@ -78,8 +79,23 @@ func (h *Harness) Commit() {
 	Check(h, h.DB.Commit(state.Change{Scopes: []*state.Scope{h.Scope}}))
 }
 
+// Checkpoint starts a commit of the scope, which is written while the test goes on.
+func (h *Harness) Checkpoint() {
+	h.AwaitCheckpoint()
+	h.pending = h.DB.Checkpoint(state.Change{Scopes: []*state.Scope{h.Scope}})
+}
+
+// AwaitCheckpoint waits for the last Checkpoint to be durable.
+func (h *Harness) AwaitCheckpoint() {
+	if h.pending != nil {
+		Check(h, <-h.pending)
+		h.pending = nil
+	}
+}
+
 // Revert goes back to the last commit, in one of the ways that there are.
 func (h *Harness) Revert() {
+	h.AwaitCheckpoint()
 	switch way := h.IntN(3); {
 	case way == 0:
 		Check(h, h.Scope.Rollback())

@@ -246,7 +246,15 @@ func (t *Tree) unlink(l *leaf) {
 	}
 }
 
-// MarkWritten records that the disk has every change.
+// DirtyBytes returns the size of the leaves that have dirty entries.
+func (t *Tree) DirtyBytes() (bytes int64) {
+	for _, l := range t.dirty {
+		bytes += int64(len(l.data) - l.garbage)
+	}
+	return bytes
+}
+
+// MarkWritten records that the disk has every change, or soon will.
 func (t *Tree) MarkWritten() {
 	for _, l := range t.dirty {
 		for i := range l.offsets {
