@@ -2,9 +2,7 @@ package rank
 
 import (
 	"bytes"
-	"encoding/binary"
-	"slices"
-	"sort"
+	"cmp"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
@@ -13,19 +11,8 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// entry is a row among a partition's leaders.
-type entry struct {
-	// order is the row's sort key, and row its encoding.
-	order, row []byte
-	number     int64
-	// was is the entry's place before the change under way, or -1.
-	was int
-}
-
-// leaders keeps the rows of each partition that are numbered up to keep, as one value of a map. The value
-// starts with a byte that says whether the list is full and, if it is, the sort key of its last row. Each
-// row's sort key and encoding follow. Most rows of a long stream are turned away by that first key, and the
-// rest cost time linear in keep.
+// leaders keeps the rows of each partition that are numbered up to keep, as a list. Most rows of a long stream
+// are turned away by the start of their list's value.
 type leaders struct {
 	node *plan.Rank
 	keep int64
@@ -38,14 +25,14 @@ type leaders struct {
 	lists           *state.Map
 	// If ttl is on, each list comes after a stamp.
 	ttl flow.TTL
-	// untrimmed counts the bytes put since lists was trimmed. A long list leaves a copy at each change.
+	// untrimmed counts the bytes put since lists was trimmed. A list leaves a copy behind when its size changes.
 	untrimmed int
 
-	// The change under way: its partition and row, and the partition's list before and after.
-	partition     []byte
-	changed       entry
-	before, after []entry
-	encoded       []byte
+	// The change under way: its partition and row, and the partition's list.
+	partition []byte
+	changed   entry
+	list      list
+	encoded   []byte
 }
 
 func newLeaders(env *flow.Env, node *plan.Rank) (l *leaders, err error) {
@@ -56,6 +43,11 @@ func newLeaders(env *flow.Env, node *plan.Rank) (l *leaders, err error) {
 	}
 	l.orderPlaces, l.orders = plan.SortPlaces(layout, node.Order)
 	l.lists, err = env.Scope.Map("leaders")
+	if err != nil {
+		return nil, err
+	}
+	l.list.function = node.Func
+	l.list.store, err = newRankedRows(env, "long lists", "long list turns", node.Input.Props().Updating)
 	return l, err
 }
 
@@ -72,15 +64,19 @@ func (l *leaders) each(batch *vector.Batch, visit func(row int, list []byte) err
 		if err == nil {
 			err = visit(row, list)
 		}
-		if err == nil && l.untrimmed > vector.BatchBytes {
-			l.untrimmed, err = 0, l.lists.Trim()
+		if err == nil && l.untrimmed+l.list.store.untrimmed > vector.BatchBytes {
+			err = l.trim()
 		}
 		if err != nil {
 			return err
 		}
 	}
+	return l.trim()
+}
+
+func (l *leaders) trim() error {
 	l.untrimmed = 0
-	return l.lists.Trim()
+	return cmp.Or(l.lists.Trim(), l.list.store.trim())
 }
 
 func (l *leaders) put() {
@@ -91,59 +87,35 @@ func (l *leaders) put() {
 // outranked reports whether the changed row comes after a full list. A tie with the last leader counts
 // if ties go to the earlier row. It also counts for a retraction, which may be of either row.
 func (l *leaders) outranked(list []byte, retracts bool) bool {
-	if len(list) == 0 || list[0] == 0 {
+	last, full := fullBelow(list)
+	if !full {
 		return false
 	}
-	last, _ := cutField(list[1:])
 	order := bytes.Compare(l.changed.order, last)
 	return order > 0 || order == 0 && l.node.Func == plan.RowNumber && (retracts || !l.laterWins)
 }
 
-// load sets before and after to a list's entries.
-func (l *leaders) load(list []byte) {
-	l.before = l.before[:0]
-	if len(list) > 0 {
-		_, list = cutField(list[1:])
-	}
-	for len(list) > 0 {
-		e := entry{was: len(l.before)}
-		e.order, list = cutField(list)
-		e.row, list = cutField(list)
-		l.before = append(l.before, e)
-	}
-	l.number(l.before)
-	l.after = append(l.after[:0], l.before...)
-}
-
-// add puts the changed row in after, and returns the entries that no longer lead.
-func (l *leaders) add() (displaced []entry) {
-	place := sort.Search(len(l.after), func(i int) bool {
-		order := bytes.Compare(l.after[i].order, l.changed.order)
-		return order > 0 || order == 0 && l.laterWins
-	})
-	l.changed.was = -1
-	l.after = slices.Insert(l.after, place, l.changed)
-	kept := l.number(l.after)
-	l.after, displaced = l.after[:kept], l.after[kept:]
-	return displaced
-}
-
-// number numbers entries, and returns how many are to be kept.
-func (l *leaders) number(entries []entry) (kept int) {
-	counter := numbering{function: l.node.Func}
-	for i := range entries {
-		tied := l.node.Func != plan.RowNumber && i > 0 && bytes.Equal(entries[i].order, entries[i-1].order)
-		entries[i].number = counter.next(tied)
-		if entries[i].number <= l.keep {
-			kept++
+// cut takes the rows that no longer lead out of the list, the last first, and puts them in reserves unless that is nil.
+func (l *leaders) cut(reserves *rankedRows) error {
+	for l.list.lastNumber > l.keep {
+		e, at, err := l.list.last()
+		if err == nil && reserves != nil {
+			reserves.addFirst(l.partition, e)
+			err = reserves.trimIfDue()
+		}
+		if err == nil {
+			err = l.list.delete(e, at)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return kept
+	return nil
 }
 
-// save stores after. The entries of before are of no use afterwards.
+// save stores the list, which is of no use afterwards.
 func (l *leaders) save() {
-	if len(l.after) == 0 {
+	if l.list.rows == 0 {
 		l.lists.Delete(l.partition)
 		return
 	}
@@ -151,15 +123,7 @@ func (l *leaders) save() {
 	if l.ttl.On() {
 		l.encoded = l.ttl.AppendStamp(l.encoded)
 	}
-	last := l.after[len(l.after)-1]
-	if next := (numbering{l.node.Func, int64(len(l.after)), last.number}); next.next(false) > l.keep {
-		l.encoded = appendField(append(l.encoded, 1), last.order)
-	} else {
-		l.encoded = appendField(append(l.encoded, 0), nil)
-	}
-	for _, e := range l.after {
-		l.encoded = appendField(appendField(l.encoded, e.order), e.row)
-	}
+	l.encoded = l.list.appendValue(l.encoded, l.keep)
 	l.put()
 }
 
@@ -171,29 +135,12 @@ func (l *leaders) renew(list []byte) {
 	}
 }
 
-// shown returns the entries that are not skipped.
-func (l *leaders) shown(entries []entry) []entry {
-	for len(entries) > 0 && entries[0].number <= l.node.Skip {
-		entries = entries[1:]
-	}
-	return entries
-}
-
-func (l *leaders) write(out *vector.Batch, kind vector.Kind, e entry, at vector.Position) {
+func (l *leaders) write(out *vector.Batch, kind vector.Kind, row []byte, number int64, at vector.Position) {
 	columns := out.Columns[:len(l.columns)]
 	if l.node.Number != nil {
-		columns[len(columns)-1].AppendInt(e.number)
+		columns[len(columns)-1].AppendInt(number)
 		columns = columns[:len(columns)-1]
 	}
-	vector.DecodeRow(columns, e.row)
+	vector.DecodeRow(columns, row)
 	out.EndChange(kind, at)
-}
-
-func appendField(dst, field []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
-}
-
-func cutField(encoded []byte) (field, rest []byte) {
-	length, width := binary.Uvarint(encoded)
-	return encoded[width:][:length], encoded[width+int(length):]
 }

@@ -44,24 +44,25 @@ func (t *arrivalTimers) set(time int64, batch *vector.Batch, row int, value []by
 	t.Set(time, t.id, value)
 }
 
-// fire visits the values that are due by the end of a step, each with the position that made it due, and
-// emits the rows that visit adds to out. It adds two columns to them: the timer's time and its row's number.
+// fire visits the values that are due by the end of a step, each with the position that made it due. visit adds rows
+// to out, and calls endRow after each, which adds two columns: the timer's time and its row's number.
 //
 // A row whose time equals the watermark is due as it comes, so that position is never before the row's.
 // Rows on time never set a timer below the watermark, so this may follow all of the step's rows.
 func (t *arrivalTimers) fire(
 	watermark flow.Watermark, columns []types.Type, emit vector.Emit,
-	visit func(out *vector.Batch, value []byte, at vector.Position) error,
+	visit func(out *flow.Output, value []byte, at vector.Position, endRow func() error) error,
 ) error {
 	out := flow.NewOutput(append(slices.Clip(columns), types.BigInt, types.BigInt), emit)
+	var due, number int64
+	endRow := func() error {
+		out.Columns[len(columns)].AppendInt(due)
+		out.Columns[len(columns)+1].AppendInt(number)
+		return out.FlushIfFull()
+	}
 	err := t.FireBelow(flow.Shift(watermark.End(), 1), func(time int64, id, value []byte) error {
-		before := out.Len
-		err := visit(out.Batch, value, max(watermark.Reaches(time), vector.Position(vector.IntKey(id))))
-		for range out.Len - before {
-			out.Columns[len(columns)].AppendInt(time)
-			out.Columns[len(columns)+1].AppendInt(vector.IntKey(id[numberAt:]))
-		}
-		return cmp.Or(err, out.FlushIfFull())
+		due, number = time, vector.IntKey(id[numberAt:])
+		return visit(out, value, max(watermark.Reaches(time), vector.Position(vector.IntKey(id))), endRow)
 	})
 	if err != nil {
 		return err
@@ -90,10 +91,10 @@ func openTimeOrder(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Op
 	timePlace := plan.IndexOf(layout, node.Order[0].Column.ID)
 	waiting, err := newTimers(env)
 	var encoded []byte
-	give := func(out *vector.Batch, row []byte, at vector.Position) error {
+	give := func(out *flow.Output, row []byte, at vector.Position, endRow func() error) error {
 		vector.DecodeRow(out.Columns[:len(layout)], row)
 		out.EndChange(vector.Insert, at)
-		return nil
+		return endRow()
 	}
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
 		err := input.Run(step, func(batch *vector.Batch) error {
@@ -146,16 +147,26 @@ func (w *windowTopN) Run(step *flow.Step, emit vector.Emit) error {
 	if err := w.input.Run(step, func(batch *vector.Batch) error { return w.take(step, &met, batch) }); err != nil {
 		return err
 	}
-	giveLeaders := func(out *vector.Batch, partition []byte, at vector.Position) error {
-		list, _, err := w.lists.Get(partition)
-		w.load(list)
-		for _, e := range w.shown(w.before) {
-			w.write(out, vector.Insert, e, at)
-		}
-		w.lists.Delete(partition)
-		return cmp.Or(err, w.lists.Trim())
+	return w.closing.fire(watermark, w.columns, emit, w.close)
+}
+
+func (w *windowTopN) close(out *flow.Output, partition []byte, at vector.Position, endRow func() error) error {
+	list, _, err := w.lists.Get(partition)
+	if err := cmp.Or(err, w.list.load(partition, list)); err != nil {
+		return err
 	}
-	return w.closing.fire(watermark, w.columns, emit, giveLeaders)
+	err = w.list.each(w.list.whole(), func(e entry, _ place, number int64) error {
+		if number <= w.node.Skip {
+			return nil
+		}
+		w.write(out.Batch, vector.Insert, e.row, number, at)
+		return endRow()
+	})
+	if err == nil && w.list.long {
+		err = w.list.store.drop(partition)
+	}
+	w.lists.Delete(partition)
+	return cmp.Or(err, w.lists.Trim())
 }
 
 func (w *windowTopN) take(step *flow.Step, met *flow.Follower, batch *vector.Batch) error {
@@ -172,10 +183,15 @@ func (w *windowTopN) take(step *flow.Step, met *flow.Follower, batch *vector.Bat
 			w.closing.set(ends[row], batch, row, w.partition)
 		}
 		w.changed.row = vector.AppendRow(w.changed.row[:0], batch.Columns[:len(batch.Columns)-1], row)
-		w.load(list)
-		w.add()
+		if err := w.list.load(w.partition, list); err != nil {
+			return err
+		}
+		_, _, err := w.list.insert(w.changed, w.laterWins)
+		if err == nil {
+			err = w.cut(nil)
+		}
 		w.save()
-		return nil
+		return err
 	})
 	return cmp.Or(err, w.closing.Trim())
 }

@@ -3,7 +3,6 @@ package rank
 import (
 	"bytes"
 	"cmp"
-	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
@@ -14,11 +13,14 @@ import (
 type topN struct {
 	*leaders
 	input flow.Operator
-	// reserves is nil for an append-only input, whose rows never move up.
-	reserves *reserves
+	// reserves are the live rows below the cut, which move up when a leader is retracted. It is nil for an
+	// append-only input.
+	reserves *rankedRows
 	// byPlace gives -U and +U for each place that changes, rather than -D and +I for each row.
 	byPlace bool
 	out     *flow.Output
+	// previous is a buffer for a row.
+	previous []byte
 }
 
 func newTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
@@ -39,7 +41,7 @@ func openTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operato
 	updating := node.Input.Props().Updating
 	t.byPlace = node.Func == plan.RowNumber && (node.Number != nil || node.Keep == 1 && !updating)
 	if updating {
-		t.reserves, err = newReserves(env)
+		t.reserves, err = newRankedRows(env, "reserves", "turns", true)
 	}
 	return t, err
 }
@@ -57,7 +59,7 @@ func (t *topN) Run(step *flow.Step, emit vector.Emit) error {
 	if err != nil {
 		return err
 	}
-	if err := t.ttl.Sweep(t.lists, t.dropReserves); err != nil {
+	if err := t.ttl.Sweep(t.lists, t.dropRows); err != nil {
 		return err
 	}
 	return t.out.Flush()
@@ -71,12 +73,13 @@ func (t *topN) unexpired(stored []byte) ([]byte, error) {
 	if list, expired := t.ttl.CutStamp(stored); !expired {
 		return list, nil
 	}
-	return nil, t.dropReserves(t.partition)
+	return nil, t.dropRows(t.partition)
 }
 
-func (t *topN) dropReserves(partition []byte) error {
-	if t.reserves == nil {
-		return nil
+// dropRows deletes the rows of a partition that are not in its list's value.
+func (t *topN) dropRows(partition []byte) error {
+	if err := t.list.store.drop(partition); err != nil || t.reserves == nil {
+		return err
 	}
 	return t.reserves.drop(partition)
 }
@@ -92,99 +95,87 @@ func (t *topN) change(batch *vector.Batch, row int, stored []byte) error {
 		return nil
 	}
 	t.changed.row = vector.AppendRow(t.changed.row[:0], batch.Columns, row)
-	switch {
-	case outranked && !retracts && t.laterWins:
-		t.reserves.addFirst(t.partition, t.changed)
-		t.renew(list)
-		return nil
-	case outranked && !retracts:
-		t.reserves.addLast(t.partition, t.changed)
-		t.renew(list)
-		return nil
-	case outranked:
-		// A row that ties with the last leader may be on either side of the cut.
-		removed, err := t.reserves.remove(t.partition, t.changed)
-		if removed || err != nil {
+	if outranked {
+		if done, err := t.changeReserves(retracts); done || err != nil {
 			t.renew(list)
-			return err
-		}
-		fallthrough
-	case retracts:
-		t.load(list)
-		err = t.remove()
-	default:
-		t.load(list)
-		for _, displaced := range slices.Backward(t.add()) {
-			if t.reserves != nil {
-				t.reserves.addFirst(t.partition, displaced)
-			}
+			return cmp.Or(err, t.reserves.trimIfDue())
 		}
 	}
-	t.writeDifference(batch.Positions[row])
+	if err := t.list.load(t.partition, list); err != nil {
+		return err
+	}
+	if retracts {
+		err = t.remove(batch.Positions[row])
+	} else {
+		err = t.add(batch.Positions[row])
+	}
 	t.save()
-	return cmp.Or(err, t.out.FlushIfFull())
+	return err
+}
+
+// changeReserves adds an outranked row or removes it, and reports whether it has. A retracted row that ties with
+// the last leader may be on either side of the cut.
+func (t *topN) changeReserves(retracts bool) (done bool, err error) {
+	switch {
+	case retracts:
+		key, err := t.reserves.find(t.partition, t.changed)
+		if key == nil {
+			return false, err
+		}
+		t.reserves.delete(key, t.changed.row)
+	case t.laterWins:
+		t.reserves.addFirst(t.partition, t.changed)
+	default:
+		t.reserves.addLast(t.partition, t.changed)
+	}
+	return true, nil
+}
+
+// add puts the changed row among the leaders.
+func (t *topN) add(at vector.Position) error {
+	target, shift, err := t.list.insert(t.changed, t.laterWins)
+	if err == nil && t.keep > 0 {
+		err = t.writeDifference(target, shift, true, at)
+	}
+	if err != nil {
+		return err
+	}
+	return t.cut(t.reserves)
 }
 
 // remove takes the changed row out of the leaders, and moves reserves up into the room that leaves.
-func (t *topN) remove() error {
-	for place, e := range slices.Backward(t.after) {
-		if bytes.Equal(e.row, t.changed.row) {
-			t.after = slices.Delete(t.after, place, place+1)
-			break
-		}
+func (t *topN) remove(at vector.Position) error {
+	target, found, err := t.list.find(t.changed)
+	if !found {
+		return err
 	}
-	for {
-		best, key, err := t.reserves.first(t.partition)
-		if key != nil {
-			t.after = append(t.after, best)
-		}
-		if kept := t.number(t.after); key == nil || kept < len(t.after) {
-			t.after = t.after[:kept]
+	shift, err := t.list.shift(t.changed.order)
+	if err == nil && t.list.numberAfterLast() > t.keep && t.list.numberAfterLast()-shift <= t.keep {
+		err = t.promote()
+	}
+	if err == nil {
+		err = t.writeDifference(target, shift, false, at)
+	}
+	if err != nil {
+		return err
+	}
+	return t.list.delete(t.changed, target)
+}
+
+// promote moves the first reserve to the end of the list, with those that share its number.
+func (t *topN) promote() error {
+	for promoted := false; !promoted || t.node.Func != plan.RowNumber; promoted = true {
+		e, key, err := t.reserves.first(t.partition, t.list.lastOrder)
+		if key == nil || promoted && !bytes.Equal(e.order, t.list.lastOrder) {
 			return err
 		}
-		t.reserves.delete(key, best.row)
-	}
-}
-
-func (t *topN) writeDifference(at vector.Position) {
-	before, after := t.shown(t.before), t.shown(t.after)
-	if t.byPlace {
-		for i := range max(len(before), len(after)) {
-			switch {
-			case i >= len(before):
-				t.write(t.out.Batch, vector.Insert, after[i], at)
-			case i >= len(after):
-				t.write(t.out.Batch, vector.Delete, before[i], at)
-			case before[i].was != after[i].was:
-				t.write(t.out.Batch, vector.UpdateBefore, before[i], at)
-				t.write(t.out.Batch, vector.UpdateAfter, after[i], at)
-			}
+		t.reserves.delete(key, e.row)
+		if _, _, err := t.list.insert(e, false); err != nil {
+			return err
 		}
-		return
-	}
-	stays := make([]bool, len(t.before))
-	for _, e := range after {
-		if t.unchanged(e) {
-			stays[e.was] = true
+		if err := cmp.Or(t.reserves.trimIfDue(), t.list.store.trimIfDue()); err != nil {
+			return err
 		}
 	}
-	for _, e := range before {
-		if !stays[e.was] {
-			t.write(t.out.Batch, vector.Delete, e, at)
-		}
-	}
-	for _, e := range after {
-		if !t.unchanged(e) {
-			t.write(t.out.Batch, vector.Insert, e, at)
-		}
-	}
-}
-
-// unchanged reports whether a shown entry of after was shown in the same way before.
-func (t *topN) unchanged(e entry) bool {
-	if e.was < 0 {
-		return false
-	}
-	number := t.before[e.was].number
-	return number > t.node.Skip && (t.node.Number == nil || number == e.number)
+	return nil
 }

@@ -51,6 +51,21 @@ func New[N plan.Node](
 	return r
 }
 
+// AfterWriting returns a builder that at first only calls write, which stores state in an earlier layout. It calls
+// build from the first Resume on.
+func AfterWriting[N plan.Node](
+	build func(*flow.Env, N, flow.Operator) (flow.Operator, error), write func(*flow.Env) error,
+) func(*flow.Env, N, flow.Operator) (flow.Operator, error) {
+	written := false
+	return func(env *flow.Env, node N, input flow.Operator) (flow.Operator, error) {
+		if written {
+			return build(env, node, input)
+		}
+		written = true
+		return input, write(env)
+	}
+}
+
 func (r *Rig) check(err error) {
 	r.t.Helper()
 	if err != nil {
