@@ -43,7 +43,8 @@ func SignatureOf(table *schema.Table) Signature {
 	}
 	name := func(ordinal int) string { return strings.ToLower(table.Columns[ordinal].Name) }
 	for i, column := range table.Columns {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("column %d: %s %s %s", i+1, name(i), column.Type, Extras(column))))
+		lines = append(lines,
+			strings.TrimSpace(fmt.Sprintf("column %d: %s %s %s", i+1, name(i), column.Type, Extras(column))))
 		if column.NotNull {
 			lines = append(lines, name(i)+" is NOT NULL")
 		}
@@ -51,8 +52,12 @@ func SignatureOf(table *schema.Table) Signature {
 	for i, ordinal := range table.Key {
 		lines = append(lines, fmt.Sprintf("key column %d: %s", i+1, name(ordinal)))
 	}
+	for i, ordinal := range table.PartitionBy {
+		lines = append(lines, fmt.Sprintf("partition column %d is %s", i+1, name(ordinal)))
+	}
 	if w := table.Watermark; w != nil {
-		lines = append(lines, fmt.Sprintf("watermark on %s with a delay of %s", name(w.Column), settings.FormatDuration(w.Delay)))
+		lines = append(lines,
+			fmt.Sprintf("watermark on %s with a delay of %s", name(w.Column), settings.FormatDuration(w.Delay)))
 	}
 	var options []string
 	for _, option := range FixedOptions(table.Options) {
@@ -97,7 +102,8 @@ func Extras(column schema.Column) string {
 
 // mayChange reports whether an option has no bearing on the rows that a job has read or written.
 func mayChange(key string) bool {
-	return connector.IsSecret(key) || strings.HasSuffix(key, ".parallelism") || strings.HasPrefix(key, "properties.")
+	return connector.IsSecret(key) || strings.HasSuffix(key, ".parallelism") || strings.HasPrefix(key, "properties.") ||
+		strings.HasPrefix(key, "s3.")
 }
 
 // Under returns the signature as part of a larger one, each line saying what it is of.

@@ -38,6 +38,7 @@ func newBuilder(ctx context.Context, config Config) *builder {
 	return &builder{
 		ctx: ctx, config: config, functions: functions,
 		sources: source.New(ctx, source.Config{
+			Roots:    config.Roots,
 			Settings: config.Settings, Memory: config.Memory, Host: config.Host, Functions: functions,
 			Snapshot: config.Snapshot, Reject: config.Reject, History: config.History,
 		}),

@@ -159,6 +159,8 @@ type stepLoop struct {
 	nodes []plan.Node
 	roots []flow.Operator
 	merge *source.Merge
+	// lastStep is the latest step that was run whole.
+	lastStep *flow.Step
 }
 
 func (l *stepLoop) step(emits []vector.Emit) (Status, error) {
@@ -173,6 +175,7 @@ func (l *stepLoop) step(emits []vector.Emit) (Status, error) {
 			}
 		}
 	}
+	l.lastStep = step
 	switch err := l.merge.EndStep(); {
 	case step.Last || err != nil:
 		return Done, err

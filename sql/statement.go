@@ -20,7 +20,8 @@ var (
 func (c *cursor) statement() (statement ast.Statement) {
 	first := c.at
 	c.upTo(c.limit, func() { statement = c.statementBody() })
-	*statement.Origin() = ast.Source{Pos: c.posOf(first), Text: c.since(first), Normal: c.normal(first), Params: len(c.params)}
+	*statement.Origin() = ast.Source{Pos: c.posOf(first), Text: c.since(first), Normal: c.normal(first),
+		Params: len(c.params)}
 	return statement
 }
 
@@ -80,7 +81,8 @@ func (c *cursor) statementBody() ast.Statement {
 	case unsupportedStatements[c.word()]:
 		fail(c.unsupported(c.word()))
 	case c.is("."):
-		fail(c.expected("a statement").WithHint("dot commands work only at the shell's prompt; a script has SHOW TABLES, SHOW CREATE TABLE and SET"))
+		fail(c.expected("a statement").WithHint(
+			"dot commands work only at the shell's prompt; a script has SHOW TABLES, SHOW CREATE TABLE and SET"))
 	}
 	fail(c.expected("a statement").Suggest(c.word(), slices.Sorted(maps.Keys(statementWords))))
 	return nil
@@ -104,7 +106,17 @@ func (c *cursor) insert() *ast.Insert {
 		c.expect("INTO")
 	}
 	insert.Table, insert.Hints = c.objectName(), c.hints()
-	c.refuse("PARTITION", "DEFAULT VALUES")
+	if c.accept("PARTITION") {
+		c.inParentheses(func() {
+			c.list(func() {
+				column := c.name()
+				c.expect("=")
+				value := c.expression(c.find(","))
+				insert.Partition = append(insert.Partition, ast.Assignment{Column: column, Value: value})
+			})
+		})
+	}
+	c.refuse("DEFAULT VALUES")
 	insert.Columns = c.optionalNames()
 	insert.Query, insert.EmitChanges = c.finalQuery()
 	return insert
@@ -141,7 +153,8 @@ func (c *cursor) statementSet() *ast.StatementSet {
 	c.upTo(c.limit-1, func() {
 		for len(set.Inserts) == 0 || !c.done() {
 			if !c.is("INSERT") {
-				fail(c.expected("INSERT").WithHint("a statement set holds one or more INSERT statements and nothing else"))
+				fail(c.expected("INSERT").
+					WithHint("a statement set holds one or more INSERT statements and nothing else"))
 			}
 			c.upTo(c.find(";"), func() { set.Inserts = append(set.Inserts, c.statement().(*ast.Insert)) })
 			c.accept(";")
@@ -231,7 +244,8 @@ func (c *cursor) describeStatement() *ast.Describe {
 	switch {
 	case c.kind() == stringToken:
 		pos := c.pos()
-		all := &ast.Select{Pos: pos, Items: []ast.SelectItem{{Pos: pos}}, From: &ast.File{Pos: pos, Path: c.stringValue()}}
+		all := &ast.Select{Pos: pos, Items: []ast.SelectItem{{Pos: pos}},
+			From: &ast.File{Pos: pos, Path: c.stringValue()}}
 		return &ast.Describe{Query: &ast.Query{Pos: pos, Body: all}}
 	case c.isAny("SELECT", "WITH", "VALUES", "("):
 		query, _ := c.finalQuery()

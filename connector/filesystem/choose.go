@@ -2,12 +2,13 @@ package filesystem
 
 import (
 	"bytes"
+	"context"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/connector/format/csv"
 	"github.com/streamsql/streamsql/connector/format/formats"
 	"github.com/streamsql/streamsql/connector/format/parquet"
@@ -34,10 +35,11 @@ func endings(path string) (content, compression string) {
 func (t *table) chooseFormat(options *connector.Options) fileFormat {
 	ending, _ := endings(t.path)
 	name := options.Choice("format", formatOfEnding[ending], append(slices.Clone(formats.Names), parquetName)...)
-	if name == "" && !t.pipe {
-		files, err := list(t.path)
+	if name == "" && !t.pipe && (t.store == nil || options.Fault() == nil) {
+		fsys := t.files(context.Background(), nil)
+		files, err := t.list(fsys)
 		if len(files) > 0 {
-			name = formatOf(files[0].path)
+			name = formatOf(fsys, files[0].path)
 		} else if err != nil {
 			options.Fail("path", "%v", err).
 				WithHint("for a table that is yet to be written, add a 'format' option, such as 'csv'")
@@ -66,11 +68,11 @@ func (t *table) chooseFormat(options *connector.Options) fileFormat {
 }
 
 // formatOf tells a file's format from its ending, or else from its first bytes.
-func formatOf(path string) string {
+func formatOf(fsys vfs.FS, path string) string {
 	if ending, _ := endings(path); formatOfEnding[ending] != "" {
 		return formatOfEnding[ending]
 	}
-	opened, err := os.Open(path)
+	opened, err := fsys.Open(path)
 	if err != nil {
 		return "csv" // reading it will say what is wrong
 	}

@@ -18,7 +18,7 @@ func eachInCorpus(t *testing.T, pattern string, test func(t *testing.T, path str
 	if root == "" {
 		t.Skip("STREAMSQL_CORPUS does not name the folder of the public corpus")
 	}
-	for _, f := range must(list(filepath.Join(root, pattern))) {
+	for _, f := range must(listFiles(filepath.Join(root, pattern))) {
 		t.Run(filepath.Base(f.path), func(t *testing.T) { test(t, f.path) })
 	}
 }

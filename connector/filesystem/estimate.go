@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/internal/connector"
@@ -17,12 +18,13 @@ import (
 const samplePieces = 2
 
 func (t *table) Estimate(ctx context.Context, layout connector.Layout) connector.Statistics {
-	files, err := list(t.path)
+	fsys := t.files(ctx, nil)
+	files, err := t.list(fsys)
 	if err != nil || len(files) == 0 || t.pipe {
 		return connector.Statistics{}
 	}
 	largest := slices.MaxFunc(files, func(a, b file) int { return cmp.Compare(a.size, b.size) })
-	sample, rows, err := t.format.sample(ctx, largest, layout)
+	sample, rows, err := t.format.sample(ctx, fsys, largest, storedLayout(layout))
 	if err != nil || sample.Len == 0 {
 		return connector.Statistics{}
 	}
@@ -31,7 +33,30 @@ func (t *table) Estimate(ctx context.Context, layout connector.Layout) connector
 	for _, column := range sample.Columns {
 		statistics.Distinct = append(statistics.Distinct, distinct(column, rows))
 	}
+	statistics.Distinct = t.withDistinctPartitions(statistics.Distinct, layout, files)
 	return statistics
+}
+
+// withDistinctPartitions puts the number of different values of each partition column among those of the others.
+func (t *table) withDistinctPartitions(distinct []float64, layout connector.Layout, files []file) []float64 {
+	by := t.partitioning(layout, time.UTC)
+	if len(by.columns) == 0 {
+		return distinct
+	}
+	seen := make([]map[string]bool, len(by.columns))
+	for i := range seen {
+		seen[i] = map[string]bool{}
+	}
+	for _, f := range files {
+		values, _ := by.valuesOf(f.path) // reading the file will say what is wrong
+		for i, spelled := range by.spell(values) {
+			seen[i][spelled] = true
+		}
+	}
+	for _, field := range slices.Sorted(slices.Values(layout.PartitionBy)) {
+		distinct = slices.Insert(distinct, field, float64(len(seen[slices.Index(layout.PartitionBy, field)])))
+	}
+	return distinct
 }
 
 func rowBytes(sample *vector.Batch) int {

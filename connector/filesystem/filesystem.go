@@ -1,4 +1,5 @@
-// Package filesystem reads and writes tables that are files, folders of files, or globs.
+// Package filesystem reads and writes tables that are files, folders of files, or globs, on the local
+// disk or in an S3 bucket.
 package filesystem
 
 import (
@@ -8,8 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/javaregex"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -18,16 +21,18 @@ import (
 type fileFormat interface {
 	Traits() connector.Traits
 	// open reads a whole file from an offset, which need not be checked if it is trusted.
-	open(ctx context.Context, f file, request connector.ReadRequest, offset []byte, trusted bool) (fileReader, error)
-	infer(ctx context.Context, files []file, memoryLimit int64) ([]types.Field, error)
+	open(
+		ctx context.Context, fsys vfs.FS, f file, request connector.ReadRequest, offset []byte, trusted bool,
+	) (fileReader, error)
+	infer(ctx context.Context, fsys vfs.FS, files []file, memoryLimit int64) ([]types.Field, error)
 	// sample returns a file's first rows, with all fields, and how many rows it is likely to have.
-	sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error)
+	sample(ctx context.Context, fsys vfs.FS, f file, layout connector.Layout) (*vector.Batch, float64, error)
 
 	newWriter(w io.Writer, request connector.WriteRequest, place segmentPlace) (rowWriter, error)
 	// join writes the rows of several files as one.
-	join(ctx context.Context, w io.Writer, paths []string, request connector.WriteRequest) error
+	join(ctx context.Context, fsys vfs.FS, w io.Writer, paths []string, request connector.WriteRequest) error
 	// checkAppend refuses a file that rows cannot be added to, and says if it lacks its last line end.
-	checkAppend(ctx context.Context, path string, request connector.WriteRequest) (midLine bool, err error)
+	checkAppend(ctx context.Context, fsys vfs.FS, path string, request connector.WriteRequest) (midLine bool, err error)
 }
 
 type fileReader interface {
@@ -37,7 +42,12 @@ type fileReader interface {
 }
 
 type table struct {
-	path       string
+	path string
+	// store is nil unless the path is in a bucket. Otherwise the files are on disk.
+	store *vfs.S3
+	disk  vfs.Local
+	// pattern, unless nil, picks the files to read.
+	pattern    *javaregex.Regexp
 	format     fileFormat
 	formatName string
 	// follow tails the files. monitor, if not zero, is how often to look for new ones.
@@ -47,17 +57,18 @@ type table struct {
 	reload bool
 	// pipe is set if the path is a named pipe or a device.
 	pipe bool
+	// nullName is a partition's folder for NULL.
+	nullName string
+	rolling  rollingPolicy
+	commits  commitPolicy
 }
 
 // New returns the connector of a table's 'path'.
 func New(options *connector.Options) connector.Connector {
 	t := &table{follow: options.Bool("follow", false), monitor: options.Duration("source.monitor-interval", 0)}
-	var err error
-	t.path, err = localPath(options.Required("path"))
-	if err != nil {
-		options.Fail("path", "%v", err)
-	}
-	t.pipe = isPipe(t.path)
+	t.readPath(options)
+	t.pattern, t.nullName = readPattern(options), options.String("partition.default-name", flinkNullName)
+	t.rolling, t.commits = readRollingPolicy(options), readCommitPolicy(options)
 	t.format = t.chooseFormat(options)
 	if !t.isText() && (t.follow || t.pipe) {
 		options.Fail("follow", "Parquet can only be read from whole files").
@@ -67,10 +78,27 @@ func New(options *connector.Options) connector.Connector {
 	if t.reload && options.Fault() == nil {
 		t.checkReload(options)
 	}
-	options.Accept("sink.rolling-policy.file-size", "sink.rolling-policy.rollover-interval",
-		"sink.rolling-policy.check-interval", "sink.rolling-policy.inactivity-interval", "auto-compaction",
-		"compaction.file-size", "source.report-statistics")
+	options.Accept("auto-compaction", "compaction.file-size", "source.report-statistics",
+		"sink.shuffle-by-partition.enable")
 	return t
+}
+
+func (t *table) readPath(options *connector.Options) {
+	t.path = options.Required("path")
+	if vfs.IsS3(t.path) {
+		t.store = vfs.ReadS3Options(options, t.path)
+		if t.follow {
+			options.Fail("follow", "an object in S3 does not grow, so it cannot be followed").
+				WithHint("to read the objects that arrive, set 'source.monitor-interval'")
+		}
+		return
+	}
+	var err error
+	t.path, err = localPath(t.path)
+	if err != nil {
+		options.Fail("path", "%v", err)
+	}
+	t.pipe = vfs.IsPipe(t.path)
 }
 
 func (t *table) checkReload(options *connector.Options) {
@@ -95,7 +123,7 @@ func (t *table) Traits() connector.Traits {
 	traits := t.format.Traits()
 	traits.Name, traits.Readable, traits.Writable = "filesystem", true, true
 	traits.Endless, traits.Volatile = t.follow || t.monitor > 0 || t.pipe, t.pipe
-	traits.Files = true
+	traits.Files, traits.Partitionable = true, true
 	if t.reload {
 		traits.Endless, traits.Transactional, traits.Reloads, traits.Gives = true, true, true, connector.Retractions
 	}
@@ -112,11 +140,12 @@ func (t *table) inferFields(ctx context.Context, memoryLimit int64) ([]types.Fie
 	if t.pipe {
 		return nil, fmt.Errorf("%s is a pipe, which can be read only once: declare its columns", t.path)
 	}
-	files, err := list(t.path)
+	fsys := t.files(ctx, nil)
+	files, err := t.list(fsys)
 	if err != nil {
 		return nil, err
 	}
-	fields, err := t.format.infer(ctx, files, memoryLimit)
+	fields, err := t.format.infer(ctx, fsys, files, memoryLimit)
 	switch {
 	case err != nil:
 		return nil, err

@@ -57,8 +57,7 @@ func (f *followedFile) Open(ctx context.Context, offset []byte) (connector.Reade
 	if err := r.open(ctx, offset, furthest); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
-	f.checked.Store(true)
-	return &partitionReader{fileReader: r, partition: f.partition}, nil
+	return f.readerOf(r)
 }
 
 // follower reads a log through its rotations: the rest of the rotated copy that holds its offset, then
@@ -127,7 +126,7 @@ func (f *follower) find(ctx context.Context, offset, proof []byte) error {
 func (f *follower) findInCopies(ctx context.Context, offset, proof []byte) bool {
 	for _, rotated := range slices.Backward(rotatedCopies(f.file.path)) {
 		if proof != nil {
-			check, err := f.text.openText(ctx, rotated.path, f.request, proof, textio.CheckEnds)
+			check, err := f.text.openText(ctx, f.file.source.fs, rotated.path, f.request, proof, textio.CheckEnds)
 			if err != nil {
 				continue
 			}
@@ -147,7 +146,7 @@ func (f *follower) newTail() (*textio.Reader, *tail) {
 }
 
 func (f *follower) openCopy(ctx context.Context, rotated file, offset []byte) error {
-	reader, err := f.text.openText(ctx, rotated.path, f.request, offset, textio.CheckEnds)
+	reader, err := f.text.openText(ctx, f.file.source.fs, rotated.path, f.request, offset, textio.CheckEnds)
 	if err == nil {
 		f.use(reader, nil)
 		f.after = rotated.modified

@@ -2,8 +2,8 @@ package filesystem
 
 import (
 	"context"
-	"path/filepath"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/connector/internal/textio"
 	"github.com/streamsql/streamsql/internal/connector"
@@ -23,6 +23,8 @@ type Inspection struct {
 	OneFile bool
 	// Tailed is set for a pipe and for a followed file.
 	Tailed bool
+	// StoreOptions is nil for local files. For S3, it has the keys of the options that say how to reach it.
+	StoreOptions []string
 	// Reloaded is set for a table with 'reload'.
 	Reloaded bool
 	// Tables describes each of the first CSV files that is not empty.
@@ -34,23 +36,30 @@ type Inspection struct {
 // Inspect looks at the heads of the files that some options, already checked, name. They need not exist.
 func Inspect(ctx context.Context, options []connector.Option, request connector.ReadRequest) (Inspection, error) {
 	t := New(connector.NewOptions(options)).(*table)
-	path, err := filepath.Abs(t.path)
-	found := Inspection{Path: path, Format: t.formatName, Glob: isGlob(t.path), Tailed: t.follow || t.pipe}
-	found.Reloaded = t.reload
+	found := Inspection{
+		Path: vfs.Absolute(t.path), Format: t.formatName, Glob: vfs.IsGlob(t.path), Tailed: t.follow || t.pipe,
+		Reloaded: t.reload,
+	}
+	if t.store != nil {
+		found.StoreOptions = vfs.S3Options
+	}
+	request.Layout = storedLayout(request.Layout)
 	found.Ending, found.Compression = endings(t.path)
 	found.OneFile = formatOfEnding[found.Ending] != ""
 	text, isText := t.format.(*textFormat)
-	if err != nil || !isText || t.pipe {
-		return found, err
+	if !isText || t.pipe {
+		return found, nil
 	}
-	files, _ := list(t.path) // they may be yet to come, or on another machine
+	fsys := t.files(ctx, nil)
+	files, _ := t.list(fsys) // they may be yet to come, or on another machine
 	for _, f := range files[:min(len(files), mostInspected)] {
+		var err error
 		switch {
 		case f.size == 0:
 		case t.formatName == "csv":
-			err = found.addTable(ctx, text, textio.Decoding(f.path, text.Format, request))
+			err = found.addTable(ctx, fsys, text, textio.Decoding(f.path, text.Format, request))
 		case t.formatName == "json" && found.Keys == nil:
-			err = found.addKeys(ctx, text, textio.Config{Host: request.Host, Name: f.path, Begin: text.Survey})
+			err = found.addKeys(ctx, fsys, text, textio.Config{Host: request.Host, Name: f.path, Begin: text.Survey})
 		}
 		if err != nil {
 			return found, err
@@ -59,8 +68,8 @@ func Inspect(ctx context.Context, options []connector.Option, request connector.
 	return found, nil
 }
 
-func (i *Inspection) addTable(ctx context.Context, text *textFormat, config textio.Config) error {
-	reader, err := text.newReader(config)
+func (i *Inspection) addTable(ctx context.Context, fsys vfs.FS, text *textFormat, config textio.Config) error {
+	reader, err := text.newReader(fsys, config)
 	if err != nil {
 		return err
 	}
@@ -72,8 +81,8 @@ func (i *Inspection) addTable(ctx context.Context, text *textFormat, config text
 	return err
 }
 
-func (i *Inspection) addKeys(ctx context.Context, text *textFormat, config textio.Config) error {
-	reader, err := text.newReader(config)
+func (i *Inspection) addKeys(ctx context.Context, fsys vfs.FS, text *textFormat, config textio.Config) error {
+	reader, err := text.newReader(fsys, config)
 	if err != nil {
 		return err
 	}

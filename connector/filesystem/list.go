@@ -1,6 +1,7 @@
 package filesystem
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,11 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
+	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/javaregex"
 )
 
 // file is a file as it was when it was listed.
@@ -20,6 +22,10 @@ type file struct {
 	path     string
 	size     int64
 	modified time.Time
+}
+
+func fileOf(info vfs.Info) file {
+	return file{path: info.Path, size: info.Size, modified: info.Modified}
 }
 
 func totalSize(files []file) (size int64) {
@@ -45,7 +51,7 @@ func localPath(path string) (string, error) {
 		}
 	}
 	if found := scheme.FindString(path); found != "" {
-		return "", fmt.Errorf("only local files can be used, not %s", found)
+		return "", fmt.Errorf("only local files and s3:// can be used, not %s", found)
 	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		home, err := os.UserHomeDir()
@@ -54,119 +60,85 @@ func localPath(path string) (string, error) {
 	return path, nil
 }
 
+// exists is for a local path.
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
 
-func isPipe(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
-}
+// isMissing reports whether listing failed only because there is nothing at the path.
+func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
-func isGlob(path string) bool { return strings.ContainsAny(path, "*?[") && !exists(path) }
-
-// isHidden reports whether a folder's entry is not data: a marker, or a file still being written.
-func isHidden(name string) bool {
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || strings.HasSuffix(name, ".tmp")
-}
-
-var (
-	errNoMatch  = errors.New("no file matches")
-	errNotFound = errors.New("no such file or folder")
-)
-
-// isMissing reports whether list failed only because there is nothing at the path.
-func isMissing(err error) bool { return errors.Is(err, errNoMatch) || errors.Is(err, errNotFound) }
-
-// list returns, in the order of their paths, a file, all files below a folder, or those of a glob.
-func list(path string) ([]file, error) {
-	var files []file
-	var err error
-	if isGlob(path) {
-		files, err = glob(path)
-		if err == nil && len(files) == 0 {
-			err = fmt.Errorf("%w %s", errNoMatch, path)
-		}
-	} else {
-		files, err = appendFiles(nil, path)
-		if errors.Is(err, fs.ErrNotExist) {
-			err = notFound(path)
-		}
+// files returns the file system that has the table. warn may be nil.
+func (t *table) files(ctx context.Context, warn func(topic, message string)) vfs.FS {
+	if t.store != nil {
+		return t.store.FS(ctx, warn)
 	}
-	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.path, b.path) })
-	return slices.CompactFunc(files, func(a, b file) bool { return a.path == b.path }), err
+	return t.disk
 }
 
-func appendFiles(files []file, path string) ([]file, error) {
-	info, err := os.Stat(path)
+const patternKey = "source.path.regex-pattern"
+
+// readPattern returns nil unless the table picks its files by a regular expression.
+func readPattern(options *connector.Options) *javaregex.Regexp {
+	pattern, given := options.Lookup(patternKey)
+	if !given {
+		return nil
+	}
+	compiled, err := javaregex.Compile(pattern)
+	if err == nil {
+		compiled, err = javaregex.Compile(`\A(?:` + pattern + `)\z`)
+	}
 	if err != nil {
-		return files, err
+		options.Fail(patternKey, "option '%s': %v", patternKey, err)
 	}
-	if !info.IsDir() {
-		return append(files, file{path: path, size: info.Size(), modified: info.ModTime()}), nil
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return files, err
-	}
-	for _, entry := range entries {
-		inner := filepath.Join(path, entry.Name())
-		if isHidden(entry.Name()) || !entry.Type().IsRegular() && (isPipe(inner) || isLinkToFolder(entry, inner)) {
-			continue
-		}
-		// An entry may be removed while the folder is being listed.
-		files, err = appendFiles(files, inner)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return files, err
-		}
-	}
-	return files, nil
+	return compiled
 }
 
-// isLinkToFolder finds the entries that could lead in a circle.
-func isLinkToFolder(entry fs.DirEntry, path string) bool {
-	info, err := os.Stat(path)
-	return entry.Type()&fs.ModeSymlink != 0 && err == nil && info.IsDir()
+// list returns the table's files in the order of their paths.
+func (t *table) list(fsys vfs.FS) ([]file, error) {
+	found, err := t.listInfo(fsys)
+	files := make([]file, len(found))
+	for i, info := range found {
+		files[i] = fileOf(info)
+	}
+	return files, err
 }
 
-// glob is filepath.Glob, where a last folder of ** also stands for any depth of folders.
-func glob(pattern string) ([]file, error) {
-	root, name, deep := strings.Cut(pattern, "**/")
-	if deep {
-		pattern = filepath.Clean(root)
+func (t *table) listInfo(fsys vfs.FS) ([]vfs.Info, error) {
+	found, err := fsys.List(t.path)
+	if err != nil || t.pattern == nil || len(found) == 0 {
+		return found, err
 	}
-	matches, err := filepath.Glob(pattern)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", pattern, err)
-	}
-	var files []file
-	for _, match := range matches {
-		if isHidden(filepath.Base(match)) && !isHidden(filepath.Base(pattern)) {
-			continue
-		}
-		files, err = appendFiles(files, match)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	example, kept := matchedPath(found[0].Path), found[:0]
+	for _, info := range found {
+		matches, err := t.pattern.Match([]byte(matchedPath(info.Path)))
+		if err != nil {
 			return nil, err
 		}
+		if matches {
+			kept = append(kept, info)
+		}
 	}
-	return slices.DeleteFunc(files, func(f file) bool {
-		matched, _ := filepath.Match(name, filepath.Base(f.path)) // a bad pattern matches nothing
-		return deep && !matched
-	}), nil
+	if len(kept) == 0 {
+		return nil, noMatchError{example}
+	}
+	return kept, nil
 }
 
-func notFound(path string) error {
-	entries, _ := os.ReadDir(filepath.Dir(path)) // only for a suggestion
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+// matchedPath is what Flink matches a pattern with: the absolute path, without a scheme and a bucket.
+func matchedPath(path string) string {
+	if vfs.IsS3(path) {
+		return "/" + strings.SplitN(path, "/", 4)[3]
 	}
-	if nearest, ok := diag.Nearest(filepath.Base(path), names); ok {
-		return fmt.Errorf("%s: %w; did you mean %s?", path, errNotFound, filepath.Join(filepath.Dir(path), nearest))
-	}
-	if folder, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
-		return fmt.Errorf("%s: %w in %s", path, errNotFound, folder)
-	}
-	return fmt.Errorf("%s: %w", path, errNotFound)
+	return filepath.ToSlash(vfs.Absolute(path))
 }
+
+// noMatchError says that a table's pattern leaves none of its files.
+type noMatchError struct{ example string }
+
+func (e noMatchError) Error() string {
+	return fmt.Sprintf("no file matches '%s', which must match a whole path such as %s", patternKey, e.example)
+}
+
+func (noMatchError) Is(target error) bool { return target == fs.ErrNotExist }

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/connector/format/parquet"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/expr"
@@ -21,13 +21,15 @@ type parquetFormat struct{ style parquet.Style }
 func (parquetFormat) Traits() connector.Traits { return connector.Traits{Name: parquetName} }
 
 func (p parquetFormat) open(
-	_ context.Context, f file, request connector.ReadRequest, offset []byte, _ bool,
+	_ context.Context, fsys vfs.FS, f file, request connector.ReadRequest, offset []byte, _ bool,
 ) (fileReader, error) {
-	return p.openFile(f.path, request, offset)
+	return p.openFile(fsys, f.path, request, offset)
 }
 
-func (p parquetFormat) openFile(path string, request connector.ReadRequest, offset []byte) (*parquet.Reader, error) {
-	reader, err := openParquet(path)
+func (p parquetFormat) openFile(
+	fsys vfs.FS, path string, request connector.ReadRequest, offset []byte,
+) (*parquet.Reader, error) {
+	reader, err := openParquet(fsys, path)
 	if err != nil {
 		return nil, err
 	}
@@ -37,16 +39,20 @@ func (p parquetFormat) openFile(path string, request connector.ReadRequest, offs
 	return reader, nil
 }
 
-func openParquet(path string) (*parquet.Reader, error) {
-	opened, err := os.Open(path)
+func openParquet(fsys vfs.FS, path string) (*parquet.Reader, error) {
+	opened, err := fsys.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return parquet.Open(opened, sizeOf(path))
+	size, err := opened.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
+	return parquet.Open(opened, size)
 }
 
-func parquetFields(path string) ([]types.Field, error) {
-	reader, err := openParquet(path)
+func parquetFields(fsys vfs.FS, path string) ([]types.Field, error) {
+	reader, err := openParquet(fsys, path)
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +61,11 @@ func parquetFields(path string) ([]types.Field, error) {
 }
 
 // infer gives every column of any file, in a type that holds its values in all of them.
-func (parquetFormat) infer(ctx context.Context, files []file, _ int64) ([]types.Field, error) {
+func (parquetFormat) infer(ctx context.Context, fsys vfs.FS, files []file, _ int64) ([]types.Field, error) {
 	var all []types.Field
 	places := map[string]int{}
 	for _, f := range files {
-		fields, err := parquetFields(f.path)
+		fields, err := parquetFields(fsys, f.path)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
@@ -79,8 +85,10 @@ func (parquetFormat) infer(ctx context.Context, files []file, _ int64) ([]types.
 	return all, nil
 }
 
-func (p parquetFormat) sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error) {
-	reader, err := p.openFile(f.path, everything(layout), nil)
+func (p parquetFormat) sample(
+	ctx context.Context, fsys vfs.FS, f file, layout connector.Layout,
+) (*vector.Batch, float64, error) {
+	reader, err := p.openFile(fsys, f.path, everything(layout), nil)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -97,13 +105,15 @@ func (p parquetFormat) newWriter(w io.Writer, request connector.WriteRequest, _ 
 	return writer, nil
 }
 
-func (p parquetFormat) join(ctx context.Context, w io.Writer, paths []string, request connector.WriteRequest) error {
+func (p parquetFormat) join(
+	ctx context.Context, fsys vfs.FS, w io.Writer, paths []string, request connector.WriteRequest,
+) error {
 	writer, err := p.style.NewWriter(w, request)
 	if err != nil {
 		return err
 	}
 	for _, path := range paths {
-		reader, err := p.openFile(path, everything(request.Layout), nil)
+		reader, err := p.openFile(fsys, path, everything(request.Layout), nil)
 		if err != nil {
 			return err
 		}
@@ -119,8 +129,10 @@ func (p parquetFormat) join(ctx context.Context, w io.Writer, paths []string, re
 }
 
 // checkAppend allows only the columns that this table writes, since the file will be written anew.
-func (p parquetFormat) checkAppend(_ context.Context, path string, request connector.WriteRequest) (bool, error) {
-	fields, err := parquetFields(path)
+func (p parquetFormat) checkAppend(
+	_ context.Context, fsys vfs.FS, path string, request connector.WriteRequest,
+) (bool, error) {
+	fields, err := parquetFields(fsys, path)
 	if err == nil && !types.Row(fields...).Equal(parquet.AsStored(types.Row(request.Fields...))) {
 		err = fmt.Errorf("%s has other columns than this table, so rows cannot be added to it; "+
 			"use INSERT OVERWRITE, or another path", path)

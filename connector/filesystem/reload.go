@@ -13,7 +13,11 @@ import (
 )
 
 // reloadPoll is how often a reloaded table's files are looked at, for each filesPerPoll of them.
-const reloadPoll = 50 * time.Millisecond
+// A listing of a bucket is paid for, and covers a thousand objects.
+const (
+	reloadPoll       = 50 * time.Millisecond
+	bucketReloadPoll = 2 * time.Second
+)
 
 // reloadedTable is the one partition of a table with 'reload'.
 type reloadedTable struct{ source *source }
@@ -74,14 +78,14 @@ func (r *reloader) awaitVersion(ctx context.Context) error {
 		r.saidCaughtUp = true
 		return connector.ErrCaughtUp
 	}
-	seen := listVersion(r.source.path)
+	seen := r.source.listVersion()
 	unchangedSince := time.Now()
 	if newest := seen.newest(); !r.hasCommitted && newest.Before(unchangedSince) {
 		unchangedSince = newest
 	}
 	for waitingSince := time.Now(); ; {
 		isNew := !r.hasCommitted || !seen.equal(r.version)
-		if isNew && seen.err == nil && seen.looksFinished(time.Since(unchangedSince), r.source.isText()) {
+		if isNew && seen.err == nil && r.looksFinished(seen, time.Since(unchangedSince)) {
 			r.version, r.unread, r.reading, r.hasBegun = seen, seen.files, true, false
 			r.source.total.Add(totalSize(seen.files))
 			return nil
@@ -91,14 +95,26 @@ func (r *reloader) awaitVersion(ctx context.Context) error {
 		}
 		r.warnOfDelay(seen, time.Since(waitingSince))
 		select {
-		case <-time.After(reloadPoll * time.Duration(1+len(seen.files)/filesPerPoll)):
+		case <-time.After(r.pollGap(seen)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if now := listVersion(r.source.path); !now.equal(seen) {
+		if now := r.source.listVersion(); !now.equal(seen) {
 			seen, unchangedSince = now, time.Now()
 		}
 	}
+}
+
+// looksFinished has nothing to judge in a bucket, where an object appears whole.
+func (r *reloader) looksFinished(seen version, unchanged time.Duration) bool {
+	return r.source.store != nil || seen.looksFinished(unchanged, r.source.isText())
+}
+
+func (r *reloader) pollGap(seen version) time.Duration {
+	if r.source.store != nil {
+		return bucketReloadPoll
+	}
+	return reloadPoll * time.Duration(1+len(seen.files)/filesPerPoll)
 }
 
 func (r *reloader) warnOfDelay(seen version, waited time.Duration) {
@@ -153,7 +169,7 @@ func (r *reloader) endVersion(ctx context.Context, cause error) (*connector.Chun
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case !listVersion(r.source.path).equal(r.version):
+	case !r.source.listVersion().equal(r.version):
 		return nil, nil
 	case cause == io.EOF: //nolint:errorlint // as in nextPiece
 		r.hasCommitted, r.saidCaughtUp = true, false

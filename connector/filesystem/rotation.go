@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 )
 
 // rotationSuffix matches what log rotation adds to a name: .1, .2.gz, -20240131.
@@ -25,8 +27,11 @@ func rotatedCopies(path string) []file {
 	entries, _ := os.ReadDir(filepath.Dir(path)) // without the folder there are none
 	var copies []file
 	for _, entry := range entries {
-		if entry.Type().IsRegular() && rotatedFrom(entry.Name()) == filepath.Base(path) {
-			copies, _ = appendFiles(copies, filepath.Join(filepath.Dir(path), entry.Name()))
+		if !entry.Type().IsRegular() || rotatedFrom(entry.Name()) != filepath.Base(path) {
+			continue
+		}
+		if info, err := (vfs.Local{}).Stat(filepath.Join(filepath.Dir(path), entry.Name())); err == nil {
+			copies = append(copies, fileOf(info))
 		}
 	}
 	slices.SortFunc(copies, func(a, b file) int { return a.modified.Compare(b.modified) })

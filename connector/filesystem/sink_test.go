@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/connector/internal/connectortest"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/types"
@@ -40,7 +41,7 @@ func writeAll(t *testing.T, c connector.Connector, request connector.WriteReques
 func expectNothingHidden(t *testing.T) {
 	t.Helper()
 	succeed(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
-		if path != "." && isHidden(entry.Name()) {
+		if path != "." && vfs.IsHidden(entry.Name()) && entry.Name() != "_SUCCESS" {
 			return fmt.Errorf("%s was left behind", path)
 		}
 		return err
@@ -50,6 +51,7 @@ func expectNothingHidden(t *testing.T) {
 var targets = [][]string{
 	{"out.csv", "csv.header=true"}, {"out.jsonl.gz"}, {"out.csv.zst"}, {"out.parquet"},
 	{"out", "format=csv", "csv.header=true"}, {"out", "format=parquet"},
+	{"out", "format=csv", "csv.header=true", "sink.rolling-policy.file-size=15"},
 }
 
 // runJob writes rows 1 to 3, each followed by a checkpoint, from the last one that was saved. It
@@ -69,7 +71,7 @@ func runJob(t *testing.T, c connector.Connector, request *connector.WriteRequest
 			func() { succeed(t, opened.Commit(t.Context())) },
 		} {
 			if step(); calls == 0 {
-				succeed(t, opened.(*sink).end())
+				must(opened.Prepare(t.Context(), false)) // this closes its files, and is never saved
 				return
 			}
 			calls--
@@ -109,7 +111,7 @@ func TestExactlyOnceAtEveryCrashPoint(t *testing.T) {
 func TestAppendThatWasCutShortIsRedone(t *testing.T) {
 	inFolder(t, "out.csv", "9,x")
 	c, request := connect(t, "out.csv"), writeRequest(pairs)
-	crashed := must(c.OpenSink(t.Context(), request)).(*sink)
+	crashed := must(c.OpenSink(t.Context(), request)).(*fileSink)
 	succeed(t, crashed.Write(t.Context(), pair(1234)))
 	request.Resume = must(crashed.Prepare(t.Context(), false))
 	add(t, ".out.csv.appending", "3 "+filepath.Base(crashed.segment(0)))
@@ -146,7 +148,7 @@ func TestFlushShowsRowsInOnePart(t *testing.T) {
 		succeed(t, live.Write(t.Context(), pair(id)))
 		succeed(t, live.Flush(t.Context()))
 	}
-	expect(t, []string{string(must(os.ReadFile(must(list("out"))[0].path)))}, "id,name\n0,x\n1,x\n")
+	expect(t, []string{string(must(os.ReadFile(must(vfs.Local{}.List("out"))[0].Path)))}, "id,name\n0,x\n1,x\n")
 	succeed(t, live.Close(false))
 }
 

@@ -5,9 +5,11 @@ import (
 	"context"
 	"io"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/internal/connector"
 )
 
@@ -22,15 +24,34 @@ const (
 type source struct {
 	*table
 	request connector.ReadRequest
+	fs      vfs.FS
+	by      partitioning
 	// known has the partitions returned so far, by path. It is nil before the first listing.
 	known map[string]*partition
-	// files counts them, for other goroutines.
-	files       atomic.Int64
+	// fileCount counts them, for other goroutines.
+	fileCount   atomic.Int64
 	done, total atomic.Int64
 }
 
-func (t *table) OpenSource(_ context.Context, request connector.ReadRequest) (connector.Source, error) {
-	return &source{table: t, request: request}, nil
+func (t *table) OpenSource(ctx context.Context, request connector.ReadRequest) (connector.Source, error) {
+	by := t.partitioning(request.Layout, request.TimeZone)
+	return &source{table: t, request: request, fs: t.files(ctx, request.Warn), by: by}, nil
+}
+
+// listWanted returns the table's files, less those of the partitions that the query has no use for.
+func (s *source) listWanted() ([]vfs.Info, error) {
+	files, err := s.listInfo(s.fs)
+	if s.request.NeedsPartition == nil {
+		return files, err
+	}
+	folder, isNeeded := "", true
+	return slices.DeleteFunc(files, func(f vfs.Info) bool {
+		if vfs.Dir(f.Path) != folder {
+			values, err := s.by.valuesOf(f.Path) // opening the file reports a fault
+			folder, isNeeded = vfs.Dir(f.Path), err != nil || s.request.NeedsPartition(values)
+		}
+		return !isNeeded
+	}), err
 }
 
 func (s *source) Partitions(ctx context.Context) ([]connector.Partition, error) {
@@ -46,7 +67,7 @@ func (s *source) Partitions(ctx context.Context) ([]connector.Partition, error) 
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		files, err := list(s.path)
+		files, err := s.listWanted()
 		if err != nil && !isMissing(err) {
 			s.warn("listing "+s.path, err.Error())
 			continue
@@ -60,7 +81,7 @@ func (s *source) Partitions(ctx context.Context) ([]connector.Partition, error) 
 
 func (s *source) firstPartitions() ([]connector.Partition, error) {
 	s.known = map[string]*partition{}
-	files, err := list(s.path)
+	files, err := s.listWanted()
 	switch {
 	case isMissing(err) && (s.follow || s.monitor > 0):
 		s.warn("waiting "+s.path, "waiting for a file to appear: "+err.Error())
@@ -74,13 +95,16 @@ func (s *source) firstPartitions() ([]connector.Partition, error) {
 
 // admit returns the partitions of the files that are new, and of the followed ones that were closed and
 // have changed. It forgets the files that were read and are gone.
-func (s *source) admit(files []file, first bool) []connector.Partition {
-	listed := make(map[string]bool, len(files))
-	for _, f := range files {
-		listed[f.path] = true
+func (s *source) admit(files []vfs.Info, first bool) []connector.Partition {
+	isListed := func(path string) bool {
+		_, found := slices.BinarySearchFunc(files, path, func(f vfs.Info, path string) int {
+			return cmp.Compare(f.Path, path)
+		})
+		return found
 	}
 	var added []connector.Partition
-	for _, f := range files {
+	for _, info := range files {
+		f := fileOf(info)
 		switch p := s.known[f.path]; {
 		case p != nil && p.followed != nil:
 			if p.followed.relist(f) {
@@ -91,7 +115,7 @@ func (s *source) admit(files []file, first bool) []connector.Partition {
 				s.warn("grown "+s.path, f.path+" has grown since it was read, and the new rows are not seen; "+
 					"to read files as they grow, set 'follow' = 'true'")
 			}
-		case s.follow && (listed[rotatedFrom(f.path)] || s.known[rotatedFrom(f.path)] != nil):
+		case s.follow && (isListed(rotatedFrom(f.path)) || s.known[rotatedFrom(f.path)] != nil):
 			// A rotated copy is read as a part of its log.
 		case !s.follow && !first && (f.size == 0 || time.Since(f.modified).Abs() < unchangedTime):
 			// The file may still be being written.
@@ -99,8 +123,8 @@ func (s *source) admit(files []file, first bool) []connector.Partition {
 			added = append(added, s.add(f))
 		}
 	}
-	maps.DeleteFunc(s.known, func(path string, p *partition) bool { return !listed[path] && p.ended.Load() })
-	s.files.Store(int64(len(s.known)))
+	maps.DeleteFunc(s.known, func(path string, p *partition) bool { return p.ended.Load() && !isListed(path) })
+	s.fileCount.Store(int64(len(s.known)))
 	return added
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/connector/internal/connectortest"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/types"
@@ -62,6 +63,8 @@ func connect(t *testing.T, path string, entries ...string) connector.Connector {
 	succeed(t, options.Err())
 	return c
 }
+
+func listFiles(path string) ([]file, error) { return (&table{path: path}).list(vfs.Local{}) }
 
 func partitionsOf(t *testing.T, c connector.Connector, request connector.ReadRequest) []connector.Partition {
 	return must(must(c.OpenSource(t.Context(), request)).Partitions(t.Context()))

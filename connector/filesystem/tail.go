@@ -123,7 +123,7 @@ func (t *tail) Wait(ctx context.Context) error {
 	t.mayBeCopied = true
 	for {
 		select {
-		case <-time.After(pollInterval * time.Duration(1+t.source.files.Load()/filesPerPoll)):
+		case <-time.After(pollInterval * time.Duration(1+t.source.fileCount.Load()/filesPerPoll)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}

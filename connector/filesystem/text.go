@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 
 	"golang.org/x/text/encoding"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/connector/internal/textio"
 	"github.com/streamsql/streamsql/internal/connector"
@@ -31,8 +31,8 @@ type textFormat struct {
 	charset encoding.Encoding
 }
 
-func (t *textFormat) newReader(config textio.Config) (*textio.Reader, error) {
-	opened, err := os.Open(config.Name)
+func (t *textFormat) newReader(fsys vfs.FS, config textio.Config) (*textio.Reader, error) {
+	opened, err := fsys.Open(config.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -44,13 +44,13 @@ func (t *textFormat) newReader(config textio.Config) (*textio.Reader, error) {
 }
 
 func (t *textFormat) open(
-	ctx context.Context, f file, request connector.ReadRequest, offset []byte, trusted bool,
+	ctx context.Context, fsys vfs.FS, f file, request connector.ReadRequest, offset []byte, trusted bool,
 ) (fileReader, error) {
 	check := textio.CheckAll
 	if trusted {
 		check = textio.CheckNothing
 	}
-	reader, err := t.openText(ctx, f.path, request, offset, check)
+	reader, err := t.openText(ctx, fsys, f.path, request, offset, check)
 	if err != nil {
 		return nil, err
 	}
@@ -58,9 +58,9 @@ func (t *textFormat) open(
 }
 
 func (t *textFormat) openText(
-	ctx context.Context, path string, request connector.ReadRequest, offset []byte, check textio.Check,
+	ctx context.Context, fsys vfs.FS, path string, request connector.ReadRequest, offset []byte, check textio.Check,
 ) (*textio.Reader, error) {
-	reader, err := t.newReader(textio.Decoding(path, t.Format, request))
+	reader, err := t.newReader(fsys, textio.Decoding(path, t.Format, request))
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (t *textFormat) openText(
 	return reader, nil
 }
 
-func (t *textFormat) infer(ctx context.Context, files []file, memoryLimit int64) ([]types.Field, error) {
+func (t *textFormat) infer(ctx context.Context, fsys vfs.FS, files []file, memoryLimit int64) ([]types.Field, error) {
 	var shape format.Shape
 	surveys := parallel.NewOrdered(runtime.GOMAXPROCS(0)+1, func(part *format.Shape) error {
 		shape.Merge(part)
@@ -81,7 +81,7 @@ func (t *textFormat) infer(ctx context.Context, files []file, memoryLimit int64)
 	defer surveys.Abandon()
 	for i, left := 0, int64(surveyBytes); i < len(files) && left > 0; i++ {
 		config := textio.Config{Host: connector.Host{MemoryLimit: memoryLimit}, Name: files[i].path, Begin: t.Survey}
-		done, err := t.survey(ctx, config, left, surveys)
+		done, err := t.survey(ctx, fsys, config, left, surveys)
 		if err != nil {
 			return nil, err
 		}
@@ -97,9 +97,9 @@ func (t *textFormat) infer(ctx context.Context, files []file, memoryLimit int64)
 
 // survey submits about so many bytes of a file, and returns how many.
 func (t *textFormat) survey(
-	ctx context.Context, config textio.Config, limit int64, surveys *parallel.Ordered[*format.Shape],
+	ctx context.Context, fsys vfs.FS, config textio.Config, limit int64, surveys *parallel.Ordered[*format.Shape],
 ) (int64, error) {
-	reader, err := t.newReader(config)
+	reader, err := t.newReader(fsys, config)
 	if err != nil {
 		return 0, err
 	}
@@ -122,8 +122,10 @@ func (t *textFormat) survey(
 	return reader.Done(), err
 }
 
-func (t *textFormat) sample(ctx context.Context, f file, layout connector.Layout) (*vector.Batch, float64, error) {
-	reader, err := t.open(ctx, f, everything(layout), nil, false)
+func (t *textFormat) sample(
+	ctx context.Context, fsys vfs.FS, f file, layout connector.Layout,
+) (*vector.Batch, float64, error) {
+	reader, err := t.open(ctx, fsys, f, everything(layout), nil, false)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/transform"
 
+	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
 	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/connector/format/raw"
 	"github.com/streamsql/streamsql/connector/internal/textio"
@@ -75,6 +76,12 @@ func (w *textWriter) Write(rows *vector.Batch) error {
 	return err
 }
 
+func (w *textWriter) flush() error {
+	err := w.encoding.Drain()
+	w.failed = w.failed || err != nil
+	return err
+}
+
 func (w *textWriter) Close() (err error) {
 	defer w.encoding.Abandon()
 	if !w.failed {
@@ -86,15 +93,15 @@ func (w *textWriter) Close() (err error) {
 	return err
 }
 
-func (t *textFormat) join(_ context.Context, w io.Writer, paths []string, _ connector.WriteRequest) error {
-	return copyFiles(w, paths...)
+func (t *textFormat) join(_ context.Context, fsys vfs.FS, w io.Writer, paths []string, _ connector.WriteRequest) error {
+	return copyFiles(fsys, w, paths...)
 }
 
 func (t *textFormat) checkAppend(
-	ctx context.Context, path string, request connector.WriteRequest,
+	ctx context.Context, fsys vfs.FS, path string, request connector.WriteRequest,
 ) (midLine bool, err error) {
-	reader, err := t.newReader(textio.Decoding(path, t.Format,
-		connector.ReadRequest{Host: connector.Host{MemoryLimit: request.MemoryLimit}, Layout: request.Layout}))
+	quietly := connector.ReadRequest{Host: connector.Host{MemoryLimit: request.MemoryLimit}, Layout: request.Layout}
+	reader, err := t.newReader(fsys, textio.Decoding(path, t.Format, quietly))
 	if err != nil {
 		return false, err
 	}

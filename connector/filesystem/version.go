@@ -21,19 +21,25 @@ const (
 type version struct {
 	files []file
 	// identities tell a file from another with the same size and time that was renamed over it.
+	// Objects in a bucket have tags for that.
 	identities []fs.FileInfo
+	tags       []string
 	// err is why the files could not be listed.
 	err error
 }
 
-func listVersion(path string) version {
-	files, err := list(path)
+func (s *source) listVersion() version {
+	files, err := s.listWanted()
 	if err != nil {
 		return version{err: err}
 	}
-	v := version{files: files}
+	var v version
 	for _, f := range files {
-		identity, err := os.Stat(f.path)
+		v.files, v.tags = append(v.files, fileOf(f)), append(v.tags, f.Tag)
+		if s.store != nil {
+			continue
+		}
+		identity, err := os.Stat(f.Path)
 		if err != nil {
 			return version{err: err}
 		}
@@ -45,7 +51,7 @@ func listVersion(path string) version {
 func (v version) equal(other version) bool {
 	sameState := func(a, b file) bool { return a.path == b.path && a.size == b.size && a.modified.Equal(b.modified) }
 	return (v.err == nil) == (other.err == nil) && slices.EqualFunc(v.files, other.files, sameState) &&
-		slices.EqualFunc(v.identities, other.identities, os.SameFile)
+		slices.EqualFunc(v.identities, other.identities, os.SameFile) && slices.Equal(v.tags, other.tags)
 }
 
 // newest returns the latest time at which one of the files was written.

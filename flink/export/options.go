@@ -154,18 +154,21 @@ func (d *definition) fileOptions(with *withClause) (header *format.Tabulation) {
 	case files.OneFile && d.isWritten():
 		d.warn("%s is one file here, but Flink writes a folder of uncompressed parts at %s", name, files.Path)
 	}
-	d.warn("the paths are this machine's: every machine of the Flink cluster must have the same files there")
 	if files.Format == "parquet" {
 		with.suggest("parquet.utc-timezone", "true")
 		d.warn("%s is Parquet, for which Flink needs flink-sql-parquet and Hadoop's jars", name)
 	}
 	with.lead("format", files.Format)
 	if files.Glob {
+		if _, given := with.get("source.path.regex-pattern"); given || files.StoreOptions != nil {
+			d.refuse("Flink has no globs, and the path of %s is one", name).
+				WithHint("name the folder, and pick its files with 'source.path.regex-pattern'")
+		}
 		var pattern string
 		files.Path, pattern = globAsPattern(files.Path)
 		with.suggest("source.path.regex-pattern", pattern)
 	}
-	with.lead("path", "file://"+filepath.ToSlash(files.Path))
+	d.pathOptions(with, files)
 	for i, place := range format.Match(request.Fields, files.Keys) {
 		if column := request.Fields[i].Name; place >= 0 && files.Keys[place] != column {
 			d.warn("Flink matches JSON keys exactly, so %s.%s will be NULL: the file calls it %q",
@@ -176,6 +179,19 @@ func (d *definition) fileOptions(with *withClause) (header *format.Tabulation) {
 		return nil
 	}
 	return d.tabulation(with, files)
+}
+
+func (d *definition) pathOptions(with *withClause, files filesystem.Inspection) {
+	if files.StoreOptions == nil {
+		d.warn("the paths are this machine's: every machine of the Flink cluster must have the same files there")
+		with.lead("path", "file://"+filepath.ToSlash(files.Path))
+		return
+	}
+	for _, key := range files.StoreOptions {
+		with.take(key)
+	}
+	d.warn("%s is in S3, for which Flink needs a plugin and the 's3.*' options in its own configuration", d.table.Name)
+	with.lead("path", files.Path)
 }
 
 // tabulation adds the delimiter of CSV files, and returns their layout if they have a header.

@@ -50,6 +50,9 @@ func (e *Exporter) declareTable(o *object, pos diag.Pos) error {
 	d := &definition{speller: speller{Exporter: e, pos: pos}, object: o, fields: scope{}}
 	d.check()
 	options, header := d.options()
+	if header != nil && len(o.table.PartitionBy) > 0 {
+		d.refuse("%s is partitioned and has CSV headers, which Flink would read as rows", o.table.Name)
+	}
 	if d.fault != nil {
 		return d.fault
 	}
@@ -66,9 +69,17 @@ func (e *Exporter) declareTable(o *object, pos diag.Pos) error {
 		return d.fault
 	}
 	e.catalog.objects = append(e.catalog.objects, o)
-	e.command("CREATE %s %s (\n  %s\n) WITH (\n  %s\n)", o.kind("TABLE"), quoteName(o.name),
-		strings.Join(d.lines, ",\n  "), strings.Join(options, ",\n  "))
+	e.command("CREATE %s %s (\n  %s\n)%s WITH (\n  %s\n)", o.kind("TABLE"), quoteName(o.name),
+		strings.Join(d.lines, ",\n  "), d.partitionedBy(), strings.Join(options, ",\n  "))
 	return nil
+}
+
+func (d *definition) partitionedBy() string {
+	if len(d.table.PartitionBy) == 0 {
+		return ""
+	}
+	names := mapped(d.table.PartitionBy, func(ordinal int) string { return quoteName(d.table.Columns[ordinal].Name) })
+	return " PARTITIONED BY (" + strings.Join(names, ", ") + ")"
 }
 
 func roundUp(d time.Duration) time.Duration {

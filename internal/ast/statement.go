@@ -137,6 +137,7 @@ type Insert struct {
 	Table       Ident
 	Hints       []Hint
 	Columns     []Ident // nil if none were listed
+	Partition   []Assignment
 	Overwrite   bool
 	Query       *Query
 	EmitChanges bool

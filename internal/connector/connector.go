@@ -57,6 +57,8 @@ type Traits struct {
 	ClockTimes bool
 	// Files is set if the partitions are files. Progress is then in bytes, and otherwise in records.
 	Files bool
+	// Partitionable is set if the table may be PARTITIONED BY.
+	Partitionable bool
 	// Transactional sources mark the end of each transaction in Chunk.Commits. In any other source,
 	// each change is a transaction by itself.
 	Transactional bool
@@ -86,6 +88,8 @@ type Layout struct {
 	Inferred bool
 	// Key indexes the Fields of the primary key, if there is one.
 	Key []int
+	// PartitionBy indexes the Fields of PARTITIONED BY, in that clause's order.
+	PartitionBy []int
 }
 
 // Statistics are a table's estimated or counted sizes. Zero means unknown.

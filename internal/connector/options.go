@@ -1,10 +1,13 @@
 package connector
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
@@ -128,6 +131,23 @@ func (o *Options) Duration(key string, fallback time.Duration) time.Duration {
 	}
 	return duration
 }
+
+// Size returns an option such as '128MB', or fallback. As in Flink, each unit is 1,024 of the one before.
+func (o *Options) Size(key string, fallback int64) int64 {
+	value, ok := o.Lookup(key)
+	if !ok {
+		return fallback
+	}
+	size, err := humanize.ParseBytes(binaryUnits.Replace(strings.ToLower(value)))
+	if err != nil || size == 0 || size > math.MaxInt64 {
+		o.Fail(key, "option '%s' must be a size such as '64 KB' or '128MB', not '%s'", key, value)
+		return fallback
+	}
+	return int64(size)
+}
+
+var binaryUnits = strings.NewReplacer("bytes", "b", "ki", "ki", "mi", "mi", "gi", "gi", "ti", "ti",
+	"k", "ki", "m", "mi", "g", "gi", "t", "ti")
 
 // Fail records a fault at an option, or at the clause if the option is not given, unless there is
 // an earlier one. It returns the fault, for adding a hint.

@@ -38,3 +38,10 @@ type Sink interface {
 	// Close releases the sink. Unless resumable is set, it also removes what was never published.
 	Close(resumable bool) error
 }
+
+// TimedSink is a Sink that acts as time passes.
+type TimedSink interface {
+	// Advance is called between transactions, some times a second even if no rows come. The watermark
+	// is that of the rows written so far, in microseconds, or the least int64 if they have none.
+	Advance(ctx context.Context, watermark int64) error
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
@@ -17,6 +18,9 @@ type ReadRequest struct {
 	Metadata []string // keys of Traits.Metadata, read with the types given there
 	// Resumed is set when the query goes on from a checkpoint.
 	Resumed bool
+	// NeedsPartition, unless nil, says whether the query can have any use for the rows that have these
+	// values in Layout.PartitionBy. It may be called from any goroutine.
+	NeedsPartition func(values []types.Value) bool
 }
 
 // Source is one reading of a table. It starts no work of its own: the engine calls each open

@@ -33,5 +33,8 @@ func (f *Filter) Describe() Description {
 	if f.Remembers() {
 		d.Details = []string{"remembers for each live row: whether it passed"}
 	}
+	if condition := f.PartitionCondition(); condition != nil {
+		d.Details = append(d.Details, "needs only the partitions where "+expr.String(condition))
+	}
 	return d
 }

@@ -39,6 +39,9 @@ type Table struct {
 	Watermark   *Watermark
 	Indexes     []Index // not counting the primary key
 
+	// PartitionBy holds the ordinals of PARTITIONED BY.
+	PartitionBy []int
+
 	Options   []connector.Option
 	Connector connector.Connector // External only
 	Inferred  bool                // the columns came from the connector
@@ -105,6 +108,9 @@ func (t *Table) Layout() connector.Layout {
 	}
 	for _, ordinal := range t.Key {
 		layout.Key = append(layout.Key, t.FieldIndex(ordinal))
+	}
+	for _, ordinal := range t.PartitionBy {
+		layout.PartitionBy = append(layout.PartitionBy, t.FieldIndex(ordinal))
 	}
 	return layout
 }

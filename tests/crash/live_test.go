@@ -7,7 +7,6 @@ import (
 	"compress/gzip"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -31,12 +30,15 @@ func (f folder) startLive(args ...string) live {
 	return live{f, p}
 }
 
-// await returns once a file holds some text so many times.
+// await returns once a file holds some text so many times. With no text, it waits for the file.
 func (l live) await(name, text string, count int) {
 	l.Helper()
-	for deadline := time.Now().Add(time.Minute); strings.Count(string(l.read(name)), text) < count; {
+	for deadline := time.Now().Add(15 * time.Second); ; {
+		got := l.read(name)
+		if got != nil && bytes.Count(got, []byte(text)) >= count {
+			return
+		}
 		if time.Now().After(deadline) {
-			got := l.read(name)
 			l.Fatalf("%s has %q %d times, want %d; it ends in\n%s\n%s",
 				name, text, bytes.Count(got, []byte(text)), count, got[max(0, len(got)-500):], l.read("stderr"))
 		}

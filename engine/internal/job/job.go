@@ -161,6 +161,9 @@ func (j *job) drive(ctx, stop context.Context) error {
 		case status == exec.Quiet || j.run.Endless() && time.Since(flushed) > flushGap:
 			err, flushed = j.sinks.flush(ctx), time.Now()
 		}
+		if err == nil {
+			err = j.sinks.advance(ctx, j.run.Pipeline.Watermark)
+		}
 		if err == nil && len(j.pending) > 0 {
 			err = j.awaitCheckpoint(ctx)
 		}

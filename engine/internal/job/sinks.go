@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/streamsql/streamsql/engine/internal/constraint"
@@ -100,6 +101,23 @@ func (s *sinks) flush(ctx context.Context) error {
 		}
 		k.unflushed = false
 		return k.Flush(ctx)
+	})
+}
+
+// advance tells each sink that wants to know the least watermark of the inserts into it.
+func (s *sinks) advance(ctx context.Context, watermarkOf func(insert int) int64) error {
+	return s.each(func(k *sink) error {
+		timed, ok := k.Sink.(connector.TimedSink)
+		if !ok {
+			return nil
+		}
+		least := int64(math.MaxInt64)
+		for insert, target := range s.of {
+			if target == k {
+				least = min(least, watermarkOf(insert))
+			}
+		}
+		return timed.Advance(ctx, least)
 	})
 }
 

@@ -96,9 +96,13 @@ func (r *reading) open(continuous bool) (shards []shard, err error) {
 		open := func(offset []byte) input { return newStoredInput(r, offset, continuous) }
 		return []shard{{name: r.table.Name, open: open}}, nil
 	}
+	needsPartition, err := r.sources.partitionTest(r.table)
+	if err != nil {
+		return nil, err
+	}
 	opened, err := r.table.Connector.OpenSource(r.sources.ctx, connector.ReadRequest{
 		Host: r.sources.Host, Layout: r.table.Layout(), Wanted: r.shaper.fields, Metadata: r.shaper.metadata,
-		Resumed: r.resumed,
+		Resumed: r.resumed, NeedsPartition: needsPartition,
 	})
 	if err != nil {
 		return nil, r.named(err)

@@ -10,6 +10,7 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/memory"
+	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/report"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
@@ -18,6 +19,8 @@ import (
 
 // Config is what the sources of one query are read with.
 type Config struct {
+	// Roots are the query's plans, whose filters prune partitions.
+	Roots     []plan.Node
 	Settings  *settings.Settings
 	Memory    *memory.Account
 	Host      connector.Host

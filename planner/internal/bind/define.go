@@ -21,18 +21,13 @@ func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
 	if create.Stream {
 		table.Kind = schema.StoredStream
 	}
-	if len(create.PartitionBy) > 0 {
-		return nil, diag.NotSupported.Errorf(create.PartitionBy[0].Pos, "PARTITIONED BY is not supported").
-			WithHint("remove it, and the columns are kept in the records; to read values from folders' names, add a " +
-				"column METADATA FROM 'file.path'")
-	}
 	if len(create.Options) > 0 {
 		if err := connect(table, connectorOptions(create.Options)); err != nil {
 			return nil, at(create.Name.Pos, err)
 		}
 	}
 	for _, step := range []func(*schema.Table, *ast.CreateTable) error{b.defineColumns, b.defineComputed,
-		b.defineWatermark, defineKeys} {
+		b.defineWatermark, defineKeys, definePartitions} {
 		if err := step(table, create); err != nil {
 			return nil, at(create.Name.Pos, err)
 		}
@@ -139,6 +134,7 @@ func (b *Binder) defineColumns(table *schema.Table, create *ast.CreateTable) (er
 		}
 	case table.Kind == schema.External:
 		err = b.infer(table)
+		addPartitionColumns(table, create)
 	default:
 		err = diag.Errorf(0, "%s has no column to store", table.Name).
 			WithHint("list its columns, or add AS SELECT ..., or WITH ('path' = 'file.csv')")

@@ -27,11 +27,22 @@ func (b *Binder) Insert(insert *ast.Insert) (*Statement, error) {
 		return nil, diag.WrongObjectType.Errorf(insert.Table.Pos, "%s is a view, so it cannot be written", table.Name).
 			WithHint("insert into the tables that it reads")
 	}
-	return b.Fill(table, insert.Table.Pos, insert.Columns, insert.Query)
+	given, err := b.staticPartition(table, insert)
+	if err != nil {
+		return nil, err
+	}
+	return b.fill(table, insert.Table.Pos, insert.Columns, insert.Query, given)
 }
 
 // Fill binds a query as the named columns of a table, or as all that can be written. The others are NULL.
 func (b *Binder) Fill(table *schema.Table, pos diag.Pos, names []ast.Ident, query *ast.Query) (*Statement, error) {
+	return b.fill(table, pos, names, query, map[string]expr.Expr{})
+}
+
+// fill is Fill where some columns have been given values already, by name.
+func (b *Binder) fill(
+	table *schema.Table, pos diag.Pos, names []ast.Ident, query *ast.Query, given map[string]expr.Expr,
+) (*Statement, error) {
 	if table.Kind == schema.External && !table.Connector.Traits().Writable {
 		return nil, diag.WrongObjectType.Errorf(pos, "%s cannot be written: the %s connector only gives rows",
 			table.Name,
@@ -41,11 +52,11 @@ func (b *Binder) Fill(table *schema.Table, pos diag.Pos, names []ast.Ident, quer
 	if err != nil {
 		return nil, err
 	}
+	targets = slices.DeleteFunc(targets, func(column schema.Column) bool { return given[column.Name] != nil })
 	rows, err := b.rowsFor(table, targets, query)
 	if err != nil {
 		return nil, err
 	}
-	given := map[string]expr.Expr{}
 	for i, column := range rows.Columns() {
 		given[targets[i].Name], err = b.assign(itemPosition(query, i), column, targets[i])
 		if err != nil {
