@@ -36,6 +36,8 @@ type Object struct {
 	// Fields are the columns that SQL does not spell out: those of a query, or those Inferred from a file.
 	Fields   []Field `json:"fields,omitempty"`
 	Inferred bool    `json:"inferred,omitempty"`
+	// InferredKey has the names of the key's columns, if that came with the Fields.
+	InferredKey []string `json:"inferred_key,omitempty"`
 
 	Indexes    []Index     `json:"indexes,omitempty"`
 	Statistics *Statistics `json:"statistics,omitempty"`
@@ -85,6 +87,11 @@ func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
 	object.Signature = SignatureOf(table)
 	if table.Inferred || statement.As != nil && len(statement.Columns) == 0 {
 		object.Fields = fieldsOf(table.Layout().Fields)
+	}
+	if table.Inferred && statement.Key == nil {
+		for _, ordinal := range table.Key {
+			object.InferredKey = append(object.InferredKey, table.Columns[ordinal].Name)
+		}
 	}
 	for _, index := range table.Indexes {
 		object.Indexes = append(object.Indexes, Index(index))
@@ -191,6 +198,12 @@ func (o *Object) Spelled(declaration *ast.CreateTable) *ast.CreateTable {
 		spelled.Columns = append(spelled.Columns, ast.ColumnDef{Name: ast.Ident{Name: field.Name}, Type: field.Type})
 	}
 	spelled.Columns = append(spelled.Columns, declaration.Columns...)
+	if spelled.Key == nil && len(o.InferredKey) > 0 {
+		spelled.Key = &ast.PrimaryKey{}
+		for _, name := range o.InferredKey {
+			spelled.Key.Columns = append(spelled.Key.Columns, ast.Ident{Name: name})
+		}
+	}
 	return &spelled
 }
 

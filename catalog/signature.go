@@ -102,8 +102,10 @@ func Extras(column schema.Column) string {
 
 // mayChange reports whether an option has no bearing on the rows that a job has read or written.
 func mayChange(key string) bool {
-	return connector.IsSecret(key) || strings.HasSuffix(key, ".parallelism") || strings.HasPrefix(key, "properties.") ||
-		strings.HasPrefix(key, "s3.")
+	isPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+	return connector.IsSecret(key) || strings.HasSuffix(key, ".parallelism") ||
+		slices.Contains([]string{"hostname", "port", "username", "connect.timeout"}, key) ||
+		slices.ContainsFunc([]string{"properties.", "s3.", "debezium.database."}, isPrefix)
 }
 
 // Under returns the signature as part of a larger one, each line saying what it is of.

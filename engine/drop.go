@@ -10,6 +10,7 @@ import (
 )
 
 func (st *statement) drop(node *ast.Drop) error {
+	st.noteLogTables()
 	switch node.Kind {
 	case ast.IndexObject:
 		return st.dropIndex(node)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/streamsql/streamsql/engine/internal/holds"
 	"github.com/streamsql/streamsql/engine/internal/job"
 	"github.com/streamsql/streamsql/engine/internal/notify"
 	"github.com/streamsql/streamsql/engine/internal/run"
@@ -85,6 +86,10 @@ func Open(options Options) (*DB, error) {
 	}
 	db.host = &run.Host{
 		Store: db.store, Memory: db.memory, Durable: db.durable(), Stdin: options.Stdin, Stdout: options.Stdout,
+	}
+	db.host.Holds, err = holds.Load(db.store)
+	if err != nil {
+		return nil, errors.Join(err, db.store.Close())
 	}
 	db.host.LogRejectsTo(options.Rejects)
 	db.jobs = job.NewManager(db.host)

@@ -20,6 +20,7 @@ import (
 
 // runJob starts, resumes or skips the job that writes connector tables.
 func (st *statement) runJob(inserts []job.Insert) (err error) {
+	st.noteLogTables()
 	st.changed, err = st.db.jobs.Run(st.ctx, st.jobRequest(inserts))
 	return err
 }

@@ -48,6 +48,9 @@ type environment struct {
 	mu       sync.Mutex
 	settings settings.Settings
 	cursors  []namedCursor
+	// mayHaveEndedHolds is set from noteLogTables, which has found logTables, until releaseLogs.
+	mayHaveEndedHolds bool
+	logTables         []string
 }
 
 // NewSession starts a session that may do anything, and whose messages go to the database's Notify.
@@ -200,6 +203,7 @@ func cut[T any](list []T, count int, last bool) (taken, rest []T) {
 // runOne runs a parsed statement. Its error has yet to be located.
 func (s *Session) runOne(ctx context.Context, script Script, node ast.Statement, execute executor) Outcome {
 	outcome := Outcome{Statement: node}
+	defer s.releaseLogs(ctx)
 	if controlsTransaction(node) {
 		outcome.Err = s.guarded(ctx, func(ctx context.Context) error { return s.control(ctx, node) })
 		return outcome

@@ -48,6 +48,7 @@ func (st *statement) execute(node ast.Statement) error {
 	case *ast.CreateTable:
 		return st.createTable(node)
 	case *ast.CreateView:
+		st.noteLogTables()
 		return st.createView(node)
 	case *ast.CreateIndex:
 		return st.createIndex(node)

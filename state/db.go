@@ -7,6 +7,7 @@
 package state
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -85,6 +86,18 @@ func (db *DB) Scope(name string) (*Scope, error) {
 func (db *DB) NewScope() *Scope {
 	owner := db.store.NewOwner()
 	return &Scope{family: &family{db: db, owner: owner, scratch: owner, records: map[string][]byte{}}}
+}
+
+// IsOpen reports whether a named scope is open.
+func (db *DB) IsOpen(name string) bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.open[name] != nil
+}
+
+// HasScope reports whether a named scope is open or has been committed.
+func (db *DB) HasScope(name string) bool {
+	return db.IsOpen(name) || slices.Contains(db.store.Names(scopePrefix+name), scopePrefix+name)
 }
 
 // StoredBytes returns the size of a named scope's last commit, open or not.

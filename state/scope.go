@@ -45,6 +45,9 @@ type family struct {
 	records map[string][]byte
 }
 
+// Name returns that of the named scope which s is or is within. It is empty for a transient one.
+func (s *Scope) Name() string { return s.family.name }
+
 // Child returns the part of the scope with the given name.
 func (s *Scope) Child(name string) *Scope {
 	s.family.mu.Lock()

@@ -128,6 +128,9 @@ func (c *capture) connectAndRead() (err error) {
 	if err := conn.identify(); err != nil {
 		return err
 	}
+	if err := conn.checkSlot(); err != nil {
+		return err
+	}
 	if err := conn.describeTables(); err != nil {
 		return err
 	}
@@ -217,8 +220,11 @@ func (c *capture) descriptions() (tables []*description) {
 	return tables
 }
 
-// resume finds a slot that has the log after the capture's position.
-func (c *connection) resume() error {
+// checkSlot makes sure that the permanent slot has the log after the capture's position, if it has one.
+func (c *connection) checkSlot() error {
+	if c.position == 0 {
+		return nil
+	}
 	// The hold is ahead of the checkpoint if the tables have been quiet since.
 	held, _ := c.holds.Positions(c.anchor())
 	c.position = max(c.position, pglogrepl.LSN(held))
@@ -226,12 +232,15 @@ func (c *connection) resume() error {
 	if err != nil {
 		return err
 	}
-	if err := state.checkHas(c.provenance.Slot, c.position); err != nil {
-		return err
-	}
+	return state.checkHas(c.provenance.Slot, c.position)
+}
+
+// resume takes the permanent slot, or a copy of it if another query is reading it.
+func (c *connection) resume() error {
 	c.slot = c.provenance.Slot
-	if !state.active {
-		return nil
+	state, err := inspectSlot(c.ctx, c.admin, c.slot)
+	if err != nil || !state.active {
+		return err
 	}
 	c.slot = temporaryName(c.slot)
 	// Slot names need no quoting, and a replication session takes no parameters.
@@ -247,7 +256,7 @@ func (c *capture) hold(position pglogrepl.LSN) error {
 	for _, m := range c.members {
 		hold.Tables = append(hold.Tables, m.request.Table)
 	}
-	if err := c.holds.Set(hold); err != nil {
+	if err := c.holds.Set(hold, c.lead); err != nil {
 		return lasting("could not record the position in the log: %v", err)
 	}
 	return nil

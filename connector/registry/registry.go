@@ -10,6 +10,7 @@ import (
 	"github.com/streamsql/streamsql/connector/datagen"
 	"github.com/streamsql/streamsql/connector/filesystem"
 	"github.com/streamsql/streamsql/connector/kafka"
+	"github.com/streamsql/streamsql/connector/postgres"
 	"github.com/streamsql/streamsql/internal/connector"
 )
 
@@ -20,6 +21,7 @@ var connectors = map[string]func(*connector.Options) connector.Connector{
 	"filesystem":   filesystem.New,
 	"kafka":        kafka.New,
 	"upsert-kafka": kafka.NewUpsert,
+	"postgres-cdc": postgres.New,
 	"stdin":        console.NewStdin,
 	"print":        console.NewPrint,
 }

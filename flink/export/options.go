@@ -57,6 +57,11 @@ func (d *definition) options() (lines []string, header *format.Tabulation) {
 		header = d.fileOptions(&with)
 	case "kafka", "upsert-kafka":
 		d.kafkaOptions(&with, traits)
+	case "postgres-cdc":
+		with.suggest("schema-name", "public")
+		with.suggest("decoding.plugin.name", "pgoutput")
+		d.warn("Flink reads %s by itself, so it needs a 'slot.name' of its own, and its transactions are not whole",
+			d.table.Name)
 	case "datagen":
 		d.warn("%s is made up by datagen, and Flink makes up other rows", d.table.Name)
 	case "print":

@@ -40,8 +40,8 @@ type Hold struct {
 // Holds is one query's access to the holds in its database, which has those of stopped queries too. It is
 // safe for concurrent use.
 type Holds interface {
-	// Set makes the query's hold durable.
-	Set(Hold) error
+	// Set makes the query's hold durable. The Log is how to release it.
+	Set(Hold, Log) error
 	// Positions returns the position of the query's own hold on an anchor, and the least of all the holds on it.
 	Positions(anchor string) (own, oldest uint64)
 }

@@ -27,6 +27,8 @@ type Source struct {
 	Endless   bool
 	// Done and Total are in the units that Unit names. Total is 0 when unknown.
 	Done, Total int64
+	// RetainedBytes is how much of its log a server keeps for the source.
+	RetainedBytes int64
 }
 
 // Unit names what Done and Total count.

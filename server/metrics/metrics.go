@@ -60,6 +60,7 @@ var (
 	lateRows      = ofQuery("late_rows_total", "Rows of the source that were left out as late.", "source")
 	rejectedRows  = ofQuery("rejected_rows_total", "Records that were unreadable or too far ahead.", "source")
 	lag           = ofQuery("source_lag", "Input not read yet: bytes of files, or records of Kafka.", "source", "unit")
+	retained      = ofQuery("source_retained_bytes", "Log that the source's replication slot holds back.", "source")
 	watermark     = ofQuery("watermark_seconds", "The source's watermark, since 1970.", "source")
 )
 
@@ -86,6 +87,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			report(lateRows, prometheus.CounterValue, float64(source.Late), source.Table)
 			report(rejectedRows, prometheus.CounterValue, float64(source.Unreadable), source.Table)
 			report(lag, prometheus.GaugeValue, float64(max(source.Total-source.Done, 0)), source.Table, source.Unit)
+			if source.RetainedBytes > 0 {
+				report(retained, prometheus.GaugeValue, float64(source.RetainedBytes), source.Table)
+			}
 			if !source.Watermark.IsZero() {
 				report(watermark, prometheus.GaugeValue, float64(source.Watermark.UnixMilli())/1000, source.Table)
 			}

@@ -28,6 +28,8 @@ type SourceActivity struct {
 	Done, Total int64
 	// Unit is "bytes" or "records".
 	Unit string
+	// RetainedBytes is how much of its log a server keeps for the source, as a replication slot does.
+	RetainedBytes int64
 }
 
 // Activities returns what is running now, oldest first. It does not wait for any statement.
@@ -52,7 +54,7 @@ func (r *Run) activity() Activity {
 	for _, source := range r.Pipeline.Report() {
 		activity.Sources = append(activity.Sources, SourceActivity{
 			Table: source.Table.Name, Rows: source.Rows, Late: source.Late,
-			Unreadable: source.Unreadable + source.Jumps, Unit: source.Unit(),
+			Unreadable: source.Unreadable + source.Jumps, Unit: source.Unit(), RetainedBytes: source.RetainedBytes,
 			Watermark: source.Watermark, Endless: source.Endless, Done: source.Done, Total: source.Total,
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/streamsql/streamsql/engine/internal/holds"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/state"
 )
@@ -14,6 +15,7 @@ type Host struct {
 	Memory *memory.Account
 	// Durable is set if the store outlives the process.
 	Durable bool
+	Holds   *holds.Registry
 	// Stdin and Stdout serve the stdin and print connectors.
 	Stdin  io.Reader
 	Stdout io.Writer

@@ -68,6 +68,9 @@ func (r *Run) Open(ctx context.Context) (err error) {
 		Snapshot: func(table *schema.Table) *tables.Snapshot { return r.Snapshots[table] },
 		History:  r.replay != nil || !r.ownsScope && !r.Continuous, Replay: r.replay, Scratch: r.scratch,
 	}
+	if name := r.Scope.Name(); r.Host.Durable && name != "" {
+		config.Host.Holds = r.Host.Holds.Of(name)
+	}
 	if r.Host.rejects.out != nil && r.replay == nil {
 		config.Reject = r.Host.rejects.add
 	}

@@ -77,11 +77,17 @@ func (m *Merge) pause(p *partition, caughtUp bool) error {
 	}
 	if caughtUp {
 		m.finishLoading(p)
+		for other := range p.waiting {
+			m.finishLoading(other)
+		}
 	}
 	if p.urgency > ordinary || !p.stream.live {
 		return errPending
 	}
 	p.fallSilent(caughtUp)
+	for other := range p.waiting {
+		other.fallSilent(caughtUp)
+	}
 	m.parkIfCrowded(p)
 	return nil
 }
@@ -100,6 +106,9 @@ func (m *Merge) prepare(p *partition) error {
 	for {
 		for ; len(p.commits) > 0 && p.commits[0] <= p.row; p.commits = p.commits[1:] {
 			m.commit(p)
+			if log := p.stream.log; log != nil {
+				log.offset = p.head.Origin.Offset(p.row)
+			}
 		}
 		// An offset does not pass the records before a row until it passes that row. So they are skipped
 		// together with it, or a job that resumed in between would count them twice.

@@ -126,6 +126,9 @@ func (m *Merge) Start() error {
 		return err
 	}
 	m.scope.OnCheckpoint(m.save)
+	if err := m.openLogs(); err != nil {
+		return err
+	}
 	for _, s := range m.streams {
 		if err := m.startStream(s); err != nil {
 			return err
@@ -159,12 +162,17 @@ func (m *Merge) admit(s *stream, shards []shard) error {
 		if p.ended {
 			continue
 		}
+		if s.log != nil {
+			p.offset = s.log.offset
+		}
 		if !s.discovering() && !s.traits.Volatile {
 			p.loading = true
 			m.loading++
 		}
 		p.updateUrgency()
-		m.due.Push(p)
+		if !p.startsWaiting() {
+			m.due.Push(p)
+		}
 	}
 	return nil
 }
@@ -287,6 +295,9 @@ func (m *Merge) fill() error {
 			return p.blame(err)
 		case p.ended || p.stopped:
 			m.due.Pop()
+		case p.isHandingOver():
+			m.due.Pop()
+			m.due.Push(p.handOver())
 		case p.isQuiet:
 			m.due.Pop()
 			m.quiet = append(m.quiet, p)
@@ -327,6 +338,8 @@ func (m *Merge) pollQuiet() error {
 		}
 		switch {
 		case p.ended:
+		case p.isHandingOver():
+			m.due.Push(p.handOver())
 		case p.isQuiet:
 			m.parkIfCrowded(p)
 			stillQuiet = append(stillQuiet, p)

@@ -22,9 +22,10 @@ type partition struct {
 	head     *chunk
 	row      int
 	rowBytes int64
-	// unreadable and commits are those of head that have not been dealt with.
+	// unreadable, commits and handovers are those of head that have not been dealt with.
 	unreadable []connector.Unreadable
 	commits    []int
+	handovers  []connector.Handover
 	// ahead holds the chunks after head that were read to judge a jump.
 	ahead []*chunk
 
@@ -88,7 +89,7 @@ func (p *partition) updateUrgency() {
 	switch {
 	case p.inTransaction:
 		p.urgency = finishingTransaction
-	case p.loading && p.stream.live && p.stream.isLookedUp():
+	case p.loading && p.stream.live && p.feedsLookup():
 		p.urgency = loadingLookupTable
 	default:
 		p.urgency = ordinary
@@ -110,6 +111,9 @@ func (p *partition) lateBelow() int64 { return max(p.watermark(), p.stream.water
 
 // resumeOffset returns the offset after the rows taken.
 func (p *partition) resumeOffset() []byte {
+	if log := p.stream.log; log != nil {
+		return log.offset
+	}
 	if p.head == nil {
 		return p.offset
 	}
@@ -133,6 +137,7 @@ func (p *partition) nextChunk(wait time.Duration) (*chunk, error) {
 func (p *partition) setHead(next *chunk) {
 	p.dropHead()
 	p.head, p.row, p.unreadable, p.commits = next, 0, next.Unreadable, next.Commits
+	p.handovers = next.Handovers
 	p.beforeHead = mark{Greatest: p.greatest, Records: p.history.Records}
 	const positionAndWatermarkBytes = 16
 	p.rowBytes = next.Rows.Size()/int64(max(next.Rows.Len, 1)) + positionAndWatermarkBytes

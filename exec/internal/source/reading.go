@@ -86,30 +86,45 @@ func (r *reading) want(ordinals []int) []int {
 	return places
 }
 
-// open fixes the columns and returns the shards that exist now.
-func (r *reading) open(continuous bool) (shards []shard, err error) {
+// fixColumns decides what is read, and returns the request for it. No scan may be added after that.
+func (r *reading) fixColumns() (request connector.ReadRequest, err error) {
 	r.shaper, err = newShaper(r.table, r.ordinals, r.sources.Functions)
 	if err != nil {
-		return nil, err
+		return request, err
 	}
-	if r.table.Kind != schema.External {
-		open := func(offset []byte) input { return newStoredInput(r, offset, continuous) }
-		return []shard{{name: r.table.Name, open: open}}, nil
-	}
-	needsPartition, err := r.sources.partitionTest(r.table)
-	if err != nil {
-		return nil, err
-	}
-	opened, err := r.table.Connector.OpenSource(r.sources.ctx, connector.ReadRequest{
+	return connector.ReadRequest{
 		Host: r.sources.Host, Layout: r.table.Layout(), Wanted: r.shaper.fields, Metadata: r.shaper.metadata,
-		Resumed: r.resumed, NeedsPartition: needsPartition,
-	})
-	if err != nil {
-		return nil, r.named(err)
-	}
+		Resumed: r.resumed,
+	}, nil
+}
+
+func (r *reading) setOpened(opened connector.Source) {
 	r.sources.mu.Lock()
+	defer r.sources.mu.Unlock()
 	r.opened = opened
-	r.sources.mu.Unlock()
+}
+
+// open returns the shards that exist now. It opens the table first, unless its log has done that.
+func (r *reading) open(continuous bool) (shards []shard, err error) {
+	if r.opened == nil {
+		request, err := r.fixColumns()
+		if err != nil {
+			return nil, err
+		}
+		if r.table.Kind != schema.External {
+			open := func(offset []byte) input { return newStoredInput(r, offset, continuous) }
+			return []shard{{name: r.table.Name, open: open}}, nil
+		}
+		request.NeedsPartition, err = r.sources.partitionTest(r.table)
+		if err != nil {
+			return nil, err
+		}
+		opened, err := r.table.Connector.OpenSource(r.sources.ctx, request)
+		if err != nil {
+			return nil, r.named(err)
+		}
+		r.setOpened(opened)
+	}
 	shards, err = r.discover()
 	if errors.Is(err, io.EOF) {
 		return nil, nil

@@ -178,7 +178,12 @@ func (s *shaper) setAsideFailures(records *connector.Chunk) *connector.Chunk {
 	for i, rows := range records.Commits {
 		commits[i], _ = slices.BinarySearch(kept, int32(rows))
 	}
+	handovers := slices.Clone(records.Handovers)
+	for i, handover := range handovers {
+		handovers[i].Rows, _ = slices.BinarySearch(kept, int32(handover.Rows))
+	}
 	return &connector.Chunk{
+		Handovers:  handovers,
 		Commits:    commits,
 		Rows:       records.Rows.Take(kept),
 		Unreadable: unreadable,

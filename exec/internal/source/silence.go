@@ -22,7 +22,7 @@ const (
 // watchSilence finds the partitions that have become idle, which then do not hold back the others of
 // their table. Under an idle timeout it also moves their watermarks on; without one it warns of stalls.
 func (m *Merge) watchSilence(now time.Time) {
-	for _, p := range m.quiet {
+	for _, p := range m.silent() {
 		if !p.stream.timed() || p.caughtUp.IsZero() {
 			continue
 		}

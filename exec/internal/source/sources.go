@@ -73,6 +73,9 @@ func (s *Sources) Report() []report.Source {
 		if progress, ok := r.opened.(connector.Progress); ok {
 			result[i].Done, result[i].Total = progress.Progress()
 		}
+		if retainer, ok := r.opened.(connector.Retainer); ok {
+			result[i].RetainedBytes = retainer.RetainedBytes()
+		}
 	}
 	return result
 }

@@ -26,6 +26,8 @@ type stream struct {
 	live   bool
 	needed map[*plan.Scan]struct{}
 
+	// log is nil unless the stream is read from a connector.Log.
+	log        *sharedLog
 	partitions []*partition
 	unended    int
 	// followed has the partitions that are followed files, which the connector may list more than once.

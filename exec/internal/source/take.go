@@ -17,6 +17,9 @@ func (m *Merge) takeRun(p *partition) error {
 	if len(p.commits) > 0 {
 		end = min(end, p.commits[0])
 	}
+	if len(p.handovers) > 0 {
+		end = min(end, p.handovers[0].Rows)
+	}
 	if p.stream.traits.Transactional {
 		m.begin(p)
 	}
