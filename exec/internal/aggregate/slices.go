@@ -2,11 +2,9 @@ package aggregate
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
+	"math"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
-	"github.com/streamsql/streamsql/internal/heap"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -22,11 +20,19 @@ const sliceKeyBytes = 9
 // The store has each group's states under the slice and the group's key. The values of DISTINCT
 // calls follow under longer keys, and are folded only when slices are combined.
 type Slices struct {
+	// Results gets the windows that Take and Combine close.
+	Results WindowResults
+
 	key     []int
-	output  []types.Type
 	store   *state.SortedMap
 	cache   *cache
 	scratch []byte
+
+	// summaries has the spans in summarized, which are of levels 1 to levels, and end by summarizedEnd.
+	summaries     *state.SortedMap
+	summarized    map[span]bool
+	summarizedEnd int64
+	levels        int
 }
 
 // SliceKeys says where the store of a Slices has the keys of groups, for flow.Keyed.
@@ -36,7 +42,11 @@ var SliceKeys = map[string]func(key, value []byte) []byte{"slices": flow.After(s
 func NewSlices(env *flow.Env, node *plan.WindowAggregate) (*Slices, error) {
 	layout := node.Input.Columns()
 	output := plan.Types(node.Columns())[:len(node.Groups)+len(node.Calls)]
-	s := &Slices{key: plan.Indexes(layout, node.Groups), output: output}
+	s := &Slices{key: plan.Indexes(layout, node.Groups), summarizedEnd: math.MinInt64}
+	s.Results = WindowResults{
+		keys: vector.NewBatch(output[:len(s.key)], 0), results: output[len(s.key):],
+		calls: newCalls(node.Calls, layout, false),
+	}
 	sliceAndKey := append([]types.Type{types.BigInt}, output[:len(s.key)]...)
 	s.cache = newCache(sliceAndKey, newCalls(node.Calls, layout, false), env.Reserve())
 	env.Scope.OnCheckpoint(s.Flush)
@@ -51,6 +61,13 @@ func sliceKey(slice int64) []byte {
 
 // Add folds each row into its slice. Call Flush before anything else.
 func (s *Slices) Add(batch *vector.Batch, slices []int64) error {
+	for _, slice := range slices {
+		if slice < s.summarizedEnd {
+			if err := s.forgetSummaries(slice); err != nil {
+				return err
+			}
+		}
+	}
 	groups, firstNew := s.cache.find(append([]*vector.Vector{vector.FromInts(slices)}, batch.Pick(s.key)...), batch.Len)
 	for group := firstNew; group < s.cache.len(); group++ {
 		if err := s.restore(group, s.cache.key(group)); err != nil {
@@ -110,6 +127,9 @@ func (s *Slices) Next(from int64) (slice int64, found bool, err error) {
 
 // Drop deletes a slice.
 func (s *Slices) Drop(slice int64) error {
+	if err := s.forgetSummaries(slice); err != nil {
+		return err
+	}
 	return flow.Drain(s.store, state.Range{Prefix: sliceKey(slice)}, nil)
 }
 
@@ -141,87 +161,14 @@ type groupKey struct {
 	started bool
 }
 
-// advance reports whether an entry starts a new group. It relies on no group's key being a prefix of another's.
+// has reports whether an entry is of the present group. It relies on no group's key being a prefix of another's.
+func (g *groupKey) has(key []byte) bool { return g.started && bytes.HasPrefix(key, g.key) }
+
+// advance reports whether an entry starts a new group.
 func (g *groupKey) advance(key []byte) bool {
-	if g.started && bytes.HasPrefix(key, g.key) {
+	if g.has(key) {
 		return false
 	}
 	g.key, g.started = append(g.key[:0], key...), true
 	return true
-}
-
-// Combine emits the key and results of each group over the slices first to last, in key order.
-func (s *Slices) Combine(first, last int64, emit vector.Emit) error {
-	keys, calls := vector.NewBatch(s.output[:len(s.key)], 0), s.cache.calls
-	flush := func() error {
-		err := emitGroups(keys, calls, s.output[len(s.key):], emit)
-		keys = keys.Empty(keys.Len)
-		calls.resize(0)
-		return err
-	}
-	var group groupKey
-	err := s.merge(first, last, func(key, saved []byte, repeated bool) error {
-		if group.advance(key) {
-			if keys.Full() || calls.size() >= vector.BatchBytes {
-				if err := flush(); err != nil {
-					return err
-				}
-			}
-			vector.DecodeKey(keys.Columns, key)
-			keys.Len++
-			calls.resize(keys.Len)
-		}
-		if value := key[len(group.key):]; len(value) == 0 {
-			calls.merge(int32(keys.Len-1), &decoder{saved})
-		} else if c := calls[binary.BigEndian.Uint16(value)]; !repeated {
-			return c.addEncoded(c, int32(keys.Len-1), value[callKeyBytes:])
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return flush()
-}
-
-// merge visits the entries of the slices first to last, by their keys within the slice and then by
-// slice. repeated says that an earlier slice had the same key.
-func (s *Slices) merge(first, last int64, visit func(key, saved []byte, repeated bool) error) error {
-	cursors, err := s.openCursors(first, last)
-	var previous []byte
-	for err == nil && cursors.Len() > 0 {
-		top := cursors.Top()
-		key := top.Key[sliceKeyBytes:]
-		if err := visit(key, top.Value, bytes.Equal(key, previous)); err != nil {
-			return err
-		}
-		previous = append(previous[:0], key...)
-		var found bool
-		found, err = top.Next()
-		if found {
-			cursors.Sink()
-		} else {
-			cursors.Pop()
-		}
-	}
-	return err
-}
-
-func (s *Slices) openCursors(first, last int64) (*heap.Heap[*flow.Cursor], error) {
-	cursors := heap.New(func(a, b *flow.Cursor) bool {
-		order := bytes.Compare(a.Key[sliceKeyBytes:], b.Key[sliceKeyBytes:])
-		return cmp.Or(order, cmp.Compare(vector.IntKey(a.Key[1:]), vector.IntKey(b.Key[1:]))) < 0
-	})
-	for {
-		slice, found, err := s.Next(first)
-		if !found || slice > last {
-			return cursors, err
-		}
-		cursor := flow.NewCursor(s.store, state.Range{Prefix: sliceKey(slice)})
-		if _, err := cursor.Next(); err != nil {
-			return nil, err
-		}
-		cursors.Push(cursor)
-		first = slice + 1
-	}
 }

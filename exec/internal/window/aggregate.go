@@ -47,6 +47,13 @@ func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator
 		shard := a
 		shard.env, shard.input = env, input
 		shard.slices, err = aggregate.NewSlices(env, node)
+		if err != nil {
+			return nil, err
+		}
+		shard.slices.Results.Emit = shard.emitResults
+		if a.grid.kind == plan.Hop {
+			err = shard.slices.Slide(env.Scope, a.grid.size/a.grid.step)
+		}
 		return &shard, err
 	}
 	// A copy gives the groups, the results and the window's bounds, by the window's end and then by group.
@@ -146,14 +153,27 @@ func (a *aggregator) closeBefore(open int64) error {
 	if err := a.slices.Flush(); err != nil {
 		return err
 	}
-	for ; a.next < open; a.next++ {
-		slice, found, err := a.slices.Next(a.grid.first(a.next))
+	var err error
+	if a.grid.size == a.grid.step {
+		err = a.slices.Take(a.next, open)
+	} else {
+		err = a.closeEachBefore(open)
+	}
+	a.next = max(a.next, open)
+	if err != nil {
+		return err
+	}
+	return a.slices.Results.Flush()
+}
+
+func (a *aggregator) closeEachBefore(open int64) error {
+	for last := a.next; last < open; last++ {
+		slice, found, err := a.slices.Next(a.grid.first(last))
 		if !found || slice >= open {
-			a.next = open
 			return err
 		}
-		a.next = max(a.next, slice)
-		if err := a.close(a.next); err != nil {
+		last = max(last, slice)
+		if err := a.close(last); err != nil {
 			return err
 		}
 	}
@@ -168,18 +188,26 @@ func (a *aggregator) close(last int64) error {
 			return err
 		}
 	}
-	start, end := a.grid.start(first), a.grid.start(last+1)
-	at := a.watermark.Reaches(end)
-	err := a.slices.Combine(first, last, func(batch *vector.Batch) error {
-		batch.Positions = slices.Repeat([]vector.Position{at}, batch.Len)
-		window := newBounds(batch.Len)
-		for range batch.Len {
-			window.add(start, end)
-		}
-		return a.emit(window.appendTo(batch))
-	})
+	err := a.slices.Combine(first, last)
 	if err != nil || a.grid.first(last+1) == first {
 		return err
 	}
 	return a.slices.Drop(first)
+}
+
+// emitResults adds to each result its window's bounds, and the position at which that closed.
+func (a *aggregator) emitResults(batch *vector.Batch, lastCells []int64) error {
+	window := newBounds(batch.Len)
+	batch.Positions = make([]vector.Position, batch.Len)
+	var start, end int64
+	var at vector.Position
+	for row, last := range lastCells {
+		if row == 0 || last != lastCells[row-1] {
+			start, end = a.grid.start(a.grid.first(last)), a.grid.start(last+1)
+			at = a.watermark.Reaches(end)
+		}
+		window.add(start, end)
+		batch.Positions[row] = at
+	}
+	return a.emit(window.appendTo(batch))
 }

@@ -161,6 +161,8 @@ func TestAggregatesAgreeWithOneRowAtATime(t *testing.T) {
 		{Kind: plan.Hop, Size: 12 * us, Slide: 3 * us, Offset: -us},
 		{Kind: plan.Hop, Size: 10 * us, Slide: 4 * us},
 		{Kind: plan.Hop, Size: 3 * us, Slide: 5 * us},
+		{Kind: plan.Hop, Size: 70 * us, Slide: us},
+		{Kind: plan.Session, Size: 45 * us, Partition: []*expr.Column{key}},
 		{Kind: plan.Cumulate, Size: 20 * us, Slide: 4 * us, Offset: 7 * us},
 		{Kind: plan.Session, Size: 4 * us, Partition: []*expr.Column{key}},
 	}, 8) {
@@ -209,6 +211,38 @@ func TestSpillingChangesNothing(t *testing.T) {
 		}
 		flowtest.Compare(t, kind.String(), got, want)
 	}
+}
+
+func TestSessionsOfFormat1GoOn(t *testing.T) {
+	w := plan.Windowing{
+		Kind: plan.Session, Size: 4 * time.Microsecond, Partition: []*expr.Column{key},
+		Time: when, Start: start, End: end, LastInstant: lastTime,
+	}
+	// The key 7 has rows at 10 and 20, each in a session of its own.
+	writeSessions := func(env *flow.Env) error {
+		rows, rowsErr := env.Scope.SortedMap("rows")
+		open, openErr := env.Scope.SortedMap("open")
+		due, dueErr := flow.NewTimers(env, "due")
+		arrivals := flow.Counter(env.Scope, "arrivals")
+		for _, at := range []int64{10, 20} {
+			row := vector.NewBatch(plan.Types(stream.Columns()), 1)
+			row.AppendValues(vector.Insert, []types.Value{{Int: 7}, {Int: 0}, {Int: at}})
+			partition := slices.Clip(vector.AppendKey(nil, row.Columns[:1], 0))
+			rowKey := vector.AppendIntKey(vector.AppendIntKey(partition, at), *arrivals)
+			rows.Put(rowKey, vector.AppendRow(nil, row.Columns, 0))
+			open.Put(vector.AppendIntKey(partition, at+4), vector.AppendIntKey(nil, at))
+			due.Set(at+4, partition, vector.AppendIntKey(nil, at))
+			*arrivals++
+		}
+		return cmp.Or(rowsErr, openErr, dueErr)
+	}
+	node := &plan.Window{Unary: stream, Windowing: w}
+	rig := flowtest.New(t, node, flowtest.AfterWriting(New, writeSessions), flowtest.Ample)
+	rig.Resume()
+	got, _ := run(t, rand.New(rand.NewPCG(1, 1)), rig, slices.Repeat([]event{{key: 7, value: 1, time: 20, at: 2}}, 20))
+	want := append([]string{"4 +I 7 0 10 10 14 -986", "4 +I 7 0 20 20 24 -976"},
+		slices.Repeat([]string{"4 +I 7 1 20 20 24 -976"}, 20)...)
+	flowtest.Compare(t, "rows", got, want)
 }
 
 func TestAwaitedRowsComeByEndAndArrival(t *testing.T) {
