@@ -268,3 +268,48 @@ func TestARotatedLogThatIsGoneIsRefused(t *testing.T) {
 	u.write("log.csv", line(4)+line(5)+line(6)+line(7))
 	u.expectError(withTracer("INSERT INTO o "+sumsByKey), "needs a from the start, but")
 }
+
+func TestAChangedJobLooksUpTheTableThatItNowNames(t *testing.T) {
+	u, _ := newEditor(t, 150)
+	u.write("log.csv", "")
+	u.write("first.csv", "1,10\n")
+	u.write("second.csv", "1,10\n2,40\n")
+	u.run("CREATE STREAM a (id INT, k INT, pt AS PROCTIME()) WITH ('path' = 'log.csv', 'follow' = 'true')")
+	const lookup = "SELECT a.id, %s FROM a JOIN r FOR SYSTEM_TIME AS OF a.pt ON a.k = r.k"
+	for id, c := range []struct{ path, value, want string }{
+		{"first.csv", "r.n", "+I[0, 10]"}, {"first.csv", "r.n + 1", "+I[1, 11]"}, {"second.csv", "r.n", "+I[2, 10]"},
+	} {
+		u.run("CREATE TABLE r (k INT, n INT, PRIMARY KEY (k) NOT ENFORCED) WITH ('reload' = 'true', 'path' = '" +
+			c.path + "')")
+		u.appendTo("log.csv", fmt.Sprintf("%d,1\n", id))
+		if got := u.runUntil("job", fmt.Sprintf(lookup, c.value), id, 1); !slices.Equal(got, []string{c.want}) {
+			t.Errorf("got %q, want %s", got, c.want)
+		}
+	}
+}
+
+func TestAChangedJobMayHaveAnotherWatermarkDelay(t *testing.T) {
+	const query = "SELECT a.n, b.n AS m FROM a LEFT JOIN b WITHIN INTERVAL '3' SECOND ON a.k = b.k"
+	u, moment := newEditor(t, 150)
+	u.runUntil("job", query, moment, 1)
+	u.run(strings.ReplaceAll(editedTables, "'2' SECOND", "'12' SECOND"))
+	got := u.runUntil("job", query, toTheEnd, 7)
+	u.runUntil("anew", query, moment, 1)
+	if want := u.runUntil("anew", query, toTheEnd, 7); !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestAChangeRejectsTheJumpsThatTheJobDid(t *testing.T) {
+	u, moment := newEditor(t, 150)
+	u.write("b.csv", strings.ReplaceAll(u.read("b.csv"), "0\n", "0\n0,1,1,2030-01-01 00:00:00\n"))
+	u.run("CREATE STREAM b (" + editedColumns + ") WITH ('path' = 'b.csv', 'scan.watermark.max-jump' = '1 h')")
+	u.checkEdits("job", []string{fmt.Sprintf(joinWithin, 2), fmt.Sprintf(joinWithin, 9)}, []int{moment}, 7)
+}
+
+func TestAChangedJobReadsParquetAgain(t *testing.T) {
+	u, moment := newEditor(t, 150)
+	u.run("CREATE TABLE copy (id INT, k INT, n INT, ts TIMESTAMP(3)) WITH ('path' = 'b.parquet');" +
+		"INSERT INTO copy SELECT * FROM b; CREATE STREAM b (" + editedColumns + ") WITH ('path' = 'b.parquet')")
+	u.checkEdits("job", []string{fmt.Sprintf(joinWithin, 2), fmt.Sprintf(joinWithin, 9)}, []int{moment}, 7)
+}

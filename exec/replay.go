@@ -10,6 +10,7 @@ import (
 	"github.com/streamsql/streamsql/exec/internal/source"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 )
@@ -66,10 +67,14 @@ func Discard(ctx context.Context, config Config) error {
 				return err
 			}
 		}
+		var kept []*schema.Table
 		for _, m := range b.meters {
 			err = errors.Join(err, m.env.Scope.Close())
+			if scan, ok := m.node.(*plan.Scan); ok && config.Scratch.Nodes[scan] {
+				kept = append(kept, scan.Table)
+			}
 		}
-		return err
+		return errors.Join(err, merge.DiscardReloaded(kept))
 	})
 }
 

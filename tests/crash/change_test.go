@@ -5,6 +5,7 @@ package crash
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -70,4 +71,19 @@ func TestAJobThatIsKilledWhileItChangesLosesNothing(t *testing.T) {
 			f.expectContent(out, want)
 		})
 	}
+}
+
+func TestAJobOfFormat1IsChangedOnceItHasBeenResumed(t *testing.T) {
+	old, fresh := unpack(t, oneJob), unpack(t, oneJob)
+	fresh.remove("db", "out")
+	fresh.succeed(fixtureFlags...)
+	changed := append(slices.Clone(fixtureFlags), "--set=pipeline.on-change=continue", "--set=state.key-buckets=8")
+	old.expect(1, "run it once as it was", changed...)
+
+	whole := old.read("a.csv")
+	old.write("a.csv", bytes.Replace(whole, []byte("\n1400,"), []byte("\nfault,"), 1))
+	old.expect(1, "a.csv, line 1401", fixtureFlags...)
+	old.write("a.csv", whole)
+	old.expect(0, "rebuilds the state", changed...)
+	old.expectResults(fresh.results())
 }

@@ -29,7 +29,8 @@ func TestAChangedJobIsRefusedAndLosesNothing(t *testing.T) {
 	args, want := f.halfDone()
 	f.expect(1, "was started with another query", "--db=db", "-c", jobOf("csv", unboundedJoin+" WHERE a.id > 5"))
 	f.expect(1, "setting 'table.exec.state.ttl' = '1 h'", append(args, "--set=table.exec.state.ttl=1h")...)
-	f.expect(1, "now: watermark on ts with a delay of 1 s", "--db=db", "-c", strings.Replace(inputs, "AS ts", "AS ts - INTERVAL '1' SECOND", 1))
+	f.expect(1, "now: watermark on ts with a delay of 1 s", "--db=db", "-c",
+		strings.Replace(inputs, "AS ts", "AS ts - INTERVAL '1' SECOND", 1))
 
 	whole := f.read("a.csv")
 	f.write("a.csv", whole[:1000])
@@ -90,17 +91,23 @@ func TestDamageGivesAnErrorOrTheRightRows(t *testing.T) {
 		f.write(file, content)
 	}
 	noticed := 0
+	damages := map[string]func(folder, string){
+		"flipped": flipBit,
+		"missing": func(f folder, file string) { f.remove(file) },
+	}
 	for _, file := range files {
-		for name, damage := range map[string]func(folder, string){"flipped": flipBit, "missing": func(f folder, file string) { f.remove(file) }} {
+		for name, damage := range damages {
 			f := newFolder(t)
 			must(t, os.CopyFS(f.dir, os.DirFS(saved.dir)))
 			damage(f, file)
 			p := f.start(args...)
 			switch status, message := p.status(), p.stderr.String(); {
-			case status == 1 && !strings.Contains(message, "internal error") && bytes.HasPrefix(want, f.read("out.csv")):
+			case status == 1 && !strings.Contains(message, "internal error") &&
+				bytes.HasPrefix(want, f.read("out.csv")):
 				noticed++
 			case status != 0 || !bytes.Equal(f.read("out.csv"), want):
-				t.Errorf("%s %s: status %d and %d of %d bytes:\n%s", name, file, status, len(f.read("out.csv")), len(want), message)
+				t.Errorf("%s %s: status %d and %d of %d bytes:\n%s", name, file, status, len(f.read("out.csv")),
+					len(want), message)
 			}
 			f.remove(".")
 		}
@@ -115,7 +122,8 @@ func TestDamageGivesAnErrorOrTheRightRows(t *testing.T) {
 func TestAFullDiskLosesNothing(t *testing.T) {
 	f := newFolder(t)
 	inNamespace := func(script string, args ...string) *process {
-		return f.command("unshare", append([]string{"--map-root-user", "--mount", "sh", "-c", script, binary}, args...)...)
+		return f.command("unshare",
+			append([]string{"--map-root-user", "--mount", "sh", "-c", script, binary}, args...)...)
 	}
 	must(t, os.Mkdir(f.path("disk"), 0o700))
 	if probe := inNamespace("mount -t tmpfs none disk"); probe.Run() != nil {
@@ -128,8 +136,10 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		p := inNamespace(`mount -t tmpfs -o size=`+c.size+` none disk || exit
 			"$0" "$@"; echo "full: $?"
 			mount -o remount,size=1g disk && "$0" "$@" && cp `+c.out+` finished.csv`,
-			"--db="+c.db, "--memory=64MiB", "--set=execution.checkpointing.interval=10ms", "-c", strings.Replace(script, "out.csv", c.out, 1))
-		if err := p.Run(); err != nil || p.stdout.String() != "full: 1\n" || !strings.Contains(p.stderr.String(), "space") {
+			"--db="+c.db, "--memory=64MiB", "--set=execution.checkpointing.interval=10ms", "-c",
+			strings.Replace(script, "out.csv", c.out, 1))
+		err := p.Run()
+		if err != nil || p.stdout.String() != "full: 1\n" || !strings.Contains(p.stderr.String(), "space") {
 			t.Fatalf("%v: %v\n%s%s", c, err, &p.stdout, &p.stderr)
 		}
 		f.expectContent("finished.csv", want)

@@ -35,19 +35,26 @@ func moment(random *rand.Rand, span time.Duration) time.Duration {
 }
 
 func TestKilledJobsWriteEachRowOnce(t *testing.T) {
-	const least = "--memory=64MiB" // of which state gets half
+	const (
+		ample        = "--memory=1GiB"
+		least        = "--memory=64MiB" // of which state gets half
+		groups       = "SELECT k, COUNT(*), MIN(note) < MAX(note) FROM a GROUP BY k"
+		joinedGroups = `SELECT a.k / 7, COUNT(b.id), MAX(a.note) < MIN(b.note)
+			FROM a LEFT JOIN b ON a.k = b.k GROUP BY 1`
+		hopping = `SELECT k / 100, COUNT(DISTINCT k), MIN(note) < '01'
+			FROM TABLE(HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '2' SECOND, INTERVAL '6' SECOND))
+			GROUP BY 1, window_start, window_end`
+	)
 	for _, c := range []struct {
 		name, format, query string
 		rows, width         int
 		memory              string
 	}{
-		{"interval join", "csv", intervalJoin, 100_000, 16, "--memory=1GiB"},
-		{"updating join and aggregate", "debezium-json",
-			"SELECT a.k / 7, COUNT(b.id), MAX(a.note) < MIN(b.note) FROM a LEFT JOIN b ON a.k = b.k GROUP BY 1", 20_000, 16, "--memory=1GiB"},
-		{"window", "csv", `SELECT k / 100, COUNT(DISTINCT k), MIN(note) < '01' FROM TABLE(HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '2' SECOND,
-			INTERVAL '6' SECOND)) GROUP BY 1, window_start, window_end`, 100_000, 16, "--memory=1GiB"},
+		{"interval join", "csv", intervalJoin, 100_000, 16, ample},
+		{"updating join and aggregate", "debezium-json", joinedGroups, 20_000, 16, ample},
+		{"window", "csv", hopping, 100_000, 16, ample},
 		{"spilled join", "csv", unboundedJoin, 80_000, 512, least},
-		{"spilled aggregate", "debezium-json", "SELECT k, COUNT(*), MIN(note) < MAX(note) FROM a GROUP BY k", 60_000, 512, least},
+		{"spilled aggregate", "debezium-json", groups, 60_000, 512, least},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f, random := newFolder(t), seeded(t)
@@ -56,7 +63,8 @@ func TestKilledJobsWriteEachRowOnce(t *testing.T) {
 			want, took := f.undisturbed(script, out)
 			args := func() []string {
 				return []string{
-					"--db=db", c.memory, "--workers=" + strconv.Itoa(1+random.IntN(3)), "--set=execution.checkpointing.interval=10ms",
+					"--db=db", c.memory, "--workers=" + strconv.Itoa(1+random.IntN(3)),
+					"--set=execution.checkpointing.interval=10ms",
 					"--set=debug.step-rows=" + strconv.Itoa(1000+random.IntN(8000)), "-c", script,
 				}
 			}
@@ -94,7 +102,8 @@ func TestKilledWritersLeaveViewsInStepWithTheirTables(t *testing.T) {
 	for range kills(t) {
 		f.killAfter(moment(random, 500*time.Millisecond), f.start("--db=db", "writes.sql"))
 		kept := ask("SELECT * FROM sums ORDER BY g; SELECT COALESCE(SUM(n), 0) AS n FROM t")
-		computed := ask("SELECT MOD(x.k, 3) AS g, SUM(y.n) AS total FROM t x JOIN t y ON x.n = y.k GROUP BY 1 ORDER BY g; SELECT 0 AS n")
+		computed := ask(`SELECT MOD(x.k, 3) AS g, SUM(y.n) AS total FROM t x JOIN t y ON x.n = y.k
+			GROUP BY 1 ORDER BY g; SELECT 0 AS n`)
 		if kept != computed {
 			t.Fatalf("the database has\n%s\nand should have\n%s", kept, computed)
 		}
@@ -105,7 +114,8 @@ func TestSignalsStopAJobWithACheckpoint(t *testing.T) {
 	f := newFolder(t)
 	const distinct = `CREATE STREAM i (n INT, pt AS PROCTIME()) WITH ('path' = 'in.csv', 'follow' = 'true');
 		CREATE TABLE o (n INT) WITH ('path' = 'out.csv'); CREATE TABLE seen (n INT) WITH ('connector' = 'print');
-		CREATE VIEW firsts AS SELECT n FROM (SELECT n, ROW_NUMBER() OVER (PARTITION BY n ORDER BY pt) AS r FROM i) WHERE r = 1;
+		CREATE VIEW firsts AS SELECT n
+			FROM (SELECT n, ROW_NUMBER() OVER (PARTITION BY n ORDER BY pt) AS r FROM i) WHERE r = 1;
 		EXECUTE STATEMENT SET BEGIN INSERT INTO o SELECT n FROM firsts; INSERT INTO seen SELECT n FROM firsts; END`
 	var input string
 	for i, c := range []struct {
@@ -115,7 +125,8 @@ func TestSignalsStopAJobWithACheckpoint(t *testing.T) {
 	}{{syscall.SIGINT, 130, "0\n"}, {syscall.SIGTERM, 0, "0\n1\n"}} {
 		input += fmt.Sprintf("0\n%d\n", i)
 		f.write("in.csv", []byte(input))
-		p := f.startAndAwait(fmt.Sprintf("+I[%d]", i), "--db=db", "--set=execution.checkpointing.interval=1h", "-c", distinct)
+		p := f.startAndAwait(fmt.Sprintf("+I[%d]", i), "--db=db", "--set=execution.checkpointing.interval=1h", "-c",
+			distinct)
 		f.expect(1, "another process", "--db=db", "-c", "SELECT 1")
 		must(t, p.Process.Signal(c.signal))
 		if got := p.status(); got != c.status || !strings.Contains(p.stderr.String(), "stopped with a checkpoint") {

@@ -133,6 +133,10 @@ func (c *Change) carryProgress(request Request) (err error) {
 			return fmt.Errorf("the event time of %s has changed, and the job knows its offsets only by the old one",
 				table.Name)
 		}
+		if traitsOf(old).Reloads && !slices.Equal(columnsRead(c.old, old), columnsRead(c.Plan, table)) {
+			return fmt.Errorf("the job has stored the rows of %s with the columns that it read, and the new query "+
+				"reads others; its earlier versions are gone", table.Name)
+		}
 		successors[old], candidates = table, slices.Delete(candidates, at, at+1)
 	}
 	c.progress = c.oldProgress.For(successors)
@@ -147,6 +151,17 @@ func (c *Change) carryProgress(request Request) (err error) {
 		}
 	}
 	return nil
+}
+
+// columnsRead returns the sorted ordinals of the columns that a plan reads of a stream.
+func columnsRead(p *stored.Plan, table *schema.Table) (ordinals []int) {
+	for _, scan := range plan.StreamScans(p.Roots()...) {
+		if scan.Table == table {
+			ordinals = append(ordinals, scan.Ordinals...)
+		}
+	}
+	slices.Sort(ordinals)
+	return slices.Compact(ordinals)
 }
 
 // OldReads returns the tables of the catalog that the old plan reads, of which Apply may need snapshots.

@@ -94,6 +94,7 @@ func (m *Merge) restore() error {
 	maps.Copy(m.sources.digests, saved.Digests)
 	for i, s := range m.streams {
 		from := saved.Streams[i]
+		from.completeHistory(s.table)
 		s.watermark.Start, s.unclaimed, s.resumed = from.Watermark, from.Partitions, from.hasOffsets()
 		s.counts.Rows, s.counts.Late, s.counts.Unreadable = from.Rows, from.Late, from.Unreadable
 		s.counts.NeededDelay, s.counts.Watermark = from.NeededDelay, from.Shown
@@ -115,7 +116,7 @@ func (s *stream) claim(p *partition) error {
 		return nil // a new pipe, which starts at its own beginning
 	}
 	p.offset, p.ended, p.mover = saved.Offset, saved.Ended, saved.Mover
-	p.adoptHistory(saved, s.traits.Files && p.file == nil && p.index == 0 && len(s.unclaimed) == 0)
+	p.history = saved.History
 	if p.ended {
 		// The end moved the watermark past every time, so rows added after it could not be joined rightly.
 		return checkUnchanged(p.shard, p.offset, true)

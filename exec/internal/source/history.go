@@ -143,16 +143,27 @@ func thin(marks []mark, now int64) []mark {
 	return kept
 }
 
-// adoptHistory takes up a checkpoint's history. Storage format 1 kept none, but a stream's counts give
-// the number of records of a lone file, whose offset has a checksum to show that it is unchanged.
-func (p *partition) adoptHistory(saved savedPartition, loneFile bool) {
-	switch counts := p.stream.counts; {
-	case saved.History.Marks != nil:
-		p.history = saved.History
-	case loneFile:
-		p.history.Records = counts.Rows + counts.Unreadable + counts.Jumps
-	default:
-		p.history = history{Marks: []mark{{Offset: saved.Offset, Greatest: saved.Greatest}}, Partial: true}
+// completeHistory gives a history to the partitions of a checkpoint that has none, as in storage format 1.
+// The stream's counts give the number of records of a lone file, whose offset has a checksum to show that
+// it is unchanged. Any other partition can go back only as far as this checkpoint.
+func (s savedStream) completeHistory(table *schema.Table) {
+	loneFile := false
+	if table.Kind == schema.External && len(s.Partitions) == 1 {
+		loneFile = table.Connector.Traits().Files && !table.Connector.Traits().Endless
+	}
+	for name, p := range s.Partitions {
+		switch {
+		case p.History.Marks != nil:
+			continue
+		case loneFile || p.Offset == nil:
+			p.History.Marks = []mark{{Greatest: flow.BeforeTime}}
+			if p.Offset != nil {
+				p.History.Records = s.Rows + s.Unreadable + s.Jumps
+			}
+		default:
+			p.History = history{Marks: []mark{{Offset: p.Offset, Greatest: p.Greatest}}, Partial: true}
+		}
+		s.Partitions[name] = p
 	}
 }
 

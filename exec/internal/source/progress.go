@@ -42,6 +42,7 @@ func ReadProgress(store *state.DB, scope string, streams []*schema.Table) (*Prog
 	p.next = saved.Next
 	maps.Copy(p.digests, saved.Digests)
 	for i, table := range streams {
+		saved.Streams[i].completeHistory(table)
 		p.streams[table] = saved.Streams[i]
 	}
 	return p, nil

@@ -1,10 +1,12 @@
 package source
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 )
@@ -25,7 +27,7 @@ type reloadInput struct {
 
 // reload makes a shard of versions give their differences.
 func (r *reading) reload(versions *shard) error {
-	scope := r.scope.Child("reload").Child(r.table.Name)
+	scope := r.reloadScope()
 	changes, err := scope.Spool("changes")
 	if err != nil {
 		return err
@@ -41,6 +43,8 @@ func (r *reading) reload(versions *shard) error {
 	}
 	return err
 }
+
+func (r *reading) reloadScope() *state.Scope { return r.scope.Child("reload").Child(r.table.Name) }
 
 // keyPlaces returns the places of the primary key in a record, or nil if it has none or is not all read.
 func (r *reading) keyPlaces() (places []int) {
@@ -128,3 +132,22 @@ func (o changeOrigin) Record(row int) connector.Record {
 }
 
 func (changeOrigin) Release() {}
+
+// DiscardReloaded deletes from the scope the content of the reloaded tables that are not kept. It is for a
+// merge that has its scans, and is not started.
+func (m *Merge) DiscardReloaded(kept []*schema.Table) (err error) {
+	for _, s := range m.streams {
+		if !s.traits.Reloads || slices.Contains(kept, s.table) {
+			continue
+		}
+		s.scope = m.scope
+		s.shaper, err = newShaper(s.table, s.ordinals, m.sources.Functions)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(s.reload(&shard{}), s.reloadScope().Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
