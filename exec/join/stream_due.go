@@ -1,6 +1,8 @@
 package join
 
 import (
+	"sort"
+
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -10,20 +12,35 @@ import (
 // streamDues gives the rows of both logs that have no partner, in order, as the watermark passes them.
 // It reads the expiries that the logs hold already. A flow.Timers would cost an entry for each row.
 type streamDues struct {
-	watermark flow.Watermark
+	// rises are those of the watermark that have not been passed.
+	rises []flow.Rise
 	// queues is nil for a side that has no such rows.
 	queues [2]*rowlog.Due
 	// first is the side that comes first at equal times.
 	first plan.Side
 	// next is at most the time of the next row.
 	next int64
+	last expiredRow
+}
+
+// expiredRow is a row that the watermark passed at a position.
+type expiredRow struct {
+	row    rowlog.Row
+	key    rowlog.Hash
+	side   plan.Side
+	expiry int64
+	at     vector.Position
+	// bytes is the memory that holding on to the row takes.
+	bytes int
 }
 
 // dues selects from the given sides' rows with from <= expiry < to.
 func (r *streamRound) dues(
 	watermark flow.Watermark, sides [2]bool, first plan.Side, from, to int64,
 ) (*streamDues, error) {
-	d := &streamDues{watermark: watermark, first: first, next: from}
+	d := &streamDues{first: first, next: from}
+	passed := sort.Search(len(watermark.Rises), func(i int) bool { return watermark.Rises[i].To > from })
+	d.rises = watermark.Rises[passed:]
 	for side, log := range r.logs {
 		if sides[side] {
 			d.queues[side] = log.Due(from, to, int(r.room()/8))
@@ -39,8 +56,8 @@ func (r *streamRound) dues(
 	})
 }
 
-// until visits the rows whose time is below floor, each with the position at which the watermark passed it.
-func (d *streamDues) until(floor int64, visit func(rowlog.Row, plan.Side, vector.Position) error) error {
+// until visits the rows whose time is below floor. What visit gets is valid only during the call.
+func (d *streamDues) until(floor int64, visit func(*expiredRow) error) error {
 	for d.next < floor {
 		var earliest rowlog.Row
 		var from plan.Side
@@ -60,8 +77,14 @@ func (d *streamDues) until(floor int64, visit func(rowlog.Row, plan.Side, vector
 		if d.next >= floor {
 			break
 		}
-		d.queues[from].Take()
-		if err := visit(earliest, from, d.watermark.Passes(d.next)); err != nil {
+		e := &d.last
+		e.row, e.side, e.expiry = earliest, from, d.next
+		e.key, e.bytes = d.queues[from].Take()
+		for d.rises[0].To <= d.next {
+			d.rises = d.rises[1:]
+		}
+		e.at = d.rises[0].At
+		if err := visit(e); err != nil {
 			return err
 		}
 	}

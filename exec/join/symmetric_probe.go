@@ -85,7 +85,12 @@ func (p *prober) run(arrivals []arrival, numbers []int32, readCold bool, emit ve
 func (j *symmetricJoin) warm(arrivals []arrival) {
 	var heads [2][rowlog.GroupRows]rowlog.Ref
 	var counts [2]int
+	var buffer [rowlog.GroupRows]rowlog.Row
+	expired := buffer[:0]
 	for i := range arrivals {
+		if arrivals[i].expired {
+			expired = append(expired, j.turns.expired[arrivals[i].ref])
+		}
 		other := ^arrivals[i].side & 1
 		heads[other][counts[other]] = arrivals[i].head
 		counts[other]++
@@ -93,6 +98,7 @@ func (j *symmetricJoin) warm(arrivals []arrival) {
 	for side, s := range j.sides {
 		s.log.Warm(heads[side][:counts[side]])
 	}
+	rowlog.Warm(expired)
 }
 
 // take checks or retracts a row, and finds its candidates. With readCold, its cold ones were not recalled.

@@ -73,7 +73,7 @@ type turns struct {
 	// positions has one for each row.
 	positions []vector.Position
 	expired   []rowlog.Row
-	// expiredBytes is the size of the records of expired, which may be copies of cold rows.
+	// expiredBytes is the memory of expired, which may be copies of cold rows.
 	expiredBytes int64
 }
 
@@ -107,9 +107,9 @@ func (j *symmetricJoin) runPiece(piece []arrival, until int64) error {
 	}
 	t.reset(shards)
 	room := j.round.room() / 8
-	expire := func(row rowlog.Row, side plan.Side, at vector.Position) error {
-		t.add(&arrival{at: at, ref: rowlog.Ref(len(t.expired)), key: row.Key(), side: side, expired: true})
-		t.expired, t.expiredBytes = append(t.expired, row), t.expiredBytes+int64(len(row.Record())+arrivalBytes)
+	expire := func(e *expiredRow) error {
+		t.add(&arrival{at: e.at, ref: rowlog.Ref(len(t.expired)), key: e.key, side: e.side, expired: true})
+		t.expired, t.expiredBytes = append(t.expired, e.row), t.expiredBytes+int64(e.bytes+arrivalBytes)
 		if len(t.positions) < mostTurns && t.expiredBytes < room {
 			return nil
 		}

@@ -156,7 +156,8 @@ func (j *temporalJoin) runRound(until int64) error {
 		if err := dues.until(j.watermark.Before(a.at), j.addDue); err != nil {
 			return err
 		}
-		if err := j.addDue(j.round.row(&a), a.side, a.at); err != nil {
+		row := j.round.row(&a)
+		if err := j.addDue(&expiredRow{row: row, side: a.side, expiry: row.Expiry(), at: a.at}); err != nil {
 			return err
 		}
 	}
@@ -171,9 +172,9 @@ func (j *temporalJoin) runRound(until int64) error {
 	return j.round.end([2]int64{until, until}, 0)
 }
 
-func (j *temporalJoin) addDue(row rowlog.Row, side plan.Side, at vector.Position) error {
-	j.due = append(j.due, dueRow{record: row.Record(), time: row.Expiry(), at: at, side: side})
-	j.dueBytes += len(row.Record())
+func (j *temporalJoin) addDue(e *expiredRow) error {
+	j.due = append(j.due, dueRow{record: e.row.Record(), time: e.expiry, at: e.at, side: e.side})
+	j.dueBytes += len(e.row.Record())
 	if len(j.due) < roundRows && j.dueBytes < vector.BatchBytes {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
+	"runtime"
 	"slices"
 )
 
@@ -42,15 +43,24 @@ func (t turn) compare(other turn) int {
 type dueRow struct {
 	turn
 	row Row
+	// key and size, that of the record if it is a copy, are read while the row is at hand.
+	key  Hash
+	size uint32
+}
+
+func newDueRow(t turn, row Row) dueRow {
+	const copying = 32
+	due := dueRow{turn: t, row: row, key: row.Key()}
+	if row.chunk.origin != nil {
+		due.size = uint32(copying + len(row.Record()))
+	}
+	return due
 }
 
 // bytes returns the memory that selecting the row takes.
 func (d dueRow) bytes() int {
-	const selecting, copying = 32, 32
-	if d.row.chunk.origin == nil {
-		return selecting
-	}
-	return selecting + copying + len(d.row.Record())
+	const selecting = 40
+	return selecting + int(d.size)
 }
 
 // Due selects from the rows with from <= expiry < to, about limit bytes at a time.
@@ -69,8 +79,21 @@ func (d *Due) Peek() (row Row, expiry int64, err error) {
 	return d.selected[0].row, d.selected[0].expiry, err
 }
 
-// Take moves past the row that Peek returned.
-func (d *Due) Take() { d.taken, d.selected = d.selected[0].turn, d.selected[1:] }
+// Take moves past the row that Peek returned. It returns the row's key, and the memory that holding it takes.
+func (d *Due) Take() (key Hash, bytes int) {
+	first := &d.selected[0]
+	d.taken, d.selected = first.turn, d.selected[1:]
+	return first.key, first.bytes()
+}
+
+// Warm brings the marks of rows into the processor's cache.
+func Warm(rows []Row) {
+	var sum uint32
+	for _, row := range rows {
+		sum += row.chunk.entries[max(row.at, 1)-1].end + row.chunk.entries[row.at].end
+	}
+	runtime.KeepAlive(sum)
+}
 
 // dueChunk is a chunk, and a turn that is at or before all of its rows'.
 type dueChunk struct {
@@ -173,7 +196,7 @@ func (d *Due) selectFrom(from dueChunk, last turn) error {
 			continue
 		}
 		if t := (turn{c.expiries[at], from.arrival + int64(at)}); d.admits(c, t, last) {
-			d.selected = append(d.selected, dueRow{t, Row{c, uint32(at)}})
+			d.selected = append(d.selected, newDueRow(t, Row{c, uint32(at)}))
 		}
 	}
 	return nil
@@ -198,7 +221,7 @@ func (d *Due) selectCold(from dueChunk, last turn) error {
 			}
 			if t := (turn{b.expiry(at), from.arrival + int64(at)}); d.admits(c, t, last) {
 				if i, found := slices.BinarySearch(recalled.originRows, at); found {
-					d.selected = append(d.selected, dueRow{t, Row{recalled, uint32(i)}})
+					d.selected = append(d.selected, newDueRow(t, Row{recalled, uint32(i)}))
 				} else {
 					others = append(others, at)
 				}
@@ -213,7 +236,7 @@ func (d *Due) selectCold(from dueChunk, last turn) error {
 		return err
 	}
 	for i, at := range others {
-		d.selected = append(d.selected, dueRow{turn{e.expiries[i], from.arrival + int64(at)}, Row{e, uint32(i)}})
+		d.selected = append(d.selected, newDueRow(turn{e.expiries[i], from.arrival + int64(at)}, Row{e, uint32(i)}))
 	}
 	return nil
 }

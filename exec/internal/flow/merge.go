@@ -65,7 +65,7 @@ func (m merger) run(env *Env, producers []producer, emit vector.Emit) error {
 			<-q.task.Done()
 		}
 	}()
-	relay := NewRelay(env, emit)
+	relay := NewRelay(env, func(merged *vector.Batch) error { return merged.Split(emit) })
 	return relay.Finish(m.merge(queues, relay))
 }
 
