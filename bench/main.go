@@ -30,6 +30,7 @@ var suites = []suite{
 	{"kafka-sink", (*lab).kafkaSink},
 	{"shapes", func(l *lab) error { return l.compare("shapes") }},
 	{"nexmark", func(l *lab) error { return l.compare("nexmark") }},
+	{"cores", (*lab).cores},
 	{"scaling", (*lab).scaling},
 	{"spill", (*lab).spill},
 	{"rocksdb", (*lab).rocksDB},

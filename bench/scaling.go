@@ -1,18 +1,54 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"regexp"
-	"runtime/pprof"
-
-	"github.com/streamsql/streamsql"
+	"runtime"
 )
 
-// scaling runs the interval join on one core, and on ten times the rows.
+// scaledQueries are those that are run on one core and on all, by folder and name.
+var scaledQueries = [][2]string{
+	{"joins", "interval"}, {"joins", "join_aggregate"}, {"nexmark", "q15"}, {"nexmark", "q17"}, {"nexmark", "q19"},
+}
+
+func onOneCore(command *exec.Cmd) *exec.Cmd {
+	return exec.Command("taskset", append([]string{"--cpu-list", "0"}, command.Args...)...)
+}
+
+// cores runs some queries on one core and on all, and profiles each for the share of its work that is serial.
+func (l *lab) cores() error {
+	const manyCores = 16
+	printHeader("Query", "One core"+figures, fmt.Sprint(runtime.NumCPU(), " cores"), "Speed-up",
+		"Serial share", "Of which the step loop", "Each reader", fmt.Sprint("Predicted on ", manyCores))
+	for _, chosen := range scaledQueries {
+		if !l.only.MatchString(chosen[1]) {
+			continue
+		}
+		q, err := l.query(chosen[0], chosen[1], l.scale)
+		if err != nil {
+			return err
+		}
+		ours := func() *exec.Cmd { return l.streamsql(q.job(l)) }
+		runs, err := medians(l.repeats, func() *exec.Cmd { return onOneCore(ours()) }, ours)
+		if err != nil {
+			return err
+		}
+		shares, err := l.profileShares(q.job(l))
+		if err != nil {
+			return err
+		}
+		// This is Amdahl's law. A file is also read by one goroutine, but beside all the rest.
+		serial, reader := shares.stepLoop+shares.unevenShards, shares.readers/float64(len(q.inputs))
+		predicted := 1 / max(serial+(1-serial)/manyCores, reader)
+		printRow(q.name, runs[0].String(), runs[1].String(), ratio(runs[0].wall, runs[1].wall),
+			percent(serial), percent(shares.stepLoop), percent(reader), fmt.Sprintf("%.1f", predicted))
+	}
+	return nil
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
+// scaling runs the interval join on ten times the rows.
 func (l *lab) scaling() error {
 	q, err := l.query("joins", "interval", l.scale)
 	if err != nil {
@@ -23,56 +59,16 @@ func (l *lab) scaling() error {
 		return err
 	}
 	ours := func(q *query) *exec.Cmd { return l.streamsql(q.job(l), "--memory=1GiB") }
-	onOneCore := func(command *exec.Cmd) *exec.Cmd {
-		return exec.Command("taskset", append([]string{"--cpu-list", "0"}, command.Args...)...)
-	}
 	runs, err := medians(l.repeats,
 		func() *exec.Cmd { return ours(q) }, func() *exec.Cmd { return l.duckDB(q.duckDBJob(l)) },
-		func() *exec.Cmd {
-			return onOneCore(ours(q))
-		}, func() *exec.Cmd { return onOneCore(l.duckDB("SET threads = 1;" + q.duckDBJob(l))) },
 		func() *exec.Cmd { return ours(tenfold) }, func() *exec.Cmd { return l.duckDB(tenfold.duckDBJob(l)) })
 	if err != nil {
 		return err
 	}
 	printHeader("interval", "streamsql"+figures, "Time ÷ the first's", "DuckDB", "Time ÷ the first's")
-	for i, name := range []string{"all cores", "one core", "ten times the rows"} {
+	for i, name := range []string{"the usual rows", "ten times the rows"} {
 		own, duckDB := runs[2*i], runs[2*i+1]
 		printRow(name, own.String(), ratio(own.wall, runs[0].wall), duckDB.String(), ratio(duckDB.wall, runs[1].wall))
 	}
-	serial, err := l.serialShare(q.job(l))
-	if err != nil {
-		return err
-	}
-	fmt.Println("\nSerial share of CPU time:", serial)
 	return nil
-}
-
-// stepLine is the line of a pprof listing for the function that drives a query, up to its cumulative share.
-var stepLine = regexp.MustCompile(`(\S+%) +\S+/exec\.\(\*Pipeline\)\.Step\n`)
-
-// serialShare profiles a script in this process, and returns the share of the goroutine that no more cores can relieve.
-func (l *lab) serialShare(script string) (string, error) {
-	db, err := streamsql.Open("", &streamsql.Options{Settings: map[string]string{"memory.limit": "1GiB"}})
-	if err != nil {
-		return "", err
-	}
-	defer db.Close()
-	profile, err := os.Create(l.path("cpu.profile"))
-	if err != nil {
-		return "", err
-	}
-	defer profile.Close()
-	if err := pprof.StartCPUProfile(profile); err != nil {
-		return "", err
-	}
-	_, err = db.Exec(context.Background(), script)
-	if pprof.StopCPUProfile(); err != nil {
-		return "", err
-	}
-	listing, err := measure(exec.Command("go", "tool", "pprof", "-top", "-cum", profile.Name()))
-	if match := stepLine.FindStringSubmatch(listing.output); match != nil {
-		return match[1], nil
-	}
-	return "", errors.Join(err, errors.New("the profile does not show the step loop"))
 }
