@@ -1,8 +1,10 @@
 package property
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/settings"
 )
 
@@ -30,10 +32,38 @@ var keyedQueries = map[string]string{
 	"hop": `SELECT window_end, v, COUNT(DISTINCT k), MAX(s)
 		FROM HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '3' SECOND)
 		GROUP BY window_start, window_end, v`,
+	"folded hop": `SELECT window_end, MOD(v, 5), COUNT(k), AVG(k), MIN(s), SUM(v) FILTER (WHERE k > 999)
+		FROM HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '2' SECOND, INTERVAL '6' SECOND) GROUP BY window_start, 1, 2`,
+	"folded windows": `SELECT window_end, MAX(v), COUNT(*)
+		FROM CUMULATE(TABLE a, DESCRIPTOR(ts), INTERVAL '2' SECOND, INTERVAL '6' SECOND) GROUP BY window_start, 1`,
 	"sessions": `SELECT v, window_start, window_end, COUNT(*), FIRST_VALUE(id)
 		FROM SESSION(TABLE a PARTITION BY v, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY v, window_start, window_end`,
 	"window top": `SELECT id, v FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '5' SECOND)
 		QUALIFY ROW_NUMBER() OVER (PARTITION BY window_start, window_end, v ORDER BY s) <= 2`,
+}
+
+// Shards leave out the same late rows as one operator does, and fail at the first of them.
+func TestWorkersAgreeOnLateRows(t *testing.T) {
+	t.Parallel()
+	declarations := strings.ReplaceAll(declareLarge(t), "INTERVAL '1' SECOND", "INTERVAL '0.7' SECOND")
+	for _, name := range []string{"folded hop", "sessions", "window top"} {
+		t.Run(name, func(t *testing.T) {
+			script := declarations + keyedQueries[name]
+			one := newSession(t, oneWorker)
+			many := newSession(t, func(s *settings.Settings) { s.Workers = 5 })
+			many.expectSame(one.run(script), many.run(script))
+			var failures [2]string
+			for i, s := range []*session{one, many} {
+				failing := engine.Script{Text: "SET 'late-rows' = 'fail';" + keyedQueries[name], Output: &collector{}}
+				if _, err := s.engine.Exec(t.Context(), failing); err != nil {
+					failures[i] = err.Error()
+				}
+			}
+			if failures[0] != failures[1] || failures[0] == "" && name == "folded hop" {
+				t.Errorf("one worker fails with %q, and many with %q", failures[0], failures[1])
+			}
+		})
+	}
 }
 
 // A changelog is the same on one worker, on several, and on several whose rounds are cut short by memory.

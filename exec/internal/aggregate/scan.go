@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -12,11 +14,12 @@ func (c *call) scan(out *vector.Vector, folds []fold) error {
 	if len(folds) == 0 {
 		return nil
 	}
+	if a, counts := c.accumulator.(*counter); counts && (c.values == nil || c.values.Nulls == nil) {
+		a.scan(out, folds, c.passes)
+		return nil
+	}
 	weights := c.weigh(folds)
 	switch a := c.accumulator.(type) {
-	case *counter:
-		a.scan(out, folds, weights)
-		return nil
 	case *intChoice:
 		if c.values != nil && (a.function == plan.Min || a.function == plan.Max) {
 			a.scan(out, folds, weights, c.values.Ints)
@@ -66,14 +69,25 @@ func (c *call) weigh(folds []fold) []int8 {
 	return weights
 }
 
-func (c *counter) scan(out *vector.Vector, folds []fold, weights []int8) {
-	counts, results := c.of, out.Ints
-	for i, weight := range weights {
-		count := &counts[folds[i].group]
-		*count += int64(weight)
-		results = append(results, *count)
+// scan is for an argument without NULLs. passes is the FILTER's column, or nil.
+func (c *counter) scan(out *vector.Vector, folds []fold, passes *vector.Vector) {
+	done := len(out.Ints)
+	out.Ints = slices.Grow(out.Ints, len(folds))[:done+len(folds)]
+	counts, results := c.of, out.Ints[done:][:len(folds)]
+	if passes == nil {
+		for i := range folds {
+			f := &folds[i]
+			counts[f.group] += int64(f.weight)
+			results[i] = counts[f.group]
+		}
+		return
 	}
-	out.Ints = results
+	passed := passes.Ints
+	for i := range folds {
+		f := &folds[i]
+		counts[f.group] += int64(f.weight) * passed[f.row]
+		results[i] = counts[f.group]
+	}
 }
 
 // scan is for MIN and MAX of rows that are never retracted.

@@ -23,7 +23,9 @@ type Slices struct {
 	// Results gets the windows that Take and Combine close.
 	Results WindowResults
 
-	key     []int
+	key []int
+	// width is the number of the input's own columns. One more may follow: see Fold.
+	width   int
 	store   *state.SortedMap
 	cache   *cache
 	scratch []byte
@@ -42,7 +44,7 @@ var SliceKeys = map[string]func(key, value []byte) []byte{"slices": flow.After(s
 func NewSlices(env *flow.Env, node *plan.WindowAggregate) (*Slices, error) {
 	layout := node.Input.Columns()
 	output := plan.Types(node.Columns())[:len(node.Groups)+len(node.Calls)]
-	s := &Slices{key: plan.Indexes(layout, node.Groups), summarizedEnd: math.MinInt64}
+	s := &Slices{key: plan.Indexes(layout, node.Groups), width: len(layout), summarizedEnd: math.MinInt64}
 	s.Results = WindowResults{
 		keys: vector.NewBatch(output[:len(s.key)], 0), results: output[len(s.key):],
 		calls: newCalls(node.Calls, layout, false),
@@ -75,6 +77,19 @@ func (s *Slices) Add(batch *vector.Batch, slices []int64) error {
 		}
 	}
 	s.cache.calls.bind(batch)
+	if err := s.addToGroups(batch, groups); err != nil {
+		return err
+	}
+	if s.cache.isFull() {
+		return s.Flush()
+	}
+	return s.store.Trim()
+}
+
+func (s *Slices) addToGroups(batch *vector.Batch, groups []int32) error {
+	if added := batch.Columns[s.width:]; len(added) > 0 && added[0].Offsets[batch.Len] > added[0].Offsets[0] {
+		return s.cache.calls.addFolded(groups, added[0])
+	}
 	for i, c := range s.cache.calls {
 		if c.distinct {
 			s.putValues(i, groups)
@@ -82,10 +97,7 @@ func (s *Slices) Add(batch *vector.Batch, slices []int64) error {
 			return err
 		}
 	}
-	if s.cache.isFull() {
-		return s.Flush()
-	}
-	return s.store.Trim()
+	return nil
 }
 
 func (s *Slices) restore(group int32, key []byte) error {

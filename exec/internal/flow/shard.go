@@ -254,29 +254,31 @@ func (p *shard) produce(step *Step, give func(Selection) error) error {
 	return p.operator.Run(p.ownStep(step), func(batch *vector.Batch) error { return give(selectAll(batch)) })
 }
 
-// readInput is the input of the shard's copy: its rows of the round, gathered into full batches.
+// readInput is the input of the shard's copy: its rows of the round, gathered into batches of a useful length.
 func (p *shard) readInput(_ *Step, emit vector.Emit) error {
 	var own *vector.Batch
 	for i, batch := range p.round.Batches {
-		if p.round.shards == 1 {
-			if err := emit(batch); err != nil {
+		rows := p.round.rows(i)[p.number]
+		switch {
+		case len(rows) == 0:
+			continue
+		case len(rows) == batch.Len && own == nil:
+			// There is nothing to pick, as when there is one shard or one key.
+			whole := batch.WithColumns(batch.Columns)
+			if p.round.positions != nil {
+				whole.Positions = slices.Clone(batch.Positions)
+				p.renumber(whole.Positions, i, rows)
+			}
+			if err := emit(whole); err != nil {
 				return err
 			}
 			continue
-		}
-		rows := p.round.rows(i)[p.number]
-		if len(rows) == 0 {
-			continue
-		}
-		if own == nil {
+		case own == nil:
 			own = batch.Empty(p.coming(i))
 		}
 		own.AppendRows(batch, rows)
 		if p.round.positions != nil {
-			first, numbers := p.round.batches[i].first, own.Positions[own.Len-len(rows):]
-			for k, row := range rows {
-				numbers[k] = Number(first+int(row), numbers[k])
-			}
+			p.renumber(own.Positions[own.Len-len(rows):], i, rows)
 		}
 		if own.Len >= shardBatchRows || own.Full() {
 			if err := emit(own); err != nil {
@@ -289,6 +291,14 @@ func (p *shard) readInput(_ *Step, emit vector.Emit) error {
 		return nil
 	}
 	return emit(own)
+}
+
+// renumber puts a Number in place of each position of some rows of the round's given batch.
+func (p *shard) renumber(positions []vector.Position, batch int, rows []int32) {
+	first := p.round.batches[batch].first
+	for i, row := range rows {
+		positions[i] = Number(first+int(row), positions[i])
+	}
 }
 
 // shardBatchRows is the length at which a shard's batch is not worth adding to.

@@ -43,6 +43,9 @@ func NewAggregate(env *flow.Env, node *plan.WindowAggregate, input flow.Operator
 			return assignThenAggregate(env, node, input)
 		}
 	}
+	if env.Settings.Workers > 1 && aggregate.FoldsInParts(node.Calls) {
+		input = &firstPhase{env: env, node: node, input: input, windows: a}
+	}
 	open := func(env *flow.Env, input flow.Operator) (_ flow.Operator, err error) {
 		shard := a
 		shard.env, shard.input = env, input
