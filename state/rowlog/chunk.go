@@ -41,6 +41,7 @@ type chunk struct {
 	expiries []int64
 	// olderTwins has each row's link in the chain byRecord.
 	olderTwins []Ref
+	more       []keyColumn
 
 	// An excerpt is a copy of some rows of a cold chunk.
 	origin     *chunk
@@ -140,7 +141,7 @@ func (c *chunk) link(by chain, at uint32) *Ref {
 
 func (c *chunk) memoryBytes() int64 {
 	return int64(chunkOverhead + cap(c.data) + 12*cap(c.entries) + 8*cap(c.expiries) + 2*cap(c.originRows) +
-		4*(cap(c.hashes[byKey])+cap(c.hashes[byRecord])+cap(c.olderTwins)))
+		4*(cap(c.hashes[byKey])+cap(c.hashes[byRecord])+cap(c.olderTwins)) + 8*len(c.more)*cap(c.entries))
 }
 
 // Row is a row in memory. It is valid until the log's next Release, if it was cold, or else EndRound.

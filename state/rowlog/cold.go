@@ -124,6 +124,7 @@ func (l *Log) copyRows(c *chunk, rows []uint16, marks []uint32) (*chunk, error) 
 			}
 			e.addCopy(l.options, records[i], b.key(at), b.expiry(at), mark)
 		}
+		b.copyMoreKeys(l.options, e)
 	})
 	e.marksChanged.Store(false)
 	return e, err

@@ -191,8 +191,8 @@ func (d *Due) selectFrom(from dueChunk, last turn) error {
 	if c.entries == nil {
 		return d.selectCold(from, last)
 	}
-	for at, e := range c.entries {
-		if e.mark != 0 {
+	for at := range c.entries { // not a copy of each entry, whose link a Finder may be writing
+		if c.entries[at].mark != 0 {
 			continue
 		}
 		if t := (turn{c.expiries[at], from.arrival + int64(at)}); d.admits(c, t, last) {

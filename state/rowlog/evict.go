@@ -108,6 +108,9 @@ func (l *Log) copyLive(c *chunk, floor int64) (err error) {
 		for ; at < uint32(c.rows) && !tail.full(); at++ {
 			if row := (Row{c, at}); !c.gone(at, floor) {
 				tail.addCopy(l.options, row.Record(), row.Key(), row.Expiry(), c.entries[at].mark)
+				for key := range c.more {
+					tail.addKey(key, c.more[key].hashes[at])
+				}
 			}
 		}
 		l.hot.linkChunk(tail, first)
@@ -160,6 +163,9 @@ func (l *Log) fit(other int64) error {
 	}
 	for i := range l.hot.indexes {
 		l.hot.indexes[i].shrink(l.hot.oldest())
+	}
+	for i := range l.hot.more {
+		l.hot.more[i].shrink(l.hot.oldest())
 	}
 	memory.Set(l.hot.memoryBytes() + other + int64(len(l.cold))*chunkOverhead)
 	return nil

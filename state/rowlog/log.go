@@ -39,6 +39,8 @@ type Options struct {
 	Timed bool
 	// IndexRecords adds an index by the whole row, so that Twin need not walk a key's other rows.
 	IndexRecords bool
+	// MoreKeys is the number of keys, after the first, by which a Finder can search.
+	MoreKeys int
 	// KeyBuckets is the number of tables in an index. Each grows by itself.
 	KeyBuckets int
 	// TimeBucket is the span of expiries at which a chunk takes no more batches.

@@ -16,9 +16,9 @@ var le = binary.LittleEndian
 // stored names a chunk's blocks. Changing what they hold changes the storage format.
 //
 // The body has these columns, in little-endian: the key hashes (4 bytes a row); the record
-// hashes (4), if records are indexed; the expiries (8), if rows are timed; where each record ends
-// (4); and the records. The marks block has runs of equal marks, each as two uvarints: the mark
-// rotated left by one bit, and the length.
+// hashes (4), if records are indexed; the hashes of each further key (4); the expiries (8), if rows
+// are timed; where each record ends (4); and the records. The marks block has runs of equal marks,
+// each as two uvarints: the mark rotated left by one bit, and the length.
 type stored struct {
 	// rows is how many rows the blocks have.
 	rows int
@@ -34,10 +34,7 @@ func (o Options) rowOverhead() int {
 
 // columns returns where the columns after the hashes begin, in the block of so many rows.
 func (o Options) columns(rows int) (expiries, ends, records int) {
-	expiries = 4 * rows
-	if o.IndexRecords {
-		expiries += 4 * rows
-	}
+	expiries = o.moreKeysStart(o.MoreKeys, rows)
 	ends = expiries
 	if o.Timed {
 		ends += 8 * rows
@@ -90,6 +87,11 @@ var bodyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func appendBody(block []byte, c *chunk) []byte {
 	for _, hashes := range c.hashes {
 		for _, hash := range hashes {
+			block = le.AppendUint32(block, uint32(hash))
+		}
+	}
+	for _, key := range c.more {
+		for _, hash := range key.hashes {
 			block = le.AppendUint32(block, uint32(hash))
 		}
 	}
@@ -218,10 +220,11 @@ func (l *Log) restore(list []byte) error {
 
 // hotBytes returns about how much memory rows take once indexed, given the size of their records.
 func (o Options) hotBytes(rows, bytes int) int64 {
-	indexed := 8 + 3*lineBytes/(2*maxLoad)
+	indexes := 1 + o.MoreKeys
 	if o.IndexRecords {
-		indexed *= 2
+		indexes++
 	}
+	indexed := indexes * (8 + 3*lineBytes/(2*maxLoad))
 	return int64(chunkOverhead + bytes + rows*(o.rowOverhead()+indexed))
 }
 
@@ -236,6 +239,6 @@ func (l *Log) load(c *chunk) error {
 		return err
 	}
 	c.entries, c.data, c.hashes = whole.entries, whole.data, whole.hashes
-	c.expiries, c.olderTwins = whole.expiries, whole.olderTwins
+	c.expiries, c.olderTwins, c.more = whole.expiries, whole.olderTwins, whole.more
 	return nil
 }

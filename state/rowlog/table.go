@@ -41,6 +41,8 @@ type table struct {
 	freed   int64
 	shared  bool
 	indexes [chains]index
+	// more has the index of each further key.
+	more []index
 	// touched takes the sums of warming.
 	touched uint32
 }
@@ -50,6 +52,9 @@ func newTable(options Options) table {
 	t.indexes[byKey] = newIndex(options.KeyBuckets, 1)
 	if options.IndexRecords {
 		t.indexes[byRecord] = newIndex(options.KeyBuckets, 1)
+	}
+	for range options.MoreKeys {
+		t.more = append(t.more, newIndex(options.KeyBuckets, 1))
 	}
 	return t
 }
@@ -75,6 +80,7 @@ func (t *table) linkChunk(c *chunk, from int) {
 		}
 		if len(refs) == GroupRows || at == c.rows-1 {
 			t.link(refs, keys)
+			t.linkMore(refs)
 			refs, keys = refs[:0], keys[:0]
 		}
 	}
@@ -189,6 +195,9 @@ func (t *table) mayUnlink(by chain, row Row) bool {
 
 func (t *table) memoryBytes() int64 {
 	bytes := int64(lineBytes * (t.indexes[byKey].lines() + t.indexes[byRecord].lines()))
+	for _, x := range t.more {
+		bytes += int64(lineBytes * x.lines())
+	}
 	for _, c := range t.chunks {
 		bytes += c.memoryBytes()
 	}
