@@ -14,7 +14,12 @@ func repeatable(node plan.Node) plan.Node {
 	if makeRowsRepeatable(node) {
 		return node
 	}
-	return bounded.Sorted(node, breakTies(node.Props().Order, node))
+	// A merge join is ordered by its keys even if it does not give them.
+	order, has := node.Props().Order, expr.SetOf(node.Columns())
+	if end := slices.IndexFunc(order, func(key plan.SortKey) bool { return !has[key.Column.ID] }); end >= 0 {
+		order = order[:end]
+	}
+	return bounded.Sorted(node, breakTies(order, node))
 }
 
 // makeRowsRepeatable makes a node give the same rows in every run, and reports whether their order is
