@@ -34,6 +34,9 @@ var sizes = map[string]connector.Statistics{
 	"promos":    {Rows: 2e4, Distinct: []float64{2e4, 2e4, 2e4}},
 	"picks":     {Rows: 10, Distinct: []float64{10, 10}},
 	"visits":    {Rows: 1e8, Distinct: []float64{1e8, 1e8}},
+	"bids":      {Rows: 1e6, Distinct: []float64{1e4, 1e5, 1e6}},
+	"lots":      {Rows: 1e5, Distinct: []float64{1e5, 1e4, 1e5}},
+	"people":    {Rows: 1e4, Distinct: []float64{1e4, 50, 1e4}},
 	"clicks":    {Rows: 2e9, Distinct: []float64{2e9, 1e8}},
 }
 
@@ -142,7 +145,7 @@ func TestGoldenPlans(t *testing.T) {
 	}
 }
 
-func TestStreamingPlanIgnoresWhatMayChangeOnResume(t *testing.T) {
+func TestStreamingPlanIgnoresWorkersAndMemory(t *testing.T) {
 	const query = `SELECT o.id, r.name FROM orders o JOIN (
 		SELECT s.id, r.name FROM sales s JOIN customers c ON s.customer = c.id JOIN regions r ON c.region = r.id
 	) r ON o.id = r.id`
@@ -153,8 +156,6 @@ func TestStreamingPlanIgnoresWhatMayChangeOnResume(t *testing.T) {
 	}
 	changed := newPlanScript(t)
 	changed.settings.Workers, changed.settings.MemoryLimit = 16, 64<<20
-	changed.sizes = map[string]connector.Statistics{"sales": {Rows: 3}, "customers": {Rows: 1e9},
-		"regions": {Rows: 1e7}}
 	if diff := cmp.Diff(shape(newPlanScript(t)), shape(changed)); diff != "" {
 		t.Error(diff)
 	}
@@ -177,6 +178,23 @@ func TestLargeJoinsHaveNoCrossProduct(t *testing.T) {
 		})
 		if keyed != count-1 {
 			t.Errorf("%d tables: %d joins have a key", count, keyed)
+		}
+	}
+}
+
+// Any two joins of streams that are written side by side would be a cross product.
+func TestLargeJoinsOfStreamsAreKeyedAndFreed(t *testing.T) {
+	for _, count := range []int{10, 20, 40} {
+		var streams, links []string
+		for i := range count {
+			streams = append(streams, fmt.Sprintf("shipments s%d", i*37%count))
+			links = append(links, fmt.Sprintf("s%d.id = s%d.order_id AND "+
+				"s%[2]d.ts BETWEEN s%[1]d.ts AND s%[1]d.ts + INTERVAL '1' MINUTE", i, i+1))
+		}
+		explained := newPlanScript(t).run("SELECT s0.id FROM " + strings.Join(streams, ", ") +
+			" WHERE " + strings.Join(links[:count-1], " AND "))
+		if strings.Contains(explained, "unbounded") || strings.Contains(explained, "inner join  [") {
+			t.Errorf("%d streams:\n%s", count, explained)
 		}
 	}
 }

@@ -79,9 +79,15 @@ func newStreamRound(env *flow.Env) streamRound {
 func openStreamLog(
 	env *flow.Env, side plan.Side, layout *record.Layout, span time.Duration, options rowlog.Options,
 ) (*rowlog.Log, error) {
-	options.Layout, options.KeyBuckets = layout, env.Settings.KeyBuckets
+	options.Layout = layout
+	return openLog(env, [...]string{"left", "right"}[side], span, options)
+}
+
+// openLog opens a log whose rows stay for about a span of time, or 0 if that is not known.
+func openLog(env *flow.Env, name string, span time.Duration, options rowlog.Options) (*rowlog.Log, error) {
+	options.KeyBuckets = env.Settings.KeyBuckets
 	options.TimeBucket = cmp.Or(env.Settings.TimeBucket, span/bucketsPerSpan, time.Minute).Microseconds()
-	return rowlog.Open(env.Scope, [...]string{"left", "right"}[side], options)
+	return rowlog.Open(env.Scope, name, options)
 }
 
 // receive takes batches, either of which may be nil, and reports whether the round is long enough.

@@ -184,13 +184,19 @@ func (p *prober) propose(a *arrival, row, partner rowlog.Row) error {
 }
 
 func (j *symmetricJoin) duplicateError(s *symmetricSide, row rowlog.Row) error {
+	input := [...]string{"left", "right"}[s.side] + " input"
+	return duplicateKeyError(j.env, j.node.Pos, input, s.shape, len(j.node.Keys), row)
+}
+
+// duplicateKeyError refuses a row whose first so many columns repeat a unique key.
+func duplicateKeyError(env *flow.Env, pos diag.Pos, input string, shape *streamShape, keys int, row rowlog.Row) error {
 	var key []string
-	for i, column := range s.shape.columns[:len(j.node.Keys)] {
-		value := s.shape.layout.Column(i, [][]byte{row.Record()}).Value(0)
-		key = append(key, column.Name+" = "+text.Format(column.Of, value, j.env.Settings.TimeZone))
+	for i, column := range shape.columns[:keys] {
+		value := shape.layout.Column(i, [][]byte{row.Record()}).Value(0)
+		key = append(key, column.Name+" = "+text.Format(column.Of, value, env.Settings.TimeZone))
 	}
-	return diag.Errorf(j.node.Pos,
-		"duplicate key: the join's %s input is declared unique on its key, but has a second row with %s",
-		[...]string{"left", "right"}[s.side], strings.Join(key, ", ")).
+	return diag.Errorf(pos,
+		"duplicate key: the join's %s is declared unique on its key, but has a second row with %s",
+		input, strings.Join(key, ", ")).
 		WithHint("remove the stream's PRIMARY KEY if keys repeat, or keep one row for each key with ROW_NUMBER")
 }

@@ -67,10 +67,7 @@ func bandEnd(lead string, column *expr.Column) string {
 
 // describeStore says how a streaming join keeps a side's rows, and what frees them.
 func (j *Join) describeStore(side Side) string {
-	s, kind := j.Stores[side], "multi-value store"
-	if s.Unique {
-		kind = "single-value store"
-	}
+	s, kind := j.Stores[side], j.Stores[side].kind()
 	switch {
 	case j.Algorithm == TemporalJoin && side == LeftSide:
 		return "queue; a row is freed when the watermark passes " + expr.String(j.AsOf)
@@ -82,16 +79,31 @@ func (j *Join) describeStore(side Side) string {
 		return kind + "; freed at the end"
 	case j.Algorithm == LookupJoin:
 		return kind + "; a row is freed when the table loses it"
-	case j.Windowed:
-		return kind + "; a row is freed when its window closes"
-	case s.Expiry != nil:
-		return kind + "; a row is freed when the watermark " + deadline(s.Expiry)
-	case s.TTL > 0:
-		return kind + "; a row is freed by a TTL of " + s.TTL.String()
-	case j.Sides[side].Props().Updating:
-		return kind + "; unbounded: a row is freed only when it is retracted"
 	default:
-		return kind + "; unbounded: a row is never freed"
+		return kind + "; " + s.freeing(j.Sides[side], j.Windowed)
+	}
+}
+
+func (s Store) kind() string {
+	if s.Unique {
+		return "single-value store"
+	}
+	return "multi-value store"
+}
+
+// freeing says what frees a row that waits for its partners.
+func (s Store) freeing(input Node, windowed bool) string {
+	switch {
+	case windowed:
+		return "a row is freed when its window closes"
+	case s.Expiry != nil:
+		return "a row is freed when the watermark " + deadline(s.Expiry)
+	case s.TTL > 0:
+		return "a row is freed by a TTL of " + s.TTL.String()
+	case input.Props().Updating:
+		return "unbounded: a row is freed only when it is retracted"
+	default:
+		return "unbounded: a row is never freed"
 	}
 }
 

@@ -9,12 +9,7 @@ import (
 func (j *Join) Copy(m Mapping) Node {
 	c := *j
 	c.Condition, c.AsOf, c.Output = m.expr(j.Condition), m.column(j.AsOf), m.columns(j.Output)
-	c.Hints = mapEach(j.Hints, func(hint Hint) Hint {
-		hint.Columns = mapEach(hint.Columns, func(id expr.ColumnID) expr.ColumnID {
-			return m.column(&expr.Column{ID: id}).ID
-		})
-		return hint
-	})
+	c.Hints = m.hints(j.Hints)
 	c.Keys = mapEach(j.Keys, func(key JoinKey) JoinKey {
 		key.Columns = [2]*expr.Column(m.columns(key.Columns[:]))
 		return key

@@ -48,6 +48,15 @@ func (m Mapping) sortKeys(keys []SortKey) []SortKey {
 	})
 }
 
+func (m Mapping) hints(hints []Hint) []Hint {
+	return mapEach(hints, func(hint Hint) Hint {
+		hint.Columns = mapEach(hint.Columns, func(id expr.ColumnID) expr.ColumnID {
+			return m.column(&expr.Column{ID: id}).ID
+		})
+		return hint
+	})
+}
+
 // mapEach returns a new list of the results, which is nil only if the list is.
 func mapEach[T any](list []T, apply func(T) T) []T {
 	mapped := slices.Clone(list)

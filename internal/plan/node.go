@@ -44,7 +44,7 @@ type Node interface {
 func Kinds() []Node {
 	return []Node{
 		&Scan{}, &Values{}, &Filter{}, &Project{}, &Union{}, &Join{}, &Sort{}, &Limit{}, &Aggregate{}, &Rank{},
-		&Window{}, &WindowAggregate{}, &AwaitWindow{}, &TableFunction{},
+		&Window{}, &WindowAggregate{}, &AwaitWindow{}, &TableFunction{}, &MultiJoin{},
 		&ToStream{}, &DropLate{}, &Normalize{}, &Materialize{}, &Upsert{}, &MiniBatch{},
 	}
 }

@@ -79,7 +79,8 @@ func parseJoinAlgorithm(text string) (string, error) {
 func spellJoinAlgorithm(name string) string { return cmp.Or(name, "auto") }
 
 var operators = append([]string{
-	"SymmetricHashJoin", "BroadcastHashJoin", "LookupJoin", "TemporalJoin", "ShuffleHashJoin", "HashAgg", "SortAgg",
+	"SymmetricHashJoin", "MultiJoin", "BroadcastHashJoin", "LookupJoin", "TemporalJoin", "ShuffleHashJoin",
+	"HashAgg", "SortAgg",
 }, boundedJoins...)
 
 func parseOperators(text string) ([]string, error) {

@@ -24,12 +24,14 @@ type nodeExample struct {
 const tumbling = "TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '2' SECOND))"
 
 var nodeExamples = map[string]nodeExample{
-	"Scan":      {query: "SELECT id, k FROM $t"},
-	"Values":    {query: "SELECT id, x FROM $t JOIN (VALUES (1), (2)) v (x) ON k = x"},
-	"Filter":    {query: "SELECT id, k FROM $t WHERE id > 1"},
-	"Project":   {query: "SELECT id + 1, k FROM $t"},
-	"Union":     {query: "SELECT id, k FROM $t UNION ALL SELECT k, id FROM $t"},
-	"Join":      {query: "SELECT t.id, u.id FROM $t LEFT JOIN t u ON t.id = u.k"},
+	"Scan":    {query: "SELECT id, k FROM $t"},
+	"Values":  {query: "SELECT id, x FROM $t JOIN (VALUES (1), (2)) v (x) ON k = x"},
+	"Filter":  {query: "SELECT id, k FROM $t WHERE id > 1"},
+	"Project": {query: "SELECT id + 1, k FROM $t"},
+	"Union":   {query: "SELECT id, k FROM $t UNION ALL SELECT k, id FROM $t"},
+	"Join":    {query: "SELECT t.id, u.id FROM $t LEFT JOIN t u ON t.id = u.k"},
+	"MultiJoin": {query: "SELECT /*+ MULTI_JOIN(u, v) */ t.id, v.id FROM $t " +
+		"JOIN t u ON t.id = u.k LEFT JOIN t v ON u.id = v.k"},
 	"Sort":      {query: "SELECT id, k FROM $t ORDER BY id DESC LIMIT 3", set: batchMode},
 	"Limit":     {query: "SELECT id, k FROM $t ORDER BY id LIMIT 2 OFFSET 1", set: batchMode},
 	"Aggregate": {query: "SELECT k, SUM(id) FROM $t GROUP BY k"},

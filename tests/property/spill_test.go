@@ -72,7 +72,15 @@ var largeQueries = map[string]string{
 	"nested keys": `SELECT x.m, b.s, e FROM (SELECT ARRAY[k] AS k, MAP[s, ARRAY[ROW(v, s)]] AS m FROM a) x
 		JOIN b ON x.k = ARRAY[b.id], UNNEST(MAP_KEYS(x.m)) u (e)`,
 	"sorted arrays": "SELECT SPLIT(s, '7') AS parts, id FROM a ORDER BY parts DESC, id",
-	"sorted":        "SELECT s, id FROM a ORDER BY v DESC, s",
+	"multi-way":     `SELECT /*+ MULTI_JOIN(a, b, c) */ a.s, b.s, c.s FROM a JOIN b ON a.k = b.k JOIN a c ON b.id = c.k`,
+	"multi-way, one key": `SELECT /*+ MULTI_JOIN(x, b, c) */ x.s, b.s, c.s FROM (SELECT * FROM a WHERE id = 19999) x
+		JOIN b ON x.v / 100 = b.v / 100 LEFT JOIN a c ON b.k = c.id`,
+	"multi-way, timed": `SELECT /*+ MULTI_JOIN(a, b, c) */ a.s, b.s, c.s FROM a
+		LEFT JOIN b WITHIN INTERVAL '50' SECOND ON a.k = b.k LEFT JOIN a c WITHIN INTERVAL '30' SECOND ON b.id = c.k`,
+	"multi-way, updating": `SELECT /*+ MULTI_JOIN(x, b, y) */ x.s, b.s, y.s
+		FROM (SELECT k, MIN(s) AS s, MAX(id) AS id FROM a GROUP BY k) x LEFT JOIN b ON x.k = b.k
+		LEFT JOIN (SELECT MAX(s) AS s, MAX(id) AS id FROM b GROUP BY k) y ON x.id = y.id`,
+	"sorted": "SELECT s, id FROM a ORDER BY v DESC, s",
 }
 
 // A changelog is the same whether or not state spills, and leaves what batch mode gives.

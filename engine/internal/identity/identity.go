@@ -122,6 +122,7 @@ var columnFields = map[string][]string{
 	"Scan":            {"Output", "Ordinals", "Alias", "Rank"},
 	"Project":         {"Output", "Exprs"},
 	"Join":            {"Output", "Reason", "Hints"},
+	"MultiJoin":       {"Output", "Reason"},
 	"Aggregate":       {"Calls"},
 	"WindowAggregate": {"Calls"},
 	"Rank":            {"Number"},

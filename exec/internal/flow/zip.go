@@ -64,6 +64,52 @@ func Zip(step *Step, left, right Operator, consume func(left, right *vector.Batc
 	return err
 }
 
+// ZipAll is Zip for any number of inputs. The slice that it gives to consume is valid only during the call.
+func ZipAll(step *Step, inputs []Operator, consume func([]*vector.Batch) error) error {
+	nexts := make([]func() (*vector.Batch, error), len(inputs))
+	pending, heads := make([]*vector.Batch, len(inputs)), make([]*vector.Batch, len(inputs))
+	for i, input := range inputs {
+		next, stop := Pull(input, step)
+		defer stop()
+		batch, err := next()
+		if err != nil {
+			return err
+		}
+		nexts[i], pending[i] = next, batch
+	}
+	for {
+		// The batch that ends first goes whole, with the rows of the others that come before its end.
+		first := -1
+		for i, batch := range pending {
+			if batch != nil && (first < 0 || lastPosition(batch) < lastPosition(pending[first])) {
+				first = i
+			}
+		}
+		if first < 0 {
+			return nil
+		}
+		end := lastPosition(pending[first])
+		for i, batch := range pending {
+			switch {
+			case batch == nil || i == first:
+				heads[i] = batch
+			case i < first:
+				heads[i], pending[i] = splitBefore(batch, end+1)
+			default:
+				heads[i], pending[i] = splitBefore(batch, end)
+			}
+		}
+		if err := consume(heads); err != nil {
+			return err
+		}
+		batch, err := nexts[first]()
+		if err != nil {
+			return err
+		}
+		pending[first] = batch
+	}
+}
+
 func lastPosition(batch *vector.Batch) vector.Position { return batch.Positions[batch.Len-1] }
 
 // splitBefore returns the rows before a position, or nil, and the rest, of which there must be some.

@@ -13,7 +13,7 @@ import (
 	"github.com/streamsql/streamsql/internal/schema"
 )
 
-var joinHints = []string{"BROADCAST", "SHUFFLE_HASH", "SHUFFLE_MERGE", "NEST_LOOP", "STATE_TTL"}
+var joinHints = []string{"BROADCAST", "SHUFFLE_HASH", "SHUFFLE_MERGE", "NEST_LOOP", "STATE_TTL", plan.MultiJoinHint}
 
 // joinedSources is a join of a FROM clause, with the sources on both its sides.
 type joinedSources struct {

@@ -121,6 +121,8 @@ func whyNot(join *plan.Join, hint plan.Hint) string {
 	switch {
 	case hint.Name == "STATE_TTL":
 		return "a bounded join keeps no state"
+	case hint.Name == plan.MultiJoinHint:
+		return "it is for joins of streams"
 	case len(join.Keys) == 0 && hint.Name != "NEST_LOOP":
 		return "the join has no equality between its sides"
 	default:

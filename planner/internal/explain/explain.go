@@ -59,8 +59,8 @@ func figures(node plan.Node, isRoot bool, actuals *plan.Actuals) string {
 	if actuals != nil {
 		text += fmt.Sprintf(", actual rows: %d, time: %s", actuals.Rows, actuals.Time.Round(time.Microsecond))
 	}
-	switch _, isJoin := node.(*plan.Join); {
-	case !p.Streaming || !isRoot && !isJoin:
+	switch {
+	case !p.Streaming || !isRoot && !isJoin(node):
 		return text
 	case p.Updating:
 		return "updating, " + text
@@ -69,21 +69,26 @@ func figures(node plan.Node, isRoot bool, actuals *plan.Actuals) string {
 	}
 }
 
+func isJoin(node plan.Node) bool {
+	_, twoWay := node.(*plan.Join)
+	_, multiWay := node.(*plan.MultiJoin)
+	return twoWay || multiWay
+}
+
 // measurements gives what a node stored and left out. A join shows its zeros too.
 func measurements(node plan.Node, actuals *plan.Actuals) []string {
 	if actuals == nil {
 		return nil
 	}
-	_, isJoin := node.(*plan.Join)
 	var parts []string
-	if isJoin || actuals.PeakBytes > 0 || actuals.PeakRows > 0 {
+	if isJoin(node) || actuals.PeakBytes > 0 || actuals.PeakRows > 0 {
 		peak := "peak state: " + humanize.IBytes(uint64(actuals.PeakBytes))
 		if actuals.PeakRows > 0 {
 			peak += fmt.Sprintf(" in %d rows", actuals.PeakRows)
 		}
 		parts = append(parts, peak)
 	}
-	if isJoin || actuals.SpilledBytes > 0 {
+	if isJoin(node) || actuals.SpilledBytes > 0 {
 		parts = append(parts, "spilled: "+humanize.IBytes(uint64(actuals.SpilledBytes)))
 	}
 	if _, dropsLate := node.(*plan.DropLate); dropsLate || actuals.LateRows > 0 {

@@ -77,11 +77,10 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 	// A final sort that waits for the end of its stream has made the result a bounded table.
 	sortedAtEnd := streamed && !stream.Mark(root)
 
-	o.tables = o.boundedPlanner()
+	o.tables, o.estimator = o.boundedPlanner(), cost.NewEstimator(options.Statistics)
 	if options.Settings.JoinReorder {
 		root = reorder.Joins(root, o.tables.Estimator)
 	}
-	rewrite.ExtractKeys(root, ids)
 	root, err = o.choose(root)
 	if err != nil {
 		return Result{}, err
@@ -112,7 +111,9 @@ type optimizer struct {
 	mode    stream.Mode
 	streams *stream.Planner
 	tables  *bounded.Planner
-	result  Result
+	// estimator has the statistics. The bounded part of a streaming query is planned without them.
+	estimator *cost.Estimator
+	result    Result
 }
 
 func (o *optimizer) warn(format string, args ...any) {
@@ -176,13 +177,44 @@ func placeHints(root plan.Node) {
 }
 
 // choose plans every node, inputs first. Each keeps its columns.
-func (o *optimizer) choose(node plan.Node) (_ plan.Node, err error) {
-	columns := node.Columns()
-	for _, input := range node.Inputs() {
+func (o *optimizer) choose(node plan.Node) (plan.Node, error) {
+	if run := o.streams.RunAt(node); run != nil {
+		return o.chooseRun(run)
+	}
+	return o.chooseOver(node, o.choose)
+}
+
+// chooseRun plans the inputs of a run of stream joins, on whose properties its order depends, and then the joins.
+func (o *optimizer) chooseRun(run *reorder.Run) (_ plan.Node, err error) {
+	inputs := run.Inputs()
+	for _, input := range inputs {
 		*input, err = o.choose(*input)
 		if err != nil {
 			return nil, err
 		}
+	}
+	var planJoins func(plan.Node) (plan.Node, error)
+	planJoins = func(node plan.Node) (plan.Node, error) {
+		if slices.ContainsFunc(inputs, func(input *plan.Node) bool { return *input == node }) {
+			return node, nil
+		}
+		return o.chooseOver(node, planJoins)
+	}
+	return o.streams.PlanRun(run, o.estimator, planJoins)
+}
+
+// chooseOver plans one node, once planInput has planned its inputs.
+func (o *optimizer) chooseOver(node plan.Node, planInput func(plan.Node) (plan.Node, error)) (_ plan.Node, err error) {
+	if join, ok := node.(*plan.Join); ok {
+		rewrite.ExtractKeys(join, o.ids)
+	}
+	columns := node.Columns()
+	for _, input := range node.Inputs() {
+		planned, err := planInput(*input)
+		if err != nil {
+			return nil, err
+		}
+		*input = planned
 	}
 	if node.Props().Streaming {
 		node, err = o.streams.Plan(node)
@@ -257,12 +289,11 @@ func keyPlaces(root plan.Node) []int {
 	return places
 }
 
-// estimate fills in every node's estimated rows. A streaming plan sees statistics only now, when
-// they can no longer change it.
+// estimate fills in every node's estimated rows.
 func (o *optimizer) estimate(root plan.Node) {
 	estimator := o.tables.Estimator
 	if o.mode != stream.Batch {
-		estimator = cost.NewEstimator(o.Statistics)
+		estimator = o.estimator
 	}
 	plan.Walk(root, func(node plan.Node) { node.Props().EstimatedRows = estimator.Rows(node) })
 }

@@ -1,9 +1,11 @@
-// Package reorder chooses the order of bounded joins by cost.
+// Package reorder chooses the order of joins by cost, and which joins of streams run as one multi-way join.
 //
 // A run of joins is flattened into a graph of relations and conditions. The right side of a left,
 // semi or anti join stays one relation, which can be joined only as a right side, and only to rows
 // that have all that its condition reads. Such a join commutes with every other in the run, so any
 // tree that keeps to this is legal. A full join ends the run.
+//
+// Tables and streams share the graph and the search. They differ in what a join costs.
 package reorder
 
 import (
@@ -22,16 +24,23 @@ type graph struct {
 	// classes are the sets of columns that the conditions make equal. Any two of a class can be
 	// joined on, whether or not the query compares them.
 	classes [][]member
-	owners  map[expr.ColumnID]int
+	// equalities are the conditions that the classes replace.
+	equalities []condition
+	owners     map[expr.ColumnID]int
+	// streams is nil for a run of tables.
+	streams *streamModel
 }
 
 type relation struct {
-	node plan.Node
-	rows float64
+	node  plan.Node
+	rows  float64
+	hints []plan.Hint
 	// origin is the left, semi or anti join whose right side this is, or nil.
 	origin *plan.Join
 	kind   plan.JoinKind
-	on     condition
+	// on is that join's condition, and conjuncts are its parts.
+	on        condition
+	conjuncts []condition
 }
 
 // condition is tested at the first join that has all the relations that it needs.
@@ -46,81 +55,77 @@ type member struct {
 	column   *expr.Column
 	relation int
 	distinct float64
+	// namesWindow is set for the start or end of a window that is equated with another stream's.
+	namesWindow bool
 }
 
-// Joins reorders every run of three or more bounded relations. Joins with hints stay as written.
+// Joins reorders every run of three or more bounded relations, except those that are part of a run of streams.
+// Joins with hints stay as written.
 func Joins(node plan.Node, estimator *cost.Estimator) plan.Node {
-	if count := countRelations(node); count < 3 || count > maxRelations {
-		for _, input := range node.Inputs() {
-			*input = Joins(*input, estimator)
-		}
+	run := flatten(&node, movesAmongTables)
+	inputs := run.Inputs()
+	reorders := len(inputs) >= 3 && len(inputs) <= maxRelations
+	if streams := StreamRun(node); streams != nil {
+		inputs = streams.Inputs()
+	} else if !reorders {
+		inputs = node.Inputs()
+	}
+	for _, input := range inputs {
+		*input = Joins(*input, estimator)
+	}
+	if !reorders {
 		return node
 	}
-	g := &graph{estimator: estimator, owners: map[expr.ColumnID]int{}}
-	columns := node.Columns()
-	g.add(node)
+	g := newGraph(run, estimator)
 	g.findClasses()
-	return tree.Select(g.build(g.search(), node.Props().Pos), columns)
+	return tree.Select(g.build(g.search(), node.Props().Pos), node.Columns())
 }
 
-// inRun returns node as a join that can be flattened, with its kind and sides turned to the left.
-func inRun(node plan.Node) (kind plan.JoinKind, left, right plan.Node, ok bool) {
-	join, ok := node.(*plan.Join)
-	if !ok || join.Streaming || join.Kind == plan.Full || len(join.Hints) > 0 || !expr.Deterministic(join.Condition) {
-		return 0, nil, nil, false
-	}
-	if join.Kind == plan.Right {
-		return plan.Left, join.Sides[plan.RightSide], join.Sides[plan.LeftSide], true
-	}
-	return join.Kind, join.Sides[plan.LeftSide], join.Sides[plan.RightSide], true
+func newGraph(run *Run, estimator *cost.Estimator) *graph {
+	g := &graph{estimator: estimator, owners: map[expr.ColumnID]int{}}
+	g.add(run)
+	return g
 }
 
-func countRelations(node plan.Node) int {
-	switch kind, left, right, ok := inRun(node); {
-	case !ok:
-		return 1
-	case kind == plan.Inner:
-		return countRelations(left) + countRelations(right)
-	default:
-		return countRelations(left) + 1
-	}
-}
-
-func (g *graph) add(node plan.Node) {
-	kind, left, right, ok := inRun(node)
-	if !ok {
-		g.addRelation(node)
+func (g *graph) add(run *Run) {
+	if run.join == nil {
+		node := *run.input
+		for _, column := range node.Columns() {
+			g.owners[column.ID] = len(g.relations)
+		}
+		g.relations = append(g.relations, relation{node: node, rows: g.estimator.Rows(node), hints: run.hints})
 		return
 	}
-	join, first := node.(*plan.Join), len(g.relations)
-	g.add(left)
-	if kind != plan.Inner {
-		g.addRelation(right)
-		added := &g.relations[len(g.relations)-1]
-		added.origin, added.kind, added.on = join, kind, g.newCondition(join.Condition, first)
+	first := len(g.relations)
+	g.add(run.left)
+	g.add(run.right)
+	var conjuncts []condition
+	for _, e := range expr.Conjuncts(run.join.Condition) {
+		conjuncts = append(conjuncts, g.newCondition(e, first))
+	}
+	if run.kind == plan.Inner {
+		g.conditions = append(g.conditions, conjuncts...)
 		return
 	}
-	g.add(right)
-	for _, e := range expr.Conjuncts(join.Condition) {
-		g.conditions = append(g.conditions, g.newCondition(e, first))
-	}
+	added := &g.relations[len(g.relations)-1]
+	added.origin, added.kind = run.join, run.kind
+	added.on, added.conjuncts = g.newCondition(run.join.Condition, first), conjuncts
 }
 
-func (g *graph) addRelation(node plan.Node) {
-	node = Joins(node, g.estimator)
-	for _, column := range node.Columns() {
-		g.owners[column.ID] = len(g.relations)
+// reads returns the relations whose columns an expression reads.
+func (g *graph) reads(e expr.Expr) (relations set) {
+	for _, column := range expr.Columns(e) {
+		relations = relations.with(only(g.owners[column.ID]))
 	}
-	g.relations = append(g.relations, relation{node: node, rows: g.estimator.Rows(node)})
+	return relations
 }
 
 // newCondition describes a condition of the join over the relations from first on.
 func (g *graph) newCondition(e expr.Expr, first int) condition {
-	c := condition{expr: e}
+	c := condition{expr: e, needs: g.reads(e)}
 	rows := 1.0
-	for _, column := range expr.Columns(e) {
-		owner := g.owners[column.ID]
-		c.needs, rows = c.needs.with(only(owner)), max(rows, g.relations[owner].rows)
+	for owner := range c.needs.each {
+		rows = max(rows, g.relations[owner].rows)
 	}
 	c.selectivity = g.estimator.Selectivity(e, rows)
 	c.hashable = slices.ContainsFunc(expr.Conjuncts(e), func(e expr.Expr) bool {
@@ -142,7 +147,7 @@ func (g *graph) findClasses() {
 			owner := g.owners[column.ID]
 			classOf[column.ID] = len(g.classes)
 			distinct := g.estimator.Distinct(column, g.relations[owner].rows)
-			g.classes = append(g.classes, []member{{column, owner, distinct}})
+			g.classes = append(g.classes, []member{{column: column, relation: owner, distinct: distinct}})
 		}
 		return classOf[column.ID]
 	}
@@ -151,7 +156,9 @@ func (g *graph) findClasses() {
 		if !ok || g.relations[g.owners[a.ID]].origin != nil || g.relations[g.owners[b.ID]].origin != nil {
 			return false // the columns of an outer join's padded side are compared only after that join
 		}
-		if into, from := find(a), find(b); into != from {
+		g.equalities = append(g.equalities, c)
+		into, from := find(a), find(b)
+		if into != from {
 			for _, m := range g.classes[from] {
 				classOf[m.column.ID] = into
 			}
@@ -162,10 +169,15 @@ func (g *graph) findClasses() {
 	g.classes = slices.DeleteFunc(g.classes, func(class []member) bool { return class == nil })
 }
 
-// representative returns the member of a class, among the relations, that has the fewest values.
+// representative returns the member of a class, among the relations, that has the fewest values. One that names
+// a window comes first, since only a join on it can free rows as their window closes.
 func representative(class []member, relations set) (best *member) {
 	for i, m := range class {
-		if relations.has(m.relation) && (best == nil || m.distinct < best.distinct) {
+		switch {
+		case !relations.has(m.relation):
+		case best == nil, m.namesWindow && !best.namesWindow:
+			best = &class[i]
+		case m.namesWindow == best.namesWindow && m.distinct < best.distinct:
 			best = &class[i]
 		}
 	}

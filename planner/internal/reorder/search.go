@@ -14,28 +14,66 @@ import (
 // mostExhaustive is the most relations whose every order is tried, which takes 3^n steps.
 const mostExhaustive = 10
 
-// order is a way to join some relations: one relation, or a join of two orders.
+// order is a way to join some relations: one relation, a join of two orders, or a multi-way join.
 type order struct {
 	relations   set
 	relation    *relation
 	left, right *order
-	rows, work  float64
-	// connected is false for a cross product.
-	connected bool
+	multi       *multiJoin
+	// candidates is how many pairs agree on the keys.
+	rows, candidates, work float64
+	// connected is false for a cross product, and hashable is true for a join that has a key.
+	connected, hashable bool
+	// flow is set in a run of streams.
+	flow
 }
 
 // dependent reports whether the order is the right side of a left, semi or anti join.
 func (o *order) dependent() bool { return o.relation != nil && o.relation.origin != nil }
 
-func (g *graph) search() *order {
+// hints returns those that name the order's one relation, for a join that has it on a side.
+func (o *order) hints(side plan.Side) (hints []plan.Hint) {
+	if o.relation != nil {
+		for _, hint := range o.relation.hints {
+			hint.Side = side
+			hints = append(hints, hint)
+		}
+	}
+	return hints
+}
+
+func (g *graph) leaf(index int) *order {
+	r := &g.relations[index]
+	leaf := &order{relations: only(index), relation: r, rows: r.rows}
+	if g.streams != nil {
+		leaf.flow = g.streams.describe(index, r)
+	}
+	return leaf
+}
+
+func (g *graph) leaves() []*order {
 	leaves := make([]*order, len(g.relations))
 	for i := range leaves {
-		leaves[i] = &order{relations: only(i), relation: &g.relations[i], rows: g.relations[i].rows}
+		leaves[i] = g.leaf(i)
 	}
-	if len(leaves) <= mostExhaustive {
-		return g.exhaustive(leaves)
+	return leaves
+}
+
+func (g *graph) search() *order {
+	if len(g.relations) <= mostExhaustive {
+		return g.exhaustive(g.leaves())
 	}
-	return g.greedy(leaves)
+	return g.greedy(g.leaves(), preferConnectedAndSmall)
+}
+
+// better reports whether one order of some relations is to be preferred to another.
+func (g *graph) better(a, b *order) bool {
+	if g.streams != nil {
+		if shape := g.streams.compareShapes(a, b); shape != 0 {
+			return shape < 0
+		}
+	}
+	return a.work < b.work
 }
 
 // exhaustive finds the cheapest order of every subset, smaller ones first.
@@ -52,7 +90,7 @@ func (g *graph) exhaustive(leaves []*order) *order {
 				continue
 			}
 			joined, ok := g.join(best[subset^right], best[right])
-			if ok && (best[subset] == nil || joined.work < best[subset].work) {
+			if ok && (best[subset] == nil || g.better(&joined, best[subset])) {
 				best[subset] = new(joined)
 			}
 		}
@@ -60,14 +98,14 @@ func (g *graph) exhaustive(leaves []*order) *order {
 	return best[len(best)-1]
 }
 
-// greedy keeps making the join with the fewest rows, and a cross product only when it must.
-func (g *graph) greedy(leaves []*order) *order {
+// greedy keeps making the join that ranks first.
+func (g *graph) greedy(leaves []*order, rank func(a, b *order) int) *order {
 	var parts []*order
-	var choices []order
+	var choices []*order
 	add := func(part *order) {
 		for _, other := range parts {
 			if joined, ok := g.join(other, part); ok {
-				choices = append(choices, joined)
+				choices = append(choices, new(joined))
 			}
 		}
 		parts = append(parts, part)
@@ -76,16 +114,17 @@ func (g *graph) greedy(leaves []*order) *order {
 		add(leaf)
 	}
 	for len(parts) > 1 {
-		chosen := slices.MinFunc(choices, preferConnectedAndSmall)
+		chosen := slices.MinFunc(choices, rank)
 		used := func(part *order) bool { return part == chosen.left || part == chosen.right }
 		parts = slices.DeleteFunc(parts, used)
-		choices = slices.DeleteFunc(choices, func(choice order) bool { return used(choice.left) || used(choice.right) })
-		add(&chosen)
+		choices = slices.DeleteFunc(choices, func(o *order) bool { return used(o.left) || used(o.right) })
+		add(chosen)
 	}
 	return parts[0]
 }
 
-func preferConnectedAndSmall(a, b order) int {
+// preferConnectedAndSmall ranks the join with the fewest rows first, and a cross product last.
+func preferConnectedAndSmall(a, b *order) int {
 	switch {
 	case a.connected == b.connected:
 		return cmp.Compare(a.rows, b.rows)
@@ -102,37 +141,50 @@ func (g *graph) join(left, right *order) (order, bool) {
 		left, right = right, left
 	}
 	joined := order{relations: left.relations.with(right.relations), left: left, right: right}
-	joined.rows = left.rows * right.rows
-	hashable := false
+	joined.rows, joined.candidates = left.rows*right.rows, left.rows*right.rows
 	if right.dependent() {
 		on := right.relation.on
-		if left.dependent() || !on.needs.within(joined.relations) {
+		if left.dependent() || !on.needs.within(joined.relations) || right.streams > 0 && left.streams == 0 {
 			return joined, false
 		}
 		joined.rows = cost.JoinRows(right.relation.kind, left.rows, right.rows, joined.rows*on.selectivity)
-		joined.connected, hashable = true, on.hashable
+		joined.connected = true
+		for i := range right.relation.conjuncts {
+			joined.narrowByKey(&right.relation.conjuncts[i])
+		}
 	}
 	for _, class := range g.classes {
-		if a, b := representative(class, left.relations), representative(class, right.relations); a != nil && b != nil {
-			joined.rows /= max(min(a.distinct, left.rows), min(b.distinct, right.rows))
-			joined.connected, hashable = true, true
+		a, b := representative(class, left.relations), representative(class, right.relations)
+		if a != nil && b != nil {
+			values := max(min(a.distinct, left.rows), min(b.distinct, right.rows))
+			joined.rows, joined.candidates = joined.rows/values, joined.candidates/values
+			joined.connected, joined.hashable = true, true
 		}
 	}
 	for i := range g.conditions {
 		if c := &g.conditions[i]; joined.tests(c) {
-			joined.rows *= c.selectivity
-			joined.connected, hashable = true, hashable || c.hashable
+			joined.rows, joined.connected = joined.rows*c.selectivity, true
+			joined.narrowByKey(c)
 		}
 	}
 	joined.rows = cost.Clamp(joined.rows)
 	build, probe := min(left.rows, right.rows), max(left.rows, right.rows)
 	joined.work = left.work + right.work + joined.rows
-	if hashable {
+	if joined.hashable {
 		joined.work += cost.Hash(build, probe, joined.rows, 0)
 	} else {
 		joined.work += cost.BlockLoop(build, probe)
 	}
+	if g.streams != nil {
+		g.streams.weigh(&joined)
+	}
 	return joined, true
+}
+
+func (o *order) narrowByKey(c *condition) {
+	if c.hashable {
+		o.hashable, o.candidates = true, o.candidates*c.selectivity
+	}
 }
 
 // tests reports whether this is the first join that has all that the condition needs. A condition on
@@ -147,6 +199,9 @@ func (g *graph) build(o *order, pos diag.Pos) plan.Node {
 	if o.relation != nil {
 		return tree.Filter(o.relation.node, g.equalitiesWithin(o.relations)...)
 	}
+	if o.multi != nil {
+		return o.multi.build(pos)
+	}
 	var conditions []expr.Expr
 	for _, class := range g.classes {
 		a, b := representative(class, o.left.relations), representative(class, o.right.relations)
@@ -159,15 +214,29 @@ func (g *graph) build(o *order, pos diag.Pos) plan.Node {
 			conditions = append(conditions, g.conditions[i].expr)
 		}
 	}
-	join := &plan.Join{Properties: plan.Properties{Pos: pos}}
+	join := &plan.Join{Properties: plan.Properties{Pos: pos, Streaming: o.streams > 0}}
+	join.Hints = append(o.left.hints(plan.LeftSide), o.right.hints(plan.RightSide)...)
 	join.Sides = [2]plan.Node{g.build(o.left, pos), g.build(o.right, pos)}
 	if !o.right.dependent() {
-		join.Condition = expr.Conjoin(conditions...)
+		join.Condition = expr.Conjoin(append(conditions, g.inferredBounds(o)...)...)
 		return join
 	}
 	right := o.right.relation
 	join.Pos, join.Kind, join.Condition = right.origin.Pos, right.kind, right.on.expr
 	return tree.Filter(join, conditions...)
+}
+
+// inferredBounds spells the time bounds that free the rows of an inner join, where the query only implies them.
+func (g *graph) inferredBounds(o *order) (conditions []expr.Expr) {
+	if g.streams == nil {
+		return nil
+	}
+	for _, b := range g.streams.freeing(o) {
+		if b != nil && b.inferred {
+			conditions = append(conditions, b.Condition())
+		}
+	}
+	return conditions
 }
 
 // equalitiesWithin equates the members of each class that belong to one relation.

@@ -85,7 +85,7 @@ func narrowKind(kind plan.JoinKind, sides [2]expr.ColumnSet, conditions []expr.E
 	}
 	preserves := func(side plan.Side) bool {
 		return kind.Preserves(side) &&
-			!slices.ContainsFunc(conditions, func(e expr.Expr) bool { return rejectsNulls(e, sides[side.Other()]) })
+			!slices.ContainsFunc(conditions, func(e expr.Expr) bool { return RejectsNulls(e, sides[side.Other()]) })
 	}
 	switch left, right := preserves(plan.LeftSide), preserves(plan.RightSide); {
 	case left && right:
@@ -99,9 +99,9 @@ func narrowKind(kind plan.JoinKind, sides [2]expr.ColumnSet, conditions []expr.E
 	}
 }
 
-// rejectsNulls reports whether the condition cannot be true when all the columns are NULL.
-func rejectsNulls(condition expr.Expr, columns expr.ColumnSet) bool {
-	rejects := func(e expr.Expr) bool { return rejectsNulls(e, columns) }
+// RejectsNulls reports whether the condition cannot be true when all the columns are NULL.
+func RejectsNulls(condition expr.Expr, columns expr.ColumnSet) bool {
+	rejects := func(e expr.Expr) bool { return RejectsNulls(e, columns) }
 	call, ok := condition.(*expr.Call)
 	switch {
 	case !columns.Touches(condition):

@@ -8,16 +8,8 @@ import (
 	"github.com/streamsql/streamsql/internal/plan/tree"
 )
 
-// ExtractKeys moves the equalities between each join's sides from its Condition to its Keys.
-func ExtractKeys(root plan.Node, ids *plan.IDs) {
-	plan.Walk(root, func(node plan.Node) {
-		if join, ok := node.(*plan.Join); ok {
-			extractKeys(join, ids)
-		}
-	})
-}
-
-func extractKeys(join *plan.Join, ids *plan.IDs) {
+// ExtractKeys moves the equalities between a join's sides from its Condition to its Keys.
+func ExtractKeys(join *plan.Join, ids *plan.IDs) {
 	join.Output = slices.Clone(join.Columns()) // computed keys are not part of it
 	sides := join.SideColumns()
 	var rest []expr.Expr

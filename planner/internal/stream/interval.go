@@ -13,7 +13,7 @@ import (
 // intervalJoin frees the rows of each side whose partners' time is bounded, and reports whether
 // either is. The inputs must be append-only.
 func (p *Planner) intervalJoin(join *plan.Join) bool {
-	bounds := [2]*timebound.Bound{partnerBound(join, plan.LeftSide), partnerBound(join, plan.RightSide)}
+	bounds := [2]*timebound.Bound{p.partnerBound(join, plan.LeftSide), p.partnerBound(join, plan.RightSide)}
 	switch {
 	case bounds[plan.LeftSide] != nil && bounds[plan.RightSide] != nil:
 		join.Reason = "the condition bounds each side's event time by the other's"
@@ -30,7 +30,9 @@ func (p *Planner) intervalJoin(join *plan.Join) bool {
 		if bound != nil {
 			join.Stores[side].Expiry = bound.Latest()
 		}
-		join.Sides[side] = p.dropLate(join.Sides[side])
+		if !p.inRun {
+			join.Sides[side] = p.dropLate(join.Sides[side])
+		}
 	}
 	p.holdBack(join, bounds)
 	return true
@@ -38,7 +40,10 @@ func (p *Planner) intervalJoin(join *plan.Join) bool {
 
 // partnerBound returns the best bound that a row of side puts on its partners' event time, or nil.
 // One that is a fixed distance from the row's own event time is best, since it keeps that time usable.
-func partnerBound(join *plan.Join, side plan.Side) (best *timebound.Bound) {
+func (p *Planner) partnerBound(join *plan.Join, side plan.Side) (best *timebound.Bound) {
+	if p.inRun && !p.factsOf(join.Sides[side.Other()]).punctual {
+		return nil
+	}
 	own, columns := join.Sides[side], expr.SetOf(join.Sides[side].Columns())
 	for _, condition := range timeConditions(join) {
 		for _, bound := range timebound.Implied(condition) {

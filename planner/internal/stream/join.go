@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
@@ -34,12 +35,22 @@ func (p *Planner) join(join *plan.Join) error {
 			WithHint("take it out of 'table.exec.disabled-operators'")
 	}
 	for _, hint := range join.Hints {
-		if !obeys(join, hint) {
+		if hint.Name == plan.MultiJoinHint {
+			p.warn("hint %s is ignored: %s", hint.Name, p.whyTwoWay(join))
+		} else if !obeys(join, hint) {
 			p.warn("hint %s(%s) is ignored: it does not apply to that side of a %s", hint.Name, hint.Table,
 				join.Algorithm)
 		}
 	}
 	return nil
+}
+
+// whyTwoWay says why a join that is not part of a reordered run cannot be part of a multi-way join.
+func (p *Planner) whyTwoWay(join *plan.Join) string {
+	if !p.settings.JoinReorder {
+		return "'table.optimizer.join-reorder-enabled' is 'false'"
+	}
+	return "this " + join.Kind.String() + " join must run as a " + string(join.Algorithm)
 }
 
 func (p *Planner) disabled(algorithm plan.Algorithm) bool {
@@ -166,7 +177,7 @@ func (p *Planner) symmetricJoin(join *plan.Join) error {
 		join.Stores[side].Unique = isUnique(join, side)
 	}
 	if join.Updating || !p.windowJoin(join) && !p.intervalJoin(join) {
-		join.Reason = p.whyUnbounded(join)
+		join.Reason = p.whyUnbounded(join.Sides[:]...)
 		p.facts[join] = facts{untimed: "the join below it has no time bound, so it may give a row of any age"}
 	}
 	left, right := join.Sides[plan.LeftSide], join.Sides[plan.RightSide]
@@ -181,23 +192,25 @@ func (p *Planner) symmetricJoin(join *plan.Join) error {
 		if join.Kind.Preserves(side) {
 			p.updates(join, "the "+strings.ToUpper(join.Kind.String())+" JOIN without a time bound (SymmetricHashJoin)")
 		}
-		if err := p.setTTL(join, side); err != nil {
+		ttl, err := p.timeToLive(join.Hints, side)
+		if err != nil {
 			return err
 		}
-		if grows[side] && join.Stores[side].TTL == 0 {
+		join.Stores[side].TTL = ttl
+		if grows[side] && ttl == 0 {
 			kept = append(kept, plan.Label(join.Sides[side]))
 		}
 	}
-	return p.reportUnbounded(join, kept)
+	return p.reportUnbounded(join, kept, join.Reason)
 }
 
-func (p *Planner) whyUnbounded(join *plan.Join) string {
-	for _, input := range join.Sides {
+func (p *Planner) whyUnbounded(inputs ...plan.Node) string {
+	for _, input := range inputs {
 		if input.Props().Updating {
 			return p.factsOf(input).updater + " updates its rows, so time cannot free them"
 		}
 	}
-	for _, input := range join.Sides {
+	for _, input := range inputs {
 		if cause := p.factsOf(input).untimed; cause != "" {
 			return cause
 		}
@@ -205,22 +218,23 @@ func (p *Planner) whyUnbounded(join *plan.Join) string {
 	return "no condition bounds one side's event time by the other's"
 }
 
-func (p *Planner) setTTL(join *plan.Join, side plan.Side) error {
-	join.Stores[side].TTL = p.settings.StateTTL
-	for _, hint := range join.Hints {
-		if hint.Name == "STATE_TTL" && hint.Side == side {
-			ttl, err := settings.ParseDuration(hint.Value)
-			if err != nil {
-				return diag.Errorf(hint.Pos, "STATE_TTL of %s: %v", hint.Table, err)
-			}
-			join.Stores[side].TTL = ttl
+// timeToLive returns how long a side keeps a row that no time bound frees, or 0 for ever.
+func (p *Planner) timeToLive(hints []plan.Hint, side plan.Side) (ttl time.Duration, err error) {
+	ttl = p.settings.StateTTL
+	for _, hint := range hints {
+		if hint.Name != "STATE_TTL" || hint.Side != side {
+			continue
+		}
+		ttl, err = settings.ParseDuration(hint.Value)
+		if err != nil {
+			return 0, diag.Errorf(hint.Pos, "STATE_TTL of %s: %v", hint.Table, err)
 		}
 	}
-	return nil
+	return ttl, nil
 }
 
 // reportUnbounded applies 'state.unbounded' to a join that never frees the rows of those inputs.
-func (p *Planner) reportUnbounded(join *plan.Join, kept []string) error {
+func (p *Planner) reportUnbounded(join plan.Node, kept []string, reason string) error {
 	const (
 		fault = "this join's state is unbounded: it keeps the rows of %s for ever (%s)"
 		fix   = "bound it with WITHIN INTERVAL or BETWEEN on the event times, set 'table.exec.state.ttl', " +
@@ -229,9 +243,9 @@ func (p *Planner) reportUnbounded(join *plan.Join, kept []string) error {
 	switch names := strings.Join(kept, " and "); {
 	case len(kept) == 0:
 	case p.settings.UnboundedState == settings.Fail:
-		return diag.Errorf(join.Pos, fault, names, join.Reason).WithHint(fix)
-	case p.settings.UnboundedState == settings.Warn && join.Endless && !followsOnlyStoredTables(join):
-		p.warn(fault+"; "+fix, names, join.Reason)
+		return diag.Errorf(join.Props().Pos, fault, names, reason).WithHint(fix)
+	case p.settings.UnboundedState == settings.Warn && join.Props().Endless && !followsOnlyStoredTables(join):
+		p.warn(fault+"; "+fix, names, reason)
 	}
 	return nil
 }

@@ -25,6 +25,8 @@ type Planner struct {
 	ids      *plan.IDs
 	warn     func(format string, args ...any)
 	facts    map[plan.Node]facts
+	// inRun is set while the joins of a reordered run are planned. Its inputs have lost their late rows already.
+	inRun bool
 }
 
 // NewPlanner returns a planner for one query.
@@ -73,6 +75,8 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		p.union(node)
 	case *plan.Join:
 		planned, err = p.joinWithVolatileCalls(node)
+	case *plan.MultiJoin:
+		err = p.multiJoin(node)
 	case *plan.Window:
 		err = p.window(node)
 	case *plan.Aggregate:

@@ -18,3 +18,6 @@ CREATE TABLE stock (item STRING, units INT, PRIMARY KEY (item) NOT ENFORCED)
 CREATE STREAM live (id BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
   WITH ('path' = 'live.csv', 'follow' = 'true');
 CREATE TABLE report (item STRING, total BIGINT) WITH ('path' = 'report.csv');
+CREATE STREAM bids (bidder BIGINT, lot BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts);
+CREATE STREAM lots (id BIGINT PRIMARY KEY, seller BIGINT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts);
+CREATE STREAM people (id BIGINT PRIMARY KEY, region INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts);

@@ -40,7 +40,9 @@ func oneOf[T any](g *Generator, choices ...T) T { return choices[g.IntN(len(choi
 func (g *Generator) Query(inputs int) Query {
 	var q Query
 	if inputs == 1 {
-		q = g.scan(oneOf(g, g.Tables...))
+		q = g.Scan(oneOf(g, g.Tables...))
+	} else if inputs > 2 && g.IntN(2) == 0 {
+		q = g.chain(inputs)
 	} else {
 		leftInputs := 1 + g.IntN(inputs-1)
 		left, right := g.Query(leftInputs), g.Query(inputs-leftInputs)
@@ -104,7 +106,8 @@ func eventTimeOf(q Query, columns []scalar) *scalar {
 	return &columns[len(columns)-1]
 }
 
-func (g *Generator) scan(t *Table) Query {
+// Scan selects the columns of a table.
+func (g *Generator) Scan(t *Table) Query {
 	list := mapped(len(columnNames), func(c int) scalar {
 		return scalar{columnNames[c], TableColumns[c], func(row Row) Value { return row[c] }}
 	})

@@ -72,6 +72,27 @@ func (t *Table) Insert(random *rand.Rand) string {
 	return fmt.Sprintf("INSERT INTO %s VALUES (%s)", t.Name, strings.Join(values, ", "))
 }
 
+// Delay moves some of a stream's rows towards its end, where they are likely to be late.
+func (t *Table) Delay(random *rand.Rand) {
+	for range len(t.Rows) / 4 {
+		from := random.IntN(len(t.Rows))
+		row, rest := t.Rows[from], slices.Delete(slices.Clone(t.Rows), from, from+1)
+		t.Rows = slices.Insert(rest, from+random.IntN(len(t.Rows)-from), row)
+	}
+}
+
+// OnTime returns the rows of a stream that are not late.
+func (t *Table) OnTime() (rows []Row) {
+	watermark := Null
+	for _, row := range t.Rows {
+		if row[timeColumn] >= watermark {
+			rows = append(rows, row)
+		}
+		watermark = max(watermark, row[timeColumn]-delaySeconds)
+	}
+	return rows
+}
+
 // Change inserts, updates or deletes, and returns the statement that does the same.
 func (t *Table) Change(random *rand.Rand) string {
 	if t.Kind == Stream || len(t.Rows) == 0 || random.IntN(5) < 3 {
