@@ -38,7 +38,7 @@ const delay = 2 * time.Second
 
 // inputsOf returns the tables that a query names, and writes those that are not there yet.
 func (l *lab) inputsOf(sql string, scale float64) (inputs []input, err error) {
-	for _, t := range slices.Concat(shopTables, nexmarkTables) {
+	for _, t := range slices.Concat(shopTables, nexmarkTables, multiwayTables) {
 		if !regexp.MustCompile(`(FROM|JOIN|TABLE) ` + t.name + `\b`).MatchString(sql) {
 			continue
 		}

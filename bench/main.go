@@ -31,6 +31,7 @@ var suites = []suite{
 	{"shapes", func(l *lab) error { return l.compare("shapes") }},
 	{"nexmark", func(l *lab) error { return l.compare("nexmark") }},
 	{"cores", (*lab).cores},
+	{"multiway", (*lab).multiway},
 	{"scaling", (*lab).scaling},
 	{"spill", (*lab).spill},
 	{"rocksdb", (*lab).rocksDB},

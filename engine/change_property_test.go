@@ -28,6 +28,10 @@ var edits = []string{
 	`SELECT a.n, {e.n|c.n} AS m FROM a JOIN b WITHIN INTERVAL '{2|4}' SECOND ON a.k = b.k
 		JOIN c WITHIN INTERVAL '{2|4}' SECOND ON b.k = c.k
 		{|LEFT} JOIN a e WITHIN INTERVAL '{2|5}' SECOND ON a.k = e.k`,
+	`SELECT /*+ MULTI_JOIN(a, b, c) */ a.n, {c.n|c.n + 1|b.k} AS m FROM a {|LEFT} JOIN b
+		WITHIN INTERVAL '{2|5}' SECOND ON a.k = b.k {|LEFT} JOIN c WITHIN INTERVAL '{3|6}' SECOND ON b.n = c.n`,
+	`SELECT {|/*+ MULTI_JOIN(a, v) */} a.n, {v.n|v.n + 1} AS m FROM a {|LEFT} JOIN v ON a.k = v.k
+		{|JOIN c ON a.n = c.n AND a.k = c.k|LEFT JOIN c ON v.n = c.n AND c.k = 1}`,
 	`SELECT k, n FROM a WHERE {|NOT} EXISTS
 		(SELECT 1 FROM {b|c} e WHERE e.k = a.k AND e.ts BETWEEN a.ts AND a.ts + INTERVAL '{3|8}' SECOND)`,
 	`SELECT a.n, {e.n|e.k} AS m FROM a {|LEFT|FULL} JOIN {b|v} e ON a.k = e.k {|AND a.n < e.n}`,

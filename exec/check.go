@@ -55,6 +55,9 @@ func newChecker(env *flow.Env, node plan.Node, operator flow.Operator) *checker 
 }
 
 func hasJoinTTL(node plan.Node) bool {
+	if multi, ok := node.(*plan.MultiJoin); ok {
+		return slices.ContainsFunc(multi.Members, func(m plan.Member) bool { return m.Store.TTL > 0 })
+	}
 	join, ok := node.(*plan.Join)
 	return ok && (join.Stores[plan.LeftSide].TTL > 0 || join.Stores[plan.RightSide].TTL > 0)
 }

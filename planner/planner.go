@@ -43,6 +43,9 @@ type Planner struct {
 	// Simplify, with BindOnly, also folds constants, moves filters to the joins and scans that they
 	// concern, and drops unread columns.
 	Simplify bool
+
+	// known are sizes that take the place of Statistics.
+	known []TableSize
 }
 
 // Plan is a statement ready to run.
@@ -66,8 +69,11 @@ type Plan struct {
 	// Metadata holds the keys of the METADATA columns that an INSERT writes.
 	Metadata []string
 
+	// Sizes are the statistics that the plan was chosen by.
+	Sizes []TableSize
+
 	// optimize completes a plan that is only bound, and replan starts again from the statement.
-	optimize func() (*Plan, error)
+	optimize func([]TableSize) (*Plan, error)
 	replan   func(*settings.Settings) (*Plan, error)
 }
 
@@ -165,10 +171,14 @@ func (p *Planner) optimize(bound *bind.Statement, options physical.Options) (*Pl
 		if p.Simplify {
 			result.Root = physical.Simplify(bound.Root, p.Settings)
 		}
-		result.optimize = func() (*Plan, error) { return p.inFull(p.Settings).optimize(bound, options) }
+		result.optimize = func(known []TableSize) (*Plan, error) {
+			full := p.inFull(p.Settings)
+			full.known = known
+			return full.optimize(bound, options)
+		}
 		return result, nil
 	}
-	options.Settings, options.Statistics, options.Explain = p.Settings, p.Statistics, p.Explain
+	options.Settings, options.Statistics, options.Explain = p.Settings, p.sizer(result), p.Explain
 	optimized, err := physical.Optimize(bound.Root, bound.IDs, options)
 	if err != nil {
 		return nil, err

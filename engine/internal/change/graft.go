@@ -62,8 +62,13 @@ func (g *grafter) columnsFor(node, donor plan.Node) (sources []*expr.Column, fit
 		return nil, false
 	}
 	columns := donor.Columns()
-	if join, ok := donor.(*plan.Join); ok {
+	switch join := donor.(type) {
+	case *plan.Join:
 		columns = slices.Concat(columns, storedForMatching(join))
+	case *plan.MultiJoin: // It stores all the columns of its inputs.
+		for _, member := range join.Members {
+			columns = slices.Concat(columns, member.Input.Columns())
+		}
 	}
 	hashes := offered.Of(columns)
 	for _, hash := range wanted.Of(node.Columns()) {
@@ -105,11 +110,15 @@ func (g *grafter) keep(donor, node plan.Node) {
 
 // project gives some columns of a donor as those of the node that it replaces.
 func project(donor plan.Node, sources []*expr.Column, node plan.Node) plan.Node {
-	if join, ok := donor.(*plan.Join); ok {
-		for _, column := range sources {
-			if plan.IndexOf(join.Columns(), column.ID) < 0 {
-				join.Output = append(slices.Clip(join.Columns()), column)
-			}
+	for _, column := range sources {
+		if plan.IndexOf(donor.Columns(), column.ID) >= 0 {
+			continue
+		}
+		switch join := donor.(type) {
+		case *plan.Join:
+			join.Output = append(slices.Clip(join.Columns()), column)
+		case *plan.MultiJoin:
+			join.Output = append(slices.Clip(join.Output), column)
 		}
 	}
 	return &plan.Project{

@@ -25,6 +25,8 @@ type Plan struct {
 	Queries []Query
 	// Settings are those that the results or the layout of the state depend on.
 	Settings map[string]string
+	// Sizes are the statistics that its joins were ordered by.
+	Sizes []planner.TableSize
 }
 
 // Query is the stored part of a planner.Plan.
@@ -45,6 +47,7 @@ func unnamed(planned []*planner.Plan, s *settings.Settings) *Plan {
 	p := &Plan{Settings: s.ResultValues()}
 	for _, one := range planned {
 		p.Queries = append(p.Queries, Query{one.Root, one.Key, one.Warnings, one.Target, one.Metadata})
+		p.Sizes = append(p.Sizes, one.Sizes...)
 	}
 	return p
 }
@@ -132,11 +135,12 @@ func LoadWith(
 	}
 }
 
-// Optimize returns the plan of statements that may be only bound. Its state has no names yet.
-func Optimize(bound []*planner.Plan, s *settings.Settings) (*Plan, error) {
+// Optimize returns the plan of statements that may be only bound. Its state has no names yet. Known are
+// the Sizes of a plan that it is to replace.
+func Optimize(bound []*planner.Plan, s *settings.Settings, known ...planner.TableSize) (*Plan, error) {
 	planned := make([]*planner.Plan, len(bound))
 	for i, one := range bound {
-		optimized, err := one.Optimized()
+		optimized, err := one.Optimized(known)
 		if err != nil {
 			return nil, err
 		}
