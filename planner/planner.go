@@ -45,7 +45,7 @@ type Planner struct {
 	Simplify bool
 
 	// known are sizes that take the place of Statistics.
-	known []TableSize
+	known Sizes
 }
 
 // Plan is a statement ready to run.
@@ -68,13 +68,12 @@ type Plan struct {
 	Target *schema.Table
 	// Metadata holds the keys of the METADATA columns that an INSERT writes.
 	Metadata []string
-
-	// Sizes are the statistics that the plan was chosen by.
-	Sizes []TableSize
+	// Sizes has those of the tables whose statistics were asked for.
+	Sizes Sizes
 
 	// optimize completes a plan that is only bound, and replan starts again from the statement.
-	optimize func([]TableSize) (*Plan, error)
-	replan   func(*settings.Settings) (*Plan, error)
+	optimize func() (*Plan, error)
+	replan   func(*settings.Settings, Sizes) (*Plan, error)
 }
 
 // Query plans a query whose result is shown.
@@ -171,11 +170,7 @@ func (p *Planner) optimize(bound *bind.Statement, options physical.Options) (*Pl
 		if p.Simplify {
 			result.Root = physical.Simplify(bound.Root, p.Settings)
 		}
-		result.optimize = func(known []TableSize) (*Plan, error) {
-			full := p.inFull(p.Settings)
-			full.known = known
-			return full.optimize(bound, options)
-		}
+		result.optimize = func() (*Plan, error) { return p.inFull(p.Settings).optimize(bound, options) }
 		return result, nil
 	}
 	options.Settings, options.Statistics, options.Explain = p.Settings, p.sizer(result), p.Explain

@@ -141,7 +141,9 @@ func (j *multiJoin) runRound(until int64) error {
 	if err := j.eachMember(j.rows, (*multiMember).admit); err != nil {
 		return err
 	}
-	j.assignTurns()
+	if err := j.packAndOrder(); err != nil {
+		return err
+	}
 	if j.spilled() {
 		j.bytes += j.room() / 2
 	}
@@ -160,6 +162,21 @@ func (j *multiJoin) runRound(until int64) error {
 		}
 	}
 	return nil
+}
+
+// packAndOrder writes the round's records on all workers, while one of them assigns the turns.
+func (j *multiJoin) packAndOrder() error {
+	tasks := []func(){j.assignTurns}
+	for _, m := range j.members {
+		for _, packing := range m.packings {
+			tasks = append(tasks, packing.Do)
+		}
+		m.packings = nil
+	}
+	return parallel.Each(j.workersFor(j.rows), len(tasks), func(i int) error {
+		tasks[i]()
+		return nil
+	})
 }
 
 // assignTurns orders the round's changes by position, and at equal positions by member.

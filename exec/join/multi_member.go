@@ -36,6 +36,8 @@ type multiMember struct {
 	kinds     []vector.Kind
 	refs      []rowlog.Ref
 	turns     []uint32
+	// packings must be done before a record of the round is read.
+	packings []rowlog.Packing
 	// ignored marks the retractions of rows whose time to live has run out.
 	ignored []bool
 	// applied counts the rows that the log reflects, and taken those that have been given to a task.
@@ -129,7 +131,8 @@ func (m *multiMember) admit() error {
 			return err
 		}
 		first := len(m.refs)
-		m.refs = m.log.AppendKeyed(m.refs, batch.WithColumns(batch.Pick(m.shape.places)), m.hashes, m.expiries)
+		stored := batch.WithColumns(batch.Pick(m.shape.places))
+		m.refs, m.packings = m.log.AppendKeyed(m.refs, m.packings, stored, m.hashes, m.expiries)
 		m.positions = append(m.positions, batch.Positions...)
 		m.kinds = append(m.kinds, make([]vector.Kind, batch.Len)...)
 		for row, kind := range batch.Kinds {

@@ -73,9 +73,9 @@ func (m *multiMember) compilePath(path []plan.Probe) (steps []*probeStep, err er
 	return steps, nil
 }
 
-// prober runs one probe for one task. It works on a batch of partial rows in stages, so that cache misses overlap:
+// multiProber runs one probe for one task. It takes a batch of partial rows in stages, so that cache misses overlap:
 // hash the keys, find the heads of their chains, gather candidates, test those, and extend the rows that pass.
-type prober struct {
+type multiProber struct {
 	*probeStep
 	task *multiTask
 	next func(*partialRows) error
@@ -102,15 +102,15 @@ type prober struct {
 	pinned int64
 }
 
-func newProber(t *multiTask, step *probeStep, next func(*partialRows) error) *prober {
+func newMultiProber(t *multiTask, step *probeStep, next func(*partialRows) error) *multiProber {
 	members := len(t.join.members)
-	return &prober{
+	return &multiProber{
 		probeStep: step, task: t, next: next, candidates: newPartialRows(members), out: newPartialRows(members),
 	}
 }
 
 // probe takes a batch of partial rows. What it makes of them may wait for handOn.
-func (p *prober) probe(in *partialRows) (err error) {
+func (p *multiProber) probe(in *partialRows) (err error) {
 	p.in, p.unpadded = in, 0
 	p.hashes, err = p.hasher.hash(p.hashes[:0], p.key, p.Keys, p.keyColumns.unpack(in.records, in.len()))
 	if err != nil {
@@ -132,7 +132,7 @@ func (p *prober) probe(in *partialRows) (err error) {
 }
 
 // search tests every candidate of every row, oldest first.
-func (p *prober) search() error {
+func (p *multiProber) search() error {
 	if p.member.log.Spilled() {
 		return p.searchCold()
 	}
@@ -141,7 +141,7 @@ func (p *prober) search() error {
 
 // searchCold is search over a log that has spilled. It takes as many rows at a time as leave room for their cold
 // partners. Those of a single row are read a part at a time, so a key need not fit in memory.
-func (p *prober) searchCold() error {
+func (p *multiProber) searchCold() error {
 	log := p.member.log
 	for from := 0; from < p.in.len(); {
 		to := from + min(p.in.len()-from, p.coldBatch)
@@ -169,7 +169,7 @@ func (p *prober) searchCold() error {
 }
 
 // gatherCold takes so many bytes of the cold candidates of some rows, and after the last of them the hot ones.
-func (p *prober) gatherCold(from, to int, cold *rowlog.Finder, bytes int64, last bool) error {
+func (p *multiProber) gatherCold(from, to int, cold *rowlog.Finder, bytes int64, last bool) error {
 	mostHot := 0
 	if last {
 		mostHot = math.MaxInt
@@ -186,7 +186,7 @@ func (p *prober) gatherCold(from, to int, cold *rowlog.Finder, bytes int64, last
 
 // gather tests the candidates of some rows: those that cold has, unless it is nil, and then up to so many of the
 // newest hot ones.
-func (p *prober) gather(from, to int, cold *rowlog.Finder, mostHot int) error {
+func (p *multiProber) gather(from, to int, cold *rowlog.Finder, mostHot int) error {
 	m, changes := p.member, p.task.changes
 	var coldHeads []rowlog.Ref
 	if cold != nil {
@@ -218,7 +218,7 @@ func (p *prober) gather(from, to int, cold *rowlog.Finder, mostHot int) error {
 }
 
 // propose adds a row's candidates, which are given newest first.
-func (p *prober) propose(row int, finder *rowlog.Finder, refs []rowlog.Ref) error {
+func (p *multiProber) propose(row int, finder *rowlog.Finder, refs []rowlog.Ref) error {
 	p.refs = refs
 	for i := len(refs) - 1; i >= 0; i-- {
 		p.parents, p.partners = append(p.parents, int32(row)), append(p.partners, finder.Record(refs[i]))
@@ -233,7 +233,7 @@ func (p *prober) propose(row int, finder *rowlog.Finder, refs []rowlog.Ref) erro
 }
 
 // test keeps the candidates that meet the condition, and acts on them.
-func (p *prober) test() error {
+func (p *multiProber) test() error {
 	defer func() {
 		clear(p.partners)
 		p.parents, p.partners = p.parents[:0], p.partners[:0]
@@ -262,7 +262,7 @@ func (p *prober) test() error {
 }
 
 // accept acts on the candidates, all of which are partners.
-func (p *prober) accept() error {
+func (p *multiProber) accept() error {
 	switch p.Kind {
 	case plan.RepadProbe:
 		for _, row := range p.parents {
@@ -288,7 +288,7 @@ func (p *prober) accept() error {
 }
 
 // extend adds a row of in to out, with a record of the probed member.
-func (p *prober) extend(row int, o origin, partner []byte) {
+func (p *multiProber) extend(row int, o origin, partner []byte) {
 	p.out.origins = append(p.out.origins, o)
 	for _, member := range p.joined {
 		if member != p.Member {
@@ -299,7 +299,7 @@ func (p *prober) extend(row int, o origin, partner []byte) {
 }
 
 // padUntil pads the rows before a given one that have had no partner.
-func (p *prober) padUntil(end int) error {
+func (p *multiProber) padUntil(end int) error {
 	for ; p.unpadded < end; p.unpadded++ {
 		o := p.in.origins[p.unpadded]
 		o.padded = true
@@ -313,7 +313,7 @@ func (p *prober) padUntil(end int) error {
 
 // repad passes every row on. One that has no other partner also takes back its padded form first, or if it is
 // being retracted, gives that afterwards.
-func (p *prober) repad() error {
+func (p *multiProber) repad() error {
 	p.matched = append(p.matched[:0], make([]bool, p.in.len())...)
 	// The newest candidate is nearly always a partner, and then the others need not be read.
 	if err := p.gather(0, p.in.len(), nil, 1); err != nil {
@@ -340,7 +340,7 @@ func (p *prober) repad() error {
 }
 
 // handOnIfFull waits for more rows once state has spilled, since the next probe may cost a pass over cold rows.
-func (p *prober) handOnIfFull() error {
+func (p *multiProber) handOnIfFull() error {
 	rowBytes := int64(recordBytes * (len(p.joined) + 2))
 	if rows := p.out.len(); rows < probeRows || int64(rows)*rowBytes < p.task.probeBytes {
 		return nil
@@ -349,7 +349,7 @@ func (p *prober) handOnIfFull() error {
 }
 
 // handOn gives the next probe the rows so far that pass the filter.
-func (p *prober) handOn() error {
+func (p *multiProber) handOn() error {
 	defer p.out.reset()
 	p.pinned = 0
 	if p.filter != nil && p.out.len() > 0 {

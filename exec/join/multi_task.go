@@ -143,7 +143,7 @@ type multiTask struct {
 type multiPath struct {
 	start   partialRows
 	member  int
-	probers []*prober
+	probers []*multiProber
 	// give takes the rows that have passed every probe.
 	give func(*partialRows) error
 }
@@ -165,9 +165,9 @@ func (t *multiTask) path(number uint8) *multiPath {
 	} else {
 		p.member, steps = t.join.anchor.place, t.join.anchor.padding
 	}
-	p.probers = make([]*prober, len(steps))
+	p.probers = make([]*multiProber, len(steps))
 	for i, step := range slices.Backward(steps) {
-		p.probers[i] = newProber(t, step, next)
+		p.probers[i] = newMultiProber(t, step, next)
 		next = p.probers[i].probe
 	}
 	t.paths[number] = p

@@ -24,8 +24,16 @@ func prepareChange(store *state.DB, saved *catalog.Job, request Request) (*chang
 		return nil, errors.New("it was stopped by a release that stored no plan; run it once as it was, " +
 			"and then change it")
 	}
+	data, err := saved.Plan(store)
+	if err != nil {
+		return nil, err
+	}
+	statements, err := stored.ReplanLike(data, plansOf(request.Inserts), request.Settings)
+	if err != nil {
+		return nil, err
+	}
 	return change.Prepare(change.Request{
-		Store: store, Job: saved, Statements: plansOf(request.Inserts), Overwrites: overwrites(request.Inserts),
+		Store: store, Job: saved, Statements: statements, Overwrites: overwrites(request.Inserts),
 		Settings: request.Settings, Table: request.Table,
 	})
 }

@@ -26,7 +26,7 @@ var statelessInFormat1 = []string{"Bounded", "Scan", "Values", "Filter", "Projec
 func Migrate(operators string, bound []*planner.Plan, s *settings.Settings) (*Plan, error) {
 	asWritten := *s
 	asWritten.JoinReorder, asWritten.Format1 = false, true
-	planned, err := replan(bound, &asWritten)
+	planned, err := replan(bound, &asWritten, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/streamsql/streamsql/engine/internal/identity"
@@ -26,7 +27,7 @@ type Plan struct {
 	// Settings are those that the results or the layout of the state depend on.
 	Settings map[string]string
 	// Sizes are the statistics that its joins were ordered by.
-	Sizes []planner.TableSize
+	Sizes planner.Sizes
 }
 
 // Query is the stored part of a planner.Plan.
@@ -41,13 +42,15 @@ type Query struct {
 type envelope struct {
 	Version int             `json:"version"`
 	Plan    json.RawMessage `json:"plan"`
+	// Sizes repeats those of the plan, so that they can be read without its tables.
+	Sizes planner.Sizes `json:"sizes,omitempty"`
 }
 
 func unnamed(planned []*planner.Plan, s *settings.Settings) *Plan {
-	p := &Plan{Settings: s.ResultValues()}
+	p := &Plan{Settings: s.ResultValues(), Sizes: planner.Sizes{}}
 	for _, one := range planned {
 		p.Queries = append(p.Queries, Query{one.Root, one.Key, one.Warnings, one.Target, one.Metadata})
-		p.Sizes = append(p.Sizes, one.Sizes...)
+		maps.Copy(p.Sizes, one.Sizes)
 	}
 	return p
 }
@@ -82,7 +85,7 @@ func (p *Plan) Encode() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(envelope{Version: version, Plan: data})
+	return json.Marshal(envelope{Version: version, Plan: data, Sizes: p.Sizes})
 }
 
 // Load returns a stored plan. Bound has the same statements as they are given now, which need not have
@@ -115,7 +118,7 @@ func LoadWith(
 			stored.Version, version)
 	}
 	secrets := func() (codec.Secrets, error) {
-		planned, err := replan(bound, s)
+		planned, err := replan(bound, s, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -135,12 +138,11 @@ func LoadWith(
 	}
 }
 
-// Optimize returns the plan of statements that may be only bound. Its state has no names yet. Known are
-// the Sizes of a plan that it is to replace.
-func Optimize(bound []*planner.Plan, s *settings.Settings, known ...planner.TableSize) (*Plan, error) {
+// Optimize returns the plan of statements that may be only bound. Its state has no names yet.
+func Optimize(bound []*planner.Plan, s *settings.Settings) (*Plan, error) {
 	planned := make([]*planner.Plan, len(bound))
 	for i, one := range bound {
-		optimized, err := one.Optimized(known)
+		optimized, err := one.Optimized()
 		if err != nil {
 			return nil, err
 		}
@@ -150,10 +152,10 @@ func Optimize(bound []*planner.Plan, s *settings.Settings, known ...planner.Tabl
 }
 
 // replan plans statements again, in full and under some settings.
-func replan(bound []*planner.Plan, s *settings.Settings) (planned []*planner.Plan, err error) {
+func replan(bound []*planner.Plan, s *settings.Settings, known planner.Sizes) (planned []*planner.Plan, err error) {
 	planned = slices.Clone(bound)
 	for i, one := range bound {
-		planned[i], err = one.Replan(s)
+		planned[i], err = one.Replan(s, known)
 		if err != nil {
 			return nil, err
 		}
