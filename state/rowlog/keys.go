@@ -2,7 +2,6 @@ package rowlog
 
 import (
 	"runtime"
-	"slices"
 
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -25,7 +24,6 @@ func (l *Log) AppendKeyed(
 	for from := 0; from < batch.Len && len(hashes) > 1; {
 		row := l.hot.row(dst[first+from])
 		c, to := row.chunk, from+row.chunk.rows-int(row.at)
-		c.more = slices.Clone(c.more) // a checkpoint may be reading a copy of the chunk
 		for key, column := range hashes[1:] {
 			c.addKey(key, column[from:to]...)
 		}

@@ -79,6 +79,7 @@ func (l *Log) replaceBody(c *chunk, body state.BlockID) {
 // meanwhile, and their links and marks may change, but appendBody reads neither.
 func (l *Log) storeBodyLater(c *chunk) {
 	frozen := &chunk{entries: c.entries, data: c.data, hashes: c.hashes, expiries: c.expiries}
+	frozen.more = slices.Clone(c.more)
 	l.replaceBody(c, l.blocks.WriteLater(func(dst []byte) []byte { return appendBody(dst, frozen) }))
 }
 

@@ -72,7 +72,8 @@ var largeQueries = map[string]string{
 	"nested keys": `SELECT x.m, b.s, e FROM (SELECT ARRAY[k] AS k, MAP[s, ARRAY[ROW(v, s)]] AS m FROM a) x
 		JOIN b ON x.k = ARRAY[b.id], UNNEST(MAP_KEYS(x.m)) u (e)`,
 	"sorted arrays": "SELECT SPLIT(s, '7') AS parts, id FROM a ORDER BY parts DESC, id",
-	"multi-way":     `SELECT /*+ MULTI_JOIN(a, b, c) */ a.s, b.s, c.s FROM a JOIN b ON a.k = b.k JOIN a c ON b.id = c.k`,
+	"multi-way": `SELECT /*+ MULTI_JOIN(a, b, c) */ a.s, b.s, c.s FROM a
+		JOIN b ON a.k = b.k JOIN a c ON b.id = c.k`,
 	"multi-way, one key": `SELECT /*+ MULTI_JOIN(x, b, c) */ x.s, b.s, c.s FROM (SELECT * FROM a WHERE id = 19999) x
 		JOIN b ON x.v / 100 = b.v / 100 LEFT JOIN a c ON b.k = c.id`,
 	"multi-way, timed": `SELECT /*+ MULTI_JOIN(a, b, c) */ a.s, b.s, c.s FROM a
