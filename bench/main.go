@@ -26,6 +26,8 @@ var suites = []suite{
 	{"joins", func(l *lab) error { return l.compare("joins") }},
 	{"batch", (*lab).batch},
 	{"formats", (*lab).formats},
+	{"parquet", (*lab).parquet},
+	{"tpch", (*lab).tpch},
 	{"kafka", (*lab).kafka},
 	{"kafka-sink", (*lab).kafkaSink},
 	{"shapes", func(l *lab) error { return l.compare("shapes") }},

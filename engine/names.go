@@ -134,7 +134,8 @@ func unplaced(about string, err error) error {
 func (n *names) statistics(table *schema.Table) (sizes connector.Statistics) {
 	object := n.objects[table]
 	if object != nil && object.Statistics != nil {
-		sizes = connector.Statistics(*object.Statistics)
+		analyzed := object.Statistics
+		sizes = connector.Statistics{Rows: analyzed.Rows, RowBytes: analyzed.RowBytes, Distinct: analyzed.Distinct}
 	} else if table.Kind == schema.External {
 		sizes = table.Connector.Estimate(n.ctx, table.Layout())
 	}

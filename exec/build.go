@@ -31,6 +31,7 @@ type builder struct {
 	meters []*meter
 	// retirements has, for each streaming scan built so far, the function that gives it up.
 	retirements []func()
+	links       links
 }
 
 func newBuilder(ctx context.Context, config Config) *builder {
@@ -76,6 +77,7 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 		m.operator, err = b.materialize(&m.env, node)
 		return m, err
 	}
+	b.links.declare(node)
 	scansBefore := len(b.retirements)
 	inputs := make([]flow.Operator, len(node.Inputs()))
 	for i, input := range node.Inputs() {
@@ -89,14 +91,14 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 		if len(node.Remembered()) > 0 {
 			m.operator, err = b.rememberingScan(&m.env, node, merge)
 		} else {
-			m.operator = b.scan(&m.env, node, merge)
+			m.operator, err = b.scan(&m.env, node, merge)
 		}
 	case *plan.Normalize:
 		m.operator, err = changelog.NewNormalize(&m.env, node, inputs[0], b.config.Host.Warn)
 	case *plan.Limit:
 		m.operator = newLimit(&m.env, node, inputs[0], b.retirements[scansBefore:])
 	default:
-		m.operator, err = newOperator(&m.env, node, inputs)
+		m.operator, err = b.links.newOperator(&m.env, node, inputs)
 	}
 	if b.config.Settings.CheckChangelogs && node.Props().Streaming {
 		m.operator = newChecker(&m.env, node, m.operator)
@@ -139,22 +141,19 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 	case *plan.MultiJoin:
 		return join.NewMulti(env, node, inputs)
 	case *plan.Join:
-		if node.Streaming {
-			return join.NewStreaming(env, node, inputs[0], inputs[1])
-		}
-		return join.NewBounded(env, node, inputs[0], inputs[1])
+		return join.NewStreaming(env, node, inputs[0], inputs[1])
 	default:
 		return nil, plan.Unhandled("the operator builder", node)
 	}
 }
 
-func (b *builder) scan(env *flow.Env, node *plan.Scan, merge *source.Merge) flow.Operator {
+func (b *builder) scan(env *flow.Env, node *plan.Scan, merge *source.Merge) (flow.Operator, error) {
 	if !node.Streaming {
-		return b.sources.Scan(env, node)
+		return b.sources.Scan(env, node, b.links.keysFor(node))
 	}
 	scan, retire := merge.Scan(changelog.Widen(node))
 	b.retirements = append(b.retirements, retire)
-	return scan
+	return scan, nil
 }
 
 // materialize gives the changelog a step loop of its own, since it must end within one step of ours.

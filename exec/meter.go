@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
@@ -19,25 +21,28 @@ type meter struct {
 	account      *memory.Account
 	reservations []*memory.Reservation
 	measured     plan.Actuals
+	// spreadRows and spreadTime are what was measured on the workers. mu guards reservations.
+	spreadRows, spreadTime atomic.Int64
+	mu                     sync.Mutex
 }
 
 // stopwatch charges passing time to whichever operator has control.
 type stopwatch struct {
-	charged *plan.Actuals // nil outside the operators
+	charged *meter // nil outside the operators
 	since   time.Time
 }
 
-func (s *stopwatch) switchTo(next *plan.Actuals) (previous *plan.Actuals) {
+func (s *stopwatch) switchTo(next *meter) (previous *meter) {
 	now := time.Now()
 	if s.charged != nil {
-		s.charged.Time += now.Sub(s.since)
+		s.charged.measured.Time += now.Sub(s.since)
 	}
 	previous, s.charged, s.since = s.charged, next, now
 	return previous
 }
 
 func (m *meter) Run(step *flow.Step, emit vector.Emit) error {
-	consumer := m.stopwatch.switchTo(&m.measured)
+	consumer := m.stopwatch.switchTo(m)
 	defer m.stopwatch.switchTo(consumer)
 	if !m.node.Props().Streaming {
 		// It will not run again, and the operators after it can use the memory.
@@ -49,12 +54,48 @@ func (m *meter) Run(step *flow.Step, emit vector.Emit) error {
 		}
 		m.measured.Rows += int64(batch.Len)
 		m.stopwatch.switchTo(consumer)
-		defer m.stopwatch.switchTo(&m.measured)
+		defer m.stopwatch.switchTo(m)
 		return emit(batch)
 	})
 }
 
+// Spread implements flow.Spreader for any bounded operator. The time that the workers spend in next is the
+// consumer's, and so is taken off what they spend in this operator's own stage.
+func (m *meter) Spread(step *flow.Step, next flow.Stage, emit vector.Emit) error {
+	consumer := m.stopwatch.switchTo(nil)
+	defer m.stopwatch.switchTo(consumer)
+	spreader, spreads := m.operator.(flow.Spreader)
+	timed := func(batch *vector.Batch, emit vector.Emit) error {
+		start := time.Now()
+		err := next(batch, emit)
+		elapsed := int64(time.Since(start))
+		consumer.spreadTime.Add(elapsed)
+		if spreads {
+			m.spreadTime.Add(-elapsed)
+		}
+		return err
+	}
+	charged := func(batch *vector.Batch) error {
+		defer m.stopwatch.switchTo(m.stopwatch.switchTo(consumer))
+		return emit(batch)
+	}
+	if !spreads {
+		return flow.HandOut(&m.env, func(submit vector.Emit) error { return m.Run(step, submit) }, timed, charged)
+	}
+	m.stopwatch.switchTo(m)
+	defer m.release()
+	return spreader.Spread(step, func(batch *vector.Batch, emit vector.Emit) error {
+		if err := m.env.Context.Err(); err != nil || batch.Len == 0 {
+			return err
+		}
+		m.spreadRows.Add(int64(batch.Len))
+		return timed(batch, emit)
+	}, charged)
+}
+
 func (m *meter) reserve() *memory.Reservation {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	reservation := m.account.Reserve()
 	m.reservations = append(m.reservations, reservation)
 	return reservation
@@ -69,6 +110,8 @@ func (m *meter) release() {
 func (m *meter) actuals() *plan.Actuals {
 	actuals, stored := m.measured, m.env.Scope.Stats()
 	actuals.PeakBytes, actuals.PeakRows, actuals.SpilledBytes = stored.PeakBytes, stored.PeakRows, stored.SpilledBytes
+	actuals.Rows += m.spreadRows.Load()
+	actuals.Time = max(actuals.Time+time.Duration(m.spreadTime.Load()), 0)
 	for _, reservation := range m.reservations {
 		actuals.PeakBytes += reservation.Peak()
 	}

@@ -69,7 +69,11 @@ func (b *builder) rememberingScan(env *flow.Env, node *plan.Scan, merge *source.
 		tree.ScanColumn(wide, ordinal, &plan.IDs{})
 		identity = append(identity, slices.Index(wide.Ordinals, ordinal))
 	}
-	rows, err := changelog.NewMemo(env, identity, node.Remembered(), b.scan(env, wide, merge))
+	scan, err := b.scan(env, wide, merge)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := changelog.NewMemo(env, identity, node.Remembered(), scan)
 	return eachBatch(rows, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
 		return batch.WithColumns(batch.Columns[:len(node.Output)]), nil
 	}), err

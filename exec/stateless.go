@@ -25,11 +25,24 @@ func eachBatch(input flow.Operator, apply func(*flow.Step, *vector.Batch) (*vect
 
 // onWorkers is eachBatch for a function that is safe for concurrent use, and costs enough to run on all workers.
 func onWorkers(env *flow.Env, input flow.Operator, apply func(*vector.Batch) (*vector.Batch, error)) flow.Operator {
-	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+	return spreadable(env, input, apply, flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
 		relay := flow.NewRelay(env, emit)
 		return relay.Finish(input.Run(step, func(batch *vector.Batch) error {
 			return relay.Submit(batch.Len, func() (*vector.Batch, error) { return apply(batch) })
 		}))
+	}))
+}
+
+// spreadable lets the workers that make an input's bounded rows apply a function to them, in operator's place.
+func spreadable(
+	env *flow.Env, input flow.Operator, apply func(*vector.Batch) (*vector.Batch, error), operator flow.Operator,
+) flow.Operator {
+	return flow.Staged(env, operator, input, func(batch *vector.Batch, emit vector.Emit) error {
+		result, err := apply(batch)
+		if err != nil {
+			return err
+		}
+		return emit(result)
 	})
 }
 
@@ -71,13 +84,12 @@ func newProjection(
 	if slices.ContainsFunc(exprs, makesText) {
 		return inPieces(env, input, programs), nil
 	}
+	apply := func(batch *vector.Batch) (*vector.Batch, error) { return project(batch, programs) }
 	if slices.ContainsFunc(exprs, computes) {
-		apply := func(batch *vector.Batch) (*vector.Batch, error) { return project(batch, programs) }
 		return onWorkers(env, input, apply), nil
 	}
-	return eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) {
-		return project(batch, programs)
-	}), nil
+	inLine := eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) { return apply(batch) })
+	return spreadable(env, input, apply, inLine), nil
 }
 
 func project(batch *vector.Batch, programs []*expr.Program) (*vector.Batch, error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/javaregex"
 	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // fileFormat is what differs between the text formats and Parquet.
@@ -25,8 +24,10 @@ type fileFormat interface {
 		ctx context.Context, fsys vfs.FS, f file, request connector.ReadRequest, offset []byte, trusted bool,
 	) (fileReader, error)
 	infer(ctx context.Context, fsys vfs.FS, files []file, memoryLimit int64) ([]types.Field, error)
-	// sample returns a file's first rows, with all fields, and how many rows it is likely to have.
-	sample(ctx context.Context, fsys vfs.FS, f file, layout connector.Layout) (*vector.Batch, float64, error)
+	// estimate describes a table from some of its files, which hold a share of its bytes. It gives Values.
+	estimate(
+		ctx context.Context, fsys vfs.FS, files []file, share float64, layout connector.Layout,
+	) connector.Statistics
 
 	newWriter(w io.Writer, request connector.WriteRequest, place segmentPlace) (rowWriter, error)
 	// join writes the rows of several files as one.

@@ -13,12 +13,13 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/internal/vector"
 )
 
 type parquetFormat struct{ style parquet.Style }
 
-func (parquetFormat) Traits() connector.Traits { return connector.Traits{Name: parquetName} }
+func (parquetFormat) Traits() connector.Traits {
+	return connector.Traits{Name: parquetName, Filters: true}
+}
 
 func (p parquetFormat) open(
 	_ context.Context, fsys vfs.FS, f file, request connector.ReadRequest, offset []byte, _ bool,
@@ -83,18 +84,6 @@ func (parquetFormat) infer(ctx context.Context, fsys vfs.FS, files []file, _ int
 		}
 	}
 	return all, nil
-}
-
-func (p parquetFormat) sample(
-	ctx context.Context, fsys vfs.FS, f file, layout connector.Layout,
-) (*vector.Batch, float64, error) {
-	reader, err := p.openFile(fsys, f.path, everything(layout), nil)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer reader.Close()
-	rows, _, err := firstRows(ctx, reader, layout)
-	return rows, float64(reader.Rows()), err
 }
 
 func (p parquetFormat) newWriter(w io.Writer, request connector.WriteRequest, _ segmentPlace) (rowWriter, error) {

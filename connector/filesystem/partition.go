@@ -62,6 +62,14 @@ func (p *partition) open(ctx context.Context, offset []byte) (fileReader, error)
 // path and folders give.
 func (p *partition) formatRequest() connector.ReadRequest {
 	request := p.source.request
+	if whole := request; whole.Filters != nil && len(whole.PartitionBy) > 0 {
+		request.Filters = func() (filters []*connector.Filter) {
+			for _, filter := range whole.Filters() {
+				filters = append(filters, filter.On(storedIndexes(whole.Layout, filter.Fields)))
+			}
+			return filters
+		}
+	}
 	request.Layout, request.Wanted = storedLayout(request.Layout), storedIndexes(request.Layout, request.Wanted)
 	request.Metadata = slices.DeleteFunc(slices.Clone(request.Metadata), func(key string) bool {
 		return metadataIndex(key) >= 0

@@ -212,8 +212,8 @@ func TestEstimate(t *testing.T) {
 	content, lines := manyRows()
 	inFolder(t, "d/a.csv", content, "d/b.csv", content)
 	got := connect(t, "d").Estimate(t.Context(), connector.Layout{Fields: pairs})
-	if rows := float64(2 * len(lines)); got.Rows < 0.9*rows || got.Rows > 1.1*rows || got.Distinct[0] < 0.9*rows ||
-		got.Distinct[1] != 50 {
-		t.Errorf("got %+v", got)
+	rows, ids, names := float64(2*len(lines)), got.Values(0).Distinct, got.Values(1).Distinct
+	if got.Rows < 0.9*rows || got.Rows > 1.1*rows || ids < 0.4*rows || ids > 0.6*rows || names != 50 {
+		t.Errorf("got %.0f rows, %.0f ids and %.0f names", got.Rows, ids, names)
 	}
 }

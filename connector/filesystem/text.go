@@ -15,7 +15,6 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/internal/vector"
 )
 
 const (
@@ -120,23 +119,4 @@ func (t *textFormat) survey(
 		err = nil
 	}
 	return reader.Done(), err
-}
-
-func (t *textFormat) sample(
-	ctx context.Context, fsys vfs.FS, f file, layout connector.Layout,
-) (*vector.Batch, float64, error) {
-	reader, err := t.open(ctx, fsys, f, everything(layout), nil, false)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer reader.Close()
-	rows, whole, err := firstRows(ctx, reader, layout)
-	if err != nil || whole {
-		return rows, float64(rows.Len), err
-	}
-	size := f.size
-	if _, compression := endings(f.path); compression != "" {
-		size *= usualCompression
-	}
-	return rows, float64(rows.Len) * max(1, float64(size)/float64(reader.Done())), nil
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/keyset"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/plan"
@@ -21,41 +22,58 @@ type boundedJoin struct {
 	env *flow.Env
 	// held is the build rows in memory, their index, and the buffers of partitions.
 	held *memory.Reservation
-	emit vector.Emit
+	// keySlots has, for each key, where to put the build side's values for the scans that want them, or nil.
+	keySlots []*keyset.Slot
+	inputs   [2]flow.Operator
+
+	// The join's output goes through next, and what that gives goes to deliver. emit does both.
+	next          flow.Stage
+	deliver, emit vector.Emit
 }
 
 // rowSource gives an input's rows, once.
 type rowSource func(vector.Emit) error
 
-// NewBounded returns the operator for a join of two bounded inputs.
-func NewBounded(env *flow.Env, node *plan.Join, left, right flow.Operator) (flow.Operator, error) {
+// NewBounded returns the operator for a join of two bounded inputs. keySlots has an entry for each key, which is
+// nil unless it has a Filter.
+func NewBounded(
+	env *flow.Env, node *plan.Join, left, right flow.Operator, keySlots []*keyset.Slot,
+) (flow.Spreader, error) {
 	pairing, err := newPairing(env, node)
 	if err != nil {
 		return nil, err
 	}
 	inputs := [2]flow.Operator{left, right}
-	j := &boundedJoin{pairing: pairing, env: env, held: env.Reserve()}
-	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
-		j.emit = emit
-		build := func(emit vector.Emit) error { return inputs[node.Build].Run(step, emit) }
-		probe := func(emit vector.Emit) error { return inputs[node.Build.Other()].Run(step, emit) }
-		switch node.Algorithm {
-		case plan.NestedLoopJoin:
-			return j.nestedLoop(build, probe)
-		case plan.BlockNestedLoopJoin:
-			return j.blockLoop(build, probe, everyRow)
-		case plan.IndexNestedLoopJoin:
-			return j.indexLoop(probe)
-		case plan.HashJoin, plan.HybridHashJoin:
-			return j.hybridHash(build, probe, 0)
-		case plan.GraceHashJoin:
-			return j.graceHash(build, probe)
-		case plan.SortMergeJoin:
-			return j.sortMerge(build, probe)
-		default:
-			return fmt.Errorf("internal error: %q is not a bounded join", node.Algorithm)
-		}
-	}), nil
+	return &boundedJoin{pairing: pairing, env: env, held: env.Reserve(), keySlots: keySlots, inputs: inputs}, nil
+}
+
+func (j *boundedJoin) Run(step *flow.Step, emit vector.Emit) error {
+	return j.Spread(step, flow.PassOn, emit)
+}
+
+func (j *boundedJoin) Spread(step *flow.Step, next flow.Stage, emit vector.Emit) error {
+	j.next, j.deliver = next, emit
+	j.emit = func(batch *vector.Batch) error { return next(batch, emit) }
+	build := func(emit vector.Emit) error {
+		return flow.Spread(j.env, j.inputs[j.buildSide], step, flow.PassOn, emit)
+	}
+	probe := func(emit vector.Emit) error { return j.inputs[j.probeSide].Run(step, emit) }
+	switch j.node.Algorithm {
+	case plan.NestedLoopJoin:
+		return j.nestedLoop(build, probe)
+	case plan.BlockNestedLoopJoin:
+		return j.blockLoop(build, probe, everyRow)
+	case plan.IndexNestedLoopJoin:
+		return j.indexLoop(probe)
+	case plan.HashJoin, plan.HybridHashJoin:
+		return j.hybridHash(build, probe, 0, func(block *vector.Batch) error { return j.probeWhole(block, step) })
+	case plan.GraceHashJoin:
+		return j.graceHash(build, probe)
+	case plan.SortMergeJoin:
+		return j.sortMerge(build, probe)
+	default:
+		return fmt.Errorf("internal error: %q is not a bounded join", j.node.Algorithm)
+	}
 }
 
 // finder gives the candidates of each row of a probe batch. It is safe for concurrent use.
@@ -66,15 +84,12 @@ type finder func(probe *vector.Batch) candidates
 func (j *boundedJoin) probeBlock(
 	block markedRows, find finder, probe rowSource, side func(*vector.Batch) (markedRows, bool),
 ) error {
-	workers := parallel.NewStreams(j.env.Settings.Workers, j.emit)
+	workers := parallel.NewStreams(j.env.Settings.Workers, j.deliver)
 	defer workers.Abandon()
 	err := probe(func(batch *vector.Batch) error {
 		rows, last := side(batch)
-		return workers.Submit(func(emit func(*vector.Batch) error) error {
-			if err := j.pair(rows, block, find(batch), emit); err != nil || !last {
-				return err
-			}
-			return j.finish(rows, emit)
+		return workers.Submit(func(give func(*vector.Batch) error) error {
+			return j.probeBatch(rows, block, find, last, give)
 		})
 	})
 	if err != nil {
@@ -84,6 +99,33 @@ func (j *boundedJoin) probeBlock(
 		return err
 	}
 	return j.finish(block, j.emit)
+}
+
+// probeBatch runs on a worker.
+func (j *boundedJoin) probeBatch(rows, block markedRows, find finder, last bool, give vector.Emit) error {
+	emit := func(batch *vector.Batch) error { return j.next(batch, give) }
+	if err := j.pair(rows, block, find(rows.Batch), emit); err != nil || !last {
+		return err
+	}
+	return j.finish(rows, emit)
+}
+
+// probeWhole is probeOnce for a hash join whose whole build side is in one block. The scans of the probe side are
+// told its keys, and the workers that make the probe rows go on to probe with them.
+func (j *boundedJoin) probeWhole(rows *vector.Batch, step *flow.Step) error {
+	j.publishKeys(rows)
+	find, err := j.hashed(rows)
+	if err != nil {
+		return err
+	}
+	block := j.marked(j.buildSide, rows)
+	probe := func(batch *vector.Batch, give vector.Emit) error {
+		return j.probeBatch(j.marked(j.probeSide, batch), block, find, true, give)
+	}
+	if err := flow.Spread(j.env, j.inputs[j.probeSide], step, probe, j.deliver); err != nil {
+		return err
+	}
+	return flow.HandOut(j.env, func(emit vector.Emit) error { return j.finish(block, emit) }, j.next, j.deliver)
 }
 
 // probeOnce is probeBlock for a block that has every partner that the probe rows can have.

@@ -27,6 +27,10 @@ const (
 // hashed is the indexer of the hash joins. A broadcast build is one table that all workers probe.
 // A partitioned one first scatters rows by hash, then has the workers build a part of the table each.
 func (j *boundedJoin) hashed(block *vector.Batch) (finder, error) {
+	if keys := j.exactKeys(block); keys != nil {
+		dense, place := newDenseIndex(keys, block.Columns[j.keyPlaces[j.buildSide][0]]), j.keyPlaces[j.probeSide][0]
+		return func(probe *vector.Batch) candidates { return dense.find(probe.Columns[place]) }, nil
+	}
 	entries := j.hashEntries(block)
 	bucketBits := uint(bits.Len(uint(len(entries))))
 	index := &hashIndex{

@@ -6,8 +6,9 @@ import (
 )
 
 // hybridHash joins in memory if the build side fits. Once it does not, it partitions, keeps the
-// partitions that fit, and leaves the others for later. level counts the partitionings above it.
-func (j *boundedJoin) hybridHash(build, probe rowSource, level int) error {
+// partitions that fit, and leaves the others for later. level counts the partitionings above it, and
+// inMemory joins a block that is the whole build side.
+func (j *boundedJoin) hybridHash(build, probe rowSource, level int, inMemory func(block *vector.Batch) error) error {
 	defer j.held.Release()
 	var whole pile
 	var parts *partitioning // nil while everything fits
@@ -29,7 +30,7 @@ func (j *boundedJoin) hybridHash(build, probe rowSource, level int) error {
 	case err != nil:
 		return err
 	case parts == nil:
-		return j.probeOnce(j.block(&whole), j.hashed, probe)
+		return inMemory(j.block(&whole))
 	default:
 		return parts.join(probe)
 	}

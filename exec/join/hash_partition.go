@@ -171,5 +171,7 @@ func (p *partitioning) joinSpilled(part *hashPartition) error {
 	if p.level+1 == maxPartitionLevels || part.buildRows > p.buildRows*3/4 {
 		return p.blockLoop(build.Each, probe.Each, p.hashed)
 	}
-	return p.hybridHash(build.Each, probe.Each, p.level+1)
+	return p.hybridHash(build.Each, probe.Each, p.level+1, func(block *vector.Batch) error {
+		return p.probeOnce(block, p.hashed, probe.Each)
+	})
 }

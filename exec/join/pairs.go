@@ -11,6 +11,8 @@ type candidates struct {
 	spans []span
 	// entries, unless nil, is what spans index: the low half of an entry is a build row.
 	entries []uint64
+	// keysEqual is set if every candidate is known to agree on the keys.
+	keysEqual bool
 }
 
 // span is the numbers from from to to-1.
@@ -36,7 +38,10 @@ type pairBuffer struct {
 
 // pair checks the candidates, marks the rows that match and emits the pairs, in probe order.
 func (p *pairing) pair(probe, build markedRows, found candidates, emit vector.Emit) error {
-	b := &pairBuffer{pairing: p, found: found, limit: vector.RowsPerBatch(probe.widest + build.widest), emit: emit}
+	// A probe batch whose rows have one partner each stays one batch, so that its columns need not be copied.
+	width := probe.widest + build.widest
+	limit := max(vector.RowsPerBatch(width), min(probe.Len, vector.BatchBytes/max(width, 1)))
+	b := &pairBuffer{pairing: p, found: found, limit: limit, emit: emit}
 	b.sides[p.probeSide], b.sides[p.buildSide] = probe, build
 	for side := range b.rows {
 		b.rows[side] = make([]int32, 0, min(b.limit, probe.Len*build.Len))
@@ -44,7 +49,8 @@ func (p *pairing) pair(probe, build markedRows, found candidates, emit vector.Em
 	if !p.givesPairs && probe.matched != nil {
 		return b.untilMatched()
 	}
-	for row, s := range found.spans {
+	for row := b.addSingles(0); row < len(found.spans); row = b.addSingles(row + 1) {
+		s := found.spans[row]
 		if build.spent != nil && s.from < s.to {
 			s.from = b.firstUnmatched(s)
 		}
@@ -53,6 +59,27 @@ func (p *pairing) pair(probe, build markedRows, found candidates, emit vector.Em
 		}
 	}
 	return b.flush()
+}
+
+// addSingles is add for the probe rows from one on, as long as they have one candidate at most and leave room
+// in the buffer. It returns the first that it did not add. It does not branch on whether a row has a candidate.
+func (b *pairBuffer) addSingles(row int) int {
+	spans, entries, count := b.found.spans, b.found.entries, len(b.rows[0])
+	room := min(b.limit, cap(b.rows[0]), cap(b.rows[1])) - 1
+	if len(entries) == 0 || room <= 0 {
+		return row
+	}
+	probeRows, buildRows, last := b.rows[b.probeSide][:room], b.rows[b.buildSide][:room], int32(len(entries)-1)
+	for ; row < len(spans) && count < room; row++ {
+		s := spans[row]
+		if s.to-s.from > 1 {
+			break
+		}
+		probeRows[count], buildRows[count] = int32(row), int32(entries[min(s.from, last)])
+		count += int(max(s.to-s.from, 0))
+	}
+	b.truncate(count)
+	return row
 }
 
 // untilMatched tries a probe row's candidates in runs of doubling length, and stops at its first partner.
@@ -103,7 +130,9 @@ func (b *pairBuffer) add(probeRow int32, s span) error {
 func (b *pairBuffer) flush() error {
 	defer b.truncate(0)
 	for key := range b.node.Keys {
-		b.keepEqual(key)
+		if !b.found.keysEqual {
+			b.keepEqual(key)
+		}
 	}
 	if err := b.keepResidual(); err != nil {
 		return err
@@ -156,8 +185,22 @@ func (b *pairBuffer) truncate(pairs int) { b.rows[0], b.rows[1] = b.rows[0][:pai
 
 func (b *pairBuffer) gather(columns []pairColumn) *vector.Batch {
 	result := &vector.Batch{Len: len(b.rows[0]), Columns: make([]*vector.Vector, len(columns))}
+	whole := result.Len == b.sides[b.probeSide].Len && countsUp(b.rows[b.probeSide])
 	for i, column := range columns {
-		result.Columns[i] = b.sides[column.side].Columns[column.place].Take(b.rows[column.side])
+		result.Columns[i] = b.sides[column.side].Columns[column.place]
+		if !whole || column.side != b.probeSide {
+			result.Columns[i] = result.Columns[i].Take(b.rows[column.side])
+		}
 	}
 	return result
+}
+
+// countsUp reports whether the rows are 0, 1, 2 and so on.
+func countsUp(rows []int32) bool {
+	for i, row := range rows {
+		if int(row) != i {
+			return false
+		}
+	}
+	return true
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // Option is one entry of a WITH clause.
@@ -59,6 +60,9 @@ type Traits struct {
 	Files bool
 	// Partitionable is set if the table may be PARTITIONED BY.
 	Partitionable bool
+	// Filters is set if the source applies ReadRequest.Filters. It must cost little to read such a source again,
+	// since each scan of it does so, with its own filters.
+	Filters bool
 	// Transactional sources mark the end of each transaction in Chunk.Commits. In any other source,
 	// each change is a transaction by itself.
 	Transactional bool
@@ -97,6 +101,16 @@ type Statistics struct {
 	Rows     float64
 	RowBytes float64
 	Distinct []float64 // for each of Layout.Fields, or nil
+	// Values, unless nil, describes a field in the place of Distinct. It may read part of the table.
+	Values func(field int) Values
+}
+
+// Values describes the values of a field.
+type Values struct {
+	// Distinct is 0 if it is not known.
+	Distinct float64
+	// Bounds, unless nil, has about the least and the greatest value.
+	Bounds *vector.Vector
 }
 
 // Host is what the process lends to connectors.

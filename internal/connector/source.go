@@ -21,6 +21,9 @@ type ReadRequest struct {
 	// NeedsPartition, unless nil, says whether the query can have any use for the rows that have these
 	// values in Layout.PartitionBy. It may be called from any goroutine.
 	NeedsPartition func(values []types.Value) bool
+	// Filters is nil unless the source has Traits.Filters. It is called when a partition is opened, and only the
+	// rows that pass all that it returns are given.
+	Filters func() []*Filter
 }
 
 // Source is one reading of a table. It starts no work of its own: the engine calls each open

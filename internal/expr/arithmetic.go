@@ -88,12 +88,13 @@ func arithmeticKernel(c *Call, env Env) (kernel, error) {
 	}
 	operate, divides := decimalOperations[c.Name], c.Name == Divide || c.Name == Modulo
 	aScale, bScale := c.Args[0].Type().Scale, c.Args[1].Type().Scale
-	return each(func(r *row) error {
+	general, err := each(func(r *row) error {
 		if divides && r.decimal(1) == (decimal.Int128{}) {
 			return r.divisionByZero()
 		}
 		return r.putDecimal(operate(r.decimal(0), aScale, r.decimal(1), bScale, c.Of.Scale))
 	})(c, env)
+	return withWordDecimals(c, general), err
 }
 
 // integerArithmetic switches on the operator inside its loop, where the branch is always predicted.

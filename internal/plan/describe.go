@@ -26,16 +26,21 @@ func Label(node Node) string {
 	const mostNamed = 3
 	label, count := "", 0
 	Walk(node, func(node Node) {
-		scan, ok := node.(*Scan)
-		if !ok {
+		var name string
+		switch node := node.(type) {
+		case *Scan:
+			name = scanName(node)
+		case *Reuse:
+			name = node.Name
+		default:
 			return
 		}
 		count++
 		switch {
 		case count == 1:
-			label = scanName(scan)
+			label = name
 		case count <= mostNamed:
-			label += "+" + scanName(scan)
+			label += "+" + name
 		case count == mostNamed+1:
 			label += "+..."
 		}

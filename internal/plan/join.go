@@ -121,6 +121,8 @@ type JoinKey struct {
 	Columns [2]*expr.Column
 	// NullsMatch is set for IS NOT DISTINCT FROM.
 	NullsMatch bool
+	// Filter, unless 0, is the Number of the KeyFilters that take the build side's values of this key.
+	Filter int
 }
 
 // Condition spells the key as the comparison that it came from.

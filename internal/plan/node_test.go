@@ -159,7 +159,7 @@ func TestPruneKeepsEveryColumnThatANodeReads(t *testing.T) {
 		if asked.inputs != len(node.Inputs()) {
 			t.Errorf("a %s prunes %d of its %d inputs", KindOf(kind), asked.inputs, len(node.Inputs()))
 		}
-		if !asked.columns.HasAll(expr.IDs(reads)) {
+		if len(node.Inputs()) > 0 && !asked.columns.HasAll(expr.IDs(reads)) {
 			t.Errorf("a %s reads the columns %v, but asks for %v", KindOf(kind), expr.IDs(reads), asked.columns)
 		}
 	}

@@ -17,11 +17,35 @@ type Scan struct {
 	Ordinals []int
 	// Rank is the scan's turn in the query's text, which breaks ties between sources.
 	Rank int
+
+	// The rest is for a bounded scan, and is set once the plan is otherwise complete.
+
+	// Condition, unless nil, leaves out the rows for which it is not true. It cannot fail. It reads Tested, which
+	// are the table's physical columns TestedOrdinals, and need not be in Output.
+	Condition      expr.Expr
+	Tested         []*expr.Column
+	TestedOrdinals []int
+	KeyFilters     []KeyFilter
+	// InSource has the connector apply the filters. The scan then shares its reading with no other.
+	InSource bool
+}
+
+// KeyFilter lets a scan leave out the rows whose physical column Ordinal has no partner in the build side of a
+// join above it. The join has a key whose Filter is Number.
+type KeyFilter struct {
+	Number, Ordinal int
+	// Keys names the build side's column, for EXPLAIN.
+	Keys string
+	// Always is set if the rows with one value must all be left out or all be kept, since they are grouped on
+	// their way to the join. Otherwise the scan gives up a filter that removes little.
+	Always bool
 }
 
 func (s *Scan) Copy(m Mapping) Node {
 	c := *s
 	c.Output, c.Ordinals = m.columns(s.Output), slices.Clone(s.Ordinals)
+	c.Condition, c.Tested = m.expr(s.Condition), m.columns(s.Tested)
+	c.TestedOrdinals, c.KeyFilters = slices.Clone(s.TestedOrdinals), slices.Clone(s.KeyFilters)
 	return &c
 }
 
@@ -79,6 +103,14 @@ func (s *Scan) Describe() Description {
 			line += " - " + interval(watermark.Delay)
 		}
 		d.Details = []string{line}
+	}
+	if s.Condition != nil {
+		d.Details = append(d.Details, "filter: "+expr.String(s.Condition))
+	}
+	if len(s.KeyFilters) > 0 {
+		d.Details = append(d.Details, "key filter: "+list(s.KeyFilters, func(f KeyFilter) string {
+			return s.Table.Columns[f.Ordinal].Name + " among " + f.Keys
+		}))
 	}
 	return d.remembering(s.Output, s.Remembered())
 }

@@ -144,59 +144,82 @@ func (v *Vector) Take(rows []int32) *Vector {
 
 // AppendRows adds the given rows of src. A row may repeat, or be NullRow.
 func (v *Vector) AppendRows(src *Vector, rows []int32) {
-	if v.Nulls != nil || src.Nulls != nil || slices.Contains(rows, NullRow) {
-		v.trackNulls(len(rows))
-		nulls := extend(&v.Nulls, len(rows))
-		for i, row := range rows {
-			nulls[i] = row == NullRow || src.IsNull(int(row))
-		}
-	}
+	length, padded := v.Len(), false
 	switch v.Storage {
 	case types.StoreInt:
-		gather(extend(&v.Ints, len(rows)), src.Ints, rows)
+		padded = gather(extend(&v.Ints, len(rows)), src.Ints, rows)
 	case types.StoreFloat:
-		gather(extend(&v.Floats, len(rows)), src.Floats, rows)
+		padded = gather(extend(&v.Floats, len(rows)), src.Floats, rows)
 	case types.StoreDecimal:
-		gather(extend(&v.Decimals, len(rows)), src.Decimals, rows)
+		padded = gather(extend(&v.Decimals, len(rows)), src.Decimals, rows)
 	case types.StoreBytes:
-		v.gatherBytes(src, rows)
+		padded = v.gatherBytes(src, rows)
 	case types.StoreRow:
+		padded = slices.Contains(rows, NullRow)
 		for f, field := range v.Fields {
 			field.AppendRows(src.Fields[f], rows)
 		}
 	case types.StoreList:
+		padded = slices.Contains(rows, NullRow)
 		v.gatherLists(src, rows)
 	}
+	if v.Nulls == nil && src.Nulls == nil && !padded {
+		return
+	}
+	if v.Nulls == nil {
+		v.Nulls = make([]bool, length, length+len(rows))
+	}
+	nulls := extend(&v.Nulls, len(rows))
+	for i, row := range rows {
+		nulls[i] = row == NullRow || src.IsNull(int(row))
+	}
 }
 
-func gather[T any](dst, src []T, rows []int32) {
+// gather reports whether one of the rows is NullRow.
+func gather[T any](dst, src []T, rows []int32) (padded bool) {
 	dst = dst[:len(rows)]
 	for i, row := range rows {
-		var value T
-		if row != NullRow {
-			value = src[row]
+		if uint(row) < uint(len(src)) {
+			dst[i] = src[row]
+		} else if row == NullRow {
+			dst[i], padded = *new(T), true
+		} else {
+			panic("a row is out of range")
 		}
-		dst[i] = value
 	}
+	return padded
 }
 
-// gatherBytes takes two passes, so that Data grows once and the cache misses of a pass overlap.
-func (v *Vector) gatherBytes(src *Vector, rows []int32) {
-	offsets := extend(&v.Offsets, len(rows))
-	start := len(v.Data)
-	end := start
+// gatherBytes takes two passes, so that Data grows once and the cache misses of a pass overlap. It reports
+// whether one of the rows is NullRow.
+func (v *Vector) gatherBytes(src *Vector, rows []int32) (padded bool) {
+	ends, bounds, at := extend(&v.Offsets, len(rows))[:len(rows)], src.Offsets, len(v.Data)
+	end := at
 	for i, row := range rows {
-		if row != NullRow {
-			end += int(src.Offsets[row+1] - src.Offsets[row])
+		if row == NullRow {
+			padded = true
+		} else {
+			end += int(bounds[row+1] - bounds[row])
 		}
-		offsets[i] = uint32(end)
+		ends[i] = uint32(end)
 	}
-	extend(&v.Data, end-start)
-	for _, row := range rows {
-		if row != NullRow {
-			start += copy(v.Data[start:], src.Bytes(int(row)))
+	extend(&v.Data, end-at)
+	// A short value is copied as one word of fixed length, whose excess the next value overwrites.
+	const word = 16
+	dst, data := v.Data, src.Data
+	for i, row := range rows {
+		if row == NullRow {
+			continue
 		}
+		from, end := int(bounds[row]), int(ends[i])
+		if end-at <= word && at+word <= len(dst) && from+word <= len(data) {
+			*(*[word]byte)(dst[at : at+word]) = [word]byte(data[from : from+word])
+		} else {
+			copy(dst[at:end], data[from:])
+		}
+		at = end
 	}
+	return padded
 }
 
 // extend lengthens *s by n elements and returns them, for the caller to overwrite.

@@ -49,7 +49,11 @@ var nodeExamples = map[string]nodeExample{
 	"Materialize":   {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id", set: batchMode},
 	"Upsert":        {query: "SELECT k, COUNT(*) FROM $t GROUP BY k"},
 	"MiniBatch":     {query: "SELECT k, COUNT(*) FROM $t GROUP BY k", set: "'table.exec.mini-batch.enabled' = 'true'"},
+	"With":          {query: usedTwice, set: batchMode},
+	"Reuse":         {query: usedTwice, set: batchMode},
 }
+
+const usedTwice = "WITH g AS (SELECT k, SUM(id) s FROM $t GROUP BY k) SELECT a.k, b.s FROM g a JOIN g b ON a.k <= b.k"
 
 const batchMode = "'execution.runtime-mode' = 'batch'"
 

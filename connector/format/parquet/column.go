@@ -39,24 +39,31 @@ type projection struct {
 }
 
 func (p *projection) fields(group part, fields []types.Field, wanted []int) ([]assembler, error) {
-	names, children := namesOf(group.Column), childrenOf(group)
-	places := format.Match(fields, names)
-	assemblers := make([]assembler, len(wanted))
+	find, assemblers := p.finder(group, fields), make([]assembler, len(wanted))
 	for i, f := range wanted {
 		var err error
-		switch field := fields[f]; {
-		case places[f] >= 0:
-			assemblers[i], err = p.column(children[places[f]], field)
-		case p.lenient:
-			assemblers[i] = func(rows int) (*vector.Vector, error) { return vector.Nulls(field.Type, rows), nil }
-		default:
-			err = fmt.Errorf("it has no column %q; it has %.400q", field.Name, strings.Join(names, ", "))
-		}
+		assemblers[i], err = find(f)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return assemblers, nil
+}
+
+// finder matches fields to a group's columns, and returns the function that gives the assembler of one.
+func (p *projection) finder(group part, fields []types.Field) func(field int) (assembler, error) {
+	names, children := namesOf(group.Column), childrenOf(group)
+	places := format.Match(fields, names)
+	return func(f int) (assembler, error) {
+		switch field := fields[f]; {
+		case places[f] >= 0:
+			return p.column(children[places[f]], field)
+		case p.lenient:
+			return func(rows int) (*vector.Vector, error) { return vector.Nulls(field.Type, rows), nil }, nil
+		default:
+			return nil, fmt.Errorf("it has no column %q; it has %.400q", field.Name, strings.Join(names, ", "))
+		}
+	}
 }
 
 func (p *projection) column(column part, field types.Field) (assembler, error) {
@@ -196,7 +203,7 @@ func (p *projection) compileCast(from, to types.Type) (*expr.Program, error) {
 
 func checkText(v *vector.Vector, name string) error {
 	startsMidCharacter := func(at uint32) bool { return int(at) < len(v.Data) && !utf8.RuneStart(v.Data[at]) }
-	if utf8.Valid(v.Data) && !slices.ContainsFunc(v.Offsets, startsMidCharacter) {
+	if utf8.Valid(v.Data[v.Offsets[0]:]) && !slices.ContainsFunc(v.Offsets, startsMidCharacter) {
 		return nil
 	}
 	for row := range v.Len() {

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"math"
 	"slices"
 
 	pq "github.com/parquet-go/parquet-go"
@@ -14,8 +13,8 @@ import (
 )
 
 // The library refuses some valid files: those with a metadata key that has no value, with Hadoop's LZ4,
-// or with an empty page of version 2. This package therefore reads the footer and decompresses the pages,
-// and leaves the schema and the encodings to the library.
+// or with an empty page of version 2. Nor can it decode one column's pages on several workers. This package
+// therefore reads the footer and the pages, and leaves the schema and the encodings to the library.
 
 const magic = "PAR1"
 
@@ -37,10 +36,22 @@ type columnChunk struct {
 }
 
 type chunkPlace struct {
-	Codec            pqformat.CompressionCodec `thrift:"4,required"`
-	Size             int64                     `thrift:"7,required"`
-	DataOffset       int64                     `thrift:"9,required"`
-	DictionaryOffset int64                     `thrift:"11,optional"`
+	Codec            pqformat.CompressionCodec    `thrift:"4,required"`
+	PlainSize        int64                        `thrift:"6,optional"`
+	Size             int64                        `thrift:"7,required"`
+	DataOffset       int64                        `thrift:"9,required"`
+	DictionaryOffset int64                        `thrift:"11,optional"`
+	Statistics       chunkStatistics              `thrift:"12,optional"`
+	PageCounts       []pqformat.PageEncodingStats `thrift:"13,optional"`
+}
+
+// chunkStatistics has plainly encoded values. The old bounds are in signed order, whatever the column's type.
+type chunkStatistics struct {
+	OldGreatest []byte `thrift:"1,optional"`
+	OldLeast    []byte `thrift:"2,optional"`
+	Distinct    int64  `thrift:"4,optional"`
+	Greatest    []byte `thrift:"5,optional"`
+	Least       []byte `thrift:"6,optional"`
 }
 
 func readFooter(file io.ReaderAt, size int64) (*footer, error) {
@@ -71,30 +82,25 @@ func readFooter(file io.ReaderAt, size int64) (*footer, error) {
 // columns is a file's schema, as the library sees it.
 type columns struct {
 	root *pq.Column
-	// elements and decoders have an entry for each leaf. A decoder takes its pages from a pageStream.
+	// elements has an entry for each leaf.
 	elements []pqformat.SchemaElement
-	decoders []pq.ColumnChunk
 }
 
-// openColumns gives the library a file of the same schema, whose one row group has uncompressed column
-// chunks that start at offset 0 and have no end.
+// openColumns gives the library a file of the same schema and no rows.
 func openColumns(schema []pqformat.SchemaElement) (*columns, error) {
 	elements := slices.DeleteFunc(slices.Clone(schema[min(1, len(schema)):]), func(e pqformat.SchemaElement) bool {
 		return !e.Type.Valid || e.NumChildren.V > 0
 	})
-	endless := pqformat.ColumnChunk{MetaData: pqformat.ColumnMetaData{TotalCompressedSize: math.MaxInt64}}
-	group := pqformat.RowGroup{Columns: slices.Repeat([]pqformat.ColumnChunk{endless}, len(elements))}
-	metadata := &pqformat.FileMetaData{Schema: schema, RowGroups: []pqformat.RowGroup{group}}
+	metadata := &pqformat.FileMetaData{Schema: schema}
 	encoded, err := thrift.Marshal(new(thrift.CompactProtocol), metadata)
 	if err != nil {
 		return nil, err
 	}
 	length := binary.LittleEndian.AppendUint32(nil, uint32(len(encoded)))
 	content := bytes.NewReader(slices.Concat([]byte(magic), encoded, length, []byte(magic)))
-	file, err := pq.OpenFile(content, content.Size(),
-		pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(headerBytes))
+	file, err := pq.OpenFile(content, content.Size(), pq.SkipPageIndex(true), pq.SkipBloomFilters(true))
 	if err != nil {
 		return nil, err
 	}
-	return &columns{root: file.Root(), elements: elements, decoders: file.RowGroups()[0].ColumnChunks()}, nil
+	return &columns{root: file.Root(), elements: elements}, nil
 }

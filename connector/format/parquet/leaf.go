@@ -1,10 +1,7 @@
 package parquet
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
+	"slices"
 
 	pq "github.com/parquet-go/parquet-go"
 
@@ -12,127 +9,99 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// leaf reads one physical column, a row group at a time.
+// leaf copies one physical column's values out of its pages, for one piece at a time.
 type leaf struct {
-	column  *pq.Column
-	t       types.Type
-	decoder *pq.FileColumnChunk
-	pages   pq.Pages
-	page    pq.Page
-	// values are the page's that are not NULL or, if it has indexes, its dictionary's.
-	values, dictionary *vector.Vector
-	// What is left of the page: so many entries, with their levels, from value next on.
-	entries                  int
-	definitions, repetitions []byte
-	indexes                  []int32
-	next                     int
+	column *pq.Column
+	t      types.Type
+	// spans are the entries of the piece.
+	spans []span
 
-	// taken has an entry for each level of takenDefinitions and takenRepetitions.
+	// taken has an entry for each level of takenDefinitions and takenRepetitions, unless the leaf is flat.
 	taken                              *vector.Vector
 	takenDefinitions, takenRepetitions []byte
 	picks                              []int32
+	integers                           []int64
 }
 
 func (c *columns) newLeaf(column *pq.Column) *leaf {
-	return &leaf{column: column, t: c.leafType(column), decoder: c.decoders[column.Index()].(*pq.FileColumnChunk)}
+	return &leaf{column: column, t: c.leafType(column)}
 }
 
-func (l *leaf) start(file *io.SectionReader, group rowGroup) {
-	l.close()
-	l.pages = l.decoder.PagesFrom(newPageStream(file, group.Columns[l.column.Index()].Place))
-	l.dictionary = nil
-}
+// isFlat reports whether the leaf is a column of the table by itself. It then has one entry for each row.
+func (l *leaf) isFlat() bool { return l.column.Depth() == 1 && !l.column.Repeated() }
 
-func (l *leaf) close() {
-	pq.Release(l.page)
-	if l.pages != nil {
-		_ = l.pages.Close() // it holds only buffers
+// take fills taken with so many rows: all of the piece's if chosen is nil, or else those, of a flat leaf.
+func (l *leaf) take(rows int, chosen []int32) error {
+	values := &vector.Vector{Storage: types.StoreInt, Ints: l.integers[:0]}
+	if !l.isNarrow() {
+		values = vector.New(l.t, rows)
 	}
-	l.pages, l.page, l.entries = nil, nil, 0
+	l.takenDefinitions, l.takenRepetitions = l.takenDefinitions[:0], l.takenRepetitions[:0]
+	err := l.eachSpan(chosen, func(s span, within []int32, shift int32) {
+		switch {
+		case chosen != nil:
+			values.AppendRows(s.values, l.pick(s, within, shift))
+		case s.indexes != nil:
+			values.AppendRows(s.values, s.indexes[s.from:s.to])
+		default:
+			values.AppendRange(s.values, s.from, s.to)
+		}
+		if !l.isFlat() && l.column.MaxDefinitionLevel() > 0 {
+			l.takenDefinitions = append(l.takenDefinitions, s.definitions[s.from:s.to]...)
+		}
+		if l.column.MaxRepetitionLevel() > 0 {
+			l.takenRepetitions = append(l.takenRepetitions, s.repetitions[s.from:s.to]...)
+		}
+	})
+	if l.isNarrow() {
+		l.integers = values.Ints
+	}
+	l.taken = l.widened(values)
+	l.spans[0].pager.rowBytes.Store(l.taken.Size()/int64(rows) + 1)
+	return err
 }
 
-// take reads so many rows into taken.
-func (l *leaf) take(rows int) error {
-	l.taken = vector.New(l.t, rows)
-	l.takenDefinitions, l.takenRepetitions = l.takenDefinitions[:0], l.takenRepetitions[:0]
-	repeated := l.column.MaxRepetitionLevel() > 0
-	// The last row of a list may go on in the next page.
-	for rows > 0 || repeated && l.entries == 0 {
-		if l.entries == 0 {
-			switch err := l.nextPage(); {
-			case errors.Is(err, io.EOF) && rows == 0:
-				return nil
-			case errors.Is(err, io.EOF):
-				return fmt.Errorf("column %s has fewer rows than the file says", l.column.Name())
-			case err != nil:
-				return err
-			}
+// eachSpan loads and visits the spans that have a chosen row, or all if chosen is nil. within is the span's part of
+// chosen, and adding shift to one of those gives its entry.
+func (l *leaf) eachSpan(chosen []int32, visit func(s span, within []int32, shift int32)) error {
+	end := 0
+	for _, s := range l.spans {
+		end += s.to - s.from
+		count, _ := slices.BinarySearch(chosen, int32(end))
+		if chosen != nil && count == 0 {
+			continue
 		}
-		n := min(rows, l.entries)
-		if repeated {
-			for n = 0; n < l.entries && (rows > 0 || l.repetitions[n] > 0); n++ {
-				if l.repetitions[n] == 0 {
-					rows--
-				}
-			}
-			l.takenRepetitions, l.repetitions = append(l.takenRepetitions, l.repetitions[:n]...), l.repetitions[n:]
-		} else {
-			rows -= n
+		if err := s.load(l); err != nil {
+			return err
 		}
-		l.takeEntries(n)
+		visit(s, chosen[:count], int32(s.to-end))
+		chosen = chosen[count:]
 	}
 	return nil
 }
 
-func (l *leaf) takeEntries(n int) {
-	l.entries -= n
-	var definitions []byte
-	present := byte(l.column.MaxDefinitionLevel())
-	if present > 0 {
-		definitions, l.definitions = l.definitions[:n], l.definitions[n:]
-		l.takenDefinitions = append(l.takenDefinitions, definitions...)
-	}
-	switch {
-	case bytes.Count(definitions, []byte{present}) < len(definitions):
-		l.picks = l.picks[:0]
-		for _, level := range definitions {
-			pick := vector.NullRow
-			if level == present {
-				pick = int32(l.next)
-				if l.indexes != nil {
-					pick = l.indexes[l.next]
-				}
-				l.next++
-			}
-			l.picks = append(l.picks, pick)
+// pick returns the places of some rows among a page's values.
+func (l *leaf) pick(s span, rows []int32, shift int32) []int32 {
+	picks, indexes := resize(&l.picks, len(rows)), s.indexes
+	if indexes == nil {
+		for i, row := range rows {
+			picks[i] = row + shift
 		}
-		l.taken.AppendRows(l.values, l.picks)
-		return
-	case l.indexes != nil:
-		l.taken.AppendRows(l.values, l.indexes[l.next:l.next+n])
-	default:
-		l.taken.AppendRange(l.values, l.next, l.next+n)
+		return picks
 	}
-	l.next += n
+	for i, row := range rows {
+		picks[i] = indexes[row+shift]
+	}
+	return picks
 }
 
-func (l *leaf) nextPage() (err error) {
-	pq.Release(l.page)
-	l.page, err = l.pages.ReadPage()
-	if err != nil {
-		return err
+// borrow is take for all the rows of a flat leaf, where they lie together in one page. It reports whether they do.
+// They are not copied, so they must not outlive the piece.
+func (l *leaf) borrow() bool {
+	s := l.spans[0]
+	if len(l.spans) > 1 || s.load(l) != nil || s.indexes != nil {
+		return false
 	}
-	l.entries, l.next, l.indexes = int(l.page.NumValues()), 0, nil
-	l.definitions, l.repetitions = l.page.DefinitionLevels(), l.page.RepetitionLevels()
-	dictionary := l.page.Dictionary()
-	if dictionary == nil {
-		l.values, err = l.decode(l.page)
-		return err
-	}
-	if l.dictionary == nil {
-		l.dictionary, err = l.decode(dictionary.Page())
-	}
-	data := l.page.Data()
-	l.values, l.indexes = l.dictionary, data.Int32()
-	return err
+	l.taken = l.widened(s.values.Slice(s.from, s.to))
+	return true
 }

@@ -9,27 +9,28 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	pq "github.com/parquet-go/parquet-go"
 
 	"github.com/streamsql/streamsql/connector/format"
 	"github.com/streamsql/streamsql/connector/format/json"
 	"github.com/streamsql/streamsql/internal/connector"
-	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
 const (
-	// A piece has about pieceBytes of values. The first is short, since the size of a row is not yet known.
-	pieceBytes     = 512 << 10
-	firstPieceRows = 64
-	mostPieceRows  = 16 << 10
+	// A piece has about a pieceShare of the memory limit in values. The first is short, since the size of a row
+	// is not yet known.
+	pieceShare                      = 512
+	leastPieceBytes, mostPieceBytes = 512 << 10, 2 << 20
+	firstPieceRows, mostPieceRows   = 64, 64 << 10
 	// summedBytes at the end of a file, where its statistics are, tell it from another.
 	summedBytes = 64 << 10
 )
 
-// Reader is a connector.Reader of one file. It reads the wanted columns side by side on all workers.
+// Reader is a connector.Reader of one file. Next only finds the pages of a piece, which reads and decodes them.
 type Reader struct {
 	opened  File
 	content *io.SectionReader
@@ -37,14 +38,20 @@ type Reader struct {
 	sum     uint32
 
 	projection
-	columns []assembler
-	spell   format.Encoder
-	workers int
+	request connector.ReadRequest
+	filters []*connector.Filter
+	// read lists the fields that are wanted or filtered. model is a decoder of them for the reader's own use, and
+	// pagers has one for each of its leaves.
+	read     []int
+	model    *decoder
+	pagers   []*pager
+	decoders freeList[*decoder]
+	spell    func() format.Encoder
 
 	// groups are the row groups not begun, and left is the rows of the current one.
 	groups    []rowGroup
 	row, left int64
-	pieceRows int64
+	pieces    int
 }
 
 // guard must be deferred. It names the file in an error, and makes an error of the panic that some damaged
@@ -73,7 +80,7 @@ func Open(opened File, size int64) (r *Reader, err error) {
 		}
 	}()
 	defer guard(opened.Name(), &err)
-	r = &Reader{opened: opened, content: io.NewSectionReader(opened, 0, size), pieceRows: firstPieceRows}
+	r = &Reader{opened: opened, content: io.NewSectionReader(opened, 0, size)}
 	r.footer, err = readFooter(opened, size)
 	if err == nil {
 		r.schema, err = openColumns(r.footer.Schema)
@@ -85,6 +92,14 @@ func Open(opened File, size int64) (r *Reader, err error) {
 	_, err = io.Copy(sum, io.NewSectionReader(opened, max(0, size-summedBytes), summedBytes))
 	r.sum, r.groups = sum.Sum32(), r.footer.Groups
 	return r, err
+}
+
+// Again returns a new reader of the same file, without reading the footer again. This one may be closed.
+func (r *Reader) Again(opened File) *Reader {
+	return &Reader{
+		opened: opened, content: io.NewSectionReader(opened, 0, r.content.Size()), footer: r.footer, sum: r.sum,
+		projection: projection{schema: r.schema}, groups: r.footer.Groups,
+	}
 }
 
 // Rows returns how many rows the file has.
@@ -107,30 +122,50 @@ func (r *Reader) Fields() (fields []types.Field, err error) {
 		if marksText || !isBinary || len(r.groups) == 0 {
 			continue
 		}
-		l := r.schema.newLeaf(column)
-		l.start(r.content, r.groups[0])
-		if l.take(int(min(r.groups[0].Rows, vector.BatchRows))) == nil && checkText(l.taken, "") == nil {
+		if r.startsAsText(r.schema.newLeaf(column)) {
 			fields[i].Type = types.String
 		}
-		l.close()
 	}
 	return fields, nil
+}
+
+func (r *Reader) startsAsText(l *leaf) bool {
+	pages, rows := newPager(r.content, l), int(min(r.groups[0].Rows, vector.BatchRows))
+	if rows <= 0 {
+		return true
+	}
+	pages.start(r.groups[0])
+	var err error
+	l.spans, err = pages.advance(rows)
+	return err == nil && l.take(rows, nil) == nil && checkText(l.taken, "") == nil
 }
 
 // Select says what to read, and from which offset, which may be nil.
 func (r *Reader) Select(style Style, request connector.ReadRequest, offset []byte) (err error) {
 	defer guard(r.opened.Name(), &err)
 	r.zone, r.clock, r.lenient = request.TimeZone, style.clock, request.Inferred
-	r.workers = max(request.Workers, 1)
-	r.columns, err = r.fields(part{Column: r.schema.root}, request.Fields, request.Wanted)
+	r.request, r.read = request, slices.Clone(request.Wanted)
+	if request.Filters != nil {
+		r.filters = request.Filters()
+	}
+	for _, filter := range r.filters {
+		r.read = append(r.read, filter.Fields...)
+	}
+	r.read = slices.Compact(slices.Sorted(slices.Values(r.read)))
+	r.model, err = newDecoder(r.projection, request.Fields, r.read)
 	if err != nil {
 		return err
 	}
-	wanted := make([]types.Field, len(request.Wanted))
-	for i, f := range request.Wanted {
-		wanted[i] = request.Fields[f]
+	for _, l := range r.model.leaves {
+		r.pagers = append(r.pagers, newPager(r.content, l))
 	}
-	r.spell = json.NewOutput(wanted, request.TimeZone, false)
+	r.spell = sync.OnceValue(func() format.Encoder {
+		wanted := make([]types.Field, len(request.Wanted))
+		for i, f := range request.Wanted {
+			wanted[i] = request.Fields[f]
+		}
+		return json.NewOutput(wanted, request.TimeZone, false)
+	})
 	if offset == nil {
 		return nil
 	}
@@ -138,67 +173,143 @@ func (r *Reader) Select(style Style, request connector.ReadRequest, offset []byt
 	if _, err := binary.Decode(offset, binary.LittleEndian, &target); err != nil || target.Sum != r.sum {
 		return errors.New("the file has changed since the job read from it; restore it, or DROP JOB to start again")
 	}
-	for len(r.groups) > 0 && r.row+r.groups[0].Rows <= target.Row {
-		r.row, r.groups = r.row+r.groups[0].Rows, r.groups[1:]
+	return r.skipTo(target.Row)
+}
+
+// Sample returns up to so many rows from one on, which must not be among those read or skipped.
+func (r *Reader) Sample(from int64, rows int) (_ *vector.Batch, err error) {
+	defer guard(r.opened.Name(), &err)
+	if err := r.skipTo(from); err != nil {
+		return nil, err
 	}
-	for r.row < target.Row && err == nil {
-		_, err = r.read(min(target.Row-r.row, r.pieceRows))
+	if err := r.enterGroup(); err != nil {
+		return nil, err
 	}
-	return err
+	piece, err := r.cut(min(int64(rows), r.pieceRows()))
+	if err != nil {
+		return nil, err
+	}
+	chunk, err := piece()
+	if err != nil {
+		return nil, err
+	}
+	return chunk.Rows, nil
+}
+
+func (r *Reader) skipTo(row int64) error {
+	if r.row+r.left <= row {
+		r.row, r.left = r.row+r.left, 0
+		for len(r.groups) > 0 && r.row+r.groups[0].Rows <= row {
+			r.row, r.groups = r.row+r.groups[0].Rows, r.groups[1:]
+		}
+	}
+	for r.row < row {
+		if err := r.enterGroup(); err != nil {
+			return err
+		}
+		spans, err := r.advance(min(row-r.row, r.left, mostPieceRows))
+		if err != nil {
+			return err
+		}
+		for _, own := range spans {
+			releaseAll(own)
+		}
+	}
+	return nil
 }
 
 // Next implements connector.Reader.
-func (r *Reader) Next(ctx context.Context) (piece connector.Piece, err error) {
+func (r *Reader) Next(ctx context.Context) (_ connector.Piece, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	defer guard(r.opened.Name(), &err)
-	start := position{Row: r.row, Sum: r.sum}
-	rows, err := r.read(r.pieceRows)
-	if err != nil {
+	if err := r.enterGroup(); err != nil {
 		return nil, err
 	}
-	chunk := &connector.Chunk{Rows: rows, Origin: origin{start: start, rows: rows, spell: r.spell}}
-	return func() (*connector.Chunk, error) { return chunk, nil }, nil
+	if r.pieces == 0 {
+		return r.cut(min(firstPieceRows, r.pieceRows()))
+	}
+	return r.cut(r.pieceRows())
 }
 
-// read returns at most so many rows, all of one row group.
-func (r *Reader) read(most int64) (*vector.Batch, error) {
+// enterGroup moves to a row group that has rows left, which may pass the filters, or returns io.EOF.
+func (r *Reader) enterGroup() error {
 	for ; r.left <= 0; r.groups = r.groups[1:] {
 		if len(r.groups) == 0 {
-			return nil, io.EOF
+			return io.EOF
 		}
-		for _, l := range r.leaves {
-			l.start(r.content, r.groups[0])
+		group := r.groups[0]
+		if group.Rows <= 0 || !r.mayPass(group) {
+			r.row += max(group.Rows, 0)
+			continue
 		}
-		r.left = r.groups[0].Rows
+		for _, pages := range r.pagers {
+			pages.start(group)
+		}
+		r.left = group.Rows
 	}
-	rows := &vector.Batch{Len: int(min(most, r.left))}
-	err := parallel.Each(r.workers, len(r.leaves), func(i int) (err error) {
-		defer guard("", &err)
-		return r.leaves[i].take(rows.Len)
-	})
-	if err == nil {
-		rows.Columns, err = assemble(r.columns, rows.Len)
+	return nil
+}
+
+// pieceRows parts the rest of the row group evenly.
+func (r *Reader) pieceRows() int64 {
+	width := int64(1)
+	for _, pages := range r.pagers {
+		width += pages.width()
 	}
-	if bad, ok := errors.AsType[*badValue](err); ok {
-		return nil, fmt.Errorf("row %d: %w", r.row+int64(bad.row)+1, err)
+	bytes := min(max(r.request.MemoryLimit/pieceShare, leastPieceBytes), mostPieceBytes)
+	pieces := (r.left-1)/min(bytes/width+1, mostPieceRows) + 1
+	return (r.left-1)/pieces + 1
+}
+
+// advance returns, for each leaf, the entries of the next rows of the row group.
+func (r *Reader) advance(rows int64) (spans [][]span, err error) {
+	spans = make([][]span, len(r.pagers))
+	for i, pages := range r.pagers {
+		spans[i], err = pages.advance(int(rows))
+		if err != nil {
+			return nil, err
+		}
 	}
+	r.row, r.left = r.row+rows, r.left-rows
+	return spans, nil
+}
+
+// cut returns the piece of the next rows of the row group.
+func (r *Reader) cut(rows int64) (connector.Piece, error) {
+	from, turn := origin{start: position{Row: r.row, Sum: r.sum}, length: rows, spell: r.spell}, r.pieces
+	r.pieces++
+	spans, err := r.advance(rows)
+	return func() (chunk *connector.Chunk, err error) {
+		defer guard(r.opened.Name(), &err)
+		chunk, err = r.decode(spans, from, turn)
+		if bad, ok := errors.AsType[*badValue](err); ok {
+			return nil, fmt.Errorf("row %d: %w", from.start.Row+int64(bad.row)+1, err)
+		}
+		return chunk, err
+	}, err
+}
+
+func (r *Reader) decode(spans [][]span, from origin, turn int) (_ *connector.Chunk, err error) {
+	d, ok := r.decoders.get()
+	if !ok {
+		d, err = newDecoder(r.projection, r.request.Fields, r.read)
+		if err != nil {
+			return nil, err
+		}
+	}
+	defer r.decoders.put(d)
+	from.rows, err = d.decode(spans, int(from.length), r.filters, r.request.Wanted, turn)
 	if err != nil {
 		return nil, err
 	}
-	r.row, r.left = r.row+int64(rows.Len), r.left-int64(rows.Len)
-	r.pieceRows = min(pieceBytes*int64(rows.Len)/(rows.Size()+1)+1, mostPieceRows)
-	return rows, nil
+	from.chosen = slices.Clone(d.chosen)
+	return &connector.Chunk{Rows: from.rows, Origin: from}, nil
 }
 
 // Close implements connector.Reader.
-func (r *Reader) Close() error {
-	for _, l := range r.leaves {
-		l.close()
-	}
-	return r.opened.Close()
-}
+func (r *Reader) Close() error { return r.opened.Close() }
 
 // position is an offset: the rows read, and a checksum of the end of the file. Its encoding is stored.
 type position struct {
@@ -206,18 +317,33 @@ type position struct {
 	Sum uint32
 }
 
+// origin is a piece of so many rows, of which the chosen ones, or all if that is nil, have become rows.
 type origin struct {
-	start position
-	rows  *vector.Batch
-	spell format.Encoder
+	start  position
+	length int64
+	chosen []int32
+	rows   *vector.Batch
+	spell  func() format.Encoder
+}
+
+// line returns the number in the file, from 1, of a row.
+func (o origin) line(row int) int64 {
+	if o.chosen != nil {
+		row = int(o.chosen[row])
+	}
+	return o.start.Row + int64(row) + 1
 }
 
 func (o origin) Record(row int) connector.Record {
-	return connector.Record{Line: o.start.Row + int64(row) + 1, Text: string(o.spell.AppendRow(nil, o.rows, row))}
+	return connector.Record{Line: o.line(row), Text: string(o.spell().AppendRow(nil, o.rows, row))}
 }
 
 func (o origin) Offset(rows int) []byte {
-	o.start.Row += int64(rows)
+	if rows == o.rows.Len {
+		o.start.Row += o.length
+	} else if rows > 0 {
+		o.start.Row = o.line(rows - 1)
+	}
 	encoded, _ := binary.Append(nil, binary.LittleEndian, o.start) // fails only for types of no fixed size
 	return encoded
 }

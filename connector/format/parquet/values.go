@@ -5,11 +5,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/google/uuid"
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding"
 	pqformat "github.com/parquet-go/parquet-go/format"
 
 	"github.com/streamsql/streamsql/connector/format"
@@ -18,27 +18,28 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// decode returns a page's values that are not NULL. They may share the page's memory.
-func (l *leaf) decode(page pq.Page) (*vector.Vector, error) {
-	data, v := page.Data(), vector.New(l.t, 0)
+// decode returns so many values, none of them NULL, as pages keep them. They may share the memory
+// of data and of scratch, and it may change both.
+func (l *leaf) decode(data encoding.Values, count int, scratch *[]int64) (*vector.Vector, error) {
+	v := vector.New(l.t, 0)
 	switch l.column.Type().Kind() {
 	case pq.Boolean:
 		bits := data.Boolean()
-		v.Ints = make([]int64, page.NumValues()-page.NumNulls())
+		v.Ints = resize(scratch, min(count, 8*len(bits)))
 		for i := range v.Ints {
 			v.Ints[i] = int64(bits[i/8] >> (i % 8) & 1)
 		}
 	case pq.Int32:
 		if l.isUnsigned() {
-			return l.fromIntegers(widen[int64](data.Uint32()))
+			return l.fromIntegers(widen(scratch, data.Uint32()))
 		}
-		return l.fromIntegers(widen[int64](data.Int32()))
+		return l.fromIntegers(widen(scratch, data.Int32()))
 	case pq.Int64:
 		return l.fromIntegers(data.Int64())
 	case pq.Int96:
 		return l.fromInt96(data.Int96())
 	case pq.Float:
-		v.Floats = widen[float64](data.Float())
+		widen(&v.Floats, data.Float())
 	case pq.Double:
 		v.Floats = data.Double()
 	case pq.ByteArray:
@@ -54,12 +55,43 @@ func (l *leaf) decode(page pq.Page) (*vector.Vector, error) {
 	return v, nil
 }
 
-func widen[To, From int32 | uint32 | int64 | float32 | float64](values []From) []To {
-	wide := make([]To, len(values))
+// resize gives a buffer a length, without keeping or clearing its content.
+func resize[T any](buffer *[]T, length int) []T {
+	if cap(*buffer) < length {
+		*buffer = make([]T, length, length+length/8)
+	}
+	*buffer = (*buffer)[:length]
+	return *buffer
+}
+
+func widen[To, From int32 | uint32 | int64 | float32 | float64](buffer *[]To, values []From) []To {
+	wide := resize(buffer, len(values))
 	for i, value := range values {
 		wide[i] = To(value)
 	}
 	return wide
+}
+
+// isNarrow reports whether the leaf holds decimals as integers. They stay so in pages, and only those that are
+// taken are widened.
+func (l *leaf) isNarrow() bool {
+	kind := l.column.Type().Kind()
+	return l.t.Kind == types.KindDecimal && (kind == pq.Int32 || kind == pq.Int64)
+}
+
+// widened returns a vector of decode's in the leaf's own type.
+func (l *leaf) widened(stored *vector.Vector) *vector.Vector {
+	if !l.isNarrow() {
+		return stored
+	}
+	decimals, signs := make([]decimal.Int128, len(stored.Ints)), int64(-1)
+	if l.isUnsigned() {
+		signs = 0
+	}
+	for i, value := range stored.Ints {
+		decimals[i] = decimal.Int128{Hi: value >> 63 & signs, Lo: uint64(value)}
+	}
+	return &vector.Vector{Storage: types.StoreDecimal, Decimals: decimals, Nulls: stored.Nulls}
 }
 
 func (l *leaf) isUnsigned() bool {
@@ -69,15 +101,7 @@ func (l *leaf) isUnsigned() bool {
 
 func (l *leaf) fromIntegers(values []int64) (*vector.Vector, error) {
 	if l.t.Kind == types.KindDecimal {
-		v, unsigned := vector.New(l.t, len(values)), l.isUnsigned()
-		for _, value := range values {
-			if unsigned {
-				v.AppendDecimal(decimal.Int128{Lo: uint64(value)})
-			} else {
-				v.AppendDecimal(decimal.FromInt64(value))
-			}
-		}
-		return v, nil
+		return vector.FromInts(values), nil
 	}
 	var unit pqformat.TimeUnit
 	switch logical := annotation(l.column).(type) {
@@ -98,12 +122,12 @@ func (l *leaf) fromIntegers(values []int64) (*vector.Vector, error) {
 	case *pqformat.MicroSeconds:
 		scale = 1
 	case *pqformat.NanoSeconds:
-		values, scale = slices.Clone(values), 1
+		scale = 1
 		for i, nanos := range values {
 			values[i] = types.FloorTo(nanos, 1000) / 1000
 		}
 	}
-	micros, least, greatest := make([]int64, len(values)), types.MinTimestamp/scale, types.MaxTimestamp/scale
+	least, greatest := types.MinTimestamp/scale, types.MaxTimestamp/scale
 	if l.t.Kind == types.KindTime {
 		least, greatest = 0, types.Day/scale-1
 	}
@@ -111,9 +135,9 @@ func (l *leaf) fromIntegers(values []int64) (*vector.Vector, error) {
 		if value < least || value > greatest {
 			return nil, l.timeOutOfRange()
 		}
-		micros[i] = value * scale
+		values[i] = value * scale
 	}
-	return vector.FromInts(micros), nil
+	return vector.FromInts(values), nil
 }
 
 func (l *leaf) fromBytes(data []byte, offsets []uint32) (*vector.Vector, error) {

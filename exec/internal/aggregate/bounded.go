@@ -28,9 +28,14 @@ func New(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flow.Operato
 	layout := node.Input.Columns()
 	g := &grouping{env: env, key: plan.Indexes(layout, node.Groups), output: plan.Types(node.Columns())}
 	g.newCalls = func() calls { return newCalls(node.Calls, layout, false) }
+	g.hasDistinct = slices.ContainsFunc(g.newCalls(), func(c *call) bool { return c.distinct })
+	shareable := node.Traits().IgnoresOrder && (len(g.key) > 0 || !g.hasDistinct)
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
+		if shareable {
+			return g.runShared(input, step, emit)
+		}
 		t := g.newTable(0)
-		if err := input.Run(step, t.add); err != nil {
+		if err := flow.Spread(env, input, step, flow.PassOn, t.add); err != nil {
 			return err
 		}
 		return t.finish(emit)
@@ -43,6 +48,8 @@ type grouping struct {
 	key      []int
 	output   []types.Type // the key, then the results
 	newCalls func() calls
+	// hasDistinct says that tables cannot be merged.
+	hasDistinct bool
 }
 
 // table aggregates bounded rows. Once memory is short it keeps the groups that it has, and sets the
@@ -57,6 +64,8 @@ type table struct {
 	// sets has, for each DISTINCT call, a table whose key is a group's number and a value.
 	sets       []*table
 	partitions []partition
+	// neverSpills is set for a table that its owner keeps small.
+	neverSpills bool
 }
 
 type partition struct {
@@ -92,12 +101,15 @@ func (t *table) add(batch *vector.Batch) (err error) {
 			return err
 		}
 	}
-	t.calls.resize(t.groups.len())
+	t.calls.resize(t.groups.room())
 	t.calls.bind(batch)
 	for i, c := range t.calls {
-		if c.distinct {
+		switch sum, isExact := c.accumulator.(*exactSum); {
+		case c.distinct:
 			err = t.sets[i].add(pairs(c, groups))
-		} else {
+		case isExact && c.passes == nil && c.values.Nulls == nil:
+			sum.addColumn(groups, c.values)
+		default:
 			err = c.addAll(groups)
 		}
 		if err != nil {
@@ -107,7 +119,7 @@ func (t *table) add(batch *vector.Batch) (err error) {
 	// Growing copies the table, so it needs room for that too.
 	size := t.groups.size() + t.calls.size()
 	t.held.Set(size)
-	if len(t.key) > 0 && t.groups.len() > 0 && (!t.held.Fits(size) || size > maxTableBytes) {
+	if !t.neverSpills && len(t.key) > 0 && t.groups.len() > 0 && (!t.held.Fits(size) || size > maxTableBytes) {
 		t.groups.closed = true
 	}
 	return nil

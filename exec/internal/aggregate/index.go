@@ -38,6 +38,9 @@ func newIndex(key []types.Type) *index {
 
 func (x *index) len() int { return x.keys.Len }
 
+// room returns how many groups there can be before the table next doubles.
+func (x *index) room() int { return len(x.slots) / 2 }
+
 func (x *index) size() int64 { return x.keys.Size() + 8*int64(cap(x.hashes)+len(x.slots)) }
 
 // reset forgets every key, in time proportional to their number.
@@ -58,29 +61,92 @@ func (x *index) find(key []*vector.Vector, n int) []int32 {
 		return x.rowGroups
 	}
 	x.rowHashes, x.rowGroups = vector.Hash(x.rowHashes, key, n), slices.Grow(x.rowGroups[:0], n)[:n]
-	if len(x.slots) > cachedSlots {
-		// These loads do not wait for each other, so their cache misses overlap.
+	// Most rows are settled a column at a time. Cache misses then overlap, as no row waits for the one before.
+	x.guess()
+	for c, column := range key {
+		confirm(x.rowGroups, column, x.keys.Columns[c])
+	}
+	for row, group := range x.rowGroups {
+		switch {
+		case group != noGroup:
+		case row > 0 && x.rowHashes[row] == x.rowHashes[row-1] && sameRow(key, row, key, row-1):
+			x.rowGroups[row] = x.rowGroups[row-1]
+		default:
+			x.rowGroups[row] = x.findRow(key, row)
+		}
+	}
+	return x.rowGroups
+}
+
+// guess gives each row the first group that has its hash's high half, or noGroup.
+func (x *index) guess() {
+	slots, groups, mask := x.slots, x.rowGroups, uint64(len(x.slots)-1)
+	if len(slots) > cachedSlots {
+		// These loads wait for no branch, so their cache misses overlap.
 		var touched uint64
 		for _, hash := range x.rowHashes {
-			touched += x.slots[hash&uint64(len(x.slots)-1)]
+			touched += slots[hash&mask]
 		}
 		x.touched = touched
 	}
 	for row, hash := range x.rowHashes {
-		mask := uint64(len(x.slots) - 1)
-		for at := hash & mask; ; at = (at + 1) & mask {
-			slot := x.slots[at]
-			if slot == 0 {
-				x.rowGroups[row] = x.insert(at, hash, key, row)
-				break
+		slot := slots[hash&mask]
+		for at := hash + 1; (slot^hash)&tagMask != 0 && slot != 0; at++ {
+			slot = slots[at&mask]
+		}
+		groups[row] = int32(slot) - 1
+	}
+}
+
+// confirm takes back the guesses whose group differs from the row in one column, or of which it cannot tell.
+func confirm(groups []int32, column, keys *vector.Vector) {
+	switch column.Storage {
+	case types.StoreInt:
+		values := keys.Ints
+		for row, value := range column.Ints[:len(groups)] {
+			if group := groups[row]; group != noGroup && values[group] != value {
+				groups[row] = noGroup
 			}
-			if group := int32(slot) - 1; (slot^hash)&tagMask == 0 && sameRow(key, row, x.keys.Columns, int(group)) {
-				x.rowGroups[row] = group
-				break
+		}
+	case types.StoreBytes:
+		for row, group := range groups {
+			if group != noGroup && !sameBytes(column.Bytes(row), keys.Bytes(int(group))) {
+				groups[row] = noGroup
+			}
+		}
+	default:
+		for row, group := range groups {
+			if group != noGroup && vector.Compare(column, row, keys, int(group)) != 0 {
+				groups[row] = noGroup
 			}
 		}
 	}
-	return x.rowGroups
+	for row := 0; (column.Nulls != nil || keys.Nulls != nil) && row < len(groups); row++ {
+		if group := groups[row]; group != noGroup && column.IsNull(row) != keys.IsNull(int(group)) {
+			groups[row] = noGroup
+		}
+	}
+}
+
+// sameBytes saves a call for flags and codes of one letter.
+func sameBytes(a, b []byte) bool {
+	if len(a) == 1 && len(b) == 1 {
+		return a[0] == b[0]
+	}
+	return bytes.Equal(a, b)
+}
+
+func (x *index) findRow(key []*vector.Vector, row int) int32 {
+	hash, mask := x.rowHashes[row], uint64(len(x.slots)-1)
+	for at := hash & mask; ; at = (at + 1) & mask {
+		slot := x.slots[at]
+		if slot == 0 {
+			return x.insert(at, hash, key, row)
+		}
+		if group := int32(slot) - 1; (slot^hash)&tagMask == 0 && sameRow(key, row, x.keys.Columns, int(group)) {
+			return group
+		}
+	}
 }
 
 // sameRow is vector.CompareRows for equality alone, with the common types in line.
@@ -135,6 +201,13 @@ func appendCanonical(dst, src *vector.Vector, row int) {
 
 func (x *index) grow() {
 	x.slots = make([]uint64, 2*len(x.slots))
+	// Appending would grow these by a quarter at a time, and so copy them and touch new memory five times over.
+	x.hashes = slices.Grow(x.hashes, x.room()-x.len())
+	for _, column := range x.keys.Columns {
+		if column.Storage == types.StoreInt {
+			column.Ints = slices.Grow(column.Ints, x.room()-x.len())
+		}
+	}
 	mask := uint64(len(x.slots) - 1)
 	for group, hash := range x.hashes {
 		at := hash & mask

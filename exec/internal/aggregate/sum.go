@@ -53,6 +53,50 @@ func (s *exactSum) add(group int32, values *vector.Vector, row int, weight int64
 	return nil
 }
 
+// addColumn adds every value of a column that has no NULL to its row's group.
+func (s *exactSum) addColumn(groups []int32, values *vector.Vector) {
+	totals := s.of
+	if len(totals) <= fewGroups && s.addSmall(groups, values.Decimals) {
+		return
+	}
+	for row, value := range values.Ints {
+		sign := value >> 63
+		totals[groups[row]].add(exactTotal{low: uint64(value), middle: uint64(sign), high: sign, count: 1})
+	}
+	for row, value := range values.Decimals {
+		totals[groups[row]].add(exactTotal{low: value.Lo, middle: uint64(value.Hi), high: value.Hi >> 63, count: 1})
+	}
+}
+
+// fewGroups is the most for which addSmall is worth its final pass.
+const fewGroups = 256
+
+// addSmall is addColumn for decimals of at most 40 bits, which it sums in one word. It adds
+// nothing and returns false if one is larger.
+func (s *exactSum) addSmall(groups []int32, values []decimal.Int128) bool {
+	const valueBits, mostRows = 40, 1 << 22
+	if len(values) == 0 || len(values) > mostRows {
+		return false
+	}
+	var partial [fewGroups]struct{ sum, count int64 }
+	var excess int64
+	groups = groups[:len(values)]
+	for row, value := range values {
+		excess |= (int64(value.Lo)>>valueBits ^ value.Hi) | (value.Hi ^ value.Hi>>63)
+		p := &partial[uint8(groups[row])]
+		p.sum += int64(value.Lo)
+		p.count++
+	}
+	if excess != 0 {
+		return false
+	}
+	for group := range s.of {
+		p := partial[group]
+		s.of[group].add(exactTotal{low: uint64(p.sum), middle: uint64(p.sum >> 63), high: p.sum >> 63, count: p.count})
+	}
+	return true
+}
+
 func (s *exactSum) appendResult(out *vector.Vector, group int32) error {
 	total := &s.of[group]
 	if total.count == 0 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/keyset"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -18,30 +19,47 @@ type boundedTable struct {
 	shards []shard
 	// scope is where a connector's table is kept if several scans share its one reading.
 	scope *state.Scope
-	scans int
+	scans []*scanFilters
 	kept  *state.Spool
 	// saved, unless nil, is where to record how far each file has been read.
 	saved  *savedTable
 	digest uint64
 }
 
-// Scan returns the operator of a bounded scan. Call it before OpenBounded.
-func (s *Sources) Scan(env *flow.Env, node *plan.Scan) flow.Operator {
+// Scan returns the operator of a bounded scan. keys has an entry for each of its KeyFilters. Call it before
+// OpenBounded.
+func (s *Sources) Scan(env *flow.Env, node *plan.Scan, keys []*keyset.Slot) (flow.Operator, error) {
+	filters, err := newScanFilters(node, keys, s.Functions)
+	if err != nil {
+		return nil, err
+	}
 	at := slices.IndexFunc(s.bounded, func(b *boundedTable) bool { return b.table == node.Table })
-	if at < 0 || node.Table.Kind != schema.External {
+	if at < 0 || node.Table.Kind != schema.External || node.InSource {
 		at = len(s.bounded)
 		s.bounded = append(s.bounded, &boundedTable{reading: s.newReading(node.Table), scope: env.Scope})
 	}
 	b := s.bounded[at]
-	b.scans++
+	b.scans = append(b.scans, filters)
 	if b.traits.SkipUnreadable && node.Table.Watermark != nil {
 		// A stream would skip the rows that have no event time, and both must give one answer.
 		b.want([]int{node.Table.Watermark.Column})
 	}
 	places := b.want(node.Ordinals)
+	chunks := flow.OperatorFunc(func(_ *flow.Step, emit vector.Emit) error { return b.scan(emit) })
+	switch {
+	case node.InSource:
+		b.filters = filters.ready
+	case node.Condition != nil || len(keys) > 0:
+		filters.readFrom(b.reading)
+		stage := func(chunk *vector.Batch, emit vector.Emit) error { return filters.apply(chunk, places, emit) }
+		inLine := flow.OperatorFunc(func(_ *flow.Step, emit vector.Emit) error {
+			return b.scan(func(chunk *vector.Batch) error { return stage(chunk, emit) })
+		})
+		return flow.Staged(env, inLine, chunks, stage), nil
+	}
 	return flow.OperatorFunc(func(_ *flow.Step, emit vector.Emit) error {
 		return b.scan(func(batch *vector.Batch) error { return emit(batch.WithColumns(batch.Pick(places))) })
-	})
+	}), nil
 }
 
 // OpenBounded finds the shards of every bounded scan, so that a missing file is known at once.
@@ -56,16 +74,25 @@ func (s *Sources) OpenBounded() (err error) {
 }
 
 func (b *boundedTable) scan(emit vector.Emit) error {
-	if b.scans == 1 {
+	if len(b.scans) == 1 {
 		return b.read(emit)
 	}
 	if b.kept == nil {
 		b.kept = b.scope.NewSpool(state.SpoolOptions{})
-		if err := b.read(b.kept.Append); err != nil {
+		if err := b.read(b.keep); err != nil {
 			return err
 		}
 	}
 	return b.kept.Each(emit)
+}
+
+// keep buffers the rows of a chunk that pass the filters of some scan.
+func (b *boundedTable) keep(chunk *vector.Batch) error {
+	wanted, err := passingAny(b.scans, chunk)
+	if err != nil {
+		return err
+	}
+	return b.kept.Append(wanted)
 }
 
 // read keeps a shard open for each worker, so that many small files are decoded in parallel too.

@@ -26,6 +26,8 @@ type reading struct {
 	shaper   *shaper
 	counts   report.Source
 	resumed  bool
+	// filters, unless nil, gives those that the connector is to apply.
+	filters func() []*connector.Filter
 	// scope is where a stream keeps what it must remember besides offsets.
 	scope *state.Scope
 
@@ -94,7 +96,7 @@ func (r *reading) fixColumns() (request connector.ReadRequest, err error) {
 	}
 	return connector.ReadRequest{
 		Host: r.sources.Host, Layout: r.table.Layout(), Wanted: r.shaper.fields, Metadata: r.shaper.metadata,
-		Resumed: r.resumed,
+		Resumed: r.resumed, Filters: r.filters,
 	}, nil
 }
 

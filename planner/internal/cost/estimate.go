@@ -2,6 +2,9 @@
 package cost
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
@@ -20,8 +23,8 @@ type Estimator struct {
 	statistics func(*schema.Table) connector.Statistics
 	tables     map[*schema.Table]connector.Statistics
 	rows       map[plan.Node]float64
-	// distinct counts a column's values where it is made. A column without an entry is taken as unique.
-	distinct map[expr.ColumnID]float64
+	// values describes a column where it is made, when first asked. One without an entry is taken as unique.
+	values map[expr.ColumnID]func() connector.Values
 }
 
 // NewEstimator returns an estimator that asks for a table's statistics when it first needs them.
@@ -29,7 +32,7 @@ type Estimator struct {
 func NewEstimator(statistics func(*schema.Table) connector.Statistics) *Estimator {
 	return &Estimator{
 		statistics: statistics, tables: map[*schema.Table]connector.Statistics{},
-		rows: map[plan.Node]float64{}, distinct: map[expr.ColumnID]float64{},
+		rows: map[plan.Node]float64{}, values: map[expr.ColumnID]func() connector.Values{},
 	}
 }
 
@@ -65,20 +68,38 @@ func (e *Estimator) Bytes(node plan.Node) float64 {
 
 // Distinct estimates how many values an expression has over so many rows of an estimated node.
 func (e *Estimator) Distinct(value expr.Expr, rows float64) float64 {
+	return distinctOf(e.describe(expr.Columns(value)), rows)
+}
+
+func (e *Estimator) describe(columns []*expr.Column) []func() connector.Values {
+	described := make([]func() connector.Values, len(columns))
+	for i, column := range columns {
+		described[i] = e.values[column.ID]
+	}
+	return described
+}
+
+func distinctOf(columns []func() connector.Values, rows float64) float64 {
 	product := 1.0
-	for _, column := range expr.Columns(value) {
-		count, known := e.distinct[column.ID]
-		if !known {
+	for _, values := range columns {
+		if values == nil {
 			return rows
 		}
-		product *= count
+		product *= values().Distinct
 	}
 	return min(product, rows)
 }
 
-// Define records how many values a column has that is computed from so many rows.
+// Define records the values of a column that is computed from so many rows.
 func (e *Estimator) Define(column *expr.Column, value expr.Expr, rows float64) {
-	e.distinct[column.ID] = e.Distinct(value, rows)
+	sources, stored := e.describe(expr.Columns(value)), expr.StoredColumn(value) != nil
+	e.values[column.ID] = sync.OnceValue(func() connector.Values {
+		values := connector.Values{Distinct: distinctOf(sources, rows)}
+		if stored && sources[0] != nil {
+			values.Bounds = sources[0]().Bounds
+		}
+		return values
+	})
 }
 
 // ScanRows estimates a table's rows, and records how many values each of its columns has.
@@ -93,17 +114,32 @@ func (e *Estimator) ScanRows(scan *plan.Scan) float64 {
 	if rows == 0 {
 		rows = unknownRows
 	}
-	for i, ordinal := range scan.Ordinals {
-		count := rows
-		isKey := ordinal == schema.RowID || len(table.Key) == 1 && table.Key[0] == ordinal
-		if !isKey && table.Columns[ordinal].Physical() {
-			if field := table.FieldIndex(ordinal); field < len(statistics.Distinct) && statistics.Distinct[field] > 0 {
-				count = statistics.Distinct[field]
+	columns := slices.Concat(scan.Output, scan.Tested)
+	for i, ordinal := range slices.Concat(scan.Ordinals, scan.TestedOrdinals) {
+		e.values[columns[i].ID] = sync.OnceValue(func() connector.Values {
+			values := valuesOf(table, ordinal, statistics)
+			if values.Distinct == 0 || len(table.Key) == 1 && table.Key[0] == ordinal {
+				values.Distinct = rows
 			}
-		}
-		e.distinct[scan.Output[i].ID] = Clamp(min(count, rows))
+			values.Distinct = Clamp(min(values.Distinct, rows))
+			return values
+		})
 	}
-	return rows
+	return rows * e.Selectivity(scan.Condition, rows)
+}
+
+func valuesOf(table *schema.Table, ordinal int, statistics connector.Statistics) connector.Values {
+	if ordinal == schema.RowID || !table.Columns[ordinal].Physical() {
+		return connector.Values{}
+	}
+	switch field := table.FieldIndex(ordinal); {
+	case statistics.Values != nil:
+		return statistics.Values(field)
+	case field < len(statistics.Distinct):
+		return connector.Values{Distinct: statistics.Distinct[field]}
+	default:
+		return connector.Values{}
+	}
 }
 
 // Groups estimates how many combinations of values the columns have in so many rows.
@@ -158,7 +194,7 @@ func JoinRows(kind plan.JoinKind, left, right, pairs float64) float64 {
 // Selectivity estimates the share of rows, or of pairs, that meet a condition, which may be nil. No
 // column that it reads has more than rows values.
 func (e *Estimator) Selectivity(condition expr.Expr, rows float64) float64 {
-	const nullShare, otherShare = 0.1, 1.0 / 3
+	const nullShare, likeShare, otherShare = 0.1, 0.1, 1.0 / 3
 	call, ok := condition.(*expr.Call)
 	switch {
 	case condition == nil:
@@ -167,16 +203,25 @@ func (e *Estimator) Selectivity(condition expr.Expr, rows float64) float64 {
 		return otherShare
 	}
 	switch call.Name {
-	case expr.And, expr.Or:
-		all, none := 1.0, 1.0
-		for _, arg := range call.Args {
-			share := e.Selectivity(arg, rows)
-			all, none = all*share, none*(1-share)
+	case expr.And:
+		all, others := e.rangeShare(call.Args)
+		for _, arg := range others {
+			all *= e.Selectivity(arg, rows)
 		}
-		if call.Name == expr.And {
-			return all
+		return all
+	case expr.Or:
+		none := 1.0
+		for _, arg := range call.Args {
+			none *= 1 - e.Selectivity(arg, rows)
 		}
 		return 1 - none
+	case expr.Less, expr.LessOrEqual, expr.Greater, expr.GreaterOrEqual:
+		if share, others := e.rangeShare([]expr.Expr{call}); len(others) == 0 {
+			return share
+		}
+		return otherShare
+	case expr.Like, expr.ILike:
+		return likeShare
 	case expr.Not:
 		return 1 - e.Selectivity(call.Args[0], rows)
 	case expr.Equal, expr.NotDistinct:

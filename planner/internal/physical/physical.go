@@ -71,13 +71,13 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	root = Simplify(tree.Select(root, columns), options.Settings)
+	o.tables, o.estimator = o.boundedPlanner(), cost.NewEstimator(options.Statistics)
+	root = o.simplify(tree.Select(root, columns))
 	streamed := stream.Mark(root)
 	root = o.streams.ResolveSorts(root, options.Sink == nil)
 	// A final sort that waits for the end of its stream has made the result a bounded table.
 	sortedAtEnd := streamed && !stream.Mark(root)
 
-	o.tables, o.estimator = o.boundedPlanner(), cost.NewEstimator(options.Statistics)
 	if options.Settings.JoinReorder {
 		root = reorder.Joins(root, o.tables.Estimator)
 	}
@@ -92,6 +92,9 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 		}
 	}
 	o.result.Key = keyPlaces(root)
+	if o.tunesBounded() {
+		root = bounded.FilterScans(rewrite.Prune(root))
+	}
 	o.result.Root, o.result.Streaming = rewrite.Prune(root), root.Props().Streaming
 	if options.Explain {
 		o.estimate(o.result.Root)
@@ -103,6 +106,17 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 func Simplify(root plan.Node, s *settings.Settings) plan.Node {
 	placeHints(root)
 	return rewrite.Simplify(root, expr.Env{TimeZone: s.TimeZone})
+}
+
+// tunesBounded reports whether the query has no stream, and need not be planned as it is written.
+func (o *optimizer) tunesBounded() bool { return o.mode == stream.Batch && o.Settings.JoinReorder }
+
+func (o *optimizer) simplify(root plan.Node) plan.Node {
+	if !o.tunesBounded() {
+		return Simplify(root, o.Settings)
+	}
+	placeHints(root)
+	return rewrite.SimplifyBounded(root, expr.Env{TimeZone: o.Settings.TimeZone}, o.tables.Estimator)
 }
 
 type optimizer struct {
