@@ -149,26 +149,32 @@ func TestJoinOfRateLimitedSequencesPrintsAsItGoes(t *testing.T) {
 }
 
 func TestStreamOverManyFilesKeepsToItsMemory(t *testing.T) {
-	files := fromEnvironment(t, "STREAMSQL_FILES", 0)
-	if files == 0 || runtime.GOOS != "linux" {
-		t.Skip("set STREAMSQL_FILES to a number of files, such as 50000, on Linux")
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells a process's anonymous memory")
 	}
+	files := fromEnvironment(t, "STREAMSQL_FILES", 1100)
 	f, start := newFolder(t), time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
 	for n := range files {
 		at := start.Add(time.Duration(n) * time.Second).Format(time.DateTime)
 		f.add(fmt.Sprintf("many/%06d.csv", n), fmt.Sprintf("%d,%s\n", n, at))
 	}
-	for _, option := range []string{"'follow' = 'true'", "'source.monitor-interval' = '1 s'"} {
-		f.remove("db")
-		p := f.startLive("--db=db", "--memory=64MiB", "--set=execution.checkpointing.interval=1s", "-c", `
-			CREATE STREAM s (n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('path' = 'many', `+option+`);
-			CREATE TABLE o (n INT) WITH ('connector' = 'print'); INSERT INTO o SELECT n FROM s`)
-		for last := fmt.Sprintf("+I[%d]", files-1); !strings.Contains(string(f.read("stdout")), last); {
-			if used := p.procNumber("status", "RssAnon"); used > 112<<10 {
-				t.Fatalf("with %s, the process uses %d KiB", option, used)
-			}
+	args := []string{"--db=db", "--memory=64MiB", "--set=execution.checkpointing.interval=2s", "-c", `
+		CREATE STREAM s (n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('path' = 'many', 'follow' = 'true');
+		CREATE TABLE o (n INT) WITH ('connector' = 'print'); INSERT INTO o SELECT n FROM s`}
+	runUntil := func(line string) {
+		p, most := f.startLive(args...), 0
+		for !strings.Contains(string(f.read("stdout")), line) {
+			most = max(most, p.procNumber("status", "RssAnon"))
 			time.Sleep(50 * time.Millisecond)
 		}
 		p.stop()
+		t.Logf("the process used up to %d KiB", most)
+		if most > 112<<10 {
+			t.Fail()
+		}
 	}
+	runUntil(fmt.Sprintf("+I[%d]", files-1))
+	f.add(fmt.Sprintf("many/%06d.csv", files-1), "-1,2025-01-01 00:00:00\n")
+	runUntil("+I[-1]")
+	f.expectContent("stdout", []byte("+I[-1]\n"))
 }

@@ -31,6 +31,8 @@ type savedStream struct {
 	Jumps       int64                     `json:"jumps,omitempty"`
 	Unreadable  int64                     `json:"unreadable"`
 	Partitions  map[string]savedPartition `json:"partitions"`
+	// Packed takes the place of Partitions in the record of a stream that has many.
+	Packed []byte `json:"packed,omitempty"`
 }
 
 // hasOffsets is false for a checkpoint that was taken before every partition had been opened.
@@ -55,7 +57,11 @@ type savedPartition struct {
 func (m *Merge) save() error {
 	saved := savedMerge{Next: m.next, Finished: m.finished, Digests: m.sources.digests}
 	for _, s := range m.streams {
-		saved.Streams = append(saved.Streams, s.saved())
+		stream, err := s.savedCompactly()
+		if err != nil {
+			return err
+		}
+		saved.Streams = append(saved.Streams, stream)
 	}
 	encoded, err := json.Marshal(saved)
 	m.scope.SetValue(savedMergeName, encoded)
@@ -63,16 +69,32 @@ func (m *Merge) save() error {
 }
 
 func (s *stream) saved() savedStream {
-	partitions := make(map[string]savedPartition, len(s.partitions))
-	maps.Copy(partitions, s.unclaimed)
+	saved := s.savedCounts()
+	saved.Partitions = maps.Collect(s.savedPartitions)
+	return saved
+}
+
+// savedPartitions yields them by name, with those of the last checkpoint that have not been listed again.
+func (s *stream) savedPartitions(yield func(string, savedPartition) bool) {
+	for name, saved := range s.unclaimed {
+		if !yield(name, saved) {
+			return
+		}
+	}
 	for _, p := range s.partitions {
-		partitions[p.name] = savedPartition{
+		saved := savedPartition{
 			Offset: p.resumeOffset(), Greatest: p.greatest, IdleWatermark: p.idleWatermark, Ended: p.ended,
 			Mover: p.moverPlace(), History: p.savedHistory(),
 		}
+		if !yield(p.name, saved) {
+			return
+		}
 	}
+}
+
+func (s *stream) savedCounts() savedStream {
 	return savedStream{
-		Watermark: s.watermark.End(), Shown: s.counts.Watermark, Partitions: partitions,
+		Watermark: s.watermark.End(), Shown: s.counts.Watermark,
 		Rows: s.counts.Rows, Late: s.counts.Late, Unreadable: s.counts.Unreadable, Jumps: s.counts.Jumps,
 		NeededDelay: s.counts.NeededDelay, MovedBy: s.counts.MovedBy,
 	}
@@ -111,6 +133,9 @@ func (s *stream) claim(p *partition) error {
 		return nil
 	}
 	delete(s.unclaimed, p.name)
+	if len(s.unclaimed) == 0 {
+		s.unclaimed = nil // an empty map keeps its memory
+	}
 	p.greatest, p.key, p.idleWatermark = saved.Greatest, saved.Greatest, saved.IdleWatermark
 	if s.traits.Volatile {
 		return nil // a new pipe, which starts at its own beginning
