@@ -2,7 +2,6 @@ package sql
 
 import (
 	"io"
-	"regexp"
 	"sort"
 	"strconv"
 	"sync"
@@ -11,6 +10,8 @@ import (
 	tidb "github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/format"
 	"github.com/pingcap/tidb/pkg/parser/mysql"
+
+	"github.com/streamsql/streamsql/internal/lazy"
 )
 
 // A parser is costly to make and cannot be shared by goroutines.
@@ -42,10 +43,10 @@ func (w *rewriter) parse() tidb.StmtNode {
 }
 
 // TiDB tells where a syntax error is only by quoting the rest of the text, cut short if it is long.
-var quotedRest = regexp.MustCompile(`(?s)near "(.*)"\s*(?:\(total length (\d+)\))?\s*$`)
+var quotedRest = lazy.Regexp(`(?s)near "(.*)"\s*(?:\(total length (\d+)\))?\s*$`)
 
 func (w *rewriter) faultyToken(err error, length int) int {
-	match := quotedRest.FindStringSubmatch(err.Error())
+	match := quotedRest().FindStringSubmatch(err.Error())
 	if match == nil {
 		return int(w.pieces[0].token)
 	}

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/lazy"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
 )
@@ -149,7 +149,7 @@ func (s *shell) setTimer(_ context.Context, state string) error {
 //go:embed demo.txt
 var demoScript string
 
-var demoItem = regexp.MustCompile(`.+(\n .+)*`)
+var demoItem = lazy.Regexp(`.+(\n .+)*`)
 
 // demo takes its tour in a database of its own, so that it cannot touch the user's.
 func (s *shell) demo(ctx context.Context, _ string) (err error) {
@@ -175,7 +175,7 @@ func (s *shell) demo(ctx context.Context, _ string) (err error) {
 
 func (s *shell) demoStep(ctx context.Context, step string) error {
 	s.screen.note("")
-	for _, line := range demoItem.FindAllString(step, -1) {
+	for _, line := range demoItem().FindAllString(step, -1) {
 		entry, isEntry := strings.CutPrefix(line, "> ")
 		if !isEntry {
 			s.screen.note(line)

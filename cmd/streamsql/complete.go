@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/streamsql/streamsql/engine"
+	"github.com/streamsql/streamsql/internal/lazy"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner"
 	"github.com/streamsql/streamsql/sql"
@@ -31,11 +31,11 @@ func (c completer) Do(line []rune, cursor int) (endings [][]rune, length int) {
 }
 
 // pathBegun matches a text that ends within a file's path.
-var pathBegun = regexp.MustCompile(`(?i)(?:^\.read\s+|(?:from|join|describe|'path'\s*=)\s*')([^'\s]*)$`)
+var pathBegun = lazy.Regexp(`(?i)(?:^\.read\s+|(?:from|join|describe|'path'\s*=)\s*')([^'\s]*)$`)
 
 // choices returns the last word of a text, and what may stand in its place.
 func (c completer) choices(text string) (word string, choices []string) {
-	if match := pathBegun.FindStringSubmatch(text); match != nil {
+	if match := pathBegun().FindStringSubmatch(text); match != nil {
 		return match[1], pathsBeside(match[1])
 	}
 	before, word := splitLastWord(text)

@@ -9,14 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamsql/streamsql/internal/lazy"
 	"github.com/streamsql/streamsql/internal/text"
 )
 
 var (
-	localDate = regexp.MustCompile(`^(\d{1,4})([-/.])(\d{1,2})[-/.](\d{1,4})(?:(?:,? +|T)(.+))?$`)
-	namedDate = regexp.MustCompile(`^(?:(\d{1,2})[- ]([A-Za-z]+)[- ]|([A-Za-z]+) (\d{1,2}),? )(\d{4})`)
-	basicTime = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
-	localTime = regexp.MustCompile(`^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)` +
+	localDate = lazy.Regexp(`^(\d{1,4})([-/.])(\d{1,2})[-/.](\d{1,4})(?:(?:,? +|T)(.+))?$`)
+	namedDate = lazy.Regexp(`^(?:(\d{1,2})[- ]([A-Za-z]+)[- ]|([A-Za-z]+) (\d{1,2}),? )(\d{4})`)
+	basicTime = lazy.Regexp(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
+	localTime = lazy.Regexp(`^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)` +
 		`(?:[ \x{202f}]?([AaPp])[Mm])?( ?(?:Z|UTC|[-+][\d:]+))?$`)
 )
 
@@ -26,8 +27,8 @@ func (n Notation) plainTime(value []byte) ([]byte, error) {
 	if len(value) > longest || !bytes.ContainsAny(value, "0123456789") {
 		return nil, errNotRespelt
 	}
-	separated := basicTime.ReplaceAllString(string(value), "$1-$2-$3 $4:$5:$6")
-	parts := localDate.FindStringSubmatch(withMonthNumber(separated))
+	separated := basicTime().ReplaceAllString(string(value), "$1-$2-$3 $4:$5:$6")
+	parts := localDate().FindStringSubmatch(withMonthNumber(separated))
 	if parts == nil {
 		return plainClock(nil, string(value))
 	}
@@ -57,7 +58,7 @@ func (n Notation) plainTime(value []byte) ([]byte, error) {
 
 // withMonthNumber respells a leading 31 Jan 2024, 31-Jan-2024 or January 31, 2024 with the year first.
 func withMonthNumber(value string) string {
-	parts := namedDate.FindStringSubmatch(value)
+	parts := namedDate().FindStringSubmatch(value)
 	if parts == nil {
 		return value
 	}
@@ -70,7 +71,7 @@ func withMonthNumber(value string) string {
 }
 
 func plainClock(dst []byte, clock string) ([]byte, error) {
-	parts := localTime.FindStringSubmatch(clock)
+	parts := localTime().FindStringSubmatch(clock)
 	if parts == nil {
 		return nil, errNotRespelt
 	}
@@ -105,18 +106,18 @@ const (
 )
 
 // loggedTimes are the forms in which programs print times.
-var loggedTimes = []*regexp.Regexp{
+var loggedTimes = []func() *regexp.Regexp{
 	// The access logs of nginx and Apache: 31/Jan/2024:10:15:00 +0100
-	regexp.MustCompile(`^` + dayPattern + `/` + monthPattern + `/` + yearPattern + `:` + clockPattern +
+	lazy.Regexp(`^` + dayPattern + `/` + monthPattern + `/` + yearPattern + `:` + clockPattern +
 		zonePattern + `$`),
 	// Go: 2024-01-31 10:15:00.5 +0100 CET m=+0.01
-	regexp.MustCompile(`^` + yearPattern + `-(?P<month>\d\d)-` + dayPattern + ` ` + clockPattern + ` ` +
+	lazy.Regexp(`^` + yearPattern + `-(?P<month>\d\d)-` + dayPattern + ` ` + clockPattern + ` ` +
 		offsetPattern + ` [-+\w]+(?: m=[-+][\d.]+)?$`),
 	// Mail and HTTP: Wed, 31 Jan 2024 10:15:00 +0100 (CET)
-	regexp.MustCompile(`^(?:(?P<mail>` + weekdayPattern + `), +)?` + dayPattern + ` ` + monthPattern + ` ` +
+	lazy.Regexp(`^(?:(?P<mail>` + weekdayPattern + `), +)?` + dayPattern + ` ` + monthPattern + ` ` +
 		yearPattern + ` ` + clockPattern + zonePattern + `(?: \(.*\))?$`),
 	// Apache's error log and the date command: Wed Jan 31 10:15:00 UTC 2024
-	regexp.MustCompile(`^` + weekdayPattern + ` ` + monthPattern + ` +` + dayPattern + ` ` + clockPattern +
+	lazy.Regexp(`^` + weekdayPattern + ` ` + monthPattern + ` +` + dayPattern + ` ` + clockPattern +
 		zonePattern + ` ` + yearPattern + `$`),
 }
 
@@ -129,7 +130,8 @@ var mailZones = map[string]string{
 // plainLoggedTime respells one of loggedTimes, which may be in square brackets, in the ISO way.
 func plainLoggedTime(value []byte) ([]byte, error) {
 	logged := strings.TrimSuffix(strings.TrimPrefix(string(value), "["), "]")
-	for _, form := range loggedTimes {
+	for _, compiled := range loggedTimes {
+		form := compiled()
 		parts := form.FindStringSubmatch(logged)
 		if parts == nil {
 			continue

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/lazy"
 )
 
 // The values of 'scan.startup.mode' and 'scan.bounded.mode'.
@@ -57,7 +57,7 @@ func readEnd(options *connector.Options) *boundary {
 	return &b
 }
 
-var specificOffset = regexp.MustCompile(`^partition:\s*(\d{1,9})\s*,\s*offset:\s*(\d{1,18})$`)
+var specificOffset = lazy.Regexp(`^partition:\s*(\d{1,9})\s*,\s*offset:\s*(\d{1,18})$`)
 
 func readBoundary(options *connector.Options, prefix, mode string) boundary {
 	timeKey, listKey := prefix+"timestamp-millis", prefix+"specific-offsets"
@@ -71,7 +71,7 @@ func readBoundary(options *connector.Options, prefix, mode string) boundary {
 		b.millis = options.Int(timeKey, 0, 0)
 	case specificOffsets:
 		for _, item := range splitList(options.Required(listKey), ";") {
-			match := specificOffset.FindStringSubmatch(item)
+			match := specificOffset().FindStringSubmatch(item)
 			if match == nil {
 				options.Fail(listKey, "'%s' must look like 'partition:0,offset:42;partition:1,offset:300'", listKey)
 				break

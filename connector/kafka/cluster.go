@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/lazy"
 )
 
 const (
@@ -37,7 +37,7 @@ type cluster struct {
 }
 
 // listenerName may come before an address, as in PLAINTEXT://host:9092. Java's client ignores it too.
-var listenerName = regexp.MustCompile(`^[\w.%-]*://`)
+var listenerName = lazy.Regexp(`^[\w.%-]*://`)
 
 func readCluster(options *connector.Options) cluster {
 	const committed, uncommitted = "read_committed", "read_uncommitted"
@@ -50,7 +50,7 @@ func readCluster(options *connector.Options) cluster {
 		readCommitted: options.Choice(propertyPrefix+"isolation.level", committed, committed, uncommitted) == committed,
 	}
 	for i, server := range c.servers {
-		c.servers[i] = listenerName.ReplaceAllString(server, "")
+		c.servers[i] = listenerName().ReplaceAllString(server, "")
 	}
 	return c
 }

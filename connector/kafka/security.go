@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/lazy"
 )
 
 const protocolKey = propertyPrefix + "security.protocol"
@@ -71,14 +71,14 @@ func readMechanism(options *connector.Options) sasl.Mechanism {
 }
 
 var (
-	jaasOption = regexp.MustCompile(`(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))`)
-	jaasEscape = regexp.MustCompile(`\\(.)`)
+	jaasOption = lazy.Regexp(`(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))`)
+	jaasEscape = lazy.Regexp(`\\(.)`)
 )
 
 func jaasValue(config, name string) string {
-	for _, match := range jaasOption.FindAllStringSubmatch(config, -1) {
+	for _, match := range jaasOption().FindAllStringSubmatch(config, -1) {
 		if match[1] == name {
-			return jaasEscape.ReplaceAllString(match[2]+match[3], "$1") + match[4]
+			return jaasEscape().ReplaceAllString(match[2]+match[3], "$1") + match[4]
 		}
 	}
 	return ""

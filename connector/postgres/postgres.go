@@ -9,10 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/lazy"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -41,7 +41,7 @@ var metadata = []types.Field{
 	{Name: tableKey, Type: types.String}, {Name: commitTimeKey, Type: types.TimestampLTZ(3)},
 }
 
-var slotName = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
+var slotName = lazy.Regexp(`^[a-z0-9_]{1,63}$`)
 
 // New returns the connector for a table's options, which are Flink CDC's.
 func New(options *connector.Options) connector.Connector {
@@ -52,7 +52,7 @@ func New(options *connector.Options) connector.Connector {
 		skipSnapshot: options.Choice("scan.startup.mode", "initial", "initial", "latest-offset") != "initial" ||
 			options.Choice("debezium.snapshot.mode", "initial", "initial", "never") != "initial",
 	}
-	if !slotName.MatchString(t.slot) {
+	if !slotName().MatchString(t.slot) {
 		options.Fail("slot.name", "'slot.name' must be at most 63 lower-case letters, digits and underscores")
 	}
 	options.Choice("changelog-mode", "all", "all", "upsert")

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/streamsql/streamsql/internal/lazy"
 	"github.com/streamsql/streamsql/internal/text"
 )
 
@@ -29,18 +29,18 @@ type jsonStep struct {
 }
 
 var (
-	pathStart = regexp.MustCompile(`^\s*(?i:(lax)\s+|strict\s+)?\$`)
-	pathStep  = regexp.MustCompile(`^(?:(\.?\[\*\]|\.\*)|\.?\[(\d{1,9})\]|` +
+	pathStart = lazy.Regexp(`^\s*(?i:(lax)\s+|strict\s+)?\$`)
+	pathStep  = lazy.Regexp(`^(?:(\.?\[\*\]|\.\*)|\.?\[(\d{1,9})\]|` +
 		`\.?\['([^']*)'\]|\.?\["([^"]*)"\]|\."([^"]*)"|\.([^.\[*"]+))`)
 )
 
 func parseJSONPath(c *Call, spelling string) (path jsonPath, err error) {
-	start := pathStart.FindStringSubmatch(spelling)
+	start := pathStart().FindStringSubmatch(spelling)
 	rest := spelling
 	if start != nil {
 		path.lax, rest = start[1] != "", strings.TrimSpace(spelling[len(start[0]):])
 	}
-	for step := pathStep.FindStringSubmatch(rest); step != nil; step = pathStep.FindStringSubmatch(rest) {
+	for step := pathStep().FindStringSubmatch(rest); step != nil; step = pathStep().FindStringSubmatch(rest) {
 		index, err := strconv.Atoi(step[2])
 		if err != nil {
 			index = -1

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/lazy"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 )
@@ -96,10 +97,10 @@ func wildcardExpression(c *Call, pattern, operators string) (string, error) {
 }
 
 // namedClass is a class such as [:ALPHA:], which SQL spells in capitals.
-var namedClass = regexp.MustCompile(`\[:[A-Z]+:\]`)
+var namedClass = lazy.Regexp(`\[:[A-Z]+:\]`)
 
 func parseSimilar(c *Call, pattern string) (*regexp.Regexp, error) {
-	expression, err := wildcardExpression(c, namedClass.ReplaceAllStringFunc(pattern, strings.ToLower), "|*+?{}()[]^")
+	expression, err := wildcardExpression(c, namedClass().ReplaceAllStringFunc(pattern, strings.ToLower), "|*+?{}()[]^")
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,12 @@
 package javaregex
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/streamsql/streamsql/internal/lazy"
 )
 
 var (
@@ -23,7 +24,7 @@ func (p *parser) lineBreaks() set {
 
 // posixClass is how other dialects write a class inside a class. To Java it is a list of characters, which is never
 // what was meant.
-var posixClass = regexp.MustCompile(`^\[:\^?[a-z]{4,6}:\]`)
+var posixClass = lazy.Regexp(`^\[:\^?[a-z]{4,6}:\]`)
 
 // class reads what follows an opening bracket.
 func (p *parser) class() set {
@@ -37,8 +38,8 @@ func (p *parser) class() set {
 			p.fail("it is too large")
 		case p.peek() < 0:
 			p.fail("a closing ] is missing")
-		case posixClass.MatchString(p.rest):
-			p.fail(`%s is no class in Java; write one such as \p{Alpha}`, posixClass.FindString(p.rest))
+		case posixClass().MatchString(p.rest):
+			p.fail(`%s is no class in Java; write one such as \p{Alpha}`, posixClass().FindString(p.rest))
 		case p.accept("&&"):
 			if isFirst || p.peek() == ']' || p.peek() == '&' {
 				p.fail("&& needs characters on both sides")

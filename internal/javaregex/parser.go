@@ -2,10 +2,11 @@ package javaregex
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/streamsql/streamsql/internal/lazy"
 )
 
 // Limits of a pattern.
@@ -186,7 +187,7 @@ func (p *parser) repetition() emptiness {
 	return empty
 }
 
-var counts = regexp.MustCompile(`^\{(\d*)(,?)(\d*)\}`)
+var counts = lazy.Regexp(`^\{(\d*)(,?)(\d*)\}`)
 
 // quantifier reads how often an atom comes. A negative most is no limit.
 func (p *parser) quantifier() (least, most int, found bool) {
@@ -198,7 +199,7 @@ func (p *parser) quantifier() (least, most int, found bool) {
 	case p.accept("+"):
 		return 1, -1, true
 	}
-	parts := counts.FindStringSubmatch(p.rest)
+	parts := counts().FindStringSubmatch(p.rest)
 	if parts == nil || parts[0] == "{}" {
 		return 0, 0, false
 	}
