@@ -48,3 +48,26 @@ func TestDriverTakesAndGivesCollections(t *testing.T) {
 		t.Error(difference)
 	}
 }
+
+// The view's plan holds nested constants, and its state nested keys and values.
+func TestCollectionsOutliveTheProcess(t *testing.T) {
+	dir := t.TempDir()
+	db := open(t, dir, nil)
+	exec(t, db, "CREATE TABLE t (k ARRAY<STRING> PRIMARY KEY, m MAP<STRING, INT>)")
+	exec(t, db, `CREATE MATERIALIZED VIEW v AS
+		SELECT name, ARRAY_AGG(k ORDER BY n) AS sorted, ARRAY_AGG(n) AS arrived, COLLECT(t.m) AS maps
+		FROM t JOIN t other USING (k), UNNEST(MAP_UNION(MAP['a', 0], other.m)) AS u (name, n) GROUP BY name`)
+	exec(t, db, "INSERT INTO t VALUES (ARRAY['x'], MAP['a', 2, 'b', 5]), (ARRAY['y', NULL], MAP['a', 1])")
+	if err := db.Close(); err != nil {
+		t.Fatal(err)
+	}
+	db = open(t, dir, nil)
+	exec(t, db, "DELETE FROM t WHERE k = ARRAY['x']")
+	exec(t, db, "INSERT INTO t VALUES (ARRAY[], MAP[])")
+	got := query(t, db, "SELECT CAST(ROW(name, sorted, arrived, maps) AS STRING) FROM v")
+	if want := "(a, [[], [y, NULL]], [1, 0], {{}=1, {a=1}=1})"; len(got) != 1 || got[0].Values[0] != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+	_, err := db.Exec(t.Context(), "INSERT INTO t VALUES (ARRAY['y', NULL], NULL)")
+	expectError(t, err, "duplicate key")
+}

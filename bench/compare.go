@@ -54,6 +54,9 @@ func (l *lab) compare(folder string) error {
 	if l.withFlink && joins > 0 {
 		fmt.Printf("\nGeometric mean of speed ÷ Flink's, over the queries with joins: %.1f\n", math.Exp(logSum/joins))
 	}
+	if l.nestedEvents {
+		folder += "-nested"
+	}
 	return writeChart(l.path(folder+".svg"), timings)
 }
 

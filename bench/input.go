@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 )
@@ -22,6 +21,10 @@ type table struct {
 	// time names the watermarked column, if there is one.
 	time, key string
 	format    string // "csv" if empty
+	// duckDBColumns spells nested columns for DuckDB.
+	duckDBColumns string
+	// views and duckDBViews are statements that follow the table's declaration.
+	views, duckDBViews string
 	// write depends on nothing but scale and random, which is seeded.
 	write func(out io.Writer, random *rand.Rand, scale float64)
 }
@@ -38,10 +41,7 @@ const delay = 2 * time.Second
 
 // inputsOf returns the tables that a query names, and writes those that are not there yet.
 func (l *lab) inputsOf(sql string, scale float64) (inputs []input, err error) {
-	for _, t := range slices.Concat(shopTables, nexmarkTables, multiwayTables) {
-		if !regexp.MustCompile(`(FROM|JOIN|TABLE) ` + t.name + `\b`).MatchString(sql) {
-			continue
-		}
+	for _, t := range l.tablesOf(sql) {
 		t.format = cmp.Or(t.format, "csv")
 		in := input{table: t, path: l.path("data", fmt.Sprint(scale), t.name+"."+t.format)}
 		if err := createOnce(in.path, func(path string) error { return in.generate(path, scale) }); err != nil {
@@ -99,13 +99,13 @@ func (in input) declaration() string {
 	}
 	options := cmp.Or(in.options,
 		fmt.Sprintf("'connector' = 'filesystem', 'path' = '%s', 'format' = '%s'", in.path, in.format))
-	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) WITH (%s);\n", in.name, columns, options)
+	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) WITH (%s);\n", in.name, columns, options) + in.views
 }
 
 var columnDefinition = regexp.MustCompile(`(\w+) (\w+)(\(3\))?`)
 
 func (in input) duckDBView() string {
-	columns := columnDefinition.ReplaceAllString(in.columns, "$1: '$2'")
+	columns := cmp.Or(in.duckDBColumns, columnDefinition.ReplaceAllString(in.columns, "$1: '$2'"))
 	rows := map[string]string{
 		"csv":     "read_csv('%[1]s', header = false, auto_detect = false, columns = {%[2]s})",
 		"json":    "read_ndjson('%[1]s', columns = {%[2]s})",
@@ -114,7 +114,8 @@ func (in input) duckDBView() string {
 		"debezium-json": "(SELECT after.* FROM read_ndjson('%[1]s', columns = {after: 'STRUCT(%[3]s)'})) " +
 			"QUALIFY ROW_NUMBER() OVER (PARTITION BY %[4]s ORDER BY revision DESC) = 1",
 	}[in.format]
-	return fmt.Sprintf("CREATE VIEW %[5]s AS SELECT * FROM "+rows+";\n", in.path, columns, in.columns, in.key, in.name)
+	view := "CREATE VIEW %[5]s AS SELECT * FROM " + rows + ";\n"
+	return fmt.Sprintf(view, in.path, columns, in.columns, in.key, in.name) + in.duckDBViews
 }
 
 // eventsPerSecond is the rate of every generated stream, in event time.

@@ -32,6 +32,8 @@ var suites = []suite{
 	{"kafka-sink", (*lab).kafkaSink},
 	{"shapes", func(l *lab) error { return l.compare("shapes") }},
 	{"nexmark", func(l *lab) error { return l.compare("nexmark") }},
+	{"nexmark-nested", (*lab).nexmarkNested},
+	{"nested", func(l *lab) error { return l.compare("nested") }},
 	{"cores", (*lab).cores},
 	{"multiway", (*lab).multiway},
 	{"scaling", (*lab).scaling},
@@ -49,6 +51,8 @@ type lab struct {
 	repeats   int
 	withFlink bool
 	only      *regexp.Regexp
+	// nestedEvents reads Nexmark's tables as views of one stream.
+	nestedEvents bool
 }
 
 func main() {

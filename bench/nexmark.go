@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"iter"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -23,24 +22,24 @@ const (
 )
 
 var nexmarkTables = []table{
-	{name: "person", time: "ts", write: writePeople,
+	{name: "person", time: "ts", write: eachEvent(0, 0, writePerson),
 		columns: "id BIGINT, name STRING, email STRING, card STRING, city STRING, state STRING, ts TIMESTAMP(3), " +
 			"extra STRING"},
-	{name: "auction", time: "ts", write: writeAuctions,
+	{name: "auction", time: "ts", write: eachEvent(1, auctionsPerEpoch, writeAuction),
 		columns: "id BIGINT, item STRING, description STRING, initial_bid BIGINT, reserve BIGINT, ts TIMESTAMP(3), " +
 			"expires TIMESTAMP(3), seller BIGINT, category BIGINT, extra STRING"},
-	{name: "bid", time: "ts", write: writeBids,
+	{name: "bid", time: "ts", write: eachEvent(auctionsPerEpoch+1, epochEvents, writeBid),
 		columns: "auction BIGINT, bidder BIGINT, price BIGINT, channel STRING, url STRING, ts TIMESTAMP(3), extra " +
 			"STRING"},
 	{name: "side_input", columns: "id BIGINT, label STRING", write: writeSideInput},
 }
 
-// events gives the numbers of the events whose place in their epoch is from first to last.
-func events(scale float64, first, last int) iter.Seq[int] {
-	return func(yield func(int) bool) {
+// eachEvent returns the writer of the events whose place in their epoch is from first to last.
+func eachEvent(first, last int, write func(io.Writer, *rand.Rand, int)) func(io.Writer, *rand.Rand, float64) {
+	return func(out io.Writer, random *rand.Rand, scale float64) {
 		for event := range scaled(nexmarkEvents, scale) {
-			if place := event % epochEvents; place >= first && place <= last && !yield(event) {
-				return
+			if place := event % epochEvents; place >= first && place <= last {
+				write(out, random, event)
 			}
 		}
 	}
@@ -69,40 +68,34 @@ func padding(random *rand.Rand, average int) []byte {
 	return letters(random, average*4/5+random.IntN(average*2/5+1))
 }
 
-func writePeople(out io.Writer, random *rand.Rand, scale float64) {
-	for event := range events(scale, 0, 0) {
-		fmt.Fprintf(out, "%d,%s %s,%s@%s.example,%016d,%s,%s,%s,%s\n", lastPerson(event),
-			letters(random, 5), letters(random, 7), letters(random, 7), letters(random, 5), random.Int64N(1e16),
-			oneOf(random, "Phoenix", "Los Angeles", "San Francisco", "Boise", "Portland", "Bend", "Redmond", "Seattle",
-				"Kent", "Cheyenne"),
-			oneOf(random, "AZ", "CA", "ID", "OR", "WA", "WY"), eventTime(event, 0), padding(random, 130))
-	}
+func writePerson(out io.Writer, random *rand.Rand, event int) {
+	fmt.Fprintf(out, "%d,%s %s,%s@%s.example,%016d,%s,%s,%s,%s\n", lastPerson(event),
+		letters(random, 5), letters(random, 7), letters(random, 7), letters(random, 5), random.Int64N(1e16),
+		oneOf(random, "Phoenix", "Los Angeles", "San Francisco", "Boise", "Portland", "Bend", "Redmond", "Seattle",
+			"Kent", "Cheyenne"),
+		oneOf(random, "AZ", "CA", "ID", "OR", "WA", "WY"), eventTime(event, 0), padding(random, 130))
 }
 
-func writeAuctions(out io.Writer, random *rand.Rand, scale float64) {
+func writeAuction(out io.Writer, random *rand.Rand, event int) {
 	// An auction lasts, on average, until so many more have opened.
 	const lifetime = openAuctions * epochEvents * time.Second / auctionsPerEpoch / eventsPerSecond
-	for event := range events(scale, 1, auctionsPerEpoch) {
-		initial, length := price(random), time.Millisecond+time.Duration(random.Int64N(int64(2*lifetime)))
-		fmt.Fprintf(out, "%d,%s,%s,%d,%d,%s,%s,%d,%d,%s\n", lastAuction(event), letters(random, 3+random.IntN(17)),
-			letters(random, 3+random.IntN(97)),
-			initial, initial+price(random), eventTime(event, 0), eventTime(event, -length),
-			hotOrRecent(random, lastPerson(event), activePeople, 4), 10+random.IntN(5), padding(random, 390))
-	}
+	initial, length := price(random), time.Millisecond+time.Duration(random.Int64N(int64(2*lifetime)))
+	fmt.Fprintf(out, "%d,%s,%s,%d,%d,%s,%s,%d,%d,%s\n", lastAuction(event), letters(random, 3+random.IntN(17)),
+		letters(random, 3+random.IntN(97)),
+		initial, initial+price(random), eventTime(event, 0), eventTime(event, -length),
+		hotOrRecent(random, lastPerson(event), activePeople, 4), 10+random.IntN(5), padding(random, 390))
 }
 
-// writeBids shifts the bidders by one, so that the hot bidder is not the hot seller.
-func writeBids(out io.Writer, random *rand.Rand, scale float64) {
-	for event := range events(scale, auctionsPerEpoch+1, epochEvents) {
-		channel := oneOf(random, "search", "social", "store", "mail")
-		if random.IntN(2) == 0 {
-			channel = fmt.Sprint("channel-", random.IntN(10_000))
-		}
-		fmt.Fprintf(out, "%d,%d,%d,%s,/%s/%s/item.htm,%s,%s\n",
-			hotOrRecent(random, lastAuction(event), openAuctions, 2),
-			hotOrRecent(random, lastPerson(event), activePeople, 4)+1,
-			price(random), channel, letters(random, 5), letters(random, 5), eventTime(event, 0), padding(random, 40))
+// writeBid shifts the bidders by one, so that the hot bidder is not the hot seller.
+func writeBid(out io.Writer, random *rand.Rand, event int) {
+	channel := oneOf(random, "search", "social", "store", "mail")
+	if random.IntN(2) == 0 {
+		channel = fmt.Sprint("channel-", random.IntN(10_000))
 	}
+	fmt.Fprintf(out, "%d,%d,%d,%s,/%s/%s/item.htm,%s,%s\n",
+		hotOrRecent(random, lastAuction(event), openAuctions, 2),
+		hotOrRecent(random, lastPerson(event), activePeople, 4)+1,
+		price(random), channel, letters(random, 5), letters(random, 5), eventTime(event, 0), padding(random, 40))
 }
 
 func writeSideInput(out io.Writer, _ *rand.Rand, _ float64) {

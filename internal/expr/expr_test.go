@@ -58,7 +58,35 @@ func edgeRows(t *testing.T, r *rand.Rand, n int) ([]*Column, *vector.Batch) {
 		layout = append(layout, &Column{ID: ColumnID(i), Name: edge.of.String(), Of: edge.of})
 		batch.Columns = append(batch.Columns, column)
 	}
+	// Collections of integers, doubles and texts.
+	for _, parts := range [][]int{{2}, {2}, {4}, {7}, {7, 2}, {2, 7}} {
+		of := types.Array(layout[parts[0]].Of)
+		if len(parts) == 2 {
+			of = types.Map(of.Element(), layout[parts[1]].Of)
+		}
+		layout = append(layout, &Column{ID: ColumnID(len(layout)), Name: of.String(), Of: of})
+		batch.Columns = append(batch.Columns, edgeCollections(r, of, batch.Pick(parts)))
+	}
 	return layout, batch
+}
+
+// edgeCollections draws collections whose entries are rows of parts.
+func edgeCollections(r *rand.Rand, of types.Type, parts []*vector.Vector) *vector.Vector {
+	n := parts[0].Len()
+	column := vector.New(of, n)
+	for range n {
+		if r.IntN(5) == 0 {
+			column.AppendNull()
+			continue
+		}
+		for f, entries := 0, r.IntN(4); f < len(parts); f++ {
+			for range entries {
+				column.Fields[f].AppendValue(parts[f].Value(r.IntN(n)))
+			}
+		}
+		column.EndList()
+	}
+	return vector.SortMaps(of, column)
 }
 
 func eval(e Expr, layout []*Column, batch *vector.Batch, env Env) (*vector.Vector, error) {

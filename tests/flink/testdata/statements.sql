@@ -108,3 +108,18 @@ SELECT * FROM b
 -- CREATE TABLE AS
 CREATE TABLE items WITH ('path' = '$TMP/items', 'format' = 'json') AS SELECT id, item FROM orders;
 SELECT * FROM items
+
+-- arrays and maps
+SELECT n, a, a[2], CARDINALITY(ARRAY_EXCEPT(a, ARRAY[1])), MAP['x', n, 'yy', 2]['yy'], ARRAY['a', 'bcd'], ARRAY[ROW(n, 'q')][1],
+  CAST(ARRAY[] AS INT ARRAY), CAST(MAP[] AS MAP<INT, INT>), STR_TO_MAP('k=1;l', ';')['k'],
+  JSON_QUERY('[1, "z"]', '$' RETURNING ARRAY<STRING>)
+FROM (SELECT n, ARRAY[1, n, NULL] AS a FROM (VALUES (1), (2)) v (n))
+
+-- unnest
+SELECT n, word, place, k, x
+FROM (VALUES (1, 'a b'), (2, '')) v (n, s) LEFT JOIN UNNEST(SPLIT(s, ' ')) WITH ORDINALITY AS w (word, place) ON TRUE,
+  UNNEST(MAP['k', n]) AS m (k, x)
+
+-- gathering
+SELECT ARRAY_SORT(ARRAY_AGG(n)), ARRAY_SORT(ARRAY_AGG(DISTINCT n) IGNORE NULLS), COLLECT(n)
+FROM UNNEST(ARRAY[2, NULL, 2, 1]) AS u (n) EMIT CHANGES
