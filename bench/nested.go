@@ -10,7 +10,26 @@ import (
 	"strings"
 )
 
-const cartRows = 3_000_000
+// Rows at scale 1.
+const (
+	cartRows = 3_000_000
+	postRows = 5_000_000
+)
+
+var nestedTables = []table{cartTable, {
+	name: "posts", columns: "id BIGINT, tags STRING, ts TIMESTAMP(3)", time: "ts", write: writePosts,
+}}
+
+// writePosts gives a post from one to six tags, with a space between them.
+func writePosts(out io.Writer, random *rand.Rand, scale float64) {
+	for id := range scaled(postRows, scale) {
+		tags := make([]string, 1+random.IntN(6))
+		for i := range tags {
+			tags[i] = fmt.Sprint("tag", random.IntN(1000))
+		}
+		fmt.Fprintf(out, "%d,%s,%s\n", id, strings.Join(tags, " "), eventTime(id, 0))
+	}
+}
 
 var cartTable = table{
 	name: "carts", time: "ts", format: "json", write: writeCarts,
@@ -79,7 +98,8 @@ func writeEvents(out io.Writer, random *rand.Rand, scale float64) {
 
 // tablesOf returns the tables that a query reads.
 func (l *lab) tablesOf(sql string) []table {
-	tables := slices.DeleteFunc(slices.Concat(shopTables, nexmarkTables, []table{cartTable}), func(t table) bool {
+	all := slices.Concat(shopTables, nexmarkTables, multiwayTables, nestedTables)
+	tables := slices.DeleteFunc(all, func(t table) bool {
 		return !regexp.MustCompile(`(FROM|JOIN|TABLE) ` + t.name + `\b`).MatchString(sql)
 	})
 	if !l.nestedEvents {

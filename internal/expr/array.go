@@ -185,3 +185,17 @@ func sortArray(r *row) error {
 	})
 	return r.putElements(list)
 }
+
+// alsoForArrays makes || between arrays ARRAY_CONCAT.
+func alsoForArrays(ofTexts function) function {
+	resolve := ofTexts.resolve
+	ofTexts.resolve = func(c *Call) (Expr, error) {
+		isArray := func(arg Expr) bool { return arg.Type().Kind == types.KindArray }
+		isText := func(arg Expr) bool { return arg.Type().Kind == types.KindString }
+		if slices.ContainsFunc(c.Args, isArray) && !slices.ContainsFunc(c.Args, isText) {
+			return NewCall("ARRAY_CONCAT", c.Args...)
+		}
+		return resolve(c)
+	}
+	return ofTexts
+}

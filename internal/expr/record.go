@@ -33,8 +33,8 @@ func makeRows(in *input) (*vector.Vector, error) {
 }
 
 func resolveField(c *Call) (Expr, error) {
-	fields := c.Args[0].Type().Fields
-	if index, ok := known(c.Args[1]); !ok || index.Int < 0 || index.Int >= int64(len(fields)) {
+	fields, isRow := c.Args[0].Type().Fields, c.Args[0].Type().Kind == types.KindRow
+	if index, ok := known(c.Args[1]); !isRow || !ok || index.Int < 0 || index.Int >= int64(len(fields)) {
 		return nil, cannotApply(c)
 	}
 	return typed(c, fields[fieldIndex(c)].Type)

@@ -23,7 +23,7 @@ func init() {
 	})
 	concatWith.seesNulls = true
 	define(map[string]function{
-		Concat: concat, "CONCAT": concat, "CONCAT_WS": concatWith,
+		Concat: alsoForArrays(concat), "CONCAT": concat, "CONCAT_WS": concatWith,
 
 		"CHAR_LENGTH":      plain(types.Int, "text", func(r *row) error { return r.putInt(length(r.text(0))) }),
 		"CHARACTER_LENGTH": alias("CHAR_LENGTH"),

@@ -32,6 +32,10 @@ func (c *column) collections(
 	var entries format.Block
 	var entrySchemas []*connectSchema
 	lister := entryLister{keyed: c.t.IsKeyed()}
+	if objects := c.parts[0].inner; objects != nil && !lister.keyed && rules.missingOption == "" {
+		lister.rows = objects.newFinder(0)
+		defer lister.rows.release()
+	}
 	for row, value := range values {
 		if value.End == 0 {
 			if v.Nulls == nil {
@@ -50,11 +54,14 @@ func (c *column) collections(
 		v.Offsets = append(v.Offsets, uint32(len(entries.Spans)))
 	}
 	for i, part := range c.parts {
-		partSchemas := entrySchemas
-		if lister.keyed && i == 0 {
-			partSchemas = nil
+		switch {
+		case lister.rows != nil:
+			v.Fields = append(v.Fields, lister.rows.rows(data, lister.parts[i], entrySchemas, &entries))
+		case lister.keyed && i == 0:
+			v.Fields = append(v.Fields, part.read(data, lister.parts[i], nil, rules, &entries))
+		default:
+			v.Fields = append(v.Fields, part.read(data, lister.parts[i], entrySchemas, rules, &entries))
 		}
-		v.Fields = append(v.Fields, part.read(data, lister.parts[i], partSchemas, rules, &entries))
 	}
 	if c.t.Kind == types.KindMultiset {
 		for entry, count := range v.Fields[1].Ints {
@@ -87,6 +94,8 @@ type entryLister struct {
 	keyed   bool
 	parts   [2][]format.Span
 	members []member
+	// rows is set for an array of ROWs, and finds each element's fields in the pass that finds its end.
+	rows *finder
 }
 
 // add takes a value whose syntax has been checked.
@@ -101,10 +110,39 @@ func (l *entryLister) add(data []byte, value format.Span) error {
 		return err
 	case data[value.Start] != '[':
 		return fmt.Errorf("expected a JSON array, not %s", text.Excerpt(value.Of(data)))
+	case l.rows != nil:
+		return l.addRows(data, value)
 	default:
 		l.parts[0] = appendElements(l.parts[0], data, value)
 		return nil
 	}
+}
+
+func (l *entryLister) addRows(data []byte, array format.Span) error {
+	f := l.rows
+	for at := skipSpace(data, int(array.Start)+1); data[at] != ']'; {
+		end := at + len("null")
+		f.members = f.members[:0]
+		if data[at] == '{' {
+			end = skipObject(data, at, 0, &f.members)
+		} else if data[at] != 'n' {
+			return fmt.Errorf("expected an array of JSON objects, not %s", text.Excerpt(array.Of(data)))
+		}
+		f.cells = append(f.cells, make([]format.Span, len(f.columns))...)
+		f.place(data, f.row(len(l.parts[0])))
+		l.parts[0] = append(l.parts[0], withoutNull(data, format.Span{Start: int32(at), End: int32(end)}))
+		at = nextElement(data, end)
+	}
+	return nil
+}
+
+// nextElement returns where the element after one starts, or where the array closes.
+func nextElement(data []byte, end int) int {
+	at := skipSpace(data, end)
+	if data[at] == ',' {
+		return skipSpace(data, at+1)
+	}
+	return at
 }
 
 // appendElements appends the spans of the elements of a valid array. That of a null is empty.
@@ -112,10 +150,7 @@ func appendElements(elements []format.Span, data []byte, array format.Span) []fo
 	for at := skipSpace(data, int(array.Start)+1); data[at] != ']'; {
 		end := skipValue(data, at, 0)
 		elements = append(elements, withoutNull(data, format.Span{Start: int32(at), End: int32(end)}))
-		at = skipSpace(data, end)
-		if data[at] == ',' {
-			at = skipSpace(data, at+1)
-		}
+		at = nextElement(data, end)
 	}
 	return elements
 }

@@ -127,6 +127,12 @@ func (f *finder) find(data []byte, span format.Span, row int) ([]format.Span, er
 	if err := readObject(data, span, &f.members); err != nil {
 		return cells, err
 	}
+	f.place(data, cells)
+	return cells, nil
+}
+
+// place sets empty cells to the values of f.members.
+func (f *finder) place(data []byte, cells []format.Span) {
 	for i, m := range f.members {
 		key := m.key.Of(data)
 		if i == len(f.recent) {
@@ -138,7 +144,6 @@ func (f *finder) find(data []byte, span format.Span, row int) ([]format.Span, er
 			cells[known.column] = m.value
 		}
 	}
-	return cells, nil
 }
 
 func (o *object) lookUp(key []byte) knownKey {
@@ -199,7 +204,9 @@ func (c *column) read(
 ) *vector.Vector {
 	switch {
 	case c.inner != nil:
-		return c.rows(data, values, schemas, block)
+		f := c.inner.findAll(data, values, c.path, block)
+		defer f.release()
+		return f.rows(data, values, schemas, block)
 	case c.parts != nil:
 		return c.collections(data, values, schemas, rules, block)
 	case c.t.Kind == types.KindString:
@@ -219,13 +226,12 @@ func withoutNull(data []byte, value format.Span) format.Span {
 	return value
 }
 
-func (c *column) rows(data []byte, values []format.Span, schemas []*connectSchema, block *format.Block) *vector.Vector {
+// rows returns as ROWs the objects whose values have been found.
+func (f *finder) rows(data []byte, values []format.Span, schemas []*connectSchema, block *format.Block) *vector.Vector {
 	v := &vector.Vector{Storage: types.StoreRow, Nulls: make([]bool, len(values))}
 	for row, value := range values {
 		v.Nulls[row] = value.End == 0
 	}
-	f := c.inner.findAll(data, values, c.path, block)
-	defer f.release()
 	v.Fields = f.vectors(data, schemas, block)
 	return v
 }

@@ -84,6 +84,10 @@ func (b *Binder) infer(table *schema.Table) error {
 	return checkWidth(0, len(layout.Fields))
 }
 
+func isUntypedCollection(c schema.Column) bool {
+	return c.Type.IsCollection() && c.Type.Holds(func(t types.Type) bool { return t.Kind == types.KindNull })
+}
+
 func collectionsAsText(t types.Type) types.Type {
 	if t.IsCollection() {
 		return types.String
@@ -126,6 +130,10 @@ func (b *Binder) defineColumns(table *schema.Table, create *ast.CreateTable) (er
 	case hasPhysical:
 	case create.As != nil:
 		table.Columns, err = b.queryColumns(create.As, create.Name, nil)
+		if i := slices.IndexFunc(table.Columns, isUntypedCollection); i >= 0 {
+			err = diag.Errorf(itemPosition(create.As, i), "column %q is %s, which needs a type in place of NULL",
+				table.Columns[i].Name, table.Columns[i].Type).WithHint("give it one, as in CAST(ARRAY[] AS ARRAY<INT>)")
+		}
 		if i := slices.IndexFunc(table.Columns,
 			func(c schema.Column) bool { return c.Type.Kind == types.KindNull }); i >= 0 {
 			err = diag.Errorf(itemPosition(create.As, i), "column %q is always NULL, so it has no type",

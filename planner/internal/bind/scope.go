@@ -60,7 +60,11 @@ type source struct {
 	name  string // its alias, if it has one; empty for an unnamed subquery
 	table string // the name that an alias hides
 	pos   diag.Pos
+	// isCall is set for a table function, whose rows have the times of the tables before it.
+	isCall bool
 }
+
+func isTableCall(table *source) bool { return table.isCall }
 
 // relation is all or part of a FROM clause. Its own fields are those that `*` and bare names see.
 type relation struct {

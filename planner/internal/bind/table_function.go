@@ -54,7 +54,12 @@ func (s *scope) tableCall(written *ast.TableCall) (*relation, error) {
 	for i, name := range written.Alias.Columns[:min(len(written.Alias.Columns), len(node.Columns()))] {
 		node.Columns()[i].Name = name.Name // for EXPLAIN
 	}
-	return aliased(node, fieldsOf(node), ast.Ident{Pos: written.Pos}, written.Alias)
+	called, err := aliased(node, fieldsOf(node), ast.Ident{Pos: written.Pos}, written.Alias)
+	if err != nil {
+		return nil, err
+	}
+	called.sources[0].isCall = true
+	return called, nil
 }
 
 func unnestsRows(call *expr.Call) bool {

@@ -47,7 +47,7 @@ func (j *joiner) timeOf(side plan.Side) (expr.Expr, error) {
 		return nil, j.noWatermark(sources[len(sources)-1])
 	}
 	chosen := streams
-	if len(sources) > 1 {
+	if tables := slices.DeleteFunc(slices.Clone(sources), isTableCall); len(tables) > 1 {
 		chosen = slices.DeleteFunc(slices.Clone(streams), func(table *source) bool { return !j.isEquated(table, side) })
 	}
 	var problem string
