@@ -92,7 +92,8 @@ func writeEvents(out io.Writer, random *rand.Rand, scale float64) {
 			}
 			members[i] = `"` + column[1] + `":` + members[i]
 		}
-		fmt.Fprintf(out, `{"event_type":%d,"%s":{%s}}`+"\n", number, eventKinds[number].name, strings.Join(members, ","))
+		fmt.Fprintf(out, `{"event_type":%d,"%s":{%s}}`+"\n",
+			number, eventKinds[number].name, strings.Join(members, ","))
 	}
 }
 
