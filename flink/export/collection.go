@@ -78,7 +78,8 @@ func (q *query) tableFunction(node *plan.TableFunction) *block {
 	ofRows := collection.Kind != types.KindMap && collection.Element().Kind == types.KindRow
 	switch {
 	case node.Condition != nil:
-		q.refuse("Flink allows only ON TRUE in a LEFT JOIN UNNEST").WithHint("filter the array, or use an inner join")
+		q.refuse("a LEFT JOIN UNNEST is exported with only ON TRUE, the form that was checked on Flink").
+			WithHint("filter the array, or use an inner join")
 	case ofRows && node.Outer && node.Ordinality != nil:
 		q.refuse("Flink cannot plan a LEFT JOIN UNNEST of rows WITH ORDINALITY").WithHint("use CROSS JOIN")
 	case ofRows:
