@@ -12,7 +12,6 @@ import (
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/sql"
 )
 
 // namedCursor is a cursor that DECLARE has opened.
@@ -118,7 +117,7 @@ func (st *statement) close(node *ast.Close) error {
 	return nil
 }
 
-func headerOf(c *storage.Cursor) Header {
+func headerOfCursor(c *storage.Cursor) Header {
 	return Header{Fields: c.Fields(), Changelog: !c.Subscribed()}
 }
 
@@ -137,7 +136,7 @@ func (st *statement) fetch(node *ast.Fetch) error {
 	}
 	waiting, cancel := context.WithTimeout(st.ctx, timeout)
 	defer cancel()
-	out := st.newResult(headerOf(c))
+	out := st.newResult(headerOfCursor(c))
 	for {
 		if err := c.Fetch(node.Count, out.write); err != nil || out.begun {
 			return out.end(err)
@@ -150,7 +149,7 @@ func (st *statement) fetch(node *ast.Fetch) error {
 
 // Watch runs a script of one query as a cursor, and writes its changes as they come, until ctx ends.
 func (s *Session) Watch(ctx context.Context, script Script) error {
-	parser := sql.NewScript(script.Text)
+	parser := s.parserOf(script.Text)
 	node, err := parser.Next()
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -173,7 +172,7 @@ func (st *statement) follow(name string, query *ast.Query, subscribed bool) erro
 	}
 	defer c.Close()
 	st.release()
-	header := headerOf(c)
+	header := headerOfCursor(c)
 	header.Endless = true
 	out := st.newResult(header)
 	for err == nil {

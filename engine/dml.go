@@ -19,7 +19,7 @@ import (
 // insert runs one INSERT or a statement set: as a job if the targets are connector tables, and as one
 // transaction if they are stored.
 func (st *statement) insert(nodes []*ast.Insert) error {
-	plans, err := st.planInserts(st.planner(), nodes)
+	plans, err := st.planInserts(nodes)
 	if err != nil {
 		return err
 	}
@@ -63,10 +63,10 @@ func (st *statement) readAndWrite(plans []*planner.Plan, body func() error) erro
 	return st.tx.Exclusively(st.ctx, ids, body)
 }
 
-func (st *statement) planInserts(p *planner.Planner, nodes []*ast.Insert) (plans []*planner.Plan, err error) {
+func (st *statement) planInserts(nodes []*ast.Insert) (plans []*planner.Plan, err error) {
 	plans = make([]*planner.Plan, len(nodes))
 	for i, node := range nodes {
-		plans[i], err = st.warned(p.Insert(st.ctx, node))
+		plans[i], err = st.plan(node)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +101,7 @@ func (st *statement) fill(inserts []job.Insert) error {
 }
 
 func (st *statement) update(node *ast.Update) error {
-	planned, err := st.warned(st.planner().Update(st.ctx, node))
+	planned, err := st.plan(node)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (st *statement) update(node *ast.Update) error {
 }
 
 func (st *statement) delete(node *ast.Delete) error {
-	planned, err := st.warned(st.planner().Delete(st.ctx, node))
+	planned, err := st.plan(node)
 	if err != nil {
 		return err
 	}

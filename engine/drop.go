@@ -18,7 +18,7 @@ func (st *statement) drop(node *ast.Drop) error {
 		if err := st.refuseInTransaction(node.Pos, "DROP JOB"); err != nil {
 			return err
 		}
-		return st.db.jobs.Drop(node)
+		return st.db.background.drop(node)
 	}
 	object, err := st.names.object(node.Name)
 	if err == nil && node.Temporary && object.Owner == catalog.Shared {

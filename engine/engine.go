@@ -42,17 +42,20 @@ type Options struct {
 	Notify func(Message)
 	// Rejects, unless nil, receives late and unreadable rows as JSON Lines, in whole lines.
 	Rejects io.Writer
+	// VirtualTables has them by their names in lower case.
+	VirtualTables map[string]VirtualTable
 }
 
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
-	notifier *notify.Notifier
-	options  Options
-	memory   *memory.Account
-	store    *state.DB
-	host     *run.Host
-	storage  *storage.Store
-	jobs     *job.Manager
+	notifier   *notify.Notifier
+	options    Options
+	memory     *memory.Account
+	store      *state.DB
+	host       *run.Host
+	storage    *storage.Store
+	jobs       *job.Manager
+	background *backgroundJobs
 
 	// ctx ends when the database closes, which then waits for users.
 	ctx    context.Context
@@ -99,7 +102,11 @@ func Open(options Options) (*DB, error) {
 		Host: db.host, Binder: binder{db}, Notifier: db.notifier, ShrinkIdle: db.shrinkIdleTransactions,
 		CheckpointInterval: cmp.Or(options.Settings.CheckpointInterval, settings.Default().CheckpointInterval),
 	})
-	if err := db.storage.Open(); err != nil {
+	db.background, err = loadBackgroundJobs(db)
+	if err == nil {
+		err = db.storage.Open()
+	}
+	if err != nil {
 		db.cancel(err)
 		return nil, errors.Join(err, db.store.Close())
 	}

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/job"
 	"github.com/streamsql/streamsql/engine/internal/run"
+	"github.com/streamsql/streamsql/engine/internal/storage"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/schema"
@@ -21,7 +23,14 @@ import (
 // runJob starts, resumes or skips the job that writes connector tables.
 func (st *statement) runJob(inserts []job.Insert) (err error) {
 	st.noteLogTables()
-	st.changed, err = st.db.jobs.Run(st.ctx, st.jobRequest(inserts))
+	request := st.jobRequest(inserts)
+	if st.session.options.BackgroundJobs {
+		return st.db.background.submit(st, request)
+	}
+	if st.supervisor != nil {
+		request = st.supervisor.adopt(request)
+	}
+	st.changed, err = st.db.jobs.Run(st.ctx, request)
 	return err
 }
 
@@ -95,6 +104,7 @@ func (st *statement) jobSignature(inserts []job.Insert) (lines catalog.Signature
 var jobFields = append(textFields("name", "status"),
 	types.Field{Name: "rows_written", Type: types.BigInt}, types.Field{Name: "state_bytes", Type: types.BigInt},
 	types.Field{Name: "watermark", Type: types.Timestamp(3)}, types.Field{Name: "checkpoint_age", Type: types.String},
+	types.Field{Name: "error", Type: types.String},
 )
 
 // showJobs describes each job as of its last checkpoint.
@@ -103,18 +113,25 @@ func (st *statement) showJobs(wanted func(string) bool) error {
 	if err != nil {
 		return err
 	}
+	for _, j := range st.db.background.all() {
+		// One that has no checkpoint has no other record.
+		if !slices.ContainsFunc(jobs, func(r *catalog.Job) bool { return strings.EqualFold(r.Name, j.Name) }) {
+			jobs = append(jobs, &catalog.Job{Name: j.Name})
+		}
+	}
+	slices.SortFunc(jobs, func(a, b *catalog.Job) int { return strings.Compare(a.ScopeName(), b.ScopeName()) })
+	fields := jobFields
+	if !st.session.options.BackgroundJobs && !st.session.restricted() {
+		fields = fields[:len(fields)-1] // a job in the foreground gives its error to its statement
+	}
 	var rows [][]types.Value
 	for _, record := range jobs {
 		if !wanted(record.Name) {
 			continue
 		}
-		status, age, watermark := "stopped", "", types.Value{Null: true}
-		if st.db.jobs.Running(record) {
-			status = "running"
-		} else if record.Stage == catalog.Finished {
-			status = "finished"
-		}
-		if st.db.durable() {
+		status, fault := st.db.statusOf(record)
+		age, watermark := "", types.Value{Null: true}
+		if st.db.durable() && !record.Checkpointed.IsZero() {
 			age = max(time.Since(record.Checkpointed), 0).Round(time.Second).String()
 		}
 		if !record.Watermark.IsZero() {
@@ -122,8 +139,26 @@ func (st *statement) showJobs(wanted func(string) bool) error {
 		}
 		rows = append(rows, []types.Value{
 			{Bytes: record.Name}, {Bytes: status}, {Int: record.RowsWritten},
-			{Int: st.db.store.StoredBytes(record.ScopeName())}, watermark, textOrNull(age),
-		})
+			{Int: st.db.store.StoredBytes(record.ScopeName())}, watermark, textOrNull(age), textOrNull(fault),
+		}[:len(fields)])
 	}
-	return st.showRows(Header{Fields: jobFields}, rows)
+	return st.showRows(Header{Fields: fields}, rows)
+}
+
+// statusOf returns a job's status, and the error of a background job that has failed or will try again.
+func (db *DB) statusOf(record *catalog.Job) (status, fault string) {
+	switch j := db.background.find(record.Name); {
+	case db.jobs.Running(record):
+		return "running", ""
+	case record.Stage == catalog.Finished:
+		return "finished", ""
+	case j == nil:
+		return "stopped", ""
+	default:
+		condition := j.condition.Load()
+		if condition.fault != nil {
+			fault = storage.MessageOf(condition.fault)
+		}
+		return condition.status, fault
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/planner"
 	"github.com/streamsql/streamsql/state/tables"
 )
@@ -33,6 +34,10 @@ type names struct {
 	// tx and notifier are those of the statement, or nil.
 	tx       *storage.Transaction
 	notifier *notify.Notifier
+	// arguments are the values of the parameters, if the statement runs a generic plan.
+	arguments []types.Value
+	// virtual has the virtual tables that have been handed out, by name.
+	virtual map[string]*schema.Table
 }
 
 func (db *DB) newNames(ctx context.Context, c *catalog.Catalog, owner catalog.Owner, s *settings.Settings) *names {
@@ -46,7 +51,7 @@ func (n *names) planner() *planner.Planner {
 func (n *names) Table(name string) (*schema.Table, error) {
 	object := n.catalog.Find(n.owner, name)
 	if object == nil {
-		return nil, nil
+		return n.virtualTable(name), nil
 	}
 	return n.bind(object)
 }
@@ -182,7 +187,7 @@ func (n *names) newRun(name string, plans ...*planner.Plan) (*run.Run, error) {
 		return nil, err
 	}
 	r := &run.Run{
-		Host: n.db.host, Notifier: n.notifier, Name: name, Settings: n.settings,
+		Host: n.db.host, Notifier: n.notifier, Name: name, Settings: n.settings, Arguments: n.arguments,
 		Snapshots: map[*schema.Table]*tables.Snapshot{},
 	}
 	for _, planned := range plans {

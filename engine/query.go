@@ -15,7 +15,7 @@ import (
 const queryName = "query"
 
 func (st *statement) query(node *ast.QueryStatement) (err error) {
-	planned, err := st.warned(st.planner().Query(st.ctx, node))
+	planned, err := st.plan(node)
 	if err != nil {
 		return err
 	}
@@ -139,23 +139,22 @@ func (st *statement) explain(node *ast.Explain) error {
 
 // planAll returns the plan of a statement, or of each one in a statement set.
 func (st *statement) planAll(p *planner.Planner, node ast.Statement) ([]*planner.Plan, error) {
-	var planned *planner.Plan
-	var err error
-	switch node := node.(type) {
-	case *ast.StatementSet:
-		return st.planInserts(p, node.Inserts)
-	case *ast.QueryStatement:
-		planned, err = st.warned(p.Query(st.ctx, node))
-	case *ast.Insert:
-		planned, err = st.warned(p.Insert(st.ctx, node))
-	case *ast.Update:
-		planned, err = st.warned(p.Update(st.ctx, node))
-	case *ast.Delete:
-		planned, err = st.warned(p.Delete(st.ctx, node))
-	default:
-		err = errors.New("only a query, INSERT, UPDATE or DELETE has a plan")
+	nodes := []ast.Statement{node}
+	if set, ok := node.(*ast.StatementSet); ok {
+		nodes = nil
+		for _, one := range set.Inserts {
+			nodes = append(nodes, one)
+		}
 	}
-	return []*planner.Plan{planned}, err
+	plans := make([]*planner.Plan, len(nodes))
+	for i, one := range nodes {
+		planned, err := st.warned(st.planWith(p, one))
+		if err != nil {
+			return nil, err
+		}
+		plans[i] = planned
+	}
+	return plans, nil
 }
 
 // measure runs plans and drops their rows. An endless one is measured until it is interrupted.

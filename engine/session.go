@@ -23,6 +23,14 @@ type SessionOptions struct {
 	// Notify, unless nil, receives the notices and warnings of the session's statements and cursors. It is
 	// called from any goroutine, one call at a time, and commits wait for it, so it must not block.
 	Notify func(Message)
+	// ReadOnly lets the session read and follow what is in the catalog, and nothing more.
+	ReadOnly bool
+	// Confined keeps the session's statements to the files under Files, or from all files if that is empty.
+	// Neither such a session nor a ReadOnly one can change the memory limit.
+	Confined bool
+	Files    string
+	// BackgroundJobs has a job's statement return at once, and leaves the job to the database.
+	BackgroundJobs bool
 }
 
 // Session has its own settings, temporary objects, cursors and transaction. It is safe for concurrent use;
@@ -51,6 +59,8 @@ type environment struct {
 	// mayHaveEndedHolds is set from noteLogTables, which has found logTables, until releaseLogs.
 	mayHaveEndedHolds bool
 	logTables         []string
+	// settingsVersion rises with each change to the settings.
+	settingsVersion int64
 }
 
 // NewSession starts a session that may do anything, and whose messages go to the database's Notify.
@@ -114,11 +124,17 @@ func (s *Session) Set(key, value string) error {
 func (s *Session) adjust(pos diag.Pos, change func(*settings.Settings) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	limit := s.settings.MemoryLimit
-	err := change(&s.settings)
-	if s.settings.MemoryLimit != limit {
-		s.db.memory.SetLimit(s.settings.MemoryLimit)
+	changed := s.settings
+	err := change(&changed)
+	if changed.MemoryLimit != s.settings.MemoryLimit {
+		if s.restricted() {
+			return diag.InsufficientPrivilege.Errorf(pos,
+				"a client cannot change the server's '%s'", settings.MemoryKey)
+		}
+		s.db.memory.SetLimit(changed.MemoryLimit)
 	}
+	s.settings = changed
+	s.settingsVersion++
 	if errors.Is(err, settings.ErrNoEffect) {
 		s.notifier.Noticef("%v", err)
 		return nil
@@ -192,6 +208,12 @@ func (s *Session) runWith(ctx context.Context, script Script, execute executor) 
 	}
 }
 
+func (s *Session) parserOf(text string) *sql.Script {
+	parser := sql.NewScript(text)
+	parser.MemoryLimit = s.Settings().MemoryLimit
+	return parser
+}
+
 // cut takes a statement's share of a list: up to count, or all that is left if it comes last.
 func cut[T any](list []T, count int, last bool) (taken, rest []T) {
 	if last || count > len(list) {
@@ -213,6 +235,7 @@ func (s *Session) runOne(ctx context.Context, script Script, node ast.Statement,
 		if err := cmp.Or(st.checkArgs(node.Origin()), st.checkAllowed(node)); err != nil {
 			return err
 		}
+		st.node = node
 		// A job keeps what it has written when it fails.
 		defer func() { outcome.Changed = st.changed }()
 		if err := execute(st, node); err != nil {
@@ -224,6 +247,7 @@ func (s *Session) runOne(ctx context.Context, script Script, node ast.Statement,
 	if outcome.Err == nil {
 		outcome.Changed += written
 	}
+	outcome.Err = withoutSecrets(outcome.Err)
 	return outcome
 }
 
@@ -248,9 +272,10 @@ func (s *Session) guarded(parent context.Context, work func(context.Context) err
 func (s *Session) do(ctx context.Context, script Script, body func(*statement) error) error {
 	return s.guarded(ctx, func(ctx context.Context) error {
 		for {
-			st := &statement{
-				ctx: ctx, db: s.db, session: s, notifier: s.notifier, script: script, settings: s.Settings(),
-			}
+			st := &statement{ctx: ctx, db: s.db, session: s, notifier: s.notifier, script: script}
+			s.mu.Lock()
+			st.settings, st.settingsVersion = s.settings, s.settingsVersion
+			s.mu.Unlock()
 			if err := st.transact(body); !errors.Is(err, storage.ErrReplan) {
 				return err
 			}

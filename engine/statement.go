@@ -21,11 +21,17 @@ type statement struct {
 	db       *DB
 	session  *Session
 	notifier *notify.Notifier
-	script   Script // with only this statement's Args
-	settings settings.Settings
-	tx       *storage.Transaction
-	readOnly bool
-	names    *names
+	script   Script        // with only this statement's Args
+	node     ast.Statement // nil outside a script
+	// prepared and supervisor are set if the statement runs on behalf of one.
+	prepared   *Prepared
+	supervisor *jobSupervisor
+
+	settings        settings.Settings
+	settingsVersion int64
+	tx              *storage.Transaction
+	readOnly        bool
+	names           *names
 	// release lets go of the transaction, which must not be used afterwards. A statement that only reads
 	// calls it before it gives its result, so that a slow reader holds nothing but the rows that it reads.
 	release func()
@@ -64,6 +70,10 @@ func (st *statement) execute(node ast.Statement) error {
 		return st.fetch(node)
 	case *ast.Close:
 		return st.close(node)
+	case *ast.ControlJob:
+		return st.controlJob(node)
+	case *ast.Backup:
+		return st.backup(node)
 	case *ast.Explain:
 		return st.explain(node)
 	case *ast.Set:
@@ -92,7 +102,7 @@ func (st *statement) checkArgs(source *ast.Source) error {
 
 func (st *statement) planner() *planner.Planner {
 	p := st.names.planner()
-	p.Args = st.script.Args
+	p.Args, p.Admit = st.script.Args, st.session.admit
 	return p
 }
 
@@ -130,25 +140,6 @@ func (st *statement) reset(node *ast.Reset) error {
 		}
 		return s.Reset(node.Key.Name, &initial)
 	})
-}
-
-// checkAllowed refuses a statement that writes, where none may.
-func (st *statement) checkAllowed(node ast.Statement) error {
-	if st.readOnly && !onlyReads(node) {
-		return diag.ReadOnlyTransaction.Errorf(node.Origin().Pos, "a READ ONLY transaction cannot change anything")
-	}
-	return nil
-}
-
-// onlyReads reports whether a statement leaves all but its session as it is.
-func onlyReads(node ast.Statement) bool {
-	switch node.(type) {
-	case *ast.QueryStatement, *ast.Explain, *ast.Describe, *ast.Show, *ast.ShowCreate, *ast.Set, *ast.Reset,
-		*ast.Declare, *ast.Subscribe, *ast.Fetch, *ast.Close:
-		return true
-	default:
-		return false
-	}
 }
 
 // put adds an object to the catalog, or replaces the one with its ID.

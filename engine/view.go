@@ -21,7 +21,7 @@ func (st *statement) createView(node *ast.CreateView) error {
 	if node.Params > 0 {
 		return diag.Errorf(node.Pos, "a view cannot have a ? in it, because its query is kept as text")
 	}
-	view, err := st.names.defineView(node, c.owner)
+	view, err := st.names.defineView(st.planner(), node, c.owner)
 	switch {
 	case err != nil:
 		return err
@@ -54,8 +54,8 @@ func (st *statement) createView(node *ast.CreateView) error {
 }
 
 // defineView binds a view's declaration, and returns its record without an ID or a Materialization.
-func (n *names) defineView(node *ast.CreateView, owner catalog.Owner) (*catalog.Object, error) {
-	table, reads, err := n.planner().View(n.ctx, node)
+func (n *names) defineView(p *planner.Planner, node *ast.CreateView, owner catalog.Owner) (*catalog.Object, error) {
+	table, reads, err := p.View(n.ctx, node)
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +152,7 @@ func (st *statement) redefine(objects *catalog.Catalog, old *catalog.Object) (*c
 	}
 	remembered.Format1 = false
 	n := st.db.newNames(st.ctx, objects, old.Owner, remembered)
-	view, err := n.defineView(declaration, old.Owner)
+	view, err := n.defineView(n.planner(), declaration, old.Owner)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ type builder struct {
 }
 
 func newBuilder(ctx context.Context, config Config) *builder {
-	functions := expr.Env{TimeZone: config.Settings.TimeZone, Now: time.Now}
+	functions := expr.Env{TimeZone: config.Settings.TimeZone, Now: time.Now, Arguments: config.Arguments}
 	return &builder{
 		ctx: ctx, config: config, functions: functions,
 		sources: source.New(ctx, source.Config{

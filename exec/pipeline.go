@@ -15,6 +15,7 @@ import (
 	"github.com/streamsql/streamsql/internal/report"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 	"github.com/streamsql/streamsql/state/tables"
@@ -34,6 +35,8 @@ type Config struct {
 	// Snapshot returns the rows of a stored table or materialized view. A Continuous pipeline has no
 	// use for them once it has first been Quiet, and is given nil when it resumes.
 	Snapshot func(*schema.Table) *tables.Snapshot
+	// Arguments are the values of the parameters of generic plans.
+	Arguments []types.Value
 	// Continuous keeps stored inputs open after their present content, for Push.
 	Continuous bool
 	// Reject, unless nil, receives each late row that was left out and each skipped unreadable one.

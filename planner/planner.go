@@ -35,6 +35,11 @@ type Planner struct {
 	Statistics func(*schema.Table) connector.Statistics
 	// Args are the values of the statement's `?` marks.
 	Args []expr.Argument
+	// Generic takes only the types of Args, and leaves their values to the expr.Env of each run. A statement
+	// that needs a value in order to be planned then fails.
+	Generic bool
+	// Admit, unless nil, may refuse the options of each file, table or OPTIONS hint that the statement itself names.
+	Admit func([]connector.Option) error
 	// Explain has every node's rows estimated, even where no choice depends on them.
 	Explain bool
 	// BindOnly leaves a plan's Root as it was written: names and types resolved, subqueries turned
@@ -152,7 +157,9 @@ func (p *Planner) View(
 }
 
 func (p *Planner) binder(ctx context.Context) *bind.Binder {
-	return bind.New(ctx, p.Catalog, p.Args, p.Settings)
+	b := bind.New(ctx, p.Catalog, p.Args, p.Settings)
+	b.Generic, b.Admit = p.Generic, p.Admit
+	return b
 }
 
 func (p *Planner) inBatchMode() *Planner {

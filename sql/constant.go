@@ -41,9 +41,8 @@ func (c *cursor) constant() ast.Expr {
 		return literal(ast.Null, "")
 	case c.accept("TRUE", "FALSE"):
 		return literal(ast.Boolean, strings.ToLower(c.text(c.at-1)))
-	case c.accept("?"):
-		index, _ := slices.BinarySearch(c.params, c.at-1)
-		return &ast.Param{Pos: pos, Index: index}
+	case isParameter(c.text(c.at)):
+		return c.parameter()
 	case c.kindAt(c.at+1) == stringToken && c.accept("DATE", "TIME", "TIMESTAMP"):
 		kind := typedLiterals[c.wordAt(c.at-1)]
 		return literal(kind, c.stringValue())

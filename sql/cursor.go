@@ -14,12 +14,14 @@ import (
 
 // cursor reads the tokens of one statement, from at up to limit.
 type cursor struct {
-	source    string
-	base      int     // where source starts in the script
-	tokens    []token // closed by an endToken
-	params    []int   // the index of each "?"
-	at, limit int
-	budget    budget
+	source string
+	base   int     // where source starts in the script
+	tokens []token // closed by an endToken
+	params []int   // the index of each "?"
+	// paramCount is how many arguments the statement takes.
+	paramCount int
+	at, limit  int
+	budget     budget
 }
 
 // newCursor tokenizes a statement of about count tokens, and pairs its parentheses.
@@ -29,8 +31,8 @@ func newCursor(source string, base, count int) *cursor {
 		if kind == unclosedToken || kind == invalidToken {
 			fail(badToken(diag.At(base+start), kind, source[start:end]))
 		}
-		if source[start:end] == "?" {
-			c.params = append(c.params, len(c.tokens))
+		if isParameter(source[start:end]) {
+			c.noteParameter(diag.At(base+start), source[start:end])
 		}
 		c.tokens = append(c.tokens, token{start: int32(start), end: int32(end), kind: kind})
 	}

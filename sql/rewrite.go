@@ -314,7 +314,7 @@ func (w *rewriter) intervalOperand() bool {
 	for w.isAt(end, ".") {
 		end += 2
 	}
-	if !w.isUnitAt(end) || !w.isNameAt(first+1) && !w.isAt(first+1, "(", "?") {
+	if !w.isUnitAt(end) || !w.isNameAt(first+1) && !w.isAt(first+1, "(") && !isParameter(w.text(first+1)) {
 		return false
 	}
 	w.at++

@@ -241,7 +241,7 @@ func (c *cursor) rowLimit(query *ast.Query) {
 }
 
 func (c *cursor) rowCount() ast.Expr {
-	if !c.is("?") && (c.kind() != numberToken || numberKind(c.text(c.at)) != ast.Integer) {
+	if !isParameter(c.text(c.at)) && (c.kind() != numberToken || numberKind(c.text(c.at)) != ast.Integer) {
 		fail(c.expected("a whole number of rows"))
 	}
 	return c.constant()

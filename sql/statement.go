@@ -20,8 +20,9 @@ var (
 func (c *cursor) statement() (statement ast.Statement) {
 	first := c.at
 	c.upTo(c.limit, func() { statement = c.statementBody() })
-	*statement.Origin() = ast.Source{Pos: c.posOf(first), Text: c.since(first), Normal: c.normal(first),
-		Params: len(c.params)}
+	*statement.Origin() = ast.Source{
+		Pos: c.posOf(first), Text: c.since(first), Normal: c.normal(first), Params: c.paramCount,
+	}
 	return statement
 }
 
@@ -54,6 +55,13 @@ func (c *cursor) statementBody() ast.Statement {
 		c.accept("TRANSACTION", "WORK")
 		c.refuse("TO SAVEPOINT", "TO")
 		return &ast.Rollback{}
+	case c.accept("STOP JOB"):
+		return &ast.ControlJob{Name: c.jobName(), Stop: true}
+	case c.accept("START JOB"):
+		return &ast.ControlJob{Name: c.jobName()}
+	case c.accept("BACKUP"):
+		c.expect("TO")
+		return &ast.Backup{FolderPos: c.pos(), Folder: c.stringValue()}
 	case c.accept("EXPLAIN"):
 		return c.explain()
 	case c.accept("DECLARE"):
@@ -174,6 +182,14 @@ func (c *cursor) explain() *ast.Explain {
 	}
 	explain.Statement = c.statement()
 	return explain
+}
+
+// jobName reads a name, which Flink writes as text.
+func (c *cursor) jobName() ast.Ident {
+	if c.kind() == stringToken {
+		return ast.Ident{Pos: c.pos(), Name: c.stringValue()}
+	}
+	return c.name()
 }
 
 func (c *cursor) analyze() *ast.Analyze {

@@ -37,6 +37,7 @@ func Redact(text string) string {
 		case afterKey && (current == "=" || current == ":" || current == "=="):
 			previous = "="
 			continue
+		case afterKey && kind == stringToken && connector.OnlyRefersToSecrets(unquote(current)):
 		case afterKey && isQuoted:
 			blank(start+1, end-1)
 		case afterKey && (previous == "=" || kind == unclosedToken):

@@ -88,6 +88,8 @@ func classify(text string) (kind tokenKind, length int) {
 		return quoted(text, 1, bytesToken)
 	case digitsAt(text, 0) > 0 || first == '.' && digitsAt(text, 1) > 0:
 		return number(text)
+	case first == '$' && digitsAt(text, 1) > 0:
+		return symbolToken, 1 + digitsAt(text, 1)
 	case first == '_' || unicode.IsLetter(first):
 		return wordToken, wordLength(text)
 	case strings.HasPrefix(text, "/*"):
@@ -199,7 +201,7 @@ func badToken(pos diag.Pos, kind tokenKind, text string) *diag.Error {
 	case '#':
 		return err.WithHint("a comment starts with --")
 	case '$', '@':
-		return err.WithHint("a parameter is written ?")
+		return err.WithHint("a parameter is written ? or $1")
 	case '&', '|', '!':
 		return err.WithHint("write AND, OR or NOT")
 	case '^':

@@ -29,6 +29,10 @@ var connectors = map[string]func(*connector.Options) connector.Connector{
 // Connect checks a WITH clause and returns its connector. With a 'path', 'connector' may be left
 // out. Errors are of type *diag.Error.
 func Connect(given []connector.Option) (connector.Connector, error) {
+	given, err := connector.ExpandSecrets(given)
+	if err != nil {
+		return nil, err
+	}
 	options := connector.NewOptions(given)
 	options.Accept("sink.parallelism", "scan.parallelism", "source.parallelism", "scan.watermark.emit.strategy",
 		"scan.watermark.alignment.group", "scan.watermark.alignment.max-drift",

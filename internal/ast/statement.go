@@ -18,7 +18,7 @@ type Source struct {
 	// Normal is the same for two statements that differ only in spacing, comments, and the case and
 	// quoting of words. It may hold secrets.
 	Normal string
-	Params int // how many `?` it has
+	Params int // how many `?` it has, or the greatest n of its `$n`
 }
 
 // Origin implements Statement.
@@ -218,6 +218,20 @@ type Explain struct {
 	Source
 	Analyze   bool
 	Statement Statement
+}
+
+// ControlJob is STOP JOB or START JOB.
+type ControlJob struct {
+	Source
+	Name Ident
+	Stop bool
+}
+
+// Backup is BACKUP TO 'Folder'.
+type Backup struct {
+	Source
+	Folder    string
+	FolderPos diag.Pos
 }
 
 // Analyze is ANALYZE TABLE.

@@ -27,8 +27,8 @@ func URLPasswords(text string) (spans [][2]int) {
 	if !strings.Contains(text, "://") {
 		return nil
 	}
-	for _, match := range urlPassword.FindAllStringSubmatchIndex(text, -1) {
-		if !portAndPath.MatchString(text[match[2]:match[3]]) {
+	for _, match := range urlPassword.FindAllStringSubmatchIndex(maskReferences(text), -1) {
+		if password := text[match[2]:match[3]]; !portAndPath.MatchString(password) && !isReference(password) {
 			spans = append(spans, [2]int{match[2], match[3]})
 		}
 	}
@@ -43,7 +43,7 @@ func URLSecrets(value string) [][2]int {
 	}
 	spans := URLPasswords(value)
 	for _, match := range urlParameter.FindAllStringSubmatchIndex(value, -1) {
-		if IsSecret(value[match[2]:match[3]]) {
+		if IsSecret(value[match[2]:match[3]]) && !isReference(value[match[4]:match[5]]) {
 			spans = append(spans, [2]int{match[4], match[5]})
 		}
 	}

@@ -16,6 +16,8 @@ func Fold(e Expr, env Env) Expr {
 func foldCall(c *Call, env Env) Expr {
 	f := functions[c.Name]
 	switch {
+	case c.Name == parameter:
+		return foldParameter(c, env)
 	case f.volatile, c.Name == Clamp: // a clamped number may be outside its type, so it cannot be a literal
 		return c
 	case !slices.ContainsFunc(c.Args, varies):

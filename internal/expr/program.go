@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
@@ -13,6 +14,8 @@ type Env struct {
 	TimeZone *time.Location
 	// Now gives the processing time. Nil is the system's clock.
 	Now func() time.Time
+	// Arguments are the values of what NewParameter has returned. They are nil during planning.
+	Arguments []types.Value
 }
 
 // Program is a compiled expression. It is safe for concurrent use.

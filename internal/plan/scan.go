@@ -28,6 +28,8 @@ type Scan struct {
 	KeyFilters     []KeyFilter
 	// InSource has the connector apply the filters. The scan then shares its reading with no other.
 	InSource bool
+	// Range, unless nil, is the part of an index that has all the rows that are needed.
+	Range *IndexRange
 }
 
 // KeyFilter lets a scan leave out the rows whose physical column Ordinal has no partner in the build side of a
@@ -46,6 +48,7 @@ func (s *Scan) Copy(m Mapping) Node {
 	c.Output, c.Ordinals = m.columns(s.Output), slices.Clone(s.Ordinals)
 	c.Condition, c.Tested = m.expr(s.Condition), m.columns(s.Tested)
 	c.TestedOrdinals, c.KeyFilters = slices.Clone(s.TestedOrdinals), slices.Clone(s.KeyFilters)
+	c.Range = s.Range.copy(m)
 	return &c
 }
 
@@ -112,5 +115,6 @@ func (s *Scan) Describe() Description {
 			return s.Table.Columns[f.Ordinal].Name + " among " + f.Keys
 		}))
 	}
+	d.Details = append(d.Details, s.Range.describe()...)
 	return d.remembering(s.Output, s.Remembered())
 }

@@ -3,7 +3,6 @@ package tables
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/streamsql/streamsql/internal/vector"
@@ -75,8 +74,7 @@ type Matches = func(probes []int32, rows *vector.Batch) error
 // (NULL equals NULL). Keys have the index columns' types. It emits the chosen columns, in order of
 // probe, index key and insertion.
 func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []int, emit Matches) error {
-	at := slices.IndexFunc(s.indexes, func(x frozenIndex) bool { return x.Name == index })
-	if at < 0 {
+	if !s.HasIndex(index) {
 		return fmt.Errorf("the table has no index named %q", index)
 	}
 	var probes []int32
@@ -94,7 +92,7 @@ func (s *Snapshot) Lookup(index string, keys []*vector.Vector, n int, columns []
 		}
 		return nil
 	}
-	cursor := s.indexes[at].entries.Cursor(false)
+	cursor := s.index(index).entries.Cursor(false)
 	var prefix []byte
 	for probe := range n {
 		prefix = vector.AppendKey(prefix[:0], keys, probe)

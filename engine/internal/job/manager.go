@@ -48,6 +48,8 @@ func plansOf(inserts []Insert) []*planner.Plan {
 // Request is a job as a statement gives it.
 type Request struct {
 	Inserts []Insert
+	// Name, unless empty, is the job's name, whatever its turn.
+	Name string
 	// Signature is all that decides the job's output, apart from its input.
 	Signature catalog.Signature
 	Settings  *settings.Settings

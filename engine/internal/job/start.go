@@ -51,6 +51,10 @@ func neverEnds(root plan.Node) *schema.Table {
 
 // name names a job by 'pipeline.name', or else by its sinks, and by its turn among those so named.
 func (j *job) name(request Request) *turn {
+	if request.Name != "" {
+		j.record.Name = request.Name
+		return &turn{}
+	}
 	stem, named := stemOf(request)
 	taken, number := request.Turns.take(stem, request, named)
 	j.record.Name = numbered(stem, named, number)

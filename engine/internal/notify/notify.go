@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/streamsql/streamsql/internal/connector"
 )
 
 // Message is a notice or a warning.
@@ -31,6 +33,7 @@ type Notifier struct {
 func New(deliver func(Message)) *Notifier { return &Notifier{deliver: deliver} }
 
 func (n *Notifier) send(message Message) {
+	message.Text = connector.HideSecretValues(message.Text)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.deliver != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/settings"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 	"github.com/streamsql/streamsql/state/tables"
@@ -31,6 +32,8 @@ type Run struct {
 	Roots    []plan.Node
 	// Snapshots has the rows of the stored inputs. The run closes them.
 	Snapshots map[*schema.Table]*tables.Snapshot
+	// Arguments are the values of the parameters of generic plans.
+	Arguments []types.Value
 	// Continuous runs, those of views and cursors, keep their stored inputs open.
 	Continuous bool
 	// Scope holds the pipeline's state. If it is nil, Open makes a transient one.
@@ -65,8 +68,9 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	config := exec.Config{
 		Roots: r.Roots, Settings: r.Settings, Scope: r.Scope, Memory: r.Host.Memory,
 		Host: r.ConnectorHost(), Continuous: r.Continuous,
-		Snapshot: func(table *schema.Table) *tables.Snapshot { return r.Snapshots[table] },
-		History:  r.replay != nil || !r.ownsScope && !r.Continuous, Replay: r.replay, Scratch: r.scratch,
+		Arguments: r.Arguments,
+		Snapshot:  func(table *schema.Table) *tables.Snapshot { return r.Snapshots[table] },
+		History:   r.replay != nil || !r.ownsScope && !r.Continuous, Replay: r.replay, Scratch: r.scratch,
 	}
 	if name := r.Scope.Name(); r.Host.Durable && name != "" {
 		config.Host.Holds = r.Host.Holds.Of(name)

@@ -40,6 +40,7 @@ func (s *Sources) Scan(env *flow.Env, node *plan.Scan, keys []*keyset.Slot) (flo
 	}
 	b := s.bounded[at]
 	b.scans = append(b.scans, filters)
+	b.within = node.Range
 	if b.traits.SkipUnreadable && node.Table.Watermark != nil {
 		// A stream would skip the rows that have no event time, and both must give one answer.
 		b.want([]int{node.Table.Watermark.Column})

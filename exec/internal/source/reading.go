@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/report"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/text"
@@ -28,6 +29,8 @@ type reading struct {
 	resumed  bool
 	// filters, unless nil, gives those that the connector is to apply.
 	filters func() []*connector.Filter
+	// within, unless nil, is the index range of a stored table's one scan.
+	within *plan.IndexRange
 	// scope is where a stream keeps what it must remember besides offsets.
 	scope *state.Scope
 

@@ -21,7 +21,7 @@ import (
 type storedInput struct {
 	reading    *reading
 	continuous bool
-	content    *tables.Scan // nil once read
+	content    storedRows // nil once read
 	pushed     []*vector.Batch
 	// read is where the next batch starts, and resume where the first row that is wanted does.
 	read, resume *storedOrigin
@@ -44,7 +44,7 @@ func newStoredInput(r *reading, offset []byte, continuous bool) *storedInput {
 		columns = append(slices.Clone(columns), tables.RowID)
 	}
 	if snapshot := r.sources.Snapshot(r.table); snapshot != nil {
-		s.content = snapshot.Scan(columns)
+		s.content = r.readStored(snapshot, columns)
 	}
 	return s
 }

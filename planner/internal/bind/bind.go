@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
@@ -41,6 +42,10 @@ type Catalog interface {
 
 // Binder binds one statement.
 type Binder struct {
+	// Generic and Admit are those of planner.Planner.
+	Generic bool
+	Admit   func([]connector.Option) error
+
 	ctx     context.Context
 	catalog Catalog
 	args    []expr.Argument
@@ -58,6 +63,8 @@ type Binder struct {
 	reads     []*schema.Table
 	warnings  []string
 	openViews []*schema.Table
+	// defining is the view that the statement defines, or nil.
+	defining  *schema.Table
 	scans     int
 	nesting   int
 	expansion int

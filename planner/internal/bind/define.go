@@ -22,7 +22,11 @@ func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
 		table.Kind = schema.StoredStream
 	}
 	if len(create.Options) > 0 {
-		if err := connect(table, connectorOptions(create.Options)); err != nil {
+		options := connectorOptions(create.Options)
+		if err := b.admit(options); err != nil {
+			return nil, err
+		}
+		if err := connect(table, options); err != nil {
 			return nil, at(create.Name.Pos, err)
 		}
 	}
@@ -41,13 +45,22 @@ func (b *Binder) View(create *ast.CreateView) (*schema.Table, []*schema.Table, e
 	if create.Materialized {
 		view.Kind = schema.MaterializedView
 	}
-	b.args, b.openViews = nil, []*schema.Table{view}
+	b.args, b.openViews, b.defining = nil, []*schema.Table{view}, view
 	var err error
 	view.Columns, err = b.queryColumns(create.Query, create.Name, create.Columns)
 	if err != nil {
 		return nil, nil, err
 	}
 	return view, b.reads, nil
+}
+
+// admit checks options that the statement itself gives. Those in a view of the catalog were checked when that
+// was made.
+func (b *Binder) admit(options []connector.Option) error {
+	if b.Admit == nil || len(b.openViews) > 0 && b.openViews[len(b.openViews)-1] != b.defining {
+		return nil
+	}
+	return b.Admit(options)
 }
 
 func connect(table *schema.Table, options []connector.Option) (err error) {

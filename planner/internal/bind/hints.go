@@ -104,6 +104,9 @@ func (b *Binder) hinted(table *schema.Table, hints []ast.Hint) (*schema.Table, e
 func (b *Binder) once(
 	name string, options []connector.Option, create func() (*schema.Table, error),
 ) (*schema.Table, error) {
+	if err := b.admit(options); err != nil {
+		return nil, err
+	}
 	key := strconv.Quote(name)
 	for _, option := range options {
 		key += strconv.Quote(option.Key) + strconv.Quote(option.Value)

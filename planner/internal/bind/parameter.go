@@ -28,6 +28,9 @@ func (b *Binder) parameter(e *ast.Param) (expr.Expr, error) {
 	if err != nil {
 		return nil, diag.Errorf(e.Pos, "argument %d: %v", e.Index+1, err).WithState(diag.InvalidParameter)
 	}
+	if b.Generic {
+		return expr.NewParameter(e.Index, value.Of), nil
+	}
 	return value, nil
 }
 

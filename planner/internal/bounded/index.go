@@ -17,7 +17,7 @@ func (p *Planner) indexJoins(join *plan.Join, side plan.Side) []candidate {
 	}
 	table, probe := p.Estimator.Rows(scan), p.Estimator.Rows(join.Sides[side.Other()])
 	var candidates []candidate
-	for _, index := range append([]schema.Index{{Columns: scan.Table.Key}}, scan.Table.Indexes...) {
+	for _, index := range indexesOf(scan.Table) {
 		used, others := coveringKeys(join.Keys, side, scan, index.Columns)
 		if len(used) == 0 || len(used) < len(index.Columns) {
 			continue
@@ -47,7 +47,10 @@ func storedScan(node plan.Node) (scan *plan.Scan, condition expr.Expr) {
 		node, condition = filter.Input, filter.Condition
 	}
 	scan, ok := node.(*plan.Scan)
-	if !ok || scan.Table.Kind != schema.StoredTable || slices.ContainsFunc(scan.Ordinals, func(ordinal int) bool {
+	if !ok || scan.Table.Kind != schema.StoredTable && scan.Table.Kind != schema.MaterializedView {
+		return nil, nil
+	}
+	if slices.ContainsFunc(scan.Ordinals, func(ordinal int) bool {
 		return ordinal == schema.RowID || !scan.Table.Columns[ordinal].Physical()
 	}) {
 		return nil, nil

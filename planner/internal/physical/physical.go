@@ -96,6 +96,9 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 		root = bounded.FilterScans(rewrite.Prune(root))
 	}
 	o.result.Root, o.result.Streaming = rewrite.Prune(root), root.Props().Streaming
+	if o.mode == stream.Batch {
+		bounded.UseIndexes(o.result.Root)
+	}
 	if options.Explain {
 		o.estimate(o.result.Root)
 	}

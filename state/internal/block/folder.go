@@ -99,11 +99,11 @@ func writeFormat(dir string) error {
 	if err := os.Rename(path, filepath.Join(dir, formatFile)); err != nil {
 		return err
 	}
-	return syncFolders(dir, filepath.Dir(filepath.Clean(dir)))
+	return SyncFolders(dir, filepath.Dir(filepath.Clean(dir)))
 }
 
-// syncFolders makes the names in folders durable.
-func syncFolders(dirs ...string) error {
+// SyncFolders makes the names in folders durable.
+func SyncFolders(dirs ...string) error {
 	if runtime.GOOS == "windows" {
 		return nil // it has no such call
 	}

@@ -66,7 +66,7 @@ func (m *manifest) open() (err error) {
 	if err != nil {
 		return errors.Join(err, closeBadger(m.db))
 	}
-	if err := syncFolders(m.dir, m.root()); err != nil {
+	if err := SyncFolders(m.dir, m.root()); err != nil {
 		return errors.Join(err, m.close())
 	}
 	return nil

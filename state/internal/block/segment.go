@@ -97,7 +97,7 @@ func (s *segment) sync() error {
 		return err
 	}
 	segments := filepath.Dir(s.dir)
-	return syncFolders(s.dir, segments, filepath.Dir(segments))
+	return SyncFolders(s.dir, segments, filepath.Dir(segments))
 }
 
 func (s *segment) close() error {
