@@ -41,6 +41,7 @@ var suites = []suite{
 	{"rocksdb", (*lab).rocksDB},
 	{"checkpoints", (*lab).checkpoints},
 	{"change", (*lab).change},
+	{"sessions", (*lab).sessions},
 	{"latency", (*lab).latency},
 }
 

@@ -135,7 +135,8 @@ func TestABackgroundJobRetriesStopsAndResumes(t *testing.T) {
 
 func TestASubscriberGetsEachEpochsNetChange(t *testing.T) {
 	u := newUser(t)
-	u.run(bank + "BEGIN; DECLARE c CURSOR FOR SUBSCRIBE TO (SELECT COUNT(*), SUM(balance) FROM accounts)")
+	u.run(bank + "CREATE TABLE moves (payer INT, payee INT, amount BIGINT)")
+	u.run("BEGIN; DECLARE c CURSOR FOR SUBSCRIBE TO (SELECT COUNT(*), SUM(balance) FROM accounts)")
 	fetch := func(options string) (epoch int, changes []string) {
 		for _, row := range u.run("FETCH 10 FROM c" + options) {
 			number, change, _ := strings.Cut(row, " ")
@@ -150,7 +151,7 @@ func TestASubscriberGetsEachEpochsNetChange(t *testing.T) {
 	_, cancelled := fetch(" WITH (timeout = '1 ms')")
 	var writing sync.WaitGroup
 	writing.Go(func() { writer.run("INSERT INTO accounts VALUES (5, 3), (6, -3)") })
-	second, change := fetch(" WITH (timeout = '1 h')")
+	second, change := fetch(" WITH (timeout = '1 min')")
 	writing.Wait()
 	got := slices.Concat(content, cancelled, change)
 	if !slices.Equal(got, []string{"+I 4 0", "-U 4 0", "+U 6 0"}) || second <= first {
