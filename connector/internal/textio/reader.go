@@ -66,7 +66,11 @@ type Reader struct {
 func NewReader(input Input, config Config) *Reader { return &Reader{Config: config, input: input} }
 
 // Close implements connector.Reader.
-func (r *Reader) Close() error { return r.input.Close() }
+func (r *Reader) Close() error {
+	freeBuffer(r.pending)
+	r.pending = nil
+	return r.input.Close()
+}
 
 // Done returns how many bytes have been cut.
 func (r *Reader) Done() int64 { return r.position.Bytes }
