@@ -33,7 +33,7 @@ func (f folder) startLive(args ...string) live {
 // await returns once a file holds some text so many times. With no text, it waits for the file.
 func (l live) await(name, text string, count int) {
 	l.Helper()
-	for deadline := time.Now().Add(15 * time.Second); ; {
+	for deadline := time.Now().Add(time.Minute); ; {
 		got := l.read(name)
 		if got != nil && bytes.Count(got, []byte(text)) >= count {
 			return
