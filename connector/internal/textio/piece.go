@@ -10,10 +10,10 @@ import (
 
 // piece is a run of whole records, and the connector.Origin of their rows.
 type piece struct {
-	reader *Reader
-	data   []byte
-	start  position
-	block  *format.Block
+	reader     *Reader
+	data       []byte
+	start, end position
+	block      *format.Block
 	// lines is the number of line ends in data[:counted].
 	counted int32
 	lines   int64
@@ -45,18 +45,24 @@ func (p *piece) record(span format.Span) connector.Record {
 	if span.Start < p.counted {
 		p.counted, p.lines = 0, 0
 	}
-	p.lines += int64(bytes.Count(p.data[p.counted:span.Start], []byte{p.reader.stream.Newline}))
+	// The row that has a piece's greatest time is asked for each time, and is usually near the end.
+	newline := []byte{p.reader.stream.Newline}
+	if before, after := p.data[p.counted:span.Start], p.data[span.Start:]; len(after) < len(before) {
+		p.lines = p.end.Lines - p.start.Lines - int64(bytes.Count(after, newline))
+	} else {
+		p.lines += int64(bytes.Count(before, newline))
+	}
 	p.counted = span.Start
 	return connector.Record{Line: p.start.Lines + p.lines + 1, Text: string(format.TrimLineEnd(span.Of(p.data)))}
 }
 
 func (p *piece) Offset(rows int) []byte {
-	done := p.data
-	if rows < len(p.block.Spans) {
-		done = nil
-		if rows > 0 {
-			done = p.data[:p.block.Spans[rows-1].End]
-		}
+	if rows >= len(p.block.Spans) {
+		return p.end.encode()
+	}
+	var done []byte
+	if rows > 0 {
+		done = p.data[:p.block.Spans[rows-1].End]
 	}
 	return p.start.after(done, p.reader.stream.Newline).encode()
 }

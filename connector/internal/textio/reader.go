@@ -241,7 +241,8 @@ func (r *Reader) fill(ctx context.Context, size int) error {
 // take hands the buffer over with its first n bytes, and goes on in another.
 func (r *Reader) take(n int) *piece {
 	p := &piece{reader: r, data: r.pending[:n], start: r.position}
-	r.position = r.position.after(p.data, r.stream.Newline)
+	p.end = r.position.after(p.data, r.stream.Newline)
+	r.position = p.end
 	rest := r.pending[n:]
 	if n < pieceBytes/8 {
 		// A live input's lone lines should not each hold a whole buffer.
