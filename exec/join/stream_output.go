@@ -128,7 +128,7 @@ func (o *streamOutput) emitResult(b *outputBatch) error {
 func (b *outputBatch) build() error {
 	defer b.reset()
 	if !b.untested {
-		b.pairs.warm()
+		b.pairs.warm(0, b.pairs.len())
 	} else if err := b.keepMatches(); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/record"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state/rowlog"
 )
 
 // NewStreaming returns the operator of a streaming join.
@@ -117,11 +118,13 @@ func newStreamCandidates(env *flow.Env, node *plan.Join, shapes [2]*streamShape)
 // test reports, for each pair, whether its keys agree and the condition is true. The condition sees
 // only pairs whose keys agree, so that a collision of hashes cannot make it fail.
 func (c *streamCandidates) test() ([]bool, error) {
-	c.warm()
 	left, right := c.records[plan.LeftSide], c.records[plan.RightSide]
 	leftLayout, rightLayout := c.shapes[plan.LeftSide].layout, c.shapes[plan.RightSide].layout
 	c.matched = slices.Grow(c.matched[:0], len(left))[:len(left)]
 	for i := range left {
+		if i%rowlog.GroupRows == 0 {
+			c.warm(i, min(i+rowlog.GroupRows, len(left)))
+		}
 		c.matched[i] = leftLayout.Agree(left[i], rightLayout, right[i], c.keys)
 	}
 	if c.condition == nil || len(left) == 0 {
@@ -151,11 +154,11 @@ func (c *streamCandidates) test() ([]bool, error) {
 	return c.matched, err
 }
 
-// warm reads both ends of each record in a loop so short that many cache misses overlap.
-func (p *streamPairs) warm() {
+// warm reads both ends of the records of some pairs, in a loop so short that many cache misses overlap.
+func (p *streamPairs) warm(from, to int) {
 	var sum byte
 	for _, records := range p.records {
-		for _, record := range records {
+		for _, record := range records[from:to] {
 			if len(record) > 0 {
 				sum += record[0] + record[len(record)-1]
 			}

@@ -176,7 +176,12 @@ func (r Row) Matches() int { return int(r.chunk.entries[r.at].mark &^ deadMark) 
 // SetMatches sets the row's count of partners.
 func (r Row) SetMatches(n int) {
 	mark := &r.chunk.entries[r.at].mark
-	atomic.StoreUint32(mark, *mark&deadMark|uint32(n))
+	// Only a chain of records leads the goroutine of another key to this row, and an atomic store is slow.
+	if r.chunk.olderTwins != nil {
+		atomic.StoreUint32(mark, *mark&deadMark|uint32(n))
+	} else {
+		*mark = *mark&deadMark | uint32(n)
+	}
 	r.chunk.noteMarks()
 }
 

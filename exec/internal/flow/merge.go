@@ -26,7 +26,7 @@ func RunShards(
 	producers := make([]producer, shards)
 	for shard := range producers {
 		producers[shard] = func(give func(Selection) error) error {
-			return run(shard, func(batch *vector.Batch) error { return give(selectAll(batch)) })
+			return run(shard, func(batch *vector.Batch) error { return give(SelectAll(batch)) })
 		}
 	}
 	return merger{positions: positions}.run(env, producers, emit)

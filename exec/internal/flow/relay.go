@@ -6,7 +6,7 @@ import (
 )
 
 // relayedRows is the fewest rows of one batch that are worth handing to another worker.
-const relayedRows = 512
+const relayedRows = 256
 
 // Relay makes batches on other workers, and emits them in the order in which they were asked for, on the
 // goroutine that asked. It lasts for one step.

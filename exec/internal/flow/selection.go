@@ -23,7 +23,8 @@ func (s Selector) Run(step *Step, emit vector.Emit) error {
 	return s(step, func(rows Selection) error { return emit(rows.gather()) })
 }
 
-func selectAll(batch *vector.Batch) Selection {
+// SelectAll returns the selection of a whole batch, which needs no gathering.
+func SelectAll(batch *vector.Batch) Selection {
 	all := allRows(batch.Len)
 	s := Selection{Columns: batch.Columns, Kinds: batch.Kinds, Positions: batch.Positions, batch: batch}
 	for range batch.Columns {

@@ -251,7 +251,7 @@ func (p *shard) produce(step *Step, give func(Selection) error) error {
 	if selector, ok := p.operator.(Selector); ok {
 		return selector(p.ownStep(step), give)
 	}
-	return p.operator.Run(p.ownStep(step), func(batch *vector.Batch) error { return give(selectAll(batch)) })
+	return p.operator.Run(p.ownStep(step), func(batch *vector.Batch) error { return give(SelectAll(batch)) })
 }
 
 // readInput is the input of the shard's copy: its rows of the round, gathered into batches of a useful length.

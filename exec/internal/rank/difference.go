@@ -43,8 +43,11 @@ func (t *topN) writeDifference(target place, shift int64, comes bool, at vector.
 func (d *difference) isShown(number int64) bool { return number > d.node.Skip && number <= d.keep }
 
 func (d *difference) give(kind vector.Kind, row []byte, number int64) error {
-	d.write(d.out.Batch, kind, row, number, d.at)
-	return d.out.FlushIfFull()
+	d.out.add(kind, d.out.decode(row), number, d.at)
+	if !d.out.isFull() {
+		return nil
+	}
+	return d.out.flush()
 }
 
 // writeRows emits the rows that are shown only with the changed row, or only without it.
@@ -78,16 +81,21 @@ func (d *difference) writeRows(kind vector.Kind, with bool) error {
 // without it the next.
 func (d *difference) writePlaces(comes bool) error {
 	var last int64
+	var previous int32
 	err := d.list.each(d.affected, func(e entry, _ place, number int64) (err error) {
+		row := d.out.decode(e.row)
 		if d.isShown(last) {
-			before, after := d.previous, e.row
+			before, after := previous, row
 			if comes {
 				before, after = after, before
 			}
-			d.write(d.out.Batch, vector.UpdateBefore, before, last, d.at)
-			err = d.give(vector.UpdateAfter, after, last)
+			d.out.add(vector.UpdateBefore, before, last, d.at)
+			d.out.add(vector.UpdateAfter, after, last, d.at)
 		}
-		last, d.previous = number, append(d.previous[:0], e.row...)
+		last, previous = number, row
+		if d.out.isFull() {
+			previous, err = d.out.flushKeeping(row)
+		}
 		return err
 	})
 	if err != nil || !d.isShown(last) {
@@ -97,5 +105,6 @@ func (d *difference) writePlaces(comes bool) error {
 	if comes {
 		kind = vector.Insert
 	}
-	return d.give(kind, d.previous, last)
+	d.out.add(kind, previous, last, d.at)
+	return nil
 }

@@ -18,9 +18,7 @@ type topN struct {
 	reserves *rankedRows
 	// byPlace gives -U and +U for each place that changes, rather than -D and +I for each row.
 	byPlace bool
-	out     *flow.Output
-	// previous is a buffer for a row.
-	previous []byte
+	out     *changes
 }
 
 func newTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
@@ -43,11 +41,11 @@ func openTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operato
 	if updating {
 		t.reserves, err = newRankedRows(env, "reserves", "turns", true)
 	}
-	return t, err
+	return flow.Selector(t.run), err
 }
 
-func (t *topN) Run(step *flow.Step, emit vector.Emit) error {
-	t.out = flow.NewOutput(t.columns, emit)
+func (t *topN) run(step *flow.Step, emit func(flow.Selection) error) error {
+	t.out = newChanges(t.columns, t.node.Number != nil, emit)
 	t.ttl.Begin(step)
 	err := t.input.Run(step, func(batch *vector.Batch) error {
 		err := t.each(batch, func(row int, list []byte) error { return t.change(batch, row, list) })
@@ -62,7 +60,7 @@ func (t *topN) Run(step *flow.Step, emit vector.Emit) error {
 	if err := t.ttl.Sweep(t.lists, t.dropRows); err != nil {
 		return err
 	}
-	return t.out.Flush()
+	return t.out.flush()
 }
 
 // unexpired returns a stored list without its stamp, or else nothing, having forgotten the partition.
