@@ -70,9 +70,19 @@ func TestMapAgreesWithModel(t *testing.T) {
 				Check(h, m.Prefetch(len(keys), func(dst []byte, i int) []byte { return append(dst, keys[i]...) }))
 			}
 			deletions := []int{1, 1, 1, 12}[h.IntN(4)]
-			for _, key := range keys {
+			half := len(keys) / 2
+			for _, key := range keys[:half] {
 				changeMap(h, m, model, key, deletions)
 			}
+			keyOf, next := func(dst []byte, i int) []byte { return append(dst, keys[half+i]...) }, half
+			Check(h, m.EachPrefetched(len(keys)-half, keyOf, func(i int) error {
+				if half+i != next {
+					h.Fatalf("key %d was visited in place of %d", half+i, next)
+				}
+				changeMap(h, m, model, keys[next], deletions)
+				next++
+				return nil
+			}))
 			Check(h, m.Trim())
 			if h.IntN(8) == 0 {
 				got, visits := map[string]string{}, 0
@@ -146,8 +156,13 @@ func TestSortedMapAgreesWithModel(t *testing.T) {
 	InEachSetting(t, func(h *Harness) {
 		var m *state.SortedMap
 		runModel(h, func() { m = Must(h.Scope.SortedMap("m")) }, func(model map[string]string) {
-			for range h.IntN(1500) {
-				switch key := randomKey(h); h.IntN(5) {
+			changed := make([][]byte, h.IntN(1500))
+			for i := range changed {
+				changed[i] = randomKey(h)
+			}
+			Check(h, m.Prefetch(len(changed)/2, func(dst []byte, i int) []byte { return append(dst, changed[i]...) }))
+			for _, key := range changed {
+				switch h.IntN(5) {
 				case 0:
 					value, found, err := m.Get(key)
 					expectValue(h, model, key, value, found, err)

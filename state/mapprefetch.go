@@ -17,25 +17,59 @@ func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
 		m.Warm(n, key)
 		return nil
 	}
+	_, err := m.fetch(n, key)
+	return err
+}
+
+// EachPrefetched visits the numbers 0 to n-1 in order, each after a Prefetch of its key. It makes as many passes as
+// memory needs. visit may use the map.
+func (m *Map) EachPrefetched(n int, key func(dst []byte, i int) []byte, visit func(i int) error) error {
+	const warmedKeys = 256
+	next, fetched := 0, 0
+	rest := func(dst []byte, i int) []byte { return key(dst, next+i) }
+	for next < n {
+		if m.spilled && next >= fetched {
+			count, err := m.fetch(n-next, rest)
+			if err != nil {
+				return err
+			}
+			fetched = next + count
+		}
+		end := min(next+warmedKeys, n)
+		if fetched > next {
+			end = min(end, fetched)
+		}
+		for m.Warm(end-next, rest); next < end; next++ {
+			if err := visit(next); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// fetch loads as many of n keys as fit, from the first on, and returns their number.
+func (m *Map) fetch(n int, key func(dst []byte, i int) []byte) (fetched int, err error) {
 	const entryOverhead = 64 // in the table, and in the lists below
 	size := m.runs.Size()
 	perKey := size.Bytes/max(size.Entries, 1) + int64(2*len(key(nil, 0))) + entryOverhead
 	room := (m.blocks.memory.Allowance() - size.Memory) * 3 / 4
-	n = int(min(int64(n), max(room/perKey, 1)))
+	n = int(min(int64(n), max(room/perKey, minEviction/perKey, 1)))
 	// Were the table to overflow while the keys are in use, it would lose those not yet used.
 	m.account()
 	if !m.blocks.memory.Fits(int64(n) * perKey) {
 		if err := m.evict(); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	count, runKey := m.missing(n, key)
 	m.table.Reserve(count)
+	allowance := max(m.blocks.memory.Allowance(), 2*minEviction)
 	remember := func(i int32, value []byte, found bool) {
 		m.cache(runKey(i)[hashBytes:], binary.BigEndian.Uint32(runKey(i)), value, found)
 	}
 	absent, err := m.runs.GetAll(count, runKey, func(i int32, value []byte) {
-		if m.table.Bytes() < m.blocks.memory.Allowance() {
+		if m.table.Bytes() < allowance {
 			remember(i, value, true)
 		}
 	})
@@ -43,7 +77,7 @@ func (m *Map) Prefetch(n int, key func(dst []byte, i int) []byte) error {
 		remember(i, nil, false)
 	}
 	m.account()
-	return err
+	return n, err
 }
 
 // Warm is Prefetch for keys that are only to be written, which never needs the disk.

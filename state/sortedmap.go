@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 
+	"github.com/streamsql/streamsql/state/internal/hashtable"
 	"github.com/streamsql/streamsql/state/internal/runs"
 	"github.com/streamsql/streamsql/state/internal/tree"
 )
@@ -21,6 +22,8 @@ type SortedMap struct {
 	// gaps maps the start of a range to its end, where deleted and runs together hold nothing but
 	// deletions. A scan notes the gaps that it has crossed, and the next one jumps them.
 	gaps tree.Tree
+	// fetched has what the runs have for the keys of the last Prefetch.
+	fetched hashtable.Table
 	// idle are cursors on runs, ascending and descending, kept for the parts that they have loaded.
 	idle [2]*runs.Cursor
 }
@@ -98,7 +101,7 @@ func (m *SortedMap) Get(key []byte) (value []byte, found bool, err error) {
 	if _, deleted := m.deleted.Get(key); deleted {
 		return nil, false, nil
 	}
-	return m.runs.Get(nil, key)
+	return m.getStored(key)
 }
 
 // Put sets the value of key.
@@ -172,6 +175,7 @@ func (m *SortedMap) scan(r Range, descending bool, visit func(key, value []byte)
 
 // Trim accounts for the map's memory, and spills if it holds too much. Call it after each batch.
 func (m *SortedMap) Trim() error {
+	m.fetched = hashtable.Table{}
 	m.releaseRuns()
 	m.account()
 	if m.blocks.fits() || m.held() < minEviction {
@@ -229,7 +233,7 @@ func (m *SortedMap) changes() (next runs.Source, count int) {
 func (m *SortedMap) flush(spilling bool, resident int64) error {
 	changes, count := m.changes()
 	err := m.blocks.addRun(&m.runs, changes, count, spilling, resident)
-	m.idle = [2]*runs.Cursor{}
+	m.idle, m.fetched = [2]*runs.Cursor{}, hashtable.Table{}
 	if err == nil {
 		m.deleted = tree.Tree{}
 	}

@@ -83,15 +83,11 @@ func allRows(c *chunk) []uint16 {
 // excerpt copies to memory those of the given rows of a cold chunk that are not gone. It takes
 // over the list, which ascends.
 func (l *Log) excerpt(c *chunk, rows []uint16, floor int64) (*chunk, error) {
-	var marks []uint32
-	var err error
-	if c.stored.marks != 0 {
-		marks, err = l.readMarks(c)
-		if err != nil {
-			return nil, err
-		}
-		rows = slices.DeleteFunc(rows, func(at uint16) bool { return marks[at]&deadMark != 0 })
+	marks, err := l.marksOf(c)
+	if err != nil {
+		return nil, err
 	}
+	rows = slices.DeleteFunc(rows, marks.isDead)
 	if c.earliest < floor {
 		err := l.readBody(c, func(b *body) {
 			rows = slices.DeleteFunc(rows, func(at uint16) bool { return b.expiry(at) < floor })
@@ -100,7 +96,7 @@ func (l *Log) excerpt(c *chunk, rows []uint16, floor int64) (*chunk, error) {
 			return nil, err
 		}
 	}
-	return l.copyRows(c, rows, marks)
+	return l.copyRows(c, rows, marks.all)
 }
 
 // copyRows makes an excerpt of the given rows. marks has those of all the chunk's rows, or is nil if none is set.
@@ -135,6 +131,10 @@ func (l *Log) writeBack(e *chunk) error {
 	if !e.marksChanged.Load() {
 		return nil
 	}
+	e.origin.live -= e.rows - e.live
+	if writeBackBits(e) {
+		return nil
+	}
 	marks, err := l.readMarks(e.origin)
 	if err != nil {
 		return err
@@ -142,6 +142,8 @@ func (l *Log) writeBack(e *chunk) error {
 	for i, at := range e.originRows {
 		marks[at] = e.entries[i].mark
 	}
-	e.origin.live -= e.rows - e.live
+	if keepAsBits(e.origin, marks) {
+		return nil
+	}
 	return l.storeMarks(e.origin, marks, l.blocks.Spill)
 }

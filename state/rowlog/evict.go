@@ -144,7 +144,7 @@ func (l *Log) reindex(chunks []*chunk) {
 // quarter more than it must, to pay for rebuilding the indexes.
 func (l *Log) fit(other int64) error {
 	memory, held := l.blocks.Memory(), l.hot.memoryBytes()
-	memory.Set(held + other + int64(len(l.cold))*chunkOverhead)
+	memory.Set(held + other + l.coldBytes())
 	allowed := memory.Allowance() - other
 	if l.Spilled() {
 		allowed /= 2
@@ -167,7 +167,7 @@ func (l *Log) fit(other int64) error {
 	for i := range l.hot.more {
 		l.hot.more[i].shrink(l.hot.oldest())
 	}
-	memory.Set(l.hot.memoryBytes() + other + int64(len(l.cold))*chunkOverhead)
+	memory.Set(l.hot.memoryBytes() + other + l.coldBytes())
 	return nil
 }
 

@@ -89,7 +89,7 @@ func (l *Log) findWanted(
 
 // takeTwins returns the rows, of those given, that a retraction is waiting for, and counts them off.
 func (l *Log) takeTwins(c *chunk, b *body, rows []uint16, twins map[string]int, floor int64) (taken []uint16) {
-	marks, err := l.readMarks(c)
+	marks, err := l.marksOf(c)
 	if err != nil {
 		b.err = err
 		return nil
@@ -97,7 +97,7 @@ func (l *Log) takeTwins(c *chunk, b *body, rows []uint16, twins map[string]int, 
 	for _, at := range slices.Backward(rows) {
 		record := b.record(at)
 		waiting := twins[string(record)]
-		if waiting == 0 || marks[at]&deadMark != 0 || b.expiry(at) < floor {
+		if waiting == 0 || marks.isDead(at) || b.expiry(at) < floor {
 			continue
 		}
 		taken = append(taken, at)

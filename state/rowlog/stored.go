@@ -24,6 +24,9 @@ type stored struct {
 	rows int
 	// body is 0 until rows are written, and marks until some mark is set.
 	body, marks state.BlockID
+	// dead, unless nil, has a cold chunk's marks in place of that block: see coldMarks.
+	dead        []uint64
+	deadChanged bool
 }
 
 // rowOverhead returns the bytes that a stored row takes besides its record.
@@ -121,14 +124,19 @@ func (l *Log) storeMarks(c *chunk, marks []uint32, write writeBlock) error {
 	if c.stored.marks != 0 {
 		l.blocks.Free(c.stored.marks)
 	}
-	c.stored.marks = id
+	c.stored.marks, c.stored.dead, c.stored.deadChanged = id, nil, false
 	c.marksChanged.Store(false)
 	return nil
 }
 
 func (l *Log) readMarks(c *chunk) ([]uint32, error) {
 	marks := make([]uint32, c.rows)
-	if c.stored.marks == 0 {
+	if bits := (coldMarks{dead: c.stored.dead}); bits.dead != nil || c.stored.marks == 0 {
+		for at := 0; at < c.rows && bits.dead != nil; at++ {
+			if bits.isDead(uint16(at)) {
+				marks[at] = deadMark
+			}
+		}
 		return marks, nil
 	}
 	block, err := l.blocks.Read(c.stored.marks)
@@ -177,6 +185,8 @@ func (l *Log) save() ([]byte, error) {
 			if err := l.store(c, l.blocks.Write); err != nil {
 				return nil, err
 			}
+		} else if err := l.storeDeadBits(c); err != nil {
+			return nil, err
 		}
 		for _, n := range [...]uint64{
 			uint64(c.rows), uint64(c.live), uint64(c.bytes), uint64(c.earliest), uint64(c.latest - c.earliest),

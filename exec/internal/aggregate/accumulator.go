@@ -51,7 +51,7 @@ func newAccumulator(c plan.AggregateCall, retracts bool) accumulator {
 		}
 		return &variance{function: c.Func}
 	case plan.ListAgg:
-		return &list{separator: c.Separator}
+		return &list{separator: c.Separator, limit: maxListBytes}
 	default:
 		return newChoice(c)
 	}

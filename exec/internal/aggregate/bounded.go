@@ -27,7 +27,7 @@ func New(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flow.Operato
 	}
 	layout := node.Input.Columns()
 	g := &grouping{env: env, key: plan.Indexes(layout, node.Groups), output: plan.Types(node.Columns())}
-	g.newCalls = func() calls { return newCalls(node.Calls, layout, false) }
+	g.newCalls = func() calls { return newCalls(node.Calls, layout, false).limitLists(env.Settings.MemoryLimit) }
 	g.hasDistinct = slices.ContainsFunc(g.newCalls(), func(c *call) bool { return c.distinct })
 	shareable := node.Traits().IgnoresOrder && (len(g.key) > 0 || !g.hasDistinct)
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {

@@ -141,13 +141,27 @@ func (c *keyChoice) appendResult(out *vector.Vector, group int32) error {
 
 func (c *keyChoice) merge(group int32, saved *decoder) { c.offer(group, saved.bytes()) }
 
-// maxListBytes is the longest text that LISTAGG makes.
-const maxListBytes = 16 << 20
+// LISTAGG makes a text of at most so many bytes, and of one part in so many of the memory limit, as a record may be.
+const (
+	maxListBytes = 16 << 20
+	listShare    = 8
+)
+
+// limitLists fits the calls of LISTAGG to a memory limit, and returns all the calls.
+func (cs calls) limitLists(memoryLimit int64) calls {
+	for _, c := range cs {
+		if l, ok := c.accumulator.(*list); ok {
+			l.limit = int(min(max(memoryLimit/listShare, vector.BatchBytes), maxListBytes))
+		}
+	}
+	return cs
+}
 
 // list is LISTAGG. A cell has one byte before its text, so that an empty text is not an empty cell.
 type list struct {
 	byteCells
 	separator string
+	limit     int
 }
 
 func (l *list) extend(group int32, text []byte) {
@@ -162,10 +176,19 @@ func (l *list) extend(group int32, text []byte) {
 
 func (l *list) add(group int32, values *vector.Vector, row int, _ int64) error {
 	l.extend(group, values.Bytes(row))
-	if len(l.of[group]) > 1+maxListBytes {
-		return diag.LimitExceeded.Wrap(fmt.Errorf("LISTAGG would be longer than the limit of %d MiB", maxListBytes>>20))
+	return l.checkLength(group)
+}
+
+func (l *list) checkLength(group int32) error {
+	switch {
+	case len(l.of[group]) <= 1+l.limit:
+		return nil
+	case l.limit < maxListBytes:
+		return diag.LimitExceeded.Wrap(fmt.Errorf(
+			"LISTAGG would be longer than the limit of %d MiB, an eighth of --memory", l.limit>>20))
+	default:
+		return diag.LimitExceeded.Wrap(fmt.Errorf("LISTAGG would be longer than the limit of %d MiB", l.limit>>20))
 	}
-	return nil
 }
 
 func (l *list) appendResult(out *vector.Vector, group int32) error {

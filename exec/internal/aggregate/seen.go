@@ -149,7 +149,7 @@ func (f *firstValues) newRoute(shards int) state.Route {
 func (f *firstValues) Run(step *flow.Step, emit vector.Emit) error {
 	return f.rounds.Run(step, func(round flow.Round) error {
 		// The marks may be far wider than the rows, so they are made for a few batches at a time.
-		most := max(gatheredBytes/(8*f.calls*vector.BatchRows), 1)
+		most := max(flow.GatheredBytes/(8*f.calls*vector.BatchRows), 1)
 		for batches := range slices.Chunk(round.Batches, most) {
 			if err := f.mark(batches, round.Workers, emit); err != nil {
 				return err
@@ -202,7 +202,7 @@ func (f *firstValues) markShard(number int, batches []markedBatch) error {
 			if rows := batch.rows[i][number]; len(rows) > 0 {
 				s.seek(&f.arguments[i], &s.recent[i], batch, rows)
 			}
-			if s.seen.Spilled() && len(s.marks) < gatheredKeys && len(s.keys.Data) < gatheredBytes {
+			if s.seen.Spilled() && len(s.marks) < flow.GatheredKeys && len(s.keys.Data) < flow.GatheredBytes {
 				continue
 			}
 			if err := s.lookUp(); err != nil {
@@ -264,19 +264,17 @@ func (s *seenShard) lookUp() error {
 	if len(s.marks) == 0 {
 		return nil
 	}
-	err := s.seen.Prefetch(len(s.marks), func(dst []byte, i int) []byte { return append(dst, s.keys.Bytes(i)...) })
+	keyOf := func(dst []byte, i int) []byte { return append(dst, s.keys.Bytes(i)...) }
+	err := s.seen.EachPrefetched(len(s.marks), keyOf, func(i int) error {
+		_, found, err := s.seen.Get(s.keys.Bytes(i))
+		if !found && err == nil {
+			s.seen.Put(s.keys.Bytes(i), nil)
+			*s.marks[i] = 1
+		}
+		return err
+	})
 	if err != nil {
 		return err
-	}
-	for i, mark := range s.marks {
-		_, found, err := s.seen.Get(s.keys.Bytes(i))
-		if err != nil {
-			return err
-		}
-		if !found {
-			s.seen.Put(s.keys.Bytes(i), nil)
-			*mark = 1
-		}
 	}
 	clear(s.marks)
 	s.marks = s.marks[:0]

@@ -50,7 +50,8 @@ func NewSlices(env *flow.Env, node *plan.WindowAggregate) (*Slices, error) {
 		calls: newCalls(node.Calls, layout, false),
 	}
 	sliceAndKey := append([]types.Type{types.BigInt}, output[:len(s.key)]...)
-	s.cache = newCache(sliceAndKey, newCalls(node.Calls, layout, false), env.Reserve())
+	calls := newCalls(node.Calls, layout, false).limitLists(env.Settings.MemoryLimit)
+	s.cache = newCache(sliceAndKey, calls, env.Reserve())
 	env.Scope.OnCheckpoint(s.Flush)
 	var err error
 	s.store, err = env.Scope.SortedMap("slices")

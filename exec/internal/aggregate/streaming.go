@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -10,13 +11,6 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
-)
-
-// Once groups or seen values have spilled, rows are gathered for each pass over them, up to so many
-// keys to look up, or so many bytes.
-const (
-	gatheredKeys  = 64 << 10
-	gatheredBytes = 4 << 20
 )
 
 // streaming keeps each group's row current, with the row kinds of Flink: +I for a new group, -U and
@@ -59,7 +53,8 @@ func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flo
 		}
 	}
 	open := func(env *flow.Env, input flow.Operator) (flow.Operator, error) {
-		s := &streaming{input: input, key: key, ttl: flow.NewTTL(env, len(key)), changes: changes{first: 1}}
+		s := &streaming{input: flow.Gathered(env, input), key: key, ttl: flow.NewTTL(env, len(key))}
+		s.changes.first = 1
 		return flow.Selector(s.run), s.open(env, node, layout, list)
 	}
 	return flow.Shard(env, flow.Keyed{Input: plan.Types(layout), Key: key, Open: open}, input)
@@ -75,7 +70,8 @@ func (s *streaming) open(
 			s.wide = append(s.wide, i)
 		}
 	}
-	s.cache = newCache(output[:len(s.key)], newCalls(list, layout, retracts), env.Reserve())
+	calls := newCalls(list, layout, retracts).limitLists(env.Settings.MemoryLimit)
+	s.cache = newCache(output[:len(s.key)], calls, env.Reserve())
 	s.store, err = env.Scope.Map("groups")
 	if err != nil {
 		return err
@@ -93,7 +89,7 @@ func (s *streaming) run(step *flow.Step, emit func(flow.Selection) error) error 
 			return err
 		}
 	}
-	if err := s.gather(step); err != nil {
+	if err := s.input.Run(step, s.apply); err != nil {
 		return err
 	}
 	// Expiry and the reported size of the state both read the store, so it must be current for them.
@@ -116,35 +112,21 @@ func (s *streaming) announceEmpty() error {
 	return s.finishRun([]vector.Position{0})
 }
 
-func (s *streaming) gather(step *flow.Step) error {
-	var pending *vector.Batch
-	err := s.input.Run(step, func(batch *vector.Batch) error {
-		if pending == nil && !s.store.Spilled() {
-			return s.apply(batch)
-		}
-		if pending == nil {
-			pending = batch.Empty(0)
-		}
-		pending.AppendRange(batch, 0, batch.Len)
-		if pending.Len < gatheredKeys && pending.Size() < gatheredBytes {
-			return nil
-		}
-		batch, pending = pending, nil
-		return s.apply(batch)
-	})
-	if err != nil || pending == nil {
-		return err
-	}
-	return s.apply(pending)
-}
-
 func (s *streaming) apply(batch *vector.Batch) error {
 	groups, err := s.load(batch.Pick(s.key), batch.Len)
 	if err != nil {
 		return err
 	}
 	s.cache.calls.bind(batch)
-	for next := 0; next < batch.Len; {
+	// A row may look a value up for each call, so the rows are taken in as many parts.
+	partRows := max(flow.GatheredKeys/vector.BatchRows/max(len(s.values.counted), 1), 1) * vector.BatchRows
+	for next, fetched := 0, 0; next < batch.Len; {
+		if next >= fetched {
+			fetched = min(next+partRows, batch.Len)
+			if err := cmp.Or(s.values.trim(), s.values.prefetch(groups, next, fetched)); err != nil {
+				return err
+			}
+		}
 		next, err = s.planRun(batch, groups, next)
 		if err != nil {
 			return err
@@ -214,25 +196,23 @@ func (s *streaming) finishRun(positions []vector.Position) error {
 func (s *streaming) load(key []*vector.Vector, n int) ([]int32, error) {
 	groups, firstNew := s.cache.find(key, n)
 	s.live.resize(int(s.cache.len()))
-	err := s.store.Prefetch(int(s.cache.len()-firstNew), func(dst []byte, i int) []byte {
-		return append(dst, s.cache.key(firstNew+int32(i))...)
-	})
+	keyOf := func(dst []byte, i int) []byte { return append(dst, s.cache.key(firstNew+int32(i))...) }
 	saved := &decoder{}
-	for group := firstNew; group < s.cache.len() && err == nil; group++ {
-		var found, expired bool
-		saved.rest, found, err = s.store.Get(s.cache.key(group))
+	return groups, s.store.EachPrefetched(int(s.cache.len()-firstNew), keyOf, func(i int) error {
+		group := firstNew + int32(i)
+		stored, found, err := s.store.Get(s.cache.key(group))
 		if !found {
-			continue
+			return err
 		}
-		saved.rest, expired = s.ttl.CutStamp(saved.rest)
+		stored, expired := s.ttl.CutStamp(stored)
 		if expired {
-			err = s.values.drop(s.cache.key(group))
-		} else {
-			s.live.of[group].rows = saved.int()
-			s.cache.calls.merge(group, saved)
+			return s.values.drop(s.cache.key(group))
 		}
-	}
-	return groups, err
+		saved.rest = stored
+		s.live.of[group].rows = saved.int()
+		s.cache.calls.merge(group, saved)
+		return nil
+	})
 }
 
 func (s *streaming) writeBack() error {

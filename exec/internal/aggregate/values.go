@@ -16,7 +16,13 @@ type valueStore struct {
 	retracts bool
 	key      []byte
 	count    []byte
+	// counted are the calls that look up each of their values, and sought the lookups of a batch.
+	counted []int32
+	sought  []argument
 }
+
+// argument is one call's value in one row of a batch.
+type argument struct{ call, row int32 }
 
 // newValueStore puts the store in front of each of the cache's accumulators that needs it.
 func newValueStore(
@@ -32,6 +38,9 @@ func newValueStore(
 		case retracts && isChoice:
 			c.accumulator, needed = &extreme{choice: kept, store: v, call: i, greatest: function == plan.Max}, true
 		}
+		if _, isExtreme := c.accumulator.(*extreme); isExtreme || c.distinct {
+			v.counted = append(v.counted, int32(i))
+		}
 		if c.distinct {
 			c.accumulator, needed = &distinct{accumulator: c.accumulator, store: v, call: i}, true
 		}
@@ -40,6 +49,28 @@ func newValueStore(
 		v.counts, err = scope.SortedMap("values")
 	}
 	return v, err
+}
+
+// spilled reports whether looking a value up may need the disk.
+func (v *valueStore) spilled() bool { return v.counts != nil && v.counts.Spilled() }
+
+// prefetch loads in one pass the counts that some rows of the bound batch will ask for. groups has each row's group.
+func (v *valueStore) prefetch(groups []int32, from, to int) error {
+	if !v.spilled() {
+		return nil
+	}
+	v.sought = v.sought[:0]
+	for row := from; row < to; row++ {
+		for _, call := range v.counted {
+			if v.cache.calls[call].takes(row) {
+				v.sought = append(v.sought, argument{call: call, row: int32(row)})
+			}
+		}
+	}
+	return v.counts.Prefetch(len(v.sought), func(dst []byte, i int) []byte {
+		at := v.sought[i]
+		return v.cache.appendValueKey(dst, groups[at.row], int(at.call), v.cache.calls[at.call].values, int(at.row))
+	})
 }
 
 // change counts a value in or out, and reports whether it added the first copy or removed the last.
@@ -111,11 +142,13 @@ func (e *extreme) add(group int32, values *vector.Vector, row int, weight int64)
 	case !e.forget(group, values, row):
 		return nil
 	}
-	seek, prefix := e.store.counts.First, e.store.key[:len(e.store.cache.key(group))+callKeyBytes]
+	// The search starts at the value that has gone, so it does not pass the deletions of those that went before it.
+	prefix := e.store.key[:len(e.store.cache.key(group))+callKeyBytes]
+	seek, within := e.store.counts.First, state.Range{Prefix: prefix, From: e.store.key}
 	if e.greatest {
-		seek = e.store.counts.Last
+		seek, within = e.store.counts.Last, state.Range{Prefix: prefix, To: e.store.key}
 	}
-	key, _, err := seek(state.Range{Prefix: prefix})
+	key, _, err := seek(within)
 	if key == nil {
 		return err
 	}

@@ -54,10 +54,7 @@ func newLeaders(env *flow.Env, node *plan.Rank) (l *leaders, err error) {
 // each calls visit for every row, with the partition and the row's order set and its list at hand.
 func (l *leaders) each(batch *vector.Batch, visit func(row int, list []byte) error) error {
 	partition, order := batch.Pick(l.partitionPlaces), batch.Pick(l.orderPlaces)
-	if err := flow.Prefetch(l.lists, partition, batch.Len); err != nil {
-		return err
-	}
-	for row := range batch.Len {
+	err := flow.EachPrefetched(l.lists, partition, batch.Len, func(row int) error {
 		l.partition = vector.AppendKey(l.partition[:0], partition, row)
 		l.changed.order = vector.AppendOrderedKey(l.changed.order[:0], order, l.orders, row)
 		list, _, err := l.lists.Get(l.partition)
@@ -67,11 +64,9 @@ func (l *leaders) each(batch *vector.Batch, visit func(row int, list []byte) err
 		if err == nil && l.untrimmed+l.list.store.untrimmed > vector.BatchBytes {
 			err = l.trim()
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return l.trim()
+		return err
+	})
+	return cmp.Or(err, l.trim())
 }
 
 func (l *leaders) trim() error {

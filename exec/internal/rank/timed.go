@@ -138,7 +138,7 @@ func openWindowTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.O
 		leaders.orderPlaces, leaders.orders = nil, nil
 	}
 	closing, err := newTimers(env)
-	return &windowTopN{leaders: leaders, env: env, input: input, closing: closing}, err
+	return &windowTopN{leaders: leaders, env: env, input: flow.Gathered(env, input), closing: closing}, err
 }
 
 func (w *windowTopN) Run(step *flow.Step, emit vector.Emit) error {

@@ -35,7 +35,7 @@ func openTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operato
 		return nil, err
 	}
 	leaders.ttl = flow.NewTTL(env, len(node.Partition))
-	t := &topN{leaders: leaders, input: input}
+	t := &topN{leaders: leaders, input: flow.Gathered(env, input)}
 	updating := node.Input.Props().Updating
 	t.byPlace = node.Func == plan.RowNumber && (node.Number != nil || node.Keep == 1 && !updating)
 	if updating {

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -65,7 +66,8 @@ func newSessions(env *flow.Env, node *plan.Window, input flow.Operator) (flow.Op
 
 func openSessions(env *flow.Env, node *plan.Window, input flow.Operator) (flow.Operator, error) {
 	s := &sessions{
-		env: env, node: node, input: input, times: newTimeColumn(node.Input, node.Time), gap: node.Size.Microseconds(),
+		env: env, node: node, input: flow.Gathered(env, input),
+		times: newTimeColumn(node.Input, node.Time), gap: node.Size.Microseconds(),
 		partition: plan.Indexes(node.Input.Columns(), node.Partition), arrivals: flow.Counter(env.Scope, "arrivals"),
 		checked: vector.New(types.Bytes, 0),
 	}
@@ -102,11 +104,8 @@ func (s *sessions) add(batch *vector.Batch, met *flow.Follower) error {
 		return err
 	}
 	partition := batch.Pick(s.partition)
-	if err := flow.Prefetch(s.latest, partition, batch.Len); err != nil {
-		return err
-	}
-	for row, t := range times {
-		watermark := flow.BeforeTime
+	err = flow.EachPrefetched(s.latest, partition, batch.Len, func(row int) error {
+		t, watermark := times[row], flow.BeforeTime
 		if s.node.Streaming {
 			watermark = met.Before(batch.Positions[row])
 		}
@@ -121,11 +120,12 @@ func (s *sessions) add(batch *vector.Batch, met *flow.Follower) error {
 		if err == nil && !isOpen {
 			err = leaveOut(s.env, s.step, batch.Positions[row])
 		}
-		if err != nil {
-			return err
+		if err == nil && (row+1)%vector.BatchRows == 0 {
+			err = s.trim()
 		}
-	}
-	return s.trim()
+		return err
+	})
+	return cmp.Or(err, s.trim())
 }
 
 func (s *sessions) trim() error {

@@ -118,7 +118,7 @@ func (t *Table) Find(key []byte, hash uint32) (Entry, Ref) {
 }
 
 // IsLarge reports whether the table has outgrown the processor's cache.
-func (t *Table) IsLarge() bool { return t.pageBytes > 4<<20 }
+func (t *Table) IsLarge() bool { return t.pageBytes > 1<<20 }
 
 // Warm brings the entries with the given hashes into the processor's cache. Its loads are in loops so
 // short that their misses overlap.

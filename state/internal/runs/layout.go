@@ -54,20 +54,20 @@ func (e *Entry) decode(group []byte, offset int) {
 	e.Key, e.Value, e.Deleted = group[key:value:value], group[value:end:end], deleted
 }
 
-// findInGroup sets e to the entry of key, if the group has one.
-func findInGroup(group, key []byte, e *Entry) bool {
+// findInGroup sets e to the entry of key, if the group has one. rest has the group's entries that are above key.
+func findInGroup(group, key []byte, e *Entry) (rest []byte, found bool) {
 	for offset := 0; offset < len(group); {
 		start, value, end, _ := entryBounds(group, offset)
 		switch order := bytes.Compare(group[start:value], key); {
 		case order == 0:
 			e.decode(group, offset)
-			return true
+			return group[end:], true
 		case order > 0:
-			return false
+			return group[offset:], false
 		}
 		offset = end
 	}
-	return false
+	return nil, false
 }
 
 // separator returns the shortest prefix of key that is above previous.
@@ -111,13 +111,19 @@ func readDirectory(view block.View) (directory, error) {
 	return directory{view: view, groups: groups, pairs: data[:groups*pairSize], separators: data[groups*pairSize:]}, nil
 }
 
+// isBeforeNext reports whether key is below every key of the groups after group i.
+func (d *directory) isBeforeNext(i int, key []byte) bool {
+	if i == d.groups-1 {
+		return true
+	}
+	_, from := pairAt(d.pairs, i)
+	_, to := pairAt(d.pairs, i+1)
+	return bytes.Compare(d.separators[from:to], key) > 0
+}
+
 // find returns the group where key would be.
 func (d *directory) find(key []byte) int {
-	return sort.Search(d.groups-1, func(i int) bool {
-		_, from := pairAt(d.pairs, i)
-		_, to := pairAt(d.pairs, i+1)
-		return bytes.Compare(d.separators[from:to], key) > 0
-	})
+	return sort.Search(d.groups-1, func(i int) bool { return d.isBeforeNext(i, key) })
 }
 
 func (d *directory) group(i int) ([]byte, error) {

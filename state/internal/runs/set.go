@@ -5,6 +5,7 @@ package runs
 import (
 	"bytes"
 	"slices"
+	"sort"
 
 	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state/internal/block"
@@ -232,7 +233,8 @@ func (s *Set) Get(dst, key []byte) (value []byte, found bool, err error) {
 				return err
 			}
 			group, err := d.group(d.find(key))
-			if found = findInGroup(group, key, &e); found {
+			_, found = findInGroup(group, key, &e)
+			if found {
 				dst = append(dst, e.Value...)
 			}
 			return err
@@ -248,12 +250,23 @@ func (s *Set) Get(dst, key []byte) (value []byte, found bool, err error) {
 // no order, for those that have a value, and returns the others.
 func (s *Set) GetAll(n int, key func(int32) []byte, found func(i int32, value []byte)) (absent []int32, err error) {
 	s.beginRead()
-	sought := make([]int32, n)
+	sought, hashes := make([]int32, n), make([]uint64, n)
 	for i := range sought {
-		sought[i] = int32(i)
+		sought[i], hashes[i] = int32(i), hashOf(key(int32(i)))
 	}
+	var candidates []int32
 	for _, r := range slices.Backward(s.runs) {
-		sought, err = s.searchRun(r, sought, key, func(i int32, e *Entry) {
+		// The filter is tested in a loop of its own, so that its cache misses overlap.
+		candidates = candidates[:0]
+		for at, i := range sought {
+			if r.filter.mayHold(hashes[i]) {
+				candidates = append(candidates, int32(at))
+			}
+		}
+		candidateKey := func(at int32) []byte { return key(sought[at]) }
+		err = s.searchRun(r, candidates, candidateKey, func(at int32, e *Entry) {
+			i := sought[at]
+			sought[at] = -1
 			if e.Deleted {
 				absent = append(absent, i)
 			} else {
@@ -263,39 +276,40 @@ func (s *Set) GetAll(n int, key func(int32) []byte, found func(i int32, value []
 		if err != nil {
 			return nil, err
 		}
+		sought = slices.DeleteFunc(sought, func(i int32) bool { return i < 0 })
 	}
 	return append(absent, sought...), nil
 }
 
-// searchRun reports the sought keys that a run has, and returns the rest, in sought's memory.
-func (s *Set) searchRun(r *run, sought []int32, key func(int32) []byte, found func(int32, *Entry)) (rest []int32, err error) {
-	rest = sought[:0]
-	// skip passes over keys that the run cannot have, and reports whether any is left.
-	skip := func() bool {
-		for len(sought) > 0 && !r.mayHold(key(sought[0]), hashOf(key(sought[0]))) {
-			rest, sought = append(rest, sought[0]), sought[1:]
-		}
-		return len(sought) > 0
-	}
+// searchRun reports those of the sought keys, which ascend, that a run has.
+func (s *Set) searchRun(r *run, sought []int32, key func(int32) []byte, found func(int32, *Entry)) (err error) {
+	from := sort.Search(len(sought), func(i int) bool { return bytes.Compare(key(sought[i]), r.separators[0]) >= 0 })
+	to := sort.Search(len(sought), func(i int) bool { return bytes.Compare(key(sought[i]), r.greatest) > 0 })
+	sought = sought[from:to]
 	var e Entry
-	for err == nil && skip() {
+	for err == nil && len(sought) > 0 {
 		at := r.find(key(sought[0]))
 		err = s.owner.View(r.blocks[at], func(view block.View) error {
 			d, err := readDirectory(view)
-			for ; err == nil && skip(); sought = sought[1:] {
+			// rest is what follows the last key in its group, where the next is often found too.
+			var rest []byte
+			for group := -1; err == nil && len(sought) > 0; sought = sought[1:] {
 				wanted := key(sought[0])
 				if at+1 < len(r.blocks) && bytes.Compare(wanted, r.separators[at+1]) >= 0 {
 					break
 				}
-				var group []byte
-				if group, err = d.group(d.find(wanted)); findInGroup(group, wanted, &e) {
+				if group < 0 || !d.isBeforeNext(group, wanted) {
+					group = d.find(wanted)
+					rest, err = d.group(group)
+				}
+				var has bool
+				rest, has = findInGroup(rest, wanted, &e)
+				if has {
 					found(sought[0], &e)
-				} else {
-					rest = append(rest, sought[0])
 				}
 			}
 			return err
 		})
 	}
-	return rest, err
+	return err
 }
