@@ -37,6 +37,7 @@ var suites = []suite{
 	{"cores", (*lab).cores},
 	{"multiway", (*lab).multiway},
 	{"scaling", (*lab).scaling},
+	{"growth", (*lab).growth},
 	{"spill", (*lab).spill},
 	{"rocksdb", (*lab).rocksDB},
 	{"checkpoints", (*lab).checkpoints},

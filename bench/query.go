@@ -13,14 +13,16 @@ import (
 )
 
 // A query's file holds one SELECT, which streamsql and Flink run unchanged. Where DuckDB spells it
-// differently, its version follows the line duckDBMark. A comment may name a sink other than blackhole.
+// differently, its version follows the line duckDBMark. A comment may name a sink other than blackhole,
+// or ask for the least memory.
 //
 //go:embed queries
 var queryFiles embed.FS
 
 const (
-	duckDBMark  = "-- DuckDB:\n"
-	csvSinkMark = "-- Sink: CSV\n"
+	duckDBMark      = "-- DuckDB:\n"
+	smallMemoryMark = "-- Memory: small\n"
+	csvSinkMark     = "-- Sink: CSV\n"
 )
 
 var commentLine = regexp.MustCompile(`(?m)^--.*\n`)
@@ -28,6 +30,7 @@ var commentLine = regexp.MustCompile(`(?m)^--.*\n`)
 // query is one benchmark, over its tables at one scale.
 type query struct {
 	name, sql, duckDBSQL string
+	cramped              bool
 	toCSV                bool
 	inputs               []input
 	// columns are the result's, each a name and a type.
@@ -58,7 +61,7 @@ func (l *lab) query(folder, name string, scale float64) (*query, error) {
 	bare := func(sql string) string { return strings.TrimSpace(commentLine.ReplaceAllString(sql, "")) }
 	sql, duckDBSQL, _ := strings.Cut(string(content), duckDBMark)
 	q := &query{name: name, sql: bare(sql), duckDBSQL: bare(cmp.Or(duckDBSQL, sql)),
-		toCSV: strings.Contains(sql, csvSinkMark)}
+		toCSV: strings.Contains(sql, csvSinkMark), cramped: strings.Contains(sql, smallMemoryMark)}
 	q.inputs, err = l.inputsOf(q.sql, scale)
 	if err != nil {
 		return nil, err
