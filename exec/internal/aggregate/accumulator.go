@@ -6,12 +6,12 @@
 package aggregate
 
 import (
-	"encoding/binary"
 	"unsafe"
 
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // accumulator holds the state of one aggregate function for groups that are numbered from 0.
@@ -26,7 +26,7 @@ type accumulator interface {
 	save(dst []byte, group int32) []byte
 	// merge adds a saved state, whose rows came after the group's own. Into an empty group it
 	// restores the state exactly.
-	merge(group int32, saved *decoder)
+	merge(group int32, saved *wire.Reader)
 	size() int64
 }
 
@@ -73,32 +73,20 @@ func (c *cells[T]) size() int64 {
 	return int64(len(c.of)) * int64(unsafe.Sizeof(cell))
 }
 
-// decoder reads saved state, which the store has checked.
-type decoder struct{ rest []byte }
+// Saved state is signed varints, and bytes after their signed length.
 
 func appendInts(dst []byte, values ...int64) []byte {
 	for _, value := range values {
-		dst = binary.AppendVarint(dst, value)
+		dst = wire.AppendSigned(dst, value)
 	}
 	return dst
-}
-
-func (d *decoder) int() int64 {
-	value, width := binary.Varint(d.rest)
-	d.rest = d.rest[width:]
-	return value
 }
 
 func appendBytes(dst, value []byte) []byte {
 	return append(appendInts(dst, int64(len(value))), value...)
 }
 
-func (d *decoder) bytes() []byte {
-	length := d.int()
-	value := d.rest[:length]
-	d.rest = d.rest[length:]
-	return value
-}
+func readBytes(saved *wire.Reader) []byte { return saved.Take(int(saved.Signed())) }
 
 type counter struct{ cells[int64] }
 
@@ -112,5 +100,5 @@ func (c *counter) appendResult(out *vector.Vector, group int32) error {
 	return nil
 }
 
-func (c *counter) save(dst []byte, group int32) []byte { return appendInts(dst, c.of[group]) }
-func (c *counter) merge(group int32, saved *decoder)   { c.of[group] += saved.int() }
+func (c *counter) save(dst []byte, group int32) []byte   { return appendInts(dst, c.of[group]) }
+func (c *counter) merge(group int32, saved *wire.Reader) { c.of[group] += saved.Signed() }

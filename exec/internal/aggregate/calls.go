@@ -5,6 +5,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 const noColumn = -1
@@ -117,7 +118,7 @@ func (cs calls) save(dst []byte, group int32) []byte {
 	return dst
 }
 
-func (cs calls) merge(group int32, saved *decoder) {
+func (cs calls) merge(group int32, saved *wire.Reader) {
 	for _, c := range cs {
 		c.merge(group, saved)
 	}

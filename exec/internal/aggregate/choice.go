@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // choice is an accumulator that keeps one of the values: MIN, MAX, FIRST_VALUE or LAST_VALUE.
@@ -75,9 +76,9 @@ func (c *intChoice) save(dst []byte, group int32) []byte {
 	return appendInts(dst, 0)
 }
 
-func (c *intChoice) merge(group int32, saved *decoder) {
-	if saved.int() == 1 {
-		c.offer(group, saved.int())
+func (c *intChoice) merge(group int32, saved *wire.Reader) {
+	if saved.Signed() == 1 {
+		c.offer(group, saved.Signed())
 	}
 }
 
@@ -139,7 +140,7 @@ func (c *keyChoice) appendResult(out *vector.Vector, group int32) error {
 	return nil
 }
 
-func (c *keyChoice) merge(group int32, saved *decoder) { c.offer(group, saved.bytes()) }
+func (c *keyChoice) merge(group int32, saved *wire.Reader) { c.offer(group, readBytes(saved)) }
 
 // LISTAGG makes a text of at most so many bytes, and of one part in so many of the memory limit, as a record may be.
 const (
@@ -200,8 +201,8 @@ func (l *list) appendResult(out *vector.Vector, group int32) error {
 	return nil
 }
 
-func (l *list) merge(group int32, saved *decoder) {
-	if cell := saved.bytes(); len(cell) > 0 {
+func (l *list) merge(group int32, saved *wire.Reader) {
+	if cell := readBytes(saved); len(cell) > 0 {
 		l.extend(group, cell[1:])
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/big"
 	"math/bits"
+
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // dyadic is the number n × 2^exp. Every finite float is one, and so are their sums and products, which are
@@ -91,10 +93,10 @@ func (d *dyadic) append(dst []byte) []byte {
 	return dst
 }
 
-func (d *dyadic) read(saved *decoder) *dyadic {
-	sign := saved.int()
-	d.exp = int(saved.int())
-	d.n.SetBytes(saved.bytes())
+func (d *dyadic) read(saved *wire.Reader) *dyadic {
+	sign := saved.Signed()
+	d.exp = int(saved.Signed())
+	d.n.SetBytes(readBytes(saved))
 	if sign < 0 {
 		d.n.Neg(&d.n)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // restored returns an accumulator of floats that can be retracted, with one group in a saved state.
@@ -17,7 +18,7 @@ func restored(function plan.AggregateFunc, saved []byte) accumulator {
 	a := newAccumulator(plan.AggregateCall{Func: function, Arg: float, Output: float}, true)
 	a.resize(1)
 	if saved != nil {
-		a.merge(0, &decoder{saved})
+		a.merge(0, wire.NewReader(saved))
 	}
 	return a
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // floatSum is SUM or AVG of floats.
@@ -162,16 +163,16 @@ func (s *floatSum) save(dst []byte, group int32) []byte {
 }
 
 // merge relies on exact totals being merged only into empty groups.
-func (s *floatSum) merge(group int32, saved *decoder) {
+func (s *floatSum) merge(group int32, saved *wire.Reader) {
 	total := &s.of[group]
-	if first := saved.int(); first == exactTag {
+	if first := saved.Signed(); first == exactTag {
 		s.setWide(total, new(dyadic).read(saved))
 		total.sum = total.wide.float(&s.scratch)
 	} else {
 		total.sum += floatOfBits(first)
-		total.lost += floatOfBits(saved.int())
+		total.lost += floatOfBits(saved.Signed())
 	}
-	total.count += saved.int()
-	total.above += saved.int()
-	total.below += saved.int()
+	total.count += saved.Signed()
+	total.above += saved.Signed()
+	total.below += saved.Signed()
 }

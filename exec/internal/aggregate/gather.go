@@ -8,6 +8,7 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // These accumulators give all of a group's values as one, so they hold them all.
@@ -44,8 +45,8 @@ func (a *array) appendResult(out *vector.Vector, group int32) error {
 	return nil
 }
 
-func (a *array) merge(group int32, saved *decoder) {
-	a.set(group, append(a.of[group], saved.bytes()...))
+func (a *array) merge(group int32, saved *wire.Reader) {
+	a.set(group, append(a.of[group], readBytes(saved)...))
 }
 
 // bag counts each value of a group, and so can retract by itself. It is COLLECT, and a call that is Sorted.
@@ -96,8 +97,8 @@ func (b *bag) settle(group int32) {
 		return
 	}
 	b.spare, b.entries = append(b.spare[:0], cell...), b.entries[:0]
-	for d := (decoder{b.spare}); len(d.rest) > 0; {
-		b.entries = append(b.entries, bagEntry{value: d.bytes(), count: d.int()})
+	for d := wire.NewReader(b.spare); d.More(); {
+		b.entries = append(b.entries, bagEntry{value: readBytes(d), count: d.Signed()})
 	}
 	slices.SortFunc(b.entries, func(x, y bagEntry) int { return bytes.Compare(x.value, y.value) })
 	cell = cell[:0]
@@ -117,9 +118,9 @@ func (b *bag) save(dst []byte, group int32) []byte {
 	return b.byteCells.save(dst, group)
 }
 
-func (b *bag) merge(group int32, saved *decoder) {
+func (b *bag) merge(group int32, saved *wire.Reader) {
 	wasEmpty := len(b.of[group]) == 0
-	b.set(group, append(b.of[group], saved.bytes()...))
+	b.set(group, append(b.of[group], readBytes(saved)...))
 	if wasEmpty {
 		b.settled.of[group] = int32(len(b.of[group]))
 	}
@@ -127,17 +128,17 @@ func (b *bag) merge(group int32, saved *decoder) {
 
 func (b *bag) appendResult(out *vector.Vector, group int32) error {
 	b.settle(group)
-	cell := decoder{b.of[group]}
+	cell := wire.NewReader(b.of[group])
 	switch {
-	case len(cell.rest) > maxGatheredBytes:
+	case len(b.of[group]) > maxGatheredBytes:
 		return tooManyValues(b.call.Func)
 	case b.call.Func == plan.Collect:
-		for len(cell.rest) > 0 {
-			vector.DecodeKey(out.Fields[:1], cell.bytes())
-			out.Fields[1].AppendInt(cell.int())
+		for cell.More() {
+			vector.DecodeKey(out.Fields[:1], readBytes(cell))
+			out.Fields[1].AppendInt(cell.Signed())
 		}
 		out.EndList()
-	case len(cell.rest) == 0:
+	case !cell.More():
 		out.AppendNull()
 	default:
 		return b.appendSorted(out, cell)
@@ -146,12 +147,12 @@ func (b *bag) appendResult(out *vector.Vector, group int32) error {
 }
 
 // appendSorted gives the values of a cell whose entries are pairs of a sort key and a value.
-func (b *bag) appendSorted(out *vector.Vector, cell decoder) error {
+func (b *bag) appendSorted(out *vector.Vector, cell *wire.Reader) error {
 	pairs, size := vector.New(b.call.Arg.Of, 0), int64(0)
 	var rows []int32
-	for len(cell.rest) > 0 {
-		vector.DecodeKey([]*vector.Vector{pairs}, cell.bytes())
-		row, count := pairs.Len()-1, cell.int()
+	for cell.More() {
+		vector.DecodeKey([]*vector.Vector{pairs}, readBytes(cell))
+		row, count := pairs.Len()-1, cell.Signed()
 		size += count * int64(pairs.Fields[1].RangeBytes(row, row+1)+len(b.call.Separator))
 		if size > maxGatheredBytes {
 			return tooManyValues(b.call.Func)

@@ -6,6 +6,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // A window aggregate may have a first phase, in which any worker folds a batch by itself. That leaves the first
@@ -67,10 +68,10 @@ func Unfolded(batch *vector.Batch) *vector.Batch {
 
 // addFolded adds the rows of the bound batch, some of which have states, to their groups.
 func (cs calls) addFolded(groups []int32, states *vector.Vector) error {
-	saved := &decoder{}
+	saved := wire.NewReader(nil)
 	for row, group := range groups {
-		saved.rest = states.Bytes(row)
-		if len(saved.rest) > 0 {
+		saved.Reset(states.Bytes(row))
+		if saved.More() {
 			cs.merge(group, saved)
 			continue
 		}

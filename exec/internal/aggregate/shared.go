@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 const (
@@ -205,7 +206,7 @@ func (t *table) mergeInto(shards []shard) {
 		into.calls.resize(into.groups.room())
 		for k, group := range groups {
 			saved = t.calls.save(saved[:0], group)
-			into.calls.merge(found[k], &decoder{saved})
+			into.calls.merge(found[k], wire.NewReader(saved))
 		}
 		into.held.Set(into.groups.size() + into.calls.size())
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state"
 )
 
@@ -104,7 +105,7 @@ func (s *Slices) addToGroups(batch *vector.Batch, groups []int32) error {
 func (s *Slices) restore(group int32, key []byte) error {
 	saved, found, err := s.store.Get(key)
 	if found {
-		s.cache.calls.merge(group, &decoder{saved})
+		s.cache.calls.merge(group, wire.NewReader(saved))
 	}
 	return err
 }
@@ -161,7 +162,7 @@ func (s *Slices) Move(slice, into int64) error {
 		if err := s.restore(0, target); err != nil {
 			return err
 		}
-		s.cache.calls.merge(0, &decoder{saved})
+		s.cache.calls.merge(0, wire.NewReader(saved))
 		s.scratch = s.cache.calls.save(s.scratch[:0], 0)
 		s.store.Put(target, s.scratch)
 		return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/internal/heap"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state"
 )
 
@@ -41,7 +42,7 @@ func (r *WindowResults) add(last int64, key, saved []byte, repeated bool) error 
 		r.calls.resize(r.keys.Len)
 	}
 	if value := key[len(r.group.key):]; len(value) == 0 {
-		r.calls.merge(int32(r.keys.Len-1), &decoder{saved})
+		r.calls.merge(int32(r.keys.Len-1), wire.NewReader(saved))
 	} else if c := r.calls[binary.BigEndian.Uint16(value)]; !repeated {
 		return c.addEncoded(c, int32(r.keys.Len-1), value[callKeyBytes:])
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state"
 )
 
@@ -81,7 +82,7 @@ func (s *Slices) summarize(within span) error {
 			calls.resize(1)
 		}
 		if len(key) == len(group.key) {
-			calls.merge(0, &decoder{saved})
+			calls.merge(0, wire.NewReader(saved))
 		} else if !repeated {
 			put(key, nil)
 		}

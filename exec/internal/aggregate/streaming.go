@@ -10,6 +10,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state"
 )
 
@@ -197,7 +198,7 @@ func (s *streaming) load(key []*vector.Vector, n int) ([]int32, error) {
 	groups, firstNew := s.cache.find(key, n)
 	s.live.resize(int(s.cache.len()))
 	keyOf := func(dst []byte, i int) []byte { return append(dst, s.cache.key(firstNew+int32(i))...) }
-	saved := &decoder{}
+	saved := wire.NewReader(nil)
 	return groups, s.store.EachPrefetched(int(s.cache.len()-firstNew), keyOf, func(i int) error {
 		group := firstNew + int32(i)
 		stored, found, err := s.store.Get(s.cache.key(group))
@@ -208,8 +209,8 @@ func (s *streaming) load(key []*vector.Vector, n int) ([]int32, error) {
 		if expired {
 			return s.values.drop(s.cache.key(group))
 		}
-		saved.rest = stored
-		s.live.of[group].rows = saved.int()
+		saved.Reset(stored)
+		s.live.of[group].rows = saved.Signed()
 		s.cache.calls.merge(group, saved)
 		return nil
 	})

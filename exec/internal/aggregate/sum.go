@@ -11,6 +11,7 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // exactSum is SUM or AVG of integers or decimals.
@@ -147,7 +148,7 @@ func (s *exactSum) save(dst []byte, group int32) []byte {
 	return appendInts(dst, int64(total.low), int64(total.middle), total.high, total.count)
 }
 
-func (s *exactSum) merge(group int32, saved *decoder) {
-	low, middle := uint64(saved.int()), uint64(saved.int())
-	s.of[group].add(exactTotal{low: low, middle: middle, high: saved.int(), count: saved.int()})
+func (s *exactSum) merge(group int32, saved *wire.Reader) {
+	low, middle := uint64(saved.Signed()), uint64(saved.Signed())
+	s.of[group].add(exactTotal{low: low, middle: middle, high: saved.Signed(), count: saved.Signed()})
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state"
 )
 
@@ -83,7 +84,7 @@ func (v *valueStore) change(call int, group int32, values *vector.Vector, row in
 	}
 	count := weight
 	if found {
-		count += (&decoder{saved}).int()
+		count += wire.NewReader(saved).Signed()
 	}
 	if count == 0 {
 		v.counts.Delete(v.key)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/internal/wire"
 )
 
 // moments is the count, mean and spread of the finite values, and the count of the others.
@@ -52,9 +53,10 @@ func (m moments) append(dst []byte) []byte {
 }
 
 // readMoments reads saved moments, whose first number has been read already.
-func readMoments(count int64, saved *decoder) moments {
+func readMoments(count int64, saved *wire.Reader) moments {
 	return moments{
-		count: count, notFinite: saved.int(), mean: floatOfBits(saved.int()), squares: floatOfBits(saved.int()),
+		count: count, notFinite: saved.Signed(), mean: floatOfBits(saved.Signed()),
+		squares: floatOfBits(saved.Signed()),
 	}
 }
 
@@ -80,8 +82,8 @@ func (v *variance) appendResult(out *vector.Vector, group int32) error {
 
 func (v *variance) save(dst []byte, group int32) []byte { return v.of[group].append(dst) }
 
-func (v *variance) merge(group int32, saved *decoder) {
-	v.of[group].add(readMoments(saved.int(), saved))
+func (v *variance) merge(group int32, saved *wire.Reader) {
+	v.of[group].add(readMoments(saved.Signed(), saved))
 }
 
 // exactVariance is a variance or a standard deviation of values that can be retracted. It sums the values and their
@@ -174,10 +176,10 @@ func (v *exactVariance) save(dst []byte, group int32) []byte {
 }
 
 // merge relies on the group being empty.
-func (v *exactVariance) merge(group int32, saved *decoder) {
+func (v *exactVariance) merge(group int32, saved *wire.Reader) {
 	sums := &v.of[group]
-	if first := saved.int(); first == exactTag {
-		sums.count, sums.notFinite = saved.int(), saved.int()
+	if first := saved.Signed(); first == exactTag {
+		sums.count, sums.notFinite = saved.Signed(), saved.Signed()
 		sums.values.read(saved)
 		sums.squares.read(saved)
 	} else {
