@@ -79,5 +79,8 @@ func limitMemory(limit int64) {
 		}
 		debug.SetGCPercent(growthPercent)
 	}
-	debug.SetMemoryLimit(limit + int64(len(ballast))*piece)
+	// The promise allows 48 MiB over the limit. A third of that goes to garbage, since the collector would run
+	// without pause whenever the live heap came near the limit. The rest is for what it does not count.
+	const garbageRoom = 16 << 20
+	debug.SetMemoryLimit(limit + garbageRoom + int64(len(ballast))*piece)
 }
