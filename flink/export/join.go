@@ -52,10 +52,15 @@ func (q *query) join(join *plan.Join) *block {
 
 func (j *joiner) updater() string { return cmp.Or(j.left.updater, j.right.updater) }
 
+// hasHints does not count MULTI_JOIN, which cannot change a result and is left out.
+func hasHints(join *plan.Join) bool {
+	return slices.ContainsFunc(join.Hints, func(hint plan.Hint) bool { return hint.Name != plan.MultiJoinHint })
+}
+
 // prepareSides makes each side fit to be an item of FROM. A hint can name only a side that is one table.
 func (j *joiner) prepareSides() {
 	last := joined
-	if len(j.Hints) > 0 || len(j.left.hints) > 0 {
+	if hasHints(j.Join) || len(j.left.hints) > 0 {
 		last = oneTable
 	}
 	left, right := j.Sides[plan.LeftSide], j.Sides[plan.RightSide]

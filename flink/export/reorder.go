@@ -31,7 +31,7 @@ func streamsFirst(upper *plan.Join) *plan.Join {
 	if lower.Kind == plan.Inner && reads(table, isStream) {
 		stream, table = table, stream
 	}
-	if lower.Kind.Preserves(plan.RightSide) || reads(table, isStream) || len(upper.Hints)+len(lower.Hints) > 0 {
+	if lower.Kind.Preserves(plan.RightSide) || reads(table, isStream) || hasHints(upper) || hasHints(lower) {
 		return upper
 	}
 	var early, late []expr.Expr

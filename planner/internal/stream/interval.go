@@ -114,14 +114,19 @@ func (p *Planner) holdBack(join *plan.Join, bounds [2]*timebound.Bound) {
 			}
 		}
 	}
-	join.Clock = slices.Clone(join.Clock)
-	for i := range join.Clock {
-		join.Clock[i].Lag += lag
-	}
+	join.Clock = delayed(join.Clock, lag)
 	p.facts[join] = facts{
 		punctual: true, spread: spread + distance,
 		untimed: "the join below it does not bound how long that side's rows wait",
 	}
+}
+
+func delayed(clock plan.Clock, lag time.Duration) plan.Clock {
+	clock = slices.Clone(clock)
+	for i := range clock {
+		clock[i].Lag += lag
+	}
+	return clock
 }
 
 // windowJoin frees both sides' rows as their window closes, if a key equates their windows, and

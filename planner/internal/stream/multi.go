@@ -3,7 +3,6 @@ package stream
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/streamsql/streamsql/internal/expr"
@@ -99,10 +98,7 @@ func (p *Planner) keepTimes(join *plan.MultiJoin) {
 		lag, spread, distance = max(lag, stay), spread+own, max(distance, offset.Abs())
 		join.TimeColumns = append(join.TimeColumns, input.Props().TimeColumns...)
 	}
-	join.Clock = slices.Clone(join.Clock)
-	for i := range join.Clock {
-		join.Clock[i].Lag += lag
-	}
+	join.Clock = delayed(join.Clock, lag)
 	p.facts[join] = facts{
 		punctual: true, spread: spread + distance,
 		untimed: "the join below it does not bound how long that input's rows wait",
