@@ -73,21 +73,19 @@ func rowOfKeyed(value []byte) []byte { return value }
 func (k *keyed) apply(marked *vector.Batch, out *flow.Output) error {
 	batch, roles := marked.WithColumns(marked.Columns[:len(k.types)]), marked.Columns[len(k.types)].Ints
 	keys := batch.Pick(k.keys)
-	if err := flow.Prefetch(k.live, keys, batch.Len); err != nil {
-		return err
-	}
-	for row, role := range roles {
-		if role == replaced {
-			continue
+	err := flow.EachPrefetched(k.live, keys, batch.Len, func(row int) error {
+		if roles[row] == replaced {
+			return nil
 		}
 		k.key = vector.AppendKey(k.key[:0], keys, row)
 		change := k.put
 		if batch.Kind(row).Retracts() {
 			change = k.remove
 		}
-		if err := change(batch, row, role == moves, out); err != nil {
-			return err
-		}
+		return change(batch, row, roles[row] == moves, out)
+	})
+	if err != nil {
+		return err
 	}
 	return k.live.Trim()
 }

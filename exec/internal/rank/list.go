@@ -91,6 +91,11 @@ func (l *list) load(partition, stored []byte) error {
 	return in.Err()
 }
 
+// setOnly leaves a short list with one entry.
+func (l *list) setOnly(e entry) {
+	l.entries, l.lastOrder, l.rows, l.lastNumber = append(l.entries[:0], e), e.order, 1, 1
+}
+
 // appendValue appends the value of a list that is not empty.
 func (l *list) appendValue(dst []byte, keep int64) []byte {
 	l.lengthenIfDue()

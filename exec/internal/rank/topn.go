@@ -18,7 +18,9 @@ type topN struct {
 	reserves *rankedRows
 	// byPlace gives -U and +U for each place that changes, rather than -D and +I for each row.
 	byPlace bool
-	out     *changes
+	// deduplicates says that each list has one row, which is shown, and that no row is retracted.
+	deduplicates bool
+	out          *changes
 }
 
 func newTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
@@ -38,6 +40,7 @@ func openTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operato
 	t := &topN{leaders: leaders, input: flow.Gathered(env, input)}
 	updating := node.Input.Props().Updating
 	t.byPlace = node.Func == plan.RowNumber && (node.Number != nil || node.Keep == 1 && !updating)
+	t.deduplicates = node.Func == plan.RowNumber && node.Keep == 1 && node.Skip == 0 && !updating
 	if updating {
 		t.reserves, err = newRankedRows(env, "reserves", "turns", true)
 	}
@@ -102,9 +105,12 @@ func (t *topN) change(batch *vector.Batch, row int, stored []byte) error {
 	if err := t.list.load(t.partition, list); err != nil {
 		return err
 	}
-	if retracts {
+	switch {
+	case retracts:
 		err = t.remove(batch.Positions[row])
-	} else {
+	case t.deduplicates:
+		err = t.replace(batch.Positions[row])
+	default:
 		err = t.add(batch.Positions[row])
 	}
 	t.save()
@@ -139,6 +145,21 @@ func (t *topN) add(at vector.Position) error {
 		return err
 	}
 	return t.cut(t.reserves)
+}
+
+// replace is add for a row that takes the place of the only leader, if there is one.
+func (t *topN) replace(at vector.Position) error {
+	kind := vector.Insert
+	if t.list.rows > 0 {
+		t.out.add(vector.UpdateBefore, t.out.decode(t.list.entries[0].row), 1, at)
+		kind = vector.UpdateAfter
+	}
+	t.out.add(kind, t.out.decode(t.changed.row), 1, at)
+	t.list.setOnly(t.changed)
+	if !t.out.isFull() {
+		return nil
+	}
+	return t.out.flush()
 }
 
 // remove takes the changed row out of the leaders, and moves reserves up into the room that leaves.
