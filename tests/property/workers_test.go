@@ -1,6 +1,7 @@
 package property
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -81,5 +82,41 @@ func TestWorkersCannotBeSeen(t *testing.T) {
 				s.expectSame(want, s.run(declarations+query))
 			}
 		})
+	}
+}
+
+// Stored state knows nothing of shards: views go on rightly when their folder is opened with other workers.
+func TestWorkersMayChangeOnResume(t *testing.T) {
+	t.Parallel()
+	views := []string{"few groups", "retracted groups", "top", "first", "hop", "sessions", "window top"}
+	const declaration = `CREATE STREAM a (id BIGINT, k BIGINT, v INT, s STRING, ts TIMESTAMP(3),
+		WATERMARK FOR ts AS ts - INTERVAL '1' SECOND);`
+	scripts := []string{declaration}
+	for i, name := range views {
+		scripts[0] += fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS %s;", i, keyedQueries[name])
+	}
+	for part := range 4 {
+		scripts = append(scripts, fmt.Sprintf(`INSERT INTO a SELECT i, MOD(i * 7919, 701), CAST(MOD(i * i, 97) AS INT),
+			CAST(MOD(i * 31, 1009) AS STRING), TIMESTAMP '2024-01-01 00:00:00' + CAST(i AS INT) * INTERVAL '0.01' SECOND
+			FROM GENERATE_SERIES(%d, %d) AS numbers(i)`, 730*part, 730*part+729))
+	}
+	steady, dir := newSession(t, oneWorker), t.TempDir()
+	for turn, script := range scripts {
+		steady.run(script)
+		chosen := settings.Default()
+		chosen.Workers = [...]int{1, 4, 3, 1, 5}[turn]
+		db, err := engine.Open(engine.Options{Dir: dir, Settings: chosen})
+		if err != nil {
+			t.Fatal(err)
+		}
+		resumed := &session{t: t, engine: db.NewSession()}
+		resumed.run(script)
+		for i, name := range views {
+			read := fmt.Sprint("SELECT * FROM v", i)
+			resumed.expect(name, steady.apply(table{}, steady.run(read)), resumed.apply(table{}, resumed.run(read)))
+		}
+		if err := db.Close(); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
