@@ -15,6 +15,8 @@ type Cursor struct {
 	current *runCursor
 	// tied are the older runs that are at the current key too.
 	tied []*runCursor
+	// wide has the current value, if that is too large for each run to hold its next one.
+	wide []byte
 }
 
 // Cursor returns a cursor, which must be placed with Seek.
@@ -51,7 +53,7 @@ func (c *Cursor) Seek(key []byte) (*Entry, error) {
 			return nil, err
 		}
 	}
-	return c.pick(), nil
+	return c.pick()
 }
 
 // Next returns the next entry, or nil.
@@ -64,10 +66,10 @@ func (c *Cursor) Next() (*Entry, error) {
 	if err := c.current.next(); err != nil {
 		return nil, err
 	}
-	return c.pick(), nil
+	return c.pick()
 }
 
-func (c *Cursor) pick() *Entry {
+func (c *Cursor) pick() (*Entry, error) {
 	var best *runCursor
 	c.tied = c.tied[:0]
 	for _, r := range c.runs {
@@ -84,9 +86,13 @@ func (c *Cursor) pick() *Entry {
 	}
 	c.current = best
 	if best == nil {
-		return nil
+		return nil, nil
 	}
-	return &best.entry
+	if !best.lacksValue() {
+		c.wide = nil
+		return &best.entry, nil
+	}
+	return &best.entry, best.loadValue(&c.wide)
 }
 
 // groupsBeforeWhole is how far a cursor reads group by group before it takes whole blocks.
@@ -105,6 +111,8 @@ type runCursor struct {
 	data                 []byte
 	offsets              []int32
 	at                   int
+	// truncated says that data ends at the key of its last entry, whose value is larger than a block.
+	truncated bool
 	// whole is the directory of all of block, if that is in memory.
 	whole                    directory
 	crossed                  int
@@ -167,9 +175,33 @@ func (c *runCursor) readEntry() error {
 			c.at = len(c.offsets) - 1
 		}
 	}
-	c.entry.decode(c.data, int(c.offsets[c.at]))
 	c.valid = true
+	if c.lacksValue() {
+		c.entry = Entry{Key: c.keyAt(c.at)}
+	} else {
+		c.entry.decode(c.data, int(c.offsets[c.at]))
+	}
 	return nil
+}
+
+// lacksValue reports whether the cursor is at a value that loadGroup has left out.
+func (c *runCursor) lacksValue() bool { return c.truncated && c.at == len(c.offsets)-1 }
+
+// loadValue reads that value into a buffer.
+func (c *runCursor) loadValue(buffer *[]byte) error {
+	return c.owner.View(c.run.blocks[c.block], func(view block.View) error {
+		d, err := readDirectory(view)
+		if err != nil {
+			return err
+		}
+		group, err := d.group(c.group)
+		if err != nil {
+			return err
+		}
+		*buffer = append((*buffer)[:0], group[len(c.data):]...)
+		c.entry.Value = *buffer
+		return nil
+	})
 }
 
 func (c *runCursor) load(at int, choose func(directory) int) (err error) {
@@ -187,7 +219,7 @@ func (c *runCursor) load(at int, choose func(directory) int) (err error) {
 }
 
 func (c *runCursor) loadFrom(view block.View, choose func(directory) int) error {
-	if !view.Lasting() && c.crossed > groupsBeforeWhole {
+	if !view.Lasting() && c.crossed > groupsBeforeWhole && view.Len() <= 3*blockBytes {
 		data, err := view.Slice(0, view.Len())
 		if err != nil {
 			return err
@@ -210,14 +242,19 @@ func (c *runCursor) loadGroup(d directory, group int) (err error) {
 	if err != nil {
 		return err
 	}
+	c.group, c.groups, c.offsets = group, d.groups, c.offsets[:0]
+	var lastValue int
+	for offset := 0; offset < len(c.data); {
+		c.offsets = append(c.offsets, int32(offset))
+		_, lastValue, offset, _ = entryBounds(c.data, offset)
+	}
+	c.truncated = !d.view.Lasting() && len(c.data)-lastValue > blockBytes
+	if c.truncated {
+		c.data = c.data[:lastValue]
+	}
 	if !d.view.Lasting() {
 		c.groupBuffer = append(c.groupBuffer[:0], c.data...)
 		c.data = c.groupBuffer
-	}
-	c.group, c.groups, c.offsets = group, d.groups, c.offsets[:0]
-	for offset := 0; offset < len(c.data); {
-		c.offsets = append(c.offsets, int32(offset))
-		_, _, offset, _ = entryBounds(c.data, offset)
 	}
 	return nil
 }
