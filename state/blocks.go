@@ -32,9 +32,10 @@ type Blocks struct {
 	trim func() error
 
 	// These are for what a commit writes later: see frozen. promises is the last one that WriteLater was called for.
-	promises  atomic.Pointer[frozen]
-	setAside  *memory.Reservation
-	adoptRuns func()
+	promises    atomic.Pointer[frozen]
+	setAside    *memory.Reservation
+	setAsideFor *frozen
+	adoptRuns   func()
 
 	// What was last reported, guarded by family.mu.
 	bytes, rows int64

@@ -2,9 +2,12 @@ package state
 
 import (
 	"maps"
+	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state/internal/block"
 	"github.com/streamsql/streamsql/state/internal/runs"
@@ -33,9 +36,9 @@ func (s *Scope) freeze() (_ *frozen, err error) {
 	if err := f.frozen.Load().await(); err != nil {
 		return nil, err
 	}
-	hooks, _ := s.contents()
-	for _, hook := range hooks {
-		if err := hook(); err != nil {
+	whole, shards := s.splitShards()
+	for _, scope := range whole {
+		if err := scope.runHooks(); err != nil {
 			return nil, err
 		}
 	}
@@ -49,9 +52,14 @@ func (s *Scope) freeze() (_ *frozen, err error) {
 		}
 	}()
 	defer diag.Recover(&err)
-	_, stores := s.contents() // a hook may have opened or closed some
+	err = parallel.Each(runtime.GOMAXPROCS(0), len(shards), func(i int) error { return shards[i].freezeShard() })
+	if err != nil {
+		return nil, err
+	}
+	// A shard that has written its changes is saved again, as the last to be saved gives the map's record.
+	stores := s.allStores() // a hook may have opened or closed some
 	for _, store := range stores {
-		if store.key == "" {
+		if store.key == "" || store.setAsideFor == next {
 			continue
 		}
 		saved, err := store.save()
@@ -64,6 +72,64 @@ func (s *Scope) freeze() (_ *frozen, err error) {
 	defer f.mu.Unlock()
 	next.records = maps.Clone(f.records)
 	return next, nil
+}
+
+// largeShard is the size of the state from which a shard is frozen on a goroutine of its own.
+const largeShard = 256 << 10
+
+// splitShards returns the scope and its descendants: the large shards, and apart from them the rest.
+func (s *Scope) splitShards() (rest, shards []*Scope) {
+	s.family.mu.Lock()
+	defer s.family.mu.Unlock()
+	for scopes := []*Scope{s}; len(scopes) > 0; scopes = scopes[1:] {
+		next := scopes[0]
+		if next.IsShard() && next.stats.Bytes >= largeShard {
+			shards = append(shards, next)
+		} else {
+			rest = append(rest, next)
+		}
+		scopes = slices.AppendSeq(scopes, maps.Values(next.children))
+	}
+	return rest, shards
+}
+
+// runHooks calls the scope's own hooks, and not those of its children.
+func (s *Scope) runHooks() error {
+	s.family.mu.Lock()
+	hooks := s.hooks
+	s.family.mu.Unlock()
+	for _, hook := range hooks {
+		if err := hook(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// freezeShard has the shard's stores write their changes or set them aside.
+func (s *Scope) freezeShard() error {
+	if err := s.runHooks(); err != nil {
+		return err
+	}
+	s.family.mu.Lock()
+	stores := slices.Collect(maps.Keys(s.stores))
+	s.family.mu.Unlock()
+	for _, store := range stores {
+		if store.key == "" {
+			continue
+		}
+		if _, err := store.save(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// later has the commit's goroutine call write.
+func (z *frozen) later(write func(*block.Part) error) {
+	z.family.mu.Lock()
+	defer z.family.mu.Unlock()
+	z.writes = append(z.writes, write)
 }
 
 // write adds to a commit the blocks that were set aside, and the scope's root block.
@@ -106,7 +172,7 @@ var encodingBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func (b *Blocks) WriteLater(encode func(dst []byte) []byte) BlockID {
 	z, id := b.scope.family.freezing, b.owner.Promise()
 	b.promises.Store(z)
-	z.writes = append(z.writes, func(part *block.Part) error {
+	z.later(func(part *block.Part) error {
 		buffer := encodingBuffers.Get().(*[]byte)
 		defer encodingBuffers.Put(buffer)
 		*buffer = encode((*buffer)[:0])
@@ -127,8 +193,8 @@ func (b *Blocks) saveLater(set *runs.Set, changes *runs.Buffer, items []uint64, 
 	z, written := f.freezing, *set
 	how := runs.Writing{Soon: true, FilterRoom: b.filterRoom(), Resident: resident}
 	b.setAside.Set(changes.Bytes() + 2*8*int64(len(items)))
-	b.adoptRuns = func() { *set = written }
-	z.writes = append(z.writes, func(part *block.Part) error {
+	b.setAsideFor, b.adoptRuns = z, func() { *set = written }
+	z.later(func(part *block.Part) error {
 		defer b.setAside.Release()
 		sort()
 		return written.Through(part, func() error {

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"bytes"
+
 	"github.com/streamsql/streamsql/internal/wire"
 	"github.com/streamsql/streamsql/state/internal/block"
 )
@@ -31,6 +33,16 @@ func (db *DB) CommittedValue(scope, name string) ([]byte, error) {
 // every value.
 func (s *Scope) SetValue(name string, value []byte) {
 	s.family.setRecord(s.recordKey(valueRecord, name), value)
+}
+
+// RaiseValue is SetValue, unless the present value is greater in the order of bytes. Shards may call it at once.
+func (s *Scope) RaiseValue(name string, value []byte) {
+	f, key := s.family, s.recordKey(valueRecord, name)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if bytes.Compare(value, f.records[key]) > 0 {
+		f.records[key] = value
+	}
 }
 
 func (f *family) record(key string) []byte {

@@ -62,22 +62,23 @@ func (s *Scope) Child(name string) *Scope {
 }
 
 // OnCheckpoint has save called at the start of each commit, to put what it holds in the scope.
+// The functions of different shards may be called at the same time.
 func (s *Scope) OnCheckpoint(save func() error) {
 	s.family.mu.Lock()
 	defer s.family.mu.Unlock()
 	s.hooks = append(s.hooks, save)
 }
 
-// contents returns the hooks and the stores of the scope and its children.
-func (s *Scope) contents() (hooks []func() error, stores []*Blocks) {
+// allStores returns the stores of the scope and its children.
+func (s *Scope) allStores() (stores []*Blocks) {
 	s.family.mu.Lock()
 	defer s.family.mu.Unlock()
 	for scopes := []*Scope{s}; len(scopes) > 0; scopes = scopes[1:] {
 		next := scopes[0]
-		hooks, stores = append(hooks, next.hooks...), slices.AppendSeq(stores, maps.Keys(next.stores))
+		stores = slices.AppendSeq(stores, maps.Keys(next.stores))
 		scopes = slices.AppendSeq(scopes, maps.Values(next.children))
 	}
-	return hooks, stores
+	return stores
 }
 
 // Rollback puts a named scope back at its last commit. Its children and stores are
@@ -125,7 +126,7 @@ func (s *Scope) Close() error {
 
 // empty ends the scope's stores, and forgets its hooks and children.
 func (s *Scope) empty(end func(*Blocks)) {
-	_, stores := s.contents()
+	stores := s.allStores()
 	for _, store := range stores {
 		end(store)
 	}

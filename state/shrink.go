@@ -9,7 +9,7 @@ func (b *Blocks) OnShrink(trim func() error) { b.trim = trim }
 // Shrink has the stores of the scope and its children spill what they hold in memory. Call it only
 // between two steps of whatever uses them. They fill again as they are used.
 func (s *Scope) Shrink() error {
-	_, stores := s.contents()
+	stores := s.allStores()
 	for _, store := range stores {
 		if store.trim == nil || store.memory.Held() < worthShrinking {
 			continue

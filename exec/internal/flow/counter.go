@@ -13,10 +13,11 @@ func Counter(scope *state.Scope, name string) *int64 {
 		count = vector.IntKey(saved)
 	}
 	scope.OnCheckpoint(func() error {
-		if saved := scope.Value(name); scope.IsShard() && saved != nil && vector.IntKey(saved) > count {
-			return nil
+		if saved := vector.AppendIntKey(nil, count); scope.IsShard() {
+			scope.RaiseValue(name, saved)
+		} else {
+			scope.SetValue(name, saved)
 		}
-		scope.SetValue(name, vector.AppendIntKey(nil, count))
 		return nil
 	})
 	return &count
