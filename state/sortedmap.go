@@ -95,7 +95,8 @@ func (m *SortedMap) releaseRuns() {
 
 // Get returns the value of key, which must not be written to.
 func (m *SortedMap) Get(key []byte) (value []byte, found bool, err error) {
-	if value, found = m.live.Get(key); found || !m.spilled {
+	value, found = m.live.Get(key)
+	if found || !m.spilled {
 		return value, found, nil
 	}
 	if _, deleted := m.deleted.Get(key); deleted {
@@ -142,7 +143,8 @@ func (m *SortedMap) Last(r Range) (key, value []byte, err error) { return m.extr
 
 func (m *SortedMap) extreme(r Range, descending bool) (key, value []byte, err error) {
 	err = m.scan(r, descending, func(k, v []byte) bool {
-		if key, value = k, v; m.spilled {
+		key, value = k, v
+		if m.spilled {
 			both := append(append(make([]byte, 0, len(k)+len(v)), k...), v...)
 			key, value = both[:len(k):len(k)], both[len(k):]
 		}

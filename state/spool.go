@@ -97,7 +97,8 @@ func (s *Spool) spill() error {
 func (s *Spool) write(write func([]byte) (BlockID, error)) (err error) {
 	for ; s.unwritten > 0; s.unwritten-- {
 		c := &s.list.Chunks[len(s.list.Chunks)-s.unwritten]
-		if c.Block, _, err = chunk.Write(s.resident[len(s.resident)-s.unwritten], write); err != nil {
+		c.Block, _, err = chunk.Write(s.resident[len(s.resident)-s.unwritten], write)
+		if err != nil {
 			return err
 		}
 	}

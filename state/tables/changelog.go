@@ -30,7 +30,8 @@ func (l *changelog) flushIfFull() error {
 
 func (l *changelog) flush() error {
 	batch := l.batch
-	if l.batch = nil; batch == nil {
+	l.batch = nil
+	if batch == nil {
 		return nil
 	}
 	return l.emit(batch)

@@ -62,7 +62,8 @@ func (t *Table) addChunk(rows *vector.Batch) error {
 		rows = rows.WithColumns(rows.Columns[:len(t.columns)])
 	}
 	var err error
-	if added.Block, added.Bytes, err = chunk.Write(rows, t.blocks.Write); err != nil {
+	added.Block, added.Bytes, err = chunk.Write(rows, t.blocks.Write)
+	if err != nil {
 		return err
 	}
 	t.list.Chunks = append(t.list.Chunks, added)

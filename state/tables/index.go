@@ -153,7 +153,8 @@ func (t *Table) CreateIndex(definition Index) (err error) {
 	}
 	t.touch()
 	x := &index{Index: definition}
-	if x.entries, err = t.blocks.InnerMap(nil); err != nil {
+	x.entries, err = t.blocks.InnerMap(nil)
+	if err != nil {
 		return err
 	}
 	t.indexes = append(t.indexes, x)
@@ -180,7 +181,8 @@ func (t *Table) DropIndex(name string) {
 // await notes that a row wants x.key, which another has yet.
 func (t *Table) await(x *index, id int64) (err error) {
 	if x.waiting == nil {
-		if x.waiting, err = t.blocks.InnerMap(nil); err != nil {
+		x.waiting, err = t.blocks.InnerMap(nil)
+		if err != nil {
 			return err
 		}
 	}
@@ -200,10 +202,12 @@ func (t *Table) CheckUnique() error {
 		err := x.waiting.Ascend(state.Range{}, func(keyAndID, _ []byte) bool {
 			key, id := keyAndID[:len(keyAndID)-idBytes], vector.IntKey(keyAndID[len(keyAndID)-idBytes:])
 			var claimed bool
-			if claimed, failure = x.claim(key, id); !claimed && failure == nil {
+			claimed, failure = x.claim(key, id)
+			if !claimed && failure == nil {
 				failure = t.duplicate(x, key)
 			}
-			if admitted++; failure == nil && admitted%vector.BatchRows == 0 {
+			admitted++
+			if failure == nil && admitted%vector.BatchRows == 0 {
 				failure = x.entries.Trim()
 			}
 			return failure == nil

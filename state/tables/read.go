@@ -40,7 +40,8 @@ type tableView struct {
 func (v *tableView) newBatch(columns []int, capacity int) *vector.Batch {
 	picked := make([]types.Type, len(columns))
 	for i, column := range columns {
-		if picked[i] = types.BigInt; column != RowID {
+		picked[i] = types.BigInt
+		if column != RowID {
 			picked[i] = v.columns[column]
 		}
 	}

@@ -46,13 +46,15 @@ func (s *Scan) Next() (rows *vector.Batch, err error) {
 func (s *Scan) beginChunk() (rows *vector.Batch, err error) {
 	c := s.chunks[0]
 	s.chunks = s.chunks[1:]
-	if s.patch, err = s.patches.Seek(patchKey(nil, c.First)); err != nil {
+	s.patch, err = s.patches.Seek(patchKey(nil, c.First))
+	if err != nil {
 		return nil, err
 	}
 	if s.patch == nil || vector.IntKey(s.patch.Key) >= c.End {
 		return s.view.readChunk(c, s.columns, 0, c.Rows)
 	}
-	if rows, err = s.view.readChunk(c, append(slices.Clip(s.columns), RowID), 0, c.Rows); err != nil {
+	rows, err = s.view.readChunk(c, append(slices.Clip(s.columns), RowID), 0, c.Rows)
+	if err != nil {
 		return nil, err
 	}
 	s.current, s.ids = rows.WithColumns(rows.Columns[:len(s.columns)]), rows.Columns[len(s.columns)].Ints
@@ -68,14 +70,16 @@ func (s *Scan) applyPatches() (rows *vector.Batch, err error) {
 		}
 		from := s.current.Len - len(s.ids)
 		rows.AppendRange(s.current, from, from+unchanged)
-		if s.ids = s.ids[unchanged:]; len(s.ids) == 0 {
+		s.ids = s.ids[unchanged:]
+		if len(s.ids) == 0 {
 			break
 		}
 		if len(s.patch.Value) > 0 {
 			s.appendPatched(rows, s.columns, s.ids[0], s.patch.Value)
 		}
 		s.ids = s.ids[1:]
-		if s.patch, err = s.patches.Next(); err != nil {
+		s.patch, err = s.patches.Next()
+		if err != nil {
 			return nil, err
 		}
 	}

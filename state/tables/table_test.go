@@ -98,7 +98,8 @@ func (m *tableModel) change() {
 		}
 		var chosen []int64
 		for _, place := range places {
-			if m.items[place] = m.item(m.items[place].key); kind == 4 {
+			m.items[place] = m.item(m.items[place].key)
+			if kind == 4 {
 				m.items[place].key = -1
 			}
 			chosen, rows = append(chosen, ids[place]), append(rows, m.items[place])

@@ -56,9 +56,9 @@ func (a *array) merge(group int32, saved *wire.Reader) {
 // much larger than its distinct values.
 type bag struct {
 	byteCells
-	// settled has how many bytes of each cell are in order, with each value once.
-	settled cells[int32]
-	call    plan.AggregateCall
+	// compacted has how many bytes of each cell are in order, with each value once.
+	compacted cells[int32]
+	call      plan.AggregateCall
 	// Scratch space.
 	key     []byte
 	entries []bagEntry
@@ -72,28 +72,28 @@ type bagEntry struct {
 
 func (b *bag) resize(n int) {
 	b.byteCells.resize(n)
-	b.settled.resize(n)
+	b.compacted.resize(n)
 }
 
-func (b *bag) size() int64 { return b.byteCells.size() + b.settled.size() }
+func (b *bag) size() int64 { return b.byteCells.size() + b.compacted.size() }
 
 func (b *bag) add(group int32, values *vector.Vector, row int, weight int64) error {
-	const leastUnsettled = 256
+	const leastUnsorted = 256
 	b.key = vector.AppendKey(b.key[:0], []*vector.Vector{values}, row)
 	b.set(group, appendInts(appendBytes(b.of[group], b.key), weight))
-	if len(b.of[group]) > 2*int(b.settled.of[group])+leastUnsettled {
-		b.settle(group)
+	if len(b.of[group]) > 2*int(b.compacted.of[group])+leastUnsorted {
+		b.compact(group)
 	}
-	if b.settled.of[group] > maxGatheredBytes {
+	if b.compacted.of[group] > maxGatheredBytes {
 		return tooManyValues(b.call.Func)
 	}
 	return nil
 }
 
-// settle puts a cell in order. A count below 1 is dropped, since the retraction of an expired value leaves one.
-func (b *bag) settle(group int32) {
+// compact puts a cell in order. A count below 1 is dropped, since the retraction of an expired value leaves one.
+func (b *bag) compact(group int32) {
 	cell := b.of[group]
-	if len(cell) == int(b.settled.of[group]) {
+	if len(cell) == int(b.compacted.of[group]) {
 		return
 	}
 	b.spare, b.entries = append(b.spare[:0], cell...), b.entries[:0]
@@ -110,11 +110,11 @@ func (b *bag) settle(group int32) {
 		}
 	}
 	b.set(group, cell)
-	b.settled.of[group] = int32(len(cell))
+	b.compacted.of[group] = int32(len(cell))
 }
 
 func (b *bag) save(dst []byte, group int32) []byte {
-	b.settle(group)
+	b.compact(group)
 	return b.byteCells.save(dst, group)
 }
 
@@ -122,12 +122,12 @@ func (b *bag) merge(group int32, saved *wire.Reader) {
 	wasEmpty := len(b.of[group]) == 0
 	b.set(group, append(b.of[group], readBytes(saved)...))
 	if wasEmpty {
-		b.settled.of[group] = int32(len(b.of[group]))
+		b.compacted.of[group] = int32(len(b.of[group]))
 	}
 }
 
 func (b *bag) appendResult(out *vector.Vector, group int32) error {
-	b.settle(group)
+	b.compact(group)
 	cell := wire.NewReader(b.of[group])
 	switch {
 	case len(b.of[group]) > maxGatheredBytes:

@@ -73,7 +73,8 @@ func (s *Set) describe() (saved []byte, err error) {
 	for i, r := range s.runs {
 		if r.description == 0 {
 			described := *r
-			if described.description, err = s.writer().Write(r.describe(), true); err != nil {
+			described.description, err = s.writer().Write(r.describe(), true)
+			if err != nil {
 				return nil, err
 			}
 			s.runs[i] = &described
@@ -169,7 +170,8 @@ func (s *Set) mergeFrom(resident int64) int {
 	from := len(s.runs)
 	var weight, newer int64
 	for i, r := range slices.Backward(s.runs) {
-		if weight = max(weight, r.bytes); 2*newer >= (2*fanIn-3)*weight {
+		weight = max(weight, r.bytes)
+		if 2*newer >= (2*fanIn-3)*weight {
 			from = i
 		}
 		newer += weight
@@ -201,7 +203,8 @@ func (s *Set) replace(from int, entries Source, count int64, how Writing) error 
 		return err
 	}
 	s.obsolete = append(s.obsolete, s.runs[from:]...)
-	if s.runs = slices.Clone(s.runs[:from]); b.run.entries > 0 {
+	s.runs = slices.Clone(s.runs[:from])
+	if b.run.entries > 0 {
 		s.runs = append(s.runs, b.run)
 	}
 	s.limitFilters(how.FilterRoom)
@@ -211,7 +214,8 @@ func (s *Set) replace(from int, entries Source, count int64, how Writing) error 
 // limitFilters drops filters, oldest first: those are the largest, and save the fewest reads.
 func (s *Set) limitFilters(room int64) {
 	for i, r := range slices.Backward(s.runs) {
-		if room -= int64(len(r.filter)); room < 0 && r.filter != nil {
+		room -= int64(len(r.filter))
+		if room < 0 && r.filter != nil {
 			unfiltered := *r
 			unfiltered.filter, s.runs[i] = nil, &unfiltered
 		}
