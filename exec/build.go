@@ -138,6 +138,8 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		return sorter.New(env, node.Columns(), node.Keys, node.Keep, inputs[0]), nil
 	case *plan.Rank:
 		return rank.New(env, node, inputs[0])
+	case *plan.AsofJoin:
+		return join.NewAsof(env, node, inputs[0], inputs[1])
 	case *plan.MultiJoin:
 		return join.NewMulti(env, node, inputs)
 	case *plan.Join:

@@ -38,7 +38,7 @@ func show(node any) string {
 			return node.Name.Name
 		}
 	case ast.JoinKind:
-		return []string{"inner", "left", "right", "full", "cross"}[node]
+		return []string{"inner", "left", "right", "full", "cross", "semi", "anti"}[node]
 	case types.Type:
 		return node.String()
 	}

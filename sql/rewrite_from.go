@@ -56,10 +56,12 @@ func (w *rewriter) joinedTables(before int) {
 
 var outerJoins = map[string]ast.JoinKind{"LEFT": ast.Left, "RIGHT": ast.Right, "FULL": ast.Full}
 
+var filteringJoins = map[string]ast.JoinKind{"SEMI": ast.Semi, "ANTI": ast.Anti}
+
 // joinWords copies the words that start a join and records the join, if they come next.
 func (w *rewriter) joinWords() bool {
 	first := w.at
-	join := &ast.Join{Pos: w.pos(), Natural: w.accept("NATURAL")}
+	join := &ast.Join{Pos: w.pos(), Nearest: w.accept("ASOF"), Natural: w.accept("NATURAL")}
 	if kind, ok := outerJoins[w.word()]; ok {
 		join.Kind = kind
 		w.at++
@@ -67,10 +69,17 @@ func (w *rewriter) joinWords() bool {
 	} else if !w.accept("INNER") && !join.Natural && w.accept("CROSS") {
 		join.Kind = ast.Cross
 	}
-	w.refuse("ASOF", "POSITIONAL", "STRAIGHT_JOIN", "APPLY", "OUTER APPLY", "MATCH_RECOGNIZE", "TABLESAMPLE")
+	if kind, ok := filteringJoins[w.word()]; ok && (w.at == first || w.isAt(w.at-1, "LEFT", "NATURAL")) {
+		join.Kind = kind
+		w.at++
+	}
+	join.Nearest = w.accept("ASOF") || join.Nearest
+	w.refuse("POSITIONAL", "STRAIGHT_JOIN", "APPLY", "OUTER APPLY", "MATCH_RECOGNIZE", "TABLESAMPLE")
 	switch {
 	case w.isAny("SEMI", "ANTI"):
-		fail(w.unsupported(w.word() + " JOIN").WithHint("write WHERE EXISTS (..) or WHERE NOT EXISTS (..)"))
+		fail(w.unexpected(w.at).WithHint("write %[1]s JOIN or LEFT %[1]s JOIN, which give rows of the left", w.word()))
+	case join.Nearest && (join.Natural || join.Kind != ast.Inner && join.Kind != ast.Left):
+		fail(diag.Errorf(join.Pos, "this kind of join cannot be ASOF").WithHint("write ASOF JOIN or ASOF LEFT JOIN"))
 	case w.is("OUTER"):
 		fail(w.unexpected(w.at).WithHint("write LEFT, RIGHT or FULL OUTER JOIN"))
 	case w.at == first && !w.is("JOIN"):
@@ -86,6 +95,9 @@ func (w *rewriter) joinWords() bool {
 func (w *rewriter) rightTable(join *ast.Join, before int) bool {
 	alias := w.tableFactor(before)
 	if alias != nil && w.accept("FOR SYSTEM_TIME") {
+		if join.Nearest {
+			fail(diag.Errorf(join.Pos, "an ASOF JOIN takes no FOR SYSTEM_TIME AS OF"))
+		}
 		w.expect("AS OF")
 		join.AsOf = w.asOf()
 		if alias.Name.Name == "" {
@@ -93,7 +105,7 @@ func (w *rewriter) rightTable(join *ast.Join, before int) bool {
 		}
 	}
 	w.within(join)
-	return join.Kind != ast.Cross && !join.Natural && (join.Within == nil || w.isAny("ON", "USING"))
+	return join.Kind != ast.Cross && !join.Natural && (join.Within == nil || join.Nearest || w.isAny("ON", "USING"))
 }
 
 // asOf reads the time of FOR SYSTEM_TIME AS OF, which is a column or a call.

@@ -166,7 +166,8 @@ func (c *cursor) startsClause() bool {
 		"LEFT", "RIGHT", "FULL", "OUTER", "MATCH_RECOGNIZE", "TABLESAMPLE", "STRAIGHT_JOIN":
 		return c.kindAt(c.at+1) != endToken && !c.isAt(c.at+1, ",", "FROM") || c.isAny("LIMIT", "WITHIN")
 	case "SEMI", "ANTI", "ASOF", "POSITIONAL":
-		return c.isAt(c.at+1, "JOIN", "LEFT")
+		return c.isAt(c.at+1, "JOIN", "LEFT") ||
+			c.is("ASOF") && c.isAt(c.at+1, "INNER", "RIGHT", "FULL", "SEMI", "ANTI")
 	case "INSERT", "CREATE", "DROP", "DELETE", "UPDATE", "EXPLAIN":
 		return c.kindAt(c.at+1) == wordToken && !c.isAt(c.at+1, "FROM")
 	}

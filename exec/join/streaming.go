@@ -175,10 +175,10 @@ func streamPadKind(kind vector.Kind) vector.Kind {
 	return vector.Insert
 }
 
-// streamKeyIsNull reports whether a row has a NULL in a key that NULL does not match.
-func streamKeyIsNull(node *plan.Join, keys []*vector.Vector, row int) bool {
-	for k, key := range node.Keys {
-		if !key.NullsMatch && keys[k].IsNull(row) {
+// keyIsNull reports whether a row has a NULL in a key that NULL does not match.
+func keyIsNull(keys []plan.JoinKey, values []*vector.Vector, row int) bool {
+	for k, key := range keys {
+		if !key.NullsMatch && values[k].IsNull(row) {
 			return true
 		}
 	}

@@ -115,7 +115,7 @@ func (j *symmetricJoin) hashKeys(s *symmetricSide, batch *vector.Batch) {
 	}
 	if slices.ContainsFunc(keys, func(key *vector.Vector) bool { return key.Nulls != nil }) {
 		for i := range s.keys {
-			if streamKeyIsNull(j.node, keys, i) {
+			if keyIsNull(j.node.Keys, keys, i) {
 				s.keys[i] = rowlog.NoKey
 			}
 		}

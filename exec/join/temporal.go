@@ -27,6 +27,10 @@ type temporalJoin struct {
 	times  [2]int
 	round  streamRound
 	shards []*temporalShard
+	// These are for an ASOF join. With strict, a version is not yet valid at its own time. Unless lifetime is 0,
+	// the condition refuses a version after so long. swept is the watermark at which those were last deleted.
+	strict          bool
+	lifetime, swept int64
 
 	due      []dueRow
 	dueBytes int
@@ -48,7 +52,7 @@ type dueRow struct {
 }
 
 func newTemporalJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) (j *temporalJoin, err error) {
-	j = &temporalJoin{env: env, node: node, round: newStreamRound(env)}
+	j = &temporalJoin{env: env, node: node, round: newStreamRound(env), swept: flow.BeforeTime}
 	for side, time := range [...]*expr.Column{node.AsOf, node.Stores[plan.RightSide].Version} {
 		j.shapes[side] = newStreamShape(node, plan.Side(side), &expr.Column{Of: types.TinyInt})
 		j.times[side] = plan.IndexOf(node.Sides[side].Columns(), time.ID)
@@ -58,7 +62,10 @@ func newTemporalJoin(env *flow.Env, node *plan.Join, left, right flow.Operator) 
 			return nil, err
 		}
 	}
-	j.inputs = [2]flow.Operator{left, withoutReplacedRows(right, j.shapes[plan.RightSide].places[:len(node.Keys)])}
+	if node.Sides[plan.RightSide].Props().Updating {
+		right = withoutReplacedRows(right, j.shapes[plan.RightSide].places[:len(node.Keys)])
+	}
+	j.inputs = [2]flow.Operator{left, right}
 	return j, j.openShards()
 }
 
@@ -123,6 +130,8 @@ func (j *temporalJoin) admit(side plan.Side, input *vector.Batch) error {
 	for i, at := range input.Positions {
 		if column.IsNull(i) {
 			times[i] = flow.BeforeTime
+		} else if j.strict && side == plan.LeftSide {
+			times[i]--
 		}
 		kinds[i], waits[i] = int64(input.Kind(i)), times[i] >= clock.Before(at) && !column.IsNull(i)
 	}
@@ -169,7 +178,26 @@ func (j *temporalJoin) runRound(until int64) error {
 	if err := j.takeDue(); err != nil {
 		return err
 	}
+	if err := j.sweep(until); err != nil {
+		return err
+	}
 	return j.round.end([2]int64{until, until}, 0)
+}
+
+// sweep deletes the versions that no row can use any more. It does so once in a lifetime, and so looks at each
+// version twice at most.
+func (j *temporalJoin) sweep(watermark int64) error {
+	floor := flow.Shift(watermark, -j.lifetime)
+	if j.lifetime == 0 || floor <= j.swept {
+		return nil
+	}
+	j.swept = watermark
+	for _, shard := range j.shards {
+		if err := shard.sweep(floor); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (j *temporalJoin) addDue(e *expiredRow) error {

@@ -1,7 +1,6 @@
 package join
 
 import (
-	"bytes"
 	"cmp"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
@@ -18,6 +17,8 @@ type temporalShard struct {
 	rows       []dueRow
 	candidates streamCandidates
 	output     *streamOutput
+	// copies has the versions of the candidates, until the output is flushed.
+	copies, version []byte
 }
 
 func (j *temporalJoin) openShards() error {
@@ -112,7 +113,7 @@ func (s *temporalShard) take(rows []dueRow, emit vector.Emit) error {
 		row := &rows[i]
 		columns, n := sides[row.side], taken[row.side]
 		taken[row.side]++
-		if !streamKeyIsNull(s.node, columns.keys, n) {
+		if !keyIsNull(s.node.Keys, columns.keys, n) {
 			key = vector.AppendKey(key[:0], columns.keys, n)
 			if err := s.takeRow(row, key, vector.Kind(columns.kinds[n])); err != nil {
 				return err
@@ -141,10 +142,13 @@ func (s *temporalShard) takeRow(row *dueRow, key []byte, kind vector.Kind) error
 	case row.side == plan.LeftSide:
 		row.hasVersion = found
 		if found {
-			s.candidates.add(plan.LeftSide, row.record, bytes.Clone(version[timeBytes:]))
+			start := len(s.copies)
+			s.copies = append(s.copies, version[timeBytes:]...)
+			s.candidates.add(plan.LeftSide, row.record, s.copies[start:])
 		}
 	case !kind.Retracts():
-		s.current.Put(key, append(vector.AppendIntKey(nil, row.time), row.record...))
+		s.version = append(vector.AppendIntKey(s.version[:0], row.time), row.record...)
+		s.current.Put(key, s.version)
 	case found:
 		// Another row may have taken the key over, as when an UPDATE shifts keys.
 		shape := s.shapes[plan.RightSide]
@@ -180,5 +184,13 @@ func (s *temporalShard) emitResults(rows []dueRow, kinds []int64) ([]int64, erro
 		}
 	}
 	s.candidates.reset()
-	return kinds, nil
+	err = s.output.flush()
+	s.copies = s.copies[:0]
+	return kinds, err
+}
+
+// sweep deletes the versions whose times are below a floor.
+func (s *temporalShard) sweep(floor int64) error {
+	return flow.DeleteWhere(s.env.Scope, s.current, func(version []byte) bool { return vector.IntKey(version) < floor },
+		func([]byte) error { return nil })
 }

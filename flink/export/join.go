@@ -263,3 +263,10 @@ func (j *joiner) carryHints(applies bool) {
 		j.left.hints = append(j.left.hints, quoteText(alias)+" = "+quoteText(settings.FormatDuration(ttl)))
 	}
 }
+
+func (q *query) asofJoin(join *plan.AsofJoin) *block {
+	q.refuse("Flink has no ASOF JOIN").
+		WithHint("for the latest row at or before an event time, keep each key's last row with ROW_NUMBER in a view, " +
+			"and join that FOR SYSTEM_TIME AS OF the time")
+	return q.join(&plan.Join{Properties: join.Properties, Kind: join.Kind, Sides: join.Sides, Output: join.Output})
+}

@@ -103,6 +103,8 @@ func (q *query) block(node plan.Node) *block {
 		return q.union(node)
 	case *plan.Join:
 		return q.join(node)
+	case *plan.AsofJoin:
+		return q.asofJoin(node)
 	case *plan.TableFunction:
 		return q.tableFunction(node)
 	case *plan.Window:

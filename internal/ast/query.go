@@ -196,6 +196,8 @@ const (
 	Right
 	Full
 	Cross
+	Semi
+	Anti
 )
 
 // Join has exactly one of On, Using and Natural, unless it is Cross or has only a Within.
@@ -208,6 +210,7 @@ type Join struct {
 	Natural     bool
 	Within      *Interval // positive and not Calendar, or nil
 	AsOf        Expr      // the right side's FOR SYSTEM_TIME AS OF, or nil
+	Nearest     bool      // ASOF JOIN, which is Inner or Left and has On or Using
 }
 
 // Position implements Relation.

@@ -202,9 +202,11 @@ func (j *Join) Columns() []*expr.Column {
 }
 
 // KeyColumns returns one side's columns of Keys.
-func (j *Join) KeyColumns(side Side) []*expr.Column {
-	columns := make([]*expr.Column, len(j.Keys))
-	for i, key := range j.Keys {
+func (j *Join) KeyColumns(side Side) []*expr.Column { return keyColumns(j.Keys, side) }
+
+func keyColumns(keys []JoinKey, side Side) []*expr.Column {
+	columns := make([]*expr.Column, len(keys))
+	for i, key := range keys {
 		columns[i] = key.Columns[side]
 	}
 	return columns

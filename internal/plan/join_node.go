@@ -9,11 +9,7 @@ import (
 func (j *Join) Copy(m Mapping) Node {
 	c := *j
 	c.Condition, c.AsOf, c.Output = m.expr(j.Condition), m.column(j.AsOf), m.columns(j.Output)
-	c.Hints = m.hints(j.Hints)
-	c.Keys = mapEach(j.Keys, func(key JoinKey) JoinKey {
-		key.Columns = [2]*expr.Column(m.columns(key.Columns[:]))
-		return key
-	})
+	c.Hints, c.Keys = m.hints(j.Hints), m.joinKeys(j.Keys)
 	if j.Band != nil {
 		c.Band = &Band{Column: m.column(j.Band.Column), Low: m.column(j.Band.Low), High: m.column(j.Band.High)}
 	}

@@ -48,6 +48,13 @@ func (m Mapping) sortKeys(keys []SortKey) []SortKey {
 	})
 }
 
+func (m Mapping) joinKeys(keys []JoinKey) []JoinKey {
+	return mapEach(keys, func(key JoinKey) JoinKey {
+		key.Columns = [2]*expr.Column(m.columns(key.Columns[:]))
+		return key
+	})
+}
+
 func (m Mapping) hints(hints []Hint) []Hint {
 	return mapEach(hints, func(hint Hint) Hint {
 		hint.Columns = mapEach(hint.Columns, func(id expr.ColumnID) expr.ColumnID {

@@ -32,6 +32,7 @@ var nodeExamples = map[string]nodeExample{
 	"Join":    {query: "SELECT t.id, u.id FROM $t LEFT JOIN t u ON t.id = u.k"},
 	"MultiJoin": {query: "SELECT /*+ MULTI_JOIN(u, v) */ t.id, v.id FROM $t " +
 		"JOIN t u ON t.id = u.k LEFT JOIN t v ON u.id = v.k"},
+	"AsofJoin":  {query: "SELECT t.id, u.id FROM $t ASOF LEFT JOIN t u ON t.k = u.k AND t.ts > u.ts"},
 	"Sort":      {query: "SELECT id, k FROM $t ORDER BY id DESC LIMIT 3", set: batchMode},
 	"Limit":     {query: "SELECT id, k FROM $t ORDER BY id LIMIT 2 OFFSET 1", set: batchMode},
 	"Aggregate": {query: "SELECT k, SUM(id) FROM $t GROUP BY k"},

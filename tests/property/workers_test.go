@@ -29,6 +29,10 @@ var keyedQueries = map[string]string{
 	"temporal join": `SELECT a.id, x.id FROM a LEFT JOIN
 		(SELECT id, v, ts FROM b QUALIFY ROW_NUMBER() OVER (PARTITION BY v ORDER BY ts DESC) = 1)
 		FOR SYSTEM_TIME AS OF a.ts x ON a.v = x.v`,
+	"asof join": "SELECT a.id, b.id FROM a ASOF LEFT JOIN b WITHIN INTERVAL '1' SECOND ON a.v = b.v AND a.ts > b.ts",
+	"next row":  "SELECT a.id, b.id FROM a ASOF LEFT JOIN b ON a.k = b.k AND a.ts <= b.ts",
+	"asof that retracts": `SELECT a.id, x.k FROM a ASOF JOIN (SELECT v, k, COUNT(*) n FROM b GROUP BY v, k) x
+		ON a.v = x.v AND a.k >= x.k + x.n`,
 	"first": "SELECT id, k FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts) = 1",
 	"hop": `SELECT window_end, v, COUNT(DISTINCT k), MAX(s)
 		FROM HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '3' SECOND)

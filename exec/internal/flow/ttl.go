@@ -59,11 +59,19 @@ func (t *TTL) Sweep(store *state.Map, drop func(key []byte) error) error {
 	}
 	t.swept = t.AppendStamp(nil)
 	t.scope.SetValue(sweptName, t.swept)
-	spool := t.scope.NewSpool(state.SpoolOptions{})
+	return DeleteWhere(t.scope, store, func(value []byte) bool {
+		_, expired := t.CutStamp(value)
+		return expired
+	}, drop)
+}
+
+// DeleteWhere deletes the entries of a map whose values pass a test, and calls drop with the key of each.
+func DeleteWhere(scope *state.Scope, store *state.Map, test func([]byte) bool, drop func(key []byte) error) error {
+	spool := scope.NewSpool(state.SpoolOptions{})
 	defer spool.Close()
 	keys := NewOutput([]types.Type{types.Bytes}, spool.Append)
 	err := store.Each(func(key, value []byte) error {
-		if _, expired := t.CutStamp(value); expired {
+		if test(value) {
 			keys.Columns[0].AppendBytes(key)
 			keys.EndRow(vector.Insert)
 		}

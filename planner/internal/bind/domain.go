@@ -39,6 +39,8 @@ func (c *correlation) forEachValue(node plan.Node) (plan.Node, []*expr.Column) {
 	switch node := node.(type) {
 	case *plan.Join:
 		return c.joinForEachValue(node)
+	case *plan.AsofJoin:
+		return c.asofForEachValue(node)
 	case *plan.Union:
 		return c.unionForEachValue(node)
 	case *plan.Sort: // Only a Limit above it needs its order, and limitEach takes that over.

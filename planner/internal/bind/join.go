@@ -13,6 +13,7 @@ import (
 
 var joinKinds = map[ast.JoinKind]plan.JoinKind{
 	ast.Inner: plan.Inner, ast.Cross: plan.Inner, ast.Left: plan.Left, ast.Right: plan.Right, ast.Full: plan.Full,
+	ast.Semi: plan.Semi, ast.Anti: plan.Anti,
 }
 
 // joiner binds one join of a FROM clause.
@@ -49,8 +50,14 @@ func (s *scope) join(written *ast.Join, before *relation, joins *[]joinedSources
 	j := &joiner{scope: s.enter(both), written: written, sides: [2]*relation{left, right}}
 	j.node = joined(joinKinds[written.Kind], left.node, right.node)
 	j.node.Pos, both.node = written.Pos, j.node
-	*joins = append(*joins, joinedSources{join: j.node, sources: both.sources})
-	return both, j.bindJoin()
+	if !written.Nearest {
+		*joins = append(*joins, joinedSources{join: j.node, sources: both.sources})
+	}
+	err = j.bindJoin()
+	if j.node.Kind.LeftOnly() {
+		return &relation{namespace: namespace{fields: left.fields}, node: both.node, sources: left.sources}, err
+	}
+	return both, err
 }
 
 // hasLateral reports whether a part of a FROM clause is a LATERAL subquery or a table function, or a join that has one.
@@ -84,6 +91,10 @@ func (j *joiner) bindJoin() error {
 	if err != nil {
 		return err
 	}
+	if j.written.Nearest {
+		j.from.node, err = j.asofJoin()
+		return err
+	}
 	if err := j.within(); err != nil {
 		return err
 	}
@@ -111,7 +122,7 @@ func (j *joiner) require(conditions ...expr.Expr) {
 // to the side that is padded.
 func (j *joiner) on() (postponed []ast.Expr, err error) {
 	plain := conjuncts(j.written.On)
-	if j.node.Kind == plan.Inner {
+	if j.node.Kind == plan.Inner && !j.written.Nearest {
 		plain, postponed = splitSubqueries(plain)
 	}
 	kept := j.keptSide()

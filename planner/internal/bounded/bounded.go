@@ -30,6 +30,12 @@ func (p *Planner) Plan(node plan.Node) (plan.Node, error) {
 			return nil, err
 		}
 	}
+	if join, ok := node.(*plan.AsofJoin); ok {
+		join.Reason = "both sides are bounded, so they are sorted and merged"
+		for _, side := range plan.BothSides {
+			join.Sides[side] = Sorted(join.Sides[side], join.MergeOrder(side))
+		}
+	}
 	properties.Order, properties.UniqueKeys = node.DeriveOrder(), plan.UniqueKeys(node)
 	return node, nil
 }

@@ -70,9 +70,12 @@ func figures(node plan.Node, isRoot bool, actuals *plan.Actuals) string {
 }
 
 func isJoin(node plan.Node) bool {
-	_, twoWay := node.(*plan.Join)
-	_, multiWay := node.(*plan.MultiJoin)
-	return twoWay || multiWay
+	switch node.(type) {
+	case *plan.Join, *plan.MultiJoin, *plan.AsofJoin:
+		return true
+	default:
+		return false
+	}
 }
 
 // measurements gives what a node stored and left out. A join shows its zeros too.

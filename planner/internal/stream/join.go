@@ -235,17 +235,19 @@ func (p *Planner) timeToLive(hints []plan.Hint, side plan.Side) (ttl time.Durati
 
 // reportUnbounded applies 'state.unbounded' to a join that never frees the rows of those inputs.
 func (p *Planner) reportUnbounded(join plan.Node, kept []string, reason string) error {
-	const (
-		fault = "this join's state is unbounded: it keeps the rows of %s for ever (%s)"
-		fix   = "bound it with WITHIN INTERVAL or BETWEEN on the event times, set 'table.exec.state.ttl', " +
-			"or SET 'state.unbounded' = 'allow'"
-	)
+	const fix = "bound it with WITHIN INTERVAL or BETWEEN on the event times, set 'table.exec.state.ttl', " +
+		"or SET 'state.unbounded' = 'allow'"
+	return p.reportKept(join, kept, reason, fix)
+}
+
+func (p *Planner) reportKept(join plan.Node, kept []string, reason, fix string) error {
+	const fault = "this join's state is unbounded: it keeps the rows of %s for ever (%s)"
 	switch names := strings.Join(kept, " and "); {
 	case len(kept) == 0:
 	case p.settings.UnboundedState == settings.Fail:
-		return diag.Errorf(join.Props().Pos, fault, names, reason).WithHint(fix)
+		return diag.Errorf(join.Props().Pos, fault, names, reason).WithHint("%s", fix)
 	case p.settings.UnboundedState == settings.Warn && join.Props().Endless && !followsOnlyStoredTables(join):
-		p.warn(fault+"; "+fix, names, reason)
+		p.warn(fault+"; %s", names, reason, fix)
 	}
 	return nil
 }

@@ -75,6 +75,8 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		p.union(node)
 	case *plan.Join:
 		planned, err = p.joinWithVolatileCalls(node)
+	case *plan.AsofJoin:
+		err = p.asofJoin(node)
 	case *plan.MultiJoin:
 		err = p.multiJoin(node)
 	case *plan.Window:

@@ -110,3 +110,67 @@ func (g *Generator) subquery(a, b Query) Query {
 		return where(a.Answer(), condition.eval)
 	}, nil, s.left)
 }
+
+// filteringJoin is a SEMI or an ANTI JOIN.
+func (g *Generator) filteringJoin(a, b Query) Query {
+	s, kind := g.sides(a, b), oneOf(g, "SEMI", "ANTI")
+	return g.project(fmt.Sprintf("%s %s JOIN %s ON %s", s.leftItem, kind, s.rightItem, s.link.sql), func() []Row {
+		right := b.Answer()
+		return where(a.Answer(), func(row Row) Value {
+			return truth(len(partners(row, right, s.link)) > 0 == (kind == "SEMI"))
+		})
+	}, nil, s.left)
+}
+
+// asofJoin reads only those columns of the right side in which equally near rows agree.
+func (g *Generator) asofJoin(a, b Query) Query {
+	leftItem, left := g.from(a, 0)
+	rightItem, right := g.from(b, len(a.Columns))
+	own, theirs := g.column(left, Number), g.column(right, Number)
+	if !slices.Contains(a.Columns, Number) || !slices.Contains(b.Columns, Number) {
+		return g.join(a, b)
+	}
+	timed := a.timed && b.timed && g.IntN(4) > 0
+	if timed {
+		own, theirs = *eventTimeOf(a, left), *eventTimeOf(b, right)
+	}
+	operator, kind := oneOf(g, "<", "<=", ">", ">="), oneOf(g, "INNER", "LEFT")
+	link, shown := compare(own, operator, theirs), []scalar{theirs}
+	for range g.IntN(3) {
+		x, y := g.column(left, Number), g.column(right, Number)
+		link, shown = and(link, oneOf(g, compare(x, "=", y), notDistinct(x, y))), append(shown, y)
+	}
+	if g.IntN(5) == 0 {
+		link = and(link, g.condition(oneOf(g, left, right)))
+	}
+	rest, within := fmt.Sprintf("%s ASOF %s JOIN %s ON %s", leftItem, kind, rightItem, link.sql), Value(0)
+	if timed && g.IntN(2) == 0 {
+		within = Value(1 + g.IntN(6))
+		rest += fmt.Sprintf(" WITHIN INTERVAL '%d' SECOND", within)
+	}
+	distance := func(pair Row) Value { return max(own.eval(pair)-theirs.eval(pair), theirs.eval(pair)-own.eval(pair)) }
+	q := selecting(slices.Concat(shown, left), rest, func() (rows []Row) {
+		others := b.Answer()
+		for _, row := range a.Answer() {
+			pairs := where(partners(row, others, link), func(pair Row) Value {
+				return truth(within == 0 || distance(pair) < within)
+			})
+			if len(pairs) > 0 {
+				rows = append(rows, slices.MinFunc(pairs, func(x, y Row) int { return int(distance(x) - distance(y)) }))
+			} else if kind == "LEFT" {
+				rows = append(rows, slices.Concat(row, nulls(len(b.Columns))))
+			}
+		}
+		return rows
+	})
+	item, columns := g.from(q, 0)
+	q.timed = timed && kind == "INNER" && (within > 0 || operator[0] == '>')
+	// Whether there is a partner, and how far it is, show as a number.
+	farther := choose(isNull(columns[0]), constant(Number, 9), constant(Number, 0))
+	if timed {
+		near := compare(columns[0], ">", shifted(columns[len(columns)-1], g.IntN(7)-3))
+		farther = choose(near, constant(Number, 1), farther)
+	}
+	partner := append([]scalar{farther}, columns[:len(shown)]...)
+	return g.project(item, q.Answer, eventTimeOf(q, columns), partner, columns)
+}

@@ -50,7 +50,8 @@ func (g *Generator) Query(inputs int) Query {
 			windows := g.grid()
 			left, right = inWindows(left, windows), inWindows(right, windows)
 		}
-		q = oneOf(g, g.join, g.join, g.join, g.join, g.subquery, g.subquery, g.setOperation)(left, right)
+		q = oneOf(g, g.join, g.join, g.join, g.join, g.subquery, g.subquery, g.setOperation, g.asofJoin,
+			g.filteringJoin)(left, right)
 	}
 	for g.IntN(3) == 0 {
 		q = oneOf(g, g.filter, g.filter, g.aggregate, g.aggregate, g.distinct, g.top, g.limit, g.windowAggregate,
