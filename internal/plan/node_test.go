@@ -101,6 +101,8 @@ func (f *filler) fill(field reflect.Value) {
 		field.SetInt(1)
 	case reflect.Uint8:
 		field.SetUint(1)
+	case reflect.Float64:
+		field.SetFloat(1)
 	default:
 		panic("teach the filler about " + field.Type().String())
 	}
