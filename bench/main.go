@@ -30,6 +30,7 @@ var suites = []suite{
 	{"tpch", (*lab).tpch},
 	{"kafka", (*lab).kafka},
 	{"kafka-sink", (*lab).kafkaSink},
+	{"capture", (*lab).capture},
 	{"shapes", func(l *lab) error { return l.compare("shapes") }},
 	{"nexmark", func(l *lab) error { return l.compare("nexmark") }},
 	{"nexmark-nested", (*lab).nexmarkNested},

@@ -104,7 +104,7 @@ func Extras(column schema.Column) string {
 func mayChange(key string) bool {
 	isPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
 	return connector.IsSecret(key) || strings.HasSuffix(key, ".parallelism") ||
-		slices.Contains([]string{"hostname", "port", "username", "connect.timeout"}, key) ||
+		slices.Contains([]string{"url", "hostname", "port", "username", "connect.timeout"}, key) ||
 		slices.ContainsFunc([]string{"properties.", "s3.", "debezium.database."}, isPrefix)
 }
 

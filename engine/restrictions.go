@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -55,8 +56,8 @@ func (e *environment) admit(given []connector.Option) error {
 		if strings.EqualFold(option.Key, "connector") && strings.EqualFold(option.Value, "stdin") {
 			return diag.InsufficientPrivilege.Errorf(option.Pos, "a client cannot read the server's standard input")
 		}
-		if namesFile.MatchString(option.Key) {
-			if err := e.admitFile(option.Pos, option.Value); err != nil {
+		for _, path := range filesNamedBy(option) {
+			if err := e.admitFile(option.Pos, path); err != nil {
 				return err
 			}
 		}
@@ -65,7 +66,22 @@ func (e *environment) admit(given []connector.Option) error {
 }
 
 // namesFile matches the keys of the options whose values are paths.
-var namesFile = regexp.MustCompile(`(?i)(^|[.-])(path|location|file)$`)
+var namesFile = regexp.MustCompile(`(?i)(^|[.-])(path|location|file|sslrootcert|sslcert|sslkey)$`)
+
+// filesNamedBy returns the path that is an option's value, or those among the parameters of its URL.
+func filesNamedBy(option connector.Option) (paths []string) {
+	if namesFile.MatchString(option.Key) {
+		return []string{option.Value}
+	}
+	_, query, _ := strings.Cut(option.Value, "?")
+	parameters, _ := url.ParseQuery(query) // it has all those that can be read
+	for key, values := range parameters {
+		if strings.EqualFold(option.Key, "url") && namesFile.MatchString(key) {
+			paths = append(paths, values...)
+		}
+	}
+	return paths
+}
 
 // admitFile gives the same error whether or not the file is there.
 func (e *environment) admitFile(pos diag.Pos, path string) error {

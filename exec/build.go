@@ -95,6 +95,8 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 		}
 	case *plan.Normalize:
 		m.operator, err = changelog.NewNormalize(&m.env, node, inputs[0], b.config.Host.Warn)
+	case *plan.TableFunction:
+		m.operator, err = b.tableFunction(&m.env, node, inputs[0])
 	case *plan.Limit:
 		m.operator = newLimit(&m.env, node, inputs[0], b.retirements[scansBefore:])
 	default:
@@ -114,8 +116,6 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		return newFilter(env, node, inputs[0])
 	case *plan.Project:
 		return newProject(env, node, inputs[0])
-	case *plan.TableFunction:
-		return newTableFunction(env, node, inputs[0])
 	case *plan.Union:
 		return newUnion(node, inputs), nil
 	case *plan.Aggregate:

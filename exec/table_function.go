@@ -23,17 +23,27 @@ type tableFunction struct {
 	condition *expr.Program
 }
 
-func newTableFunction(env *flow.Env, node *plan.TableFunction, input flow.Operator) (flow.Operator, error) {
+func (b *builder) findTableFunction(node *plan.TableFunction) (expr.TableFunction, error) {
+	if node.Lookup != nil {
+		return b.sources.Lookup(node.Lookup)
+	}
 	function, ok := expr.FindTableFunction(node.Name)
 	if !ok {
-		return nil, fmt.Errorf("unknown table function %s", node.Name)
+		return function, fmt.Errorf("unknown table function %s", node.Name)
+	}
+	return function, nil
+}
+
+func (b *builder) tableFunction(env *flow.Env, node *plan.TableFunction, input flow.Operator) (flow.Operator, error) {
+	function, err := b.findTableFunction(node)
+	if err != nil {
+		return nil, err
 	}
 	layout := node.Input.Columns()
 	t := &tableFunction{
 		env: env, node: node, function: function, call: node.Call(), kept: plan.Indexes(layout, node.Kept),
 		args: make([]*expr.Program, len(node.Args)),
 	}
-	var err error
 	for i := 0; i < len(t.args) && err == nil; i++ {
 		t.args[i], err = expr.Compile(node.Args[i], layout, env.Functions)
 	}

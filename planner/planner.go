@@ -194,7 +194,7 @@ func (p *Planner) optimize(bound *bind.Statement, options physical.Options) (*Pl
 func sinkOf(table *schema.Table) *physical.Sink {
 	sink := &physical.Sink{Name: table.Name, Key: table.Layout().Key, Final: table.Kind != schema.External}
 	if table.Kind == schema.External {
-		sink.Takes = table.Connector.Traits().Takes
+		sink.Takes = table.Takes()
 	}
 	return sink
 }

@@ -174,7 +174,8 @@ func (d *description) wanted(request connector.ReadRequest, user string) ([]colu
 			return nil, lasting("column %s of %s is generated, so the log lacks it; declare it as %[1]s AS ...",
 				c.Name, d.Name)
 		case !c.Readable:
-			return nil, lasting("the user may not read %s; run GRANT SELECT ON %[1]s TO %s", d.Name, quoteName(user))
+			return nil, lasting("the user may not read %s; run GRANT SELECT ON %[1]s TO %s", d.Name,
+				pgtext.QuoteName(user))
 		case field.Type.Kind != types.KindString && field.Type.IsNested() != (c.Base.Dimensions > 0):
 			return nil, lasting("column %s of %s is %s, which cannot be read as %s; declare it as %s",
 				c.Name, d.Name, c.TypeName, field.Type, c.Base.Nearest())

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/streamsql/streamsql/connector/internal/pgtext"
 	"github.com/streamsql/streamsql/internal/connector"
 )
 
@@ -47,7 +48,7 @@ func (c *connection) follow() error {
 	if err != nil {
 		return err
 	}
-	publication := strings.ReplaceAll(quoteName(c.provenance.Publication), "'", "''")
+	publication := strings.ReplaceAll(pgtext.QuoteName(c.provenance.Publication), "'", "''")
 	err = pglogrepl.StartReplication(c.ctx, c.stream.PgConn, c.slot, c.position, pglogrepl.StartReplicationOptions{
 		PluginArgs: []string{"proto_version '1'", "publication_names '" + publication + "'"},
 	})

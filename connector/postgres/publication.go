@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"strconv"
+
+	"github.com/streamsql/streamsql/connector/internal/pgtext"
 )
 
 // unpublished returns those of the tables whose changes a publication lacks. Changes must be published
@@ -20,7 +22,7 @@ func unpublished(
 		if settings[0][0] != "t" || settings[0][1] == "t" && d.Partitioned {
 			return nil, true, lasting("the publication %s leaves out some changes; run ALTER PUBLICATION %s SET "+
 				"(publish = 'insert, update, delete, truncate', publish_via_partition_root = false)",
-				publication, quoteName(publication))
+				publication, pgtext.QuoteName(publication))
 		}
 		leaves, err := admin.query(ctx, `
 			SELECT count(*), count(to_jsonb(t)->>'rowfilter')
@@ -47,9 +49,9 @@ func publish(ctx context.Context, admin session, publication string, tables []*d
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	statement := "CREATE PUBLICATION " + quoteName(publication) + " FOR TABLE "
+	statement := "CREATE PUBLICATION " + pgtext.QuoteName(publication) + " FOR TABLE "
 	if exists {
-		statement = "ALTER PUBLICATION " + quoteName(publication) + " ADD TABLE "
+		statement = "ALTER PUBLICATION " + pgtext.QuoteName(publication) + " ADD TABLE "
 	}
 	for i, d := range missing {
 		if i > 0 {

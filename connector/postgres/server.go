@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/url"
 	"slices"
@@ -59,36 +58,26 @@ const (
 type session struct{ *pgconn.PgConn }
 
 func (s server) connect(ctx context.Context, use purpose) (session, error) {
-	location := url.URL{
-		Scheme: "postgres", User: url.User(s.user), Host: s.address, Path: "/" + s.database, RawQuery: s.tls.Encode(),
-	}
-	config, err := pgconn.ParseConfig(location.String())
-	if err != nil {
-		return session{}, lasting("the connection options are not valid: %v", errors.Unwrap(err))
-	}
-	if s.password != "" {
-		config.Password = s.password
-	}
-	config.ConnectTimeout = s.patience
-	maps.Copy(config.RuntimeParams, pgtext.Settings)
 	// A snapshot may take long, and a slow sink may keep the log from being read. A policy that would hide
 	// rows from the snapshot is an error, since the log has them all.
-	maps.Copy(config.RuntimeParams, map[string]string{
-		"application_name": "streamsql", "statement_timeout": "0", "idle_in_transaction_session_timeout": "0",
-		"wal_sender_timeout": "0", "row_security": "off",
-	})
-	if use == replication {
-		config.RuntimeParams["replication"] = "database"
+	settings := map[string]string{
+		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "wal_sender_timeout": "0",
+		"row_security": "off",
 	}
-	conn, err := pgconn.ConnectConfig(ctx, config)
+	if use == replication {
+		settings["replication"] = "database"
+	}
+	conn, err := pgtext.Connect(ctx, pgtext.Login{
+		Address: s.address, Database: s.database, User: s.user, Password: s.password, Security: s.tls,
+		Timeout: s.patience,
+	}, settings)
+	if errors.Is(err, pgtext.ErrInvalidLogin) {
+		return session{}, lasting("%v", err)
+	}
 	return session{conn}, err
 }
 
-func (s session) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = s.Close(ctx) // nothing is left to write, and the socket is closed whatever happens
-}
+func (s session) close() { pgtext.Close(s.PgConn) }
 
 // query runs a statement with its parameters on an ordinary session, and returns the rows as text.
 func (s session) query(ctx context.Context, sql string, args ...string) ([][]string, error) {
@@ -108,8 +97,6 @@ func (s session) query(ctx context.Context, sql string, args ...string) ([][]str
 
 // run runs a statement that has neither parameters nor a result.
 func (s session) run(ctx context.Context, sql string) error { return s.Exec(ctx, sql).Close() }
-
-func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // SQLSTATEs that the capture tells apart.
 const (
@@ -183,7 +170,7 @@ func (s server) checkSetup(ctx context.Context, admin session) (identifier strin
 			"run ALTER SYSTEM SET wal_level = logical, and restart PostgreSQL", rows[0][0])
 	case rows[0][1] != "t":
 		return "", lasting("the user may not read the log; as a superuser, run ALTER ROLE %s REPLICATION",
-			quoteName(s.user))
+			pgtext.QuoteName(s.user))
 	}
 	return rows[0][2], nil
 }

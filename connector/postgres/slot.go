@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/streamsql/streamsql/connector/internal/backoff"
+	"github.com/streamsql/streamsql/connector/internal/pgtext"
 )
 
 // A job or a view that can resume keeps the log with a permanent slot, which all such queries share. It
@@ -134,7 +135,7 @@ func (s server) dropSlot(ctx context.Context, database, slot string) error {
 	readers, err := admin.query(ctx,
 		`SELECT 1 FROM pg_replication_slots WHERE temporary AND starts_with(slot_name, left($1, 48) || '_')`, slot)
 	if err == nil && len(readers) == 0 {
-		err = admin.run(ctx, "DROP PUBLICATION IF EXISTS "+quoteName(publicationOf(slot)))
+		err = admin.run(ctx, "DROP PUBLICATION IF EXISTS "+pgtext.QuoteName(publicationOf(slot)))
 	}
 	if hasState(err, insufficientPrivilege) {
 		return nil

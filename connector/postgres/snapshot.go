@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/streamsql/streamsql/connector/internal/pgtext"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -104,7 +105,7 @@ func (c *connection) copyRows(m *member) error {
 	}
 	names := make([]string, len(m.columns))
 	for i, column := range m.columns {
-		names[i] = quoteName(column.Name)
+		names[i] = pgtext.QuoteName(column.Name)
 	}
 	out := &copyWriter{connection: c, member: m}
 	_, err := c.stream.CopyTo(c.ctx, out,

@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/connector/console"
 	"github.com/streamsql/streamsql/connector/datagen"
 	"github.com/streamsql/streamsql/connector/filesystem"
+	"github.com/streamsql/streamsql/connector/jdbc"
 	"github.com/streamsql/streamsql/connector/kafka"
 	"github.com/streamsql/streamsql/connector/postgres"
 	"github.com/streamsql/streamsql/internal/connector"
@@ -19,6 +20,7 @@ var connectors = map[string]func(*connector.Options) connector.Connector{
 	"blackhole":    console.NewBlackhole,
 	"datagen":      datagen.New,
 	"filesystem":   filesystem.New,
+	"jdbc":         jdbc.New,
 	"kafka":        kafka.New,
 	"upsert-kafka": kafka.NewUpsert,
 	"postgres-cdc": postgres.New,

@@ -62,6 +62,11 @@ func (d *definition) options() (lines []string, header *format.Tabulation) {
 		with.suggest("decoding.plugin.name", "pgoutput")
 		d.warn("Flink reads %s by itself, so it needs a 'slot.name' of its own, and its transactions are not whole",
 			d.table.Name)
+	case "jdbc":
+		if guarantee, _ := with.get("sink.delivery-guarantee"); guarantee != "" {
+			d.refuse("Flink's jdbc connector has no 'sink.delivery-guarantee', which %s sets", d.table.Name).
+				WithHint("remove it")
+		}
 	case "datagen":
 		d.warn("%s is made up by datagen, and Flink makes up other rows", d.table.Name)
 	case "print":

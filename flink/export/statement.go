@@ -193,7 +193,7 @@ func (e *Exporter) insert(node *ast.Insert, b bound, streaming bool) (string, er
 		return "", err
 	}
 	use, verb := written, "INSERT INTO "
-	if b.Target.Connector.Traits().Takes == connector.AppendOnly {
+	if b.Target.Takes() == connector.AppendOnly {
 		use = appended
 	}
 	if node.Overwrite {

@@ -41,6 +41,8 @@ const (
 	Retractions
 	// Upserts is +I, +U and -D by primary key, with no -U.
 	Upserts
+	// UpsertsIfKeyed is for a sink that takes Upserts if its table declares a key, and is otherwise AppendOnly.
+	UpsertsIfKeyed
 )
 
 // Traits is what the planner and the engine need to know of a connector.
@@ -71,6 +73,8 @@ type Traits struct {
 	Reloads bool
 	// Log is nil unless the table is read from a log that other tables may share, and then not by OpenSource.
 	Log Log
+	// Finder is nil unless rows can be fetched by key.
+	Finder Finder
 	// Gives and Takes are the changes of the table as a source and as a sink.
 	Gives, Takes Changes
 	// SkipUnreadable is set by an 'ignore-parse-errors' option.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -21,6 +22,9 @@ type ReadRequest struct {
 	// NeedsPartition, unless nil, says whether the query can have any use for the rows that have these
 	// values in Layout.PartitionBy. It may be called from any goroutine.
 	NeedsPartition func(values []types.Value) bool
+	// Condition, unless nil, is true for every row that the query needs, so a source may leave out the others.
+	// Its columns have indexes into Fields as their IDs.
+	Condition expr.Expr
 	// Filters is nil unless the source has Traits.Filters. It is called when a partition is opened, and only the
 	// rows that pass all that it returns are given.
 	Filters func() []*Filter

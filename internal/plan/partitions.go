@@ -4,23 +4,44 @@ import (
 	"slices"
 
 	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/schema"
 )
 
 // PartitionCondition returns the conjuncts that rule out whole partitions of the table that the filter
 // reads directly. Their columns have the table's ordinals as IDs. It returns nil if there are none.
 func (f *Filter) PartitionCondition() expr.Expr {
+	return f.conditionOn(func(table *schema.Table, ordinal int) (int, bool) {
+		return ordinal, slices.Contains(table.PartitionBy, ordinal)
+	})
+}
+
+// FieldCondition is PartitionCondition for the conjuncts that read only the fields of the table's records.
+// Their columns have the fields' indexes as IDs.
+func (f *Filter) FieldCondition() expr.Expr {
+	return f.conditionOn(func(table *schema.Table, ordinal int) (int, bool) {
+		if ordinal == schema.RowID || !table.Columns[ordinal].Physical() {
+			return 0, false
+		}
+		return table.FieldIndex(ordinal), true
+	})
+}
+
+func (f *Filter) conditionOn(idOf func(table *schema.Table, ordinal int) (id int, ok bool)) expr.Expr {
 	scan, ok := f.Input.(*Scan)
-	if !ok || len(scan.Table.PartitionBy) == 0 {
+	if !ok {
 		return nil
 	}
-	ordinals := map[expr.ColumnID]int{}
+	ids := map[expr.ColumnID]int{}
 	for i, ordinal := range scan.Ordinals {
-		if slices.Contains(scan.Table.PartitionBy, ordinal) {
-			ordinals[scan.Output[i].ID] = ordinal
+		if id, ok := idOf(scan.Table, ordinal); ok {
+			ids[scan.Output[i].ID] = id
 		}
 	}
+	if len(ids) == 0 {
+		return nil
+	}
 	readsOthers := func(column *expr.Column) bool {
-		_, ok := ordinals[column.ID]
+		_, ok := ids[column.ID]
 		return !ok
 	}
 	conjuncts := slices.DeleteFunc(slices.Clone(expr.Conjuncts(f.Condition)), func(conjunct expr.Expr) bool {
@@ -31,7 +52,7 @@ func (f *Filter) PartitionCondition() expr.Expr {
 	}
 	return expr.Rewrite(expr.Conjoin(conjuncts...), func(e expr.Expr) expr.Expr {
 		if column, ok := e.(*expr.Column); ok {
-			return &expr.Column{ID: expr.ColumnID(ordinals[column.ID]), Name: column.Name, Of: column.Of}
+			return &expr.Column{ID: expr.ColumnID(ids[column.ID]), Name: column.Name, Of: column.Of}
 		}
 		return e
 	})

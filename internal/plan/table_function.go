@@ -2,8 +2,10 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -21,6 +23,29 @@ type TableFunction struct {
 	// Outer pads an input row that has no result, or none that meets Condition. Only then is there a Condition.
 	Outer     bool
 	Condition expr.Expr
+	// Lookup, unless nil, stands in for Name: the results are a table's rows, fetched as it then is.
+	Lookup *TableLookup
+}
+
+// TableLookup is the table of a lookup join that fetches rows by key. It is never changed, so copies share it.
+type TableLookup struct {
+	Table *schema.Table
+	// Ordinals has the table's column for each of the Results, and Key that which equals each of the Args.
+	Ordinals, Key []int
+}
+
+// isUnique reports whether a key has one row at most.
+func (l *TableLookup) isUnique() bool {
+	isMissing := func(ordinal int) bool { return !slices.Contains(l.Key, ordinal) }
+	return len(l.Table.Key) > 0 && !slices.ContainsFunc(l.Table.Key, isMissing)
+}
+
+func (l *TableLookup) describe(args []expr.Expr) string {
+	equalities := make([]string, len(args))
+	for i, arg := range args {
+		equalities[i] = l.Table.Columns[l.Key[i]].Name + " = " + expr.String(arg)
+	}
+	return "fetching " + l.Table.Name + " by " + strings.Join(equalities, " AND ")
 }
 
 // Call returns the function's resolved call.
@@ -47,7 +72,7 @@ func (f *TableFunction) Copy(m Mapping) Node {
 	return &TableFunction{
 		Unary: f.Unary, Name: f.Name, Args: mapEach(f.Args, m.expr), Kept: m.columns(f.Kept),
 		Results: m.columns(f.Results), Ordinality: m.column(f.Ordinality), Outer: f.Outer,
-		Condition: m.expr(f.Condition),
+		Condition: m.expr(f.Condition), Lookup: f.Lookup,
 	}
 }
 
@@ -57,6 +82,9 @@ func (f *TableFunction) Traits() Traits {
 
 // DeriveKeys extends the input's keys by a column that tells apart the results for one row.
 func (f *TableFunction) DeriveKeys() []Key {
+	if f.Lookup != nil && f.Lookup.isUnique() {
+		return f.Input.Props().UniqueKeys
+	}
 	var distinct []*expr.Column
 	if f.Ordinality != nil {
 		distinct = append(distinct, f.Ordinality)
@@ -91,12 +119,23 @@ func (f *TableFunction) DeriveOrder() []SortKey {
 func (f *TableFunction) Prune(needed expr.ColumnSet, p Pruner) {
 	needed = needed.With(expr.Columns(f.Condition)...)
 	f.Kept = pick(f.Kept, neededPlaces(f.Kept, needed))
+	if f.Lookup != nil {
+		places := neededPlaces(f.Results, needed)
+		f.Results = pick(f.Results, places)
+		f.Lookup = &TableLookup{Table: f.Lookup.Table, Ordinals: pick(f.Lookup.Ordinals, places), Key: f.Lookup.Key}
+	}
 	f.Input = p.AtLeast(f.Input, expr.SetOf(f.Kept).With(expr.Columns(Expressions(f)...)...))
 }
 
 func (f *TableFunction) Separate(by []*expr.Column) { f.Kept = slices.Concat(f.Kept, by) }
 
-func (f *TableFunction) Lookback() Lookback { return passesOn(f) }
+func (f *TableFunction) Lookback() Lookback {
+	l := passesOn(f)
+	if f.Lookup != nil {
+		l.Unrepeatable = "each row saw " + f.Lookup.Table.Name + " as it then was"
+	}
+	return l
+}
 
 func (f *TableFunction) Estimate(e Estimator) float64 {
 	each := 1.0
@@ -111,6 +150,9 @@ func (f *TableFunction) Estimate(e Estimator) float64 {
 
 func (f *TableFunction) Describe() Description {
 	text := expr.String(f.Call())
+	if f.Lookup != nil {
+		text = f.Lookup.describe(f.Args)
+	}
 	if f.Ordinality != nil {
 		text += " WITH ORDINALITY"
 	}
@@ -120,5 +162,9 @@ func (f *TableFunction) Describe() Description {
 	if f.Condition != nil {
 		text += " on " + expr.String(f.Condition)
 	}
-	return titled(f, text)
+	description := titled(f, text)
+	if f.Lookup != nil {
+		description.Title = string(LookupJoin) + " " + text
+	}
+	return description
 }

@@ -32,3 +32,15 @@ func (t *Table) MayBeUnchanged(ordinal int) bool {
 	of := t.Columns[ordinal].Type
 	return of.Storage() == types.StoreBytes || of.Kind == types.KindArray
 }
+
+// Takes returns the changes that a connector's table takes as a sink. It is never UpsertsIfKeyed.
+func (t *Table) Takes() connector.Changes {
+	switch takes := t.Connector.Traits().Takes; {
+	case takes != connector.UpsertsIfKeyed:
+		return takes
+	case len(t.Key) > 0:
+		return connector.Upserts
+	default:
+		return connector.AppendOnly
+	}
+}

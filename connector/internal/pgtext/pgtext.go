@@ -1,5 +1,4 @@
-// Package pgtext maps PostgreSQL's types to ours, and reads values from the text that PostgreSQL prints
-// under Settings.
+// Package pgtext connects to PostgreSQL, maps its types to ours, and reads values from the text that it prints.
 package pgtext
 
 import (
@@ -13,12 +12,6 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
-
-// Settings fix how a session prints values, whatever the server's and the user's defaults are.
-var Settings = map[string]string{
-	"client_encoding": "UTF8", "DateStyle": "ISO", "IntervalStyle": "postgres", "TimeZone": "UTC",
-	"extra_float_digits": "3", "bytea_output": "hex", "standard_conforming_strings": "on",
-}
 
 // Type is a column's type in PostgreSQL, with a domain replaced by what it is based on.
 type Type struct {

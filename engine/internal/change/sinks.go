@@ -88,7 +88,7 @@ func (c *Change) matchSinks(request Request, donor *stored.Plan, g *grafter) err
 			return fmt.Errorf("%s is written as a whole when the job ends, so it and its columns must stay", old.Name)
 		}
 		if at >= 0 && (optionOf(old, "format") != optionOf(tables[at], "format") ||
-			!c.tables.lost[old] && traitsOf(old).Takes != traitsOf(tables[at]).Takes) {
+			!c.tables.lost[old] && old.Takes() != tables[at].Takes()) {
 			return fmt.Errorf("%s has another format than the rows that the job has written there", tables[at].Name)
 		}
 	}
@@ -108,7 +108,7 @@ func sameFields(a, b *schema.Table) bool {
 
 // planCorrection takes the indexes of the old and of the new inserts into a table.
 func (c *Change) planCorrection(table *schema.Table, before, after []int, donor *stored.Plan, g *grafter) error {
-	fix := &correction{table: table, query: after[0], upserts: traitsOf(table).Takes == connector.Upserts}
+	fix := &correction{table: table, query: after[0], upserts: table.Takes() == connector.Upserts}
 	before = slices.Clone(before)
 	for _, i := range after {
 		query := &c.Plan.Queries[i]

@@ -41,6 +41,9 @@ func TablesOf(statements []*planner.Plan) (tables []*schema.Table) {
 			if scan, ok := node.(*plan.Scan); ok {
 				add(scan.Table)
 			}
+			if function, ok := node.(*plan.TableFunction); ok && function.Lookup != nil {
+				add(function.Lookup.Table)
+			}
 		})
 	}
 	return tables

@@ -16,11 +16,8 @@ func (s *Sources) partitionTest(table *schema.Table) (func([]types.Value) bool, 
 	if len(table.PartitionBy) == 0 {
 		return nil, nil
 	}
-	var conditions []expr.Expr
-	for _, root := range s.Roots {
-		conditions = appendPartitionConditions(conditions, root, table)
-	}
-	if len(conditions) == 0 || slices.Contains(conditions, nil) {
+	conditions := s.conditionsOn(table, (*plan.Filter).PartitionCondition)
+	if conditions == nil {
 		return nil, nil
 	}
 	var layout []*expr.Column
@@ -46,20 +43,37 @@ func (s *Sources) partitionTest(table *schema.Table) (func([]types.Value) bool, 
 	}, nil
 }
 
-// appendPartitionConditions adds an entry for each scan of a table in a plan: nil if it needs all partitions.
-func appendPartitionConditions(conditions []expr.Expr, node plan.Node, table *schema.Table) []expr.Expr {
-	scans := func(node plan.Node) bool {
+// fieldCondition returns a connector.ReadRequest's Condition.
+func (s *Sources) fieldCondition(table *schema.Table) expr.Expr {
+	switch conditions := s.conditionsOn(table, (*plan.Filter).FieldCondition); len(conditions) {
+	case 0:
+		return nil
+	case 1:
+		return conditions[0]
+	default:
+		return &expr.Call{Name: expr.Or, Args: conditions, Of: types.Boolean}
+	}
+}
+
+// conditionsOn returns some part of the filter above each scan of a table, or nil if a scan has no such part.
+func (s *Sources) conditionsOn(table *schema.Table, partOf func(*plan.Filter) expr.Expr) (conditions []expr.Expr) {
+	isScan := func(node plan.Node) bool {
 		scan, ok := node.(*plan.Scan)
 		return ok && scan.Table == table
 	}
-	if filter, ok := node.(*plan.Filter); ok && scans(filter.Input) {
-		return append(conditions, filter.PartitionCondition())
+	scans := 0
+	for _, root := range s.Roots {
+		plan.Walk(root, func(node plan.Node) {
+			if filter, ok := node.(*plan.Filter); ok && isScan(filter.Input) {
+				conditions = append(conditions, partOf(filter))
+			}
+			if isScan(node) {
+				scans++
+			}
+		})
 	}
-	if scans(node) {
-		return append(conditions, nil)
-	}
-	for _, input := range node.Inputs() {
-		conditions = appendPartitionConditions(conditions, *input, table)
+	if len(conditions) < scans || slices.Contains(conditions, nil) {
+		return nil
 	}
 	return conditions
 }

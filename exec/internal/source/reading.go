@@ -120,6 +120,7 @@ func (r *reading) open(continuous bool) (shards []shard, err error) {
 			open := func(offset []byte) input { return newStoredInput(r, offset, continuous) }
 			return []shard{{name: r.table.Name, open: open}}, nil
 		}
+		request.Condition = r.sources.fieldCondition(r.table)
 		request.NeedsPartition, err = r.sources.partitionTest(r.table)
 		if err != nil {
 			return nil, err

@@ -44,6 +44,7 @@ type Sources struct {
 	// held is the rows of the step under way.
 	held    *memory.Reservation
 	bounded []*boundedTable
+	lookups []connector.Lookup
 	digests tableDigests
 
 	mu       sync.Mutex // guards readings, and each one's published counts and opened source
@@ -87,6 +88,9 @@ func (s *Sources) Close() error {
 	}
 	s.goroutines.Wait()
 	s.held.Release()
+	for _, lookup := range s.lookups {
+		lookup.Close()
+	}
 	var errs []error
 	for _, r := range s.readings {
 		if r.opened != nil {

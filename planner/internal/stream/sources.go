@@ -86,6 +86,9 @@ func (p *Planner) versionedSources(join *plan.Join, mode Mode) (_ plan.Node, err
 	if err != nil {
 		return nil, err
 	}
+	if scan := fetchedTable(join); scan != nil {
+		return fetchByKey(join, scan)
+	}
 	if join.AsOfNow {
 		join.AsOf = nil
 		plan.Walk(*right, readFirst)
