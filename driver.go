@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamsql/streamsql/engine"
@@ -52,7 +53,9 @@ type sqlConn struct {
 	ownsDB bool
 }
 
-func (c *sqlConn) Prepare(query string) (driver.Stmt, error) { return sqlStmt{c.conn, query}, nil }
+func (c *sqlConn) Prepare(query string) (driver.Stmt, error) {
+	return &sqlStmt{conn: c.conn, query: query}, nil
+}
 
 func (c *sqlConn) Begin() (driver.Tx, error) {
 	return c.BeginTx(context.Background(), driver.TxOptions{})
@@ -103,30 +106,40 @@ func (c *sqlConn) CheckNamedValue(arg *driver.NamedValue) error {
 	return nil
 }
 
-// sqlStmt is planned anew each time, because a plan depends on its arguments.
+// sqlStmt is prepared when it runs for the second time, since database/sql makes one for every call.
 type sqlStmt struct {
 	conn  *Conn
 	query string
+	runs  atomic.Int64
+	// prepared is nil if the text has several statements, or has not been prepared.
+	prepared atomic.Pointer[engine.Prepared]
 }
 
-func (sqlStmt) Close() error  { return nil }
-func (sqlStmt) NumInput() int { return -1 }
+func (*sqlStmt) Close() error  { return nil }
+func (*sqlStmt) NumInput() int { return -1 }
 
-func (s sqlStmt) Exec(args []driver.Value) (driver.Result, error) {
+func (s *sqlStmt) Exec(args []driver.Value) (driver.Result, error) {
 	return s.ExecContext(context.Background(), numbered(args))
 }
 
-func (s sqlStmt) Query(args []driver.Value) (driver.Rows, error) {
+func (s *sqlStmt) Query(args []driver.Value) (driver.Rows, error) {
 	return s.QueryContext(context.Background(), numbered(args))
 }
 
-func (s sqlStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	changed, err := s.conn.Exec(ctx, s.query, plain(args)...)
+func (s *sqlStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	arguments, err := argumentsOf(plain(args))
+	if err != nil {
+		return nil, err
+	}
+	changed, err := s.run(ctx, engine.Script{Text: s.query, Args: arguments})
 	return driver.RowsAffected(changed), err
 }
 
-func (s sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	rows, err := s.conn.Query(ctx, s.query, plain(args)...)
+func (s *sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
+	rows, err := s.conn.db.startRows(ctx, s.query, plain(args), func(ctx context.Context, script engine.Script) error {
+		_, err := s.run(ctx, script)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -135,6 +148,20 @@ func (s sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (dr
 		result.fields = append([]types.Field{{Name: "op", Type: types.String}}, result.fields...)
 	}
 	return result, nil
+}
+
+func (s *sqlStmt) run(ctx context.Context, script engine.Script) (changed int64, err error) {
+	session := s.conn.session
+	if s.runs.Add(1) == 2 {
+		// A session of its own keeps a failure from the transaction. The text then runs as it did before.
+		prepared, _ := session.Share().Prepare(ctx, s.query, nil)
+		s.prepared.Store(prepared)
+	}
+	if prepared := s.prepared.Load(); prepared != nil {
+		outcome := session.Execute(ctx, prepared, script.Args, script.Output)
+		return outcome.Changed, outcome.Err
+	}
+	return session.Exec(ctx, script)
 }
 
 func numbered(values []driver.Value) []driver.NamedValue {

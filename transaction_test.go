@@ -1,7 +1,9 @@
 package streamsql_test
 
 import (
+	"errors"
 	"testing"
+	"time"
 
 	"github.com/streamsql/streamsql"
 )
@@ -50,4 +52,35 @@ func TestATransactionOfTheDB(t *testing.T) {
 	}
 	exec(t, db, "ROLLBACK")
 	expect(t, db, "SELECT * FROM t", "+I[3]")
+}
+
+func TestDriverStatementsRunManyTimes(t *testing.T) {
+	db := openSQL(t, "")
+	if _, err := db.Exec("CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(6, 2), day DATE)"); err != nil {
+		t.Fatal(err)
+	}
+	insert, err := db.Prepare("INSERT INTO t VALUES (?, ?, ?)")
+	if err != nil {
+		t.Fatal(err)
+	}
+	count, err := db.Prepare("SELECT COUNT(day) FROM t WHERE price > $1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	day := time.Date(2024, 1, 2, 0, 0, 0, 0, time.UTC)
+	for id, c := range []struct {
+		price, day, above any
+		want              int
+	}{
+		{"1.50", day, 1, 1}, {2, "2024-01-03", "1.499", 2}, {"2.25", nil, "1.501", 1},
+		{nil, day, nil, 0}, {3.5, day, 2.1, 1},
+	} {
+		var got int
+		_, err := insert.Exec(id, c.price, c.day)
+		if err := errors.Join(err, count.QueryRow(c.above).Scan(&got)); err != nil || got != c.want {
+			t.Errorf("%v: counted %d, with error %v", c, got, err)
+		}
+	}
+	_, err = insert.Exec(int64(1)<<40, nil, nil)
+	expectError(t, err, "INT")
 }

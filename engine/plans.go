@@ -60,14 +60,17 @@ func (st *statement) reusePlan() *planner.Plan {
 	p := st.prepared
 	values, params := make([]types.Value, len(st.script.Args)), make([]types.Type, len(st.script.Args))
 	for i, arg := range st.script.Args {
-		literal, err := arg(p.Params[i])
+		literal, err := arg(p.wanted[i])
 		if err != nil {
 			return nil
 		}
 		values[i], params[i] = literal.Value, literal.Of
-		switch wanted := p.Params[i]; {
+		switch wanted := p.wanted[i]; {
+		case literal.Of.Kind == types.KindNull && wanted.Kind == types.KindNull:
+			return nil
 		case literal.Of.Kind == types.KindNull:
 			params[i] = wanted
+		case wanted.Kind == types.KindNull:
 		case literal.Of.Kind != wanted.Kind && (!literal.Of.IsInteger() || !wanted.IsInteger()):
 			return nil // a literal converts in more ways than other values do
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/streamsql/streamsql/engine/internal/changelog"
@@ -12,7 +13,8 @@ import (
 	"github.com/streamsql/streamsql/planner"
 )
 
-// Prepared is one statement that has been parsed and checked, for the session that prepared it.
+// Prepared is one statement that has been parsed and checked, for the session that prepared it and those that
+// Share its settings.
 type Prepared struct {
 	// Statement is nil if the text had none.
 	Statement ast.Statement
@@ -22,6 +24,8 @@ type Prepared struct {
 	Header *Header
 
 	text string
+	// wanted has the type of each parameter that was declared, or that its place asks for.
+	wanted []types.Type
 	// plan is the last that was made, or nil.
 	plan atomic.Pointer[reusablePlan]
 }
@@ -96,6 +100,7 @@ func (st *statement) describePrepared(p *Prepared) (err error) {
 		binder.BindOnly = true
 		_, _ = st.headerOf(binder, p.Statement)
 	}
+	p.wanted = slices.Clone(p.Params)
 	for i, t := range p.Params {
 		if t.Kind == types.KindNull {
 			p.Params[i] = types.String

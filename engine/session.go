@@ -92,6 +92,9 @@ func (s *Session) Close() error {
 	}
 	defer leave()
 	s.turn <- struct{}{}
+	if open := s.transaction.Load(); open != nil && open.Changed() && !s.borrowed {
+		s.notifier.Warnf("a transaction had no COMMIT, so it has been rolled back")
+	}
 	s.endTransaction()
 	<-s.turn
 	if s.borrowed {

@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
@@ -153,4 +157,36 @@ func TestAReaderDoesNotWaitForAWriter(t *testing.T) {
 		return err
 	}))
 	u.expect("SELECT SUM(n) FROM t", "11")
+}
+
+func TestATransactionThatIsLeftOpenIsRolledBackWithAWarning(t *testing.T) {
+	u := newUser(t)
+	other := u.another()
+	other.run(bank + "BEGIN; DELETE FROM accounts")
+	u.must(other.Close())
+	other.expectMessages("warning: a transaction had no COMMIT")
+	u.expect("SELECT COUNT(*) FROM accounts", "4")
+}
+
+// The view would take hours over the write, so the store has to go back to its checkpoint and its log.
+func TestAWriteIsUndoneWhenItIsCancelledAmongItsViews(t *testing.T) {
+	u := newUser(t)
+	u.run(`SET 'debug.step-rows' = '10'; CREATE TABLE t (n INT); CREATE MATERIALIZED VIEW v AS
+		SELECT COUNT(*) AS n FROM t a JOIN t b ON a.n + b.n > 0 JOIN t c ON a.n + b.n + c.n = 3;
+		INSERT INTO t VALUES (1)`)
+	ctx, cancel := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		defer cancel()
+		hasBegun := func(a Activity) bool { return a.Name == "v" && a.Sources[0].Rows > 1 }
+		for !slices.ContainsFunc(u.db.Activities(), hasBegun) {
+			time.Sleep(time.Millisecond)
+		}
+	})
+	err := u.try(ctx, "INSERT INTO t SELECT * FROM GENERATE_SERIES(2, 20000)", &transcript{})
+	watching.Wait()
+	if !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	u.expect("INSERT INTO t VALUES (1); SELECT * FROM v; SELECT COUNT(*) FROM t", "8", "2")
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -85,4 +86,20 @@ func TestOnlyAViewOverAStreamWarnsOfUnboundedState(t *testing.T) {
 	u.expectMessages()
 	u.run("CREATE MATERIALIZED VIEW of_stream AS SELECT k FROM s JOIN t USING (k)")
 	u.expectMessages("warning: this join's state is unbounded")
+}
+
+// Each version of a file that is reloaded is one transaction of its source.
+func TestAViewPublishesOnlyWholeSourceTransactions(t *testing.T) {
+	u := newUser(t)
+	version := func(n int) {
+		u.write("next.csv", strings.Repeat(fmt.Sprintln(n), 3000)+strings.Repeat(fmt.Sprintln(-n), 3000))
+		u.must(os.Rename("next.csv", "in.csv"))
+	}
+	version(1)
+	u.run(`SET 'debug.step-rows' = '500'; CREATE TABLE i (n INT) WITH ('path' = 'in.csv', 'reload' = 'true');
+		CREATE MATERIALIZED VIEW v AS SELECT SUM(n) AS total, MAX(n) AS most FROM i;
+		DECLARE c CURSOR FOR SELECT * FROM v`)
+	version(20)
+	u.await("SELECT most FROM v", "20")
+	u.expect("CREATE TABLE later (n INT); FETCH ALL FROM c", "+I 0 1", "-U 0 1", "+U 0 20")
 }

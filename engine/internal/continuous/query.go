@@ -12,12 +12,16 @@ import (
 	"github.com/streamsql/streamsql/engine/internal/changelog"
 	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/exec"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // pushShare of the memory limit is pushed to a pipeline before it takes a step.
 const pushShare = 64
+
+// longestSilence is how long a source may give nothing in the middle of a transaction.
+const longestSilence = 10 * time.Second
 
 // Query is a running continuous query. One goroutine uses it at a time. After an error, which
 // cancelling a method's context causes too, it can only be closed.
@@ -147,14 +151,20 @@ func (q *Query) drain(emit vector.Emit) error {
 	}
 }
 
-// finishTransaction steps on while the result holds only a part of a transaction, ours or a source's.
+// finishTransaction steps on while the result holds only a part of a transaction, ours or a source's. Commits
+// may be waiting for it, so it gives up on a source that falls silent.
 func (q *Query) finishTransaction(emit vector.Emit) error {
-	for !q.done && q.run.Pipeline.InTransaction() {
+	for heardAt := time.Now(); !q.done && q.run.Pipeline.InTransaction(); {
+		before := q.Progress()
 		quiet, err := q.step(emit)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if quiet && q.run.Pipeline.InTransaction() {
+		case !quiet || q.Progress() != before || !q.run.Pipeline.InTransaction():
+			heardAt = time.Now()
+		case time.Since(heardAt) > longestSilence:
+			return diag.IOError.Errorf(0, "a source has been silent for %s inside a transaction", longestSilence)
+		default:
 			time.Sleep(time.Millisecond)
 		}
 	}

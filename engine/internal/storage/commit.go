@@ -33,7 +33,7 @@ func (tx *Transaction) Exclusively(ctx context.Context, ids []catalog.ID, body f
 // Commit ends the transaction. It makes it durable, and returns once every view and cursor has seen it.
 // It fails with SQLSTATE 40001 if another has changed the same rows or objects since the snapshot.
 func (tx *Transaction) Commit(ctx context.Context) error {
-	if !tx.changed() {
+	if !tx.Changed() {
 		return nil
 	}
 	defer tx.Close()

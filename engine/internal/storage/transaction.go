@@ -85,8 +85,8 @@ func (tx *Transaction) Catalog() *catalog.Catalog { return tx.catalog }
 // Explicit reports whether the transaction spans statements.
 func (tx *Transaction) Explicit() bool { return tx.explicit }
 
-// changed reports whether the transaction has anything to commit.
-func (tx *Transaction) changed() bool {
+// Changed reports whether the transaction has anything to commit.
+func (tx *Transaction) Changed() bool {
 	return tx.snapshot != nil && (len(tx.written) > 0 || tx.catalog != tx.snapshot.catalog)
 }
 
