@@ -101,7 +101,9 @@ func (c *cursor) expression(end int) ast.Expr {
 	w := &rewriter{cursor: c}
 	w.emit("DO")
 	c.upTo(end, func() { w.rewriteExpression() })
-	return (&decoder{rewriter: w}).expr(w.parse().(*tidb.DoStmt).Exprs[0])
+	var decoded ast.Expr
+	w.parse(func(tree tidb.StmtNode) { decoded = (&decoder{rewriter: w}).expr(tree.(*tidb.DoStmt).Exprs[0]) })
+	return decoded
 }
 
 // rewriteExpression copies operands and operators, up to a token that can be neither or is one of

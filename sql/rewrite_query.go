@@ -1,6 +1,8 @@
 package sql
 
 import (
+	tidb "github.com/pingcap/tidb/pkg/parser/ast"
+
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 )
@@ -24,7 +26,7 @@ func (c *cursor) query() *ast.Query {
 	case !w.done():
 		fail(w.unexpected(w.at))
 	}
-	(&decoder{rewriter: w}).query(query, w.parse())
+	w.parse(func(tree tidb.StmtNode) { (&decoder{rewriter: w}).query(query, tree) })
 	return query
 }
 

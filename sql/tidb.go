@@ -21,8 +21,9 @@ var parsers = sync.Pool{New: func() any {
 	return p
 }}
 
-// parse gives the rewritten text to the TiDB parser.
-func (w *rewriter) parse() tidb.StmtNode {
+// parse gives the rewritten text to the TiDB parser, and its tree to decode. A parser overwrites positions in
+// its last tree when it is used again, so it goes back to the pool only after that.
+func (w *rewriter) parse(decode func(tidb.StmtNode)) {
 	var rewritten []byte
 	for i := range w.pieces {
 		piece := &w.pieces[i]
@@ -39,7 +40,7 @@ func (w *rewriter) parse() tidb.StmtNode {
 	if err != nil {
 		fail(w.unexpected(w.faultyToken(err, len(rewritten))))
 	}
-	return statement
+	decode(statement)
 }
 
 // TiDB tells where a syntax error is only by quoting the rest of the text, cut short if it is long.
