@@ -40,14 +40,17 @@ func (l *lab) compare(folder string) error {
 			settings = flinkMiniBatch
 		}
 		l.clearOutput()
-		flink, err := l.timeFlink(q.job(l), settings...)
+		var flink measurement
+		if q.flinkSQL != "" {
+			flink, err = l.timeFlink(q.onFlink().job(l), settings...)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", q.name, err)
 		}
 		printRow(q.name, ours.String(), flink.String(), duckDB.String(),
 			ratio(flink.wall, ours.wall), ratio(ours.wall, duckDB.wall), ratio(ours.resident, flink.resident))
 		timings = append(timings, timing{q.name, ours.wall, duckDB.wall, flink.wall})
-		if strings.Contains(q.sql, "JOIN") {
+		if strings.Contains(q.flinkSQL, "JOIN") {
 			logSum, joins = logSum+math.Log(float64(flink.wall)/float64(ours.wall)), joins+1
 		}
 	}
@@ -102,9 +105,13 @@ func (l *lab) checkWithFlink(folder string) error {
 	if err != nil {
 		return err
 	}
+	queries = slices.DeleteFunc(queries, func(q *query) bool { return q.flinkSQL == "" || q.total != "" })
+	if len(queries) == 0 {
+		return nil
+	}
 	var script string
 	for _, q := range queries {
-		script += q.declarations() + q.digest(q.sql)
+		script += q.declarations() + q.digest(q.flinkSQL)
 	}
 	theirs, err := l.flink(script, flinkMiniBatch...)
 	if err != nil {

@@ -23,7 +23,13 @@ const (
 	duckDBMark      = "-- DuckDB:\n"
 	smallMemoryMark = "-- Memory: small\n"
 	csvSinkMark     = "-- Sink: CSV\n"
+	// These two are for a query that Flink refuses.
+	noFlinkMark       = "-- Flink: cannot run it.\n"
+	flinkAsDuckDBMark = "-- Flink: runs this too.\n"
 )
+
+// totalMark names the one column whose sum is the same in every run, in a query that goes by the clock.
+var totalMark = regexp.MustCompile(`-- Only the total repeats: (\w+)`)
 
 var commentLine = regexp.MustCompile(`(?m)^--.*\n`)
 
@@ -32,7 +38,9 @@ type query struct {
 	name, sql, duckDBSQL string
 	cramped              bool
 	toCSV                bool
-	inputs               []input
+	// flinkSQL is empty if Flink cannot run the query, and total unless it has a totalMark.
+	flinkSQL, total string
+	inputs          []input
 	// columns are the result's, each a name and a type.
 	columns [][]string
 }
@@ -62,6 +70,15 @@ func (l *lab) query(folder, name string, scale float64) (*query, error) {
 	sql, duckDBSQL, _ := strings.Cut(string(content), duckDBMark)
 	q := &query{name: name, sql: bare(sql), duckDBSQL: bare(cmp.Or(duckDBSQL, sql)),
 		toCSV: strings.Contains(sql, csvSinkMark), cramped: strings.Contains(sql, smallMemoryMark)}
+	switch {
+	case strings.Contains(duckDBSQL, flinkAsDuckDBMark):
+		q.flinkSQL = q.duckDBSQL
+	case !strings.Contains(sql, noFlinkMark):
+		q.flinkSQL = q.sql
+	}
+	if marked := totalMark.FindStringSubmatch(sql); marked != nil {
+		q.total = marked[1]
+	}
 	q.inputs, err = l.inputsOf(q.sql, scale)
 	if err != nil {
 		return nil, err
@@ -76,6 +93,13 @@ func (l *lab) query(folder, name string, scale float64) (*query, error) {
 	}
 	q.columns = rows[1:]
 	return q, nil
+}
+
+// onFlink returns the query as Flink runs it.
+func (q *query) onFlink() *query {
+	theirs := *q
+	theirs.sql = q.flinkSQL
+	return &theirs
 }
 
 func (q *query) declarations() (script string) {
@@ -101,6 +125,9 @@ func (q *query) job(l *lab) string {
 
 // digest is a query for one row that depends on every value of a result, and that all three engines can run.
 func (q *query) digest(sql string) string {
+	if q.total != "" {
+		return fmt.Sprintf("SELECT SUM(%s) FROM (%s) AS outcome;\n", q.total, sql)
+	}
 	terms := []string{"COUNT(*)"}
 	for _, column := range q.columns {
 		number := "MOD(CAST(FLOOR(%[1]s) AS BIGINT), 1000003)"

@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/exec/internal/aggregate"
 	"github.com/streamsql/streamsql/exec/internal/changelog"
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/over"
 	"github.com/streamsql/streamsql/exec/internal/rank"
 	"github.com/streamsql/streamsql/exec/internal/sorter"
 	"github.com/streamsql/streamsql/exec/internal/source"
@@ -97,6 +98,9 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 		m.operator, err = changelog.NewNormalize(&m.env, node, inputs[0], b.config.Host.Warn)
 	case *plan.TableFunction:
 		m.operator, err = b.tableFunction(&m.env, node, inputs[0])
+	case *plan.ReadClock:
+		merge.UseWallClock()
+		m.operator = newReadClock(node, inputs[0])
 	case *plan.Limit:
 		m.operator = newLimit(&m.env, node, inputs[0], b.retirements[scansBefore:])
 	default:
@@ -140,6 +144,8 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		return rank.New(env, node, inputs[0])
 	case *plan.AsofJoin:
 		return join.NewAsof(env, node, inputs[0], inputs[1])
+	case *plan.Over:
+		return over.New(env, node, inputs[0])
 	case *plan.MultiJoin:
 		return join.NewMulti(env, node, inputs)
 	case *plan.Join:

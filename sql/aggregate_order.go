@@ -15,7 +15,9 @@ func (c *cursor) aggregateClauses(function *ast.Call) {
 }
 
 func (c *cursor) nullTreatment(function *ast.Call) {
-	if !c.accept("RESPECT NULLS") && c.accept("IGNORE NULLS") {
+	if c.accept("RESPECT NULLS") {
+		function.RespectNulls = true
+	} else if c.accept("IGNORE NULLS") {
 		function.IgnoreNulls = true
 	}
 }

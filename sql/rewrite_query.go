@@ -177,7 +177,8 @@ func (c *cursor) startsClause() bool {
 }
 
 func (w *rewriter) groupBy() {
-	if w.accept("GROUP BY ( )") {
+	if w.is("GROUP BY ( )") && !w.isAt(w.at+4, ",") {
+		w.expect("GROUP BY ( )")
 		return
 	}
 	if w.is("GROUP") && !w.is("GROUP BY") || w.is("ORDER") && !w.is("ORDER BY") {
@@ -185,7 +186,10 @@ func (w *rewriter) groupBy() {
 		fail(w.expected("BY"))
 	}
 	for more := w.pass("GROUP BY"); more; more = w.pass(",") {
-		w.refuse("GROUPING SETS", "ROLLUP (", "CUBE (")
+		if first := w.at; w.atGroupingSets() {
+			w.atom(w.groupingElement(), first)
+			continue
+		}
 		if w.is("ALL") {
 			fail(w.unsupported("GROUP BY ALL").WithHint("list the columns, or their positions"))
 		}

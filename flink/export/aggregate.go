@@ -31,12 +31,14 @@ func (q *query) window(window *plan.Window) *block {
 	columns := window.Input.Columns()
 	names := namesOf(columns, window.Bounds()...)
 	input := q.wrap(q.block(window.Input), columns, window.Bounds()...)
-	if q.streaming && (input.updater != "" || !input.scope[window.Time.ID].rowtime) {
+	if q.streaming && (input.updater != "" || !input.scope[window.Time.ID].rowtime && !window.ByProcessingTime) {
 		q.refuse("on Flink, %s is no longer an event time where %s needs it: "+
 			"a join keeps one only if it bounds both sides' times", window.Time.Name, window.Kind).
 			WithHint("apply the window first, or SET 'execution.runtime-mode' = 'batch'")
 	}
-	q.warnOfLateRows()
+	if !window.ByProcessingTime {
+		q.warnOfLateRows()
+	}
 	nameOf := func(c *expr.Column) string { return quoteName(names[plan.IndexOf(columns, c.ID)]) }
 	args := []string{"TABLE " + input.table, "DESCRIPTOR(" + nameOf(window.Time) + ")"}
 	if len(window.Partition) > 0 {
@@ -52,7 +54,7 @@ func (q *query) window(window *plan.Window) *block {
 	b := q.open("TABLE("+window.Kind.String()+"("+strings.Join(args, ", ")+"))", "windowed",
 		window.Columns(), append(names, "window_start", "window_end", "window_time"))
 	b.window = &window.Windowing
-	b.setRowtime(window.LastInstant, q.streaming)
+	b.setRowtime(window.LastInstant, q.streaming && !window.ByProcessingTime)
 	q.bounds[window.Start.ID], q.bounds[window.End.ID] = windowStart, windowEnd
 	return b
 }

@@ -87,6 +87,14 @@ func (q *query) tableFunction(node *plan.TableFunction) *block {
 	case collection.IsKeyed() && node.Ordinality != nil:
 		q.warn("the entries of a %s may be numbered in another order on Flink", collection.Kind)
 	}
+	if _, constant := node.Args[0].(*expr.Literal); constant && q.streaming {
+		// Flink runs this, which is also how grouping sets are written, as a join that has no times or windows.
+		b.materialize(node.Input.Columns()...)
+		b = q.wrap(b, node.Input.Columns())
+		for _, column := range node.Kept {
+			delete(q.bounds, column.ID)
+		}
+	}
 	call := "UNNEST(" + q.spell(node.Args[0], b.scope) + ")"
 	if node.Ordinality != nil {
 		call += " WITH ORDINALITY"

@@ -100,6 +100,10 @@ const (
 	Row            = "ROW"  // ROW(a, b) or (a, b)
 	Item           = "ITEM" // a[b]
 	JSONElements   = "JSON ELEMENTS"
+	// These three are only entries of GROUP BY, or of each other. The empty set is a Row without arguments.
+	GroupingSets = "GROUPING SETS"
+	Rollup       = "ROLLUP"
+	Cube         = "CUBE"
 )
 
 // Call applies an operator or a function. Functions with a syntax of their own arrive with plain
@@ -131,8 +135,9 @@ type Call struct {
 	Filter   Expr    // FILTER (WHERE ..), or nil
 	Over     *Window // nil without OVER; a named window is already looked up
 
-	OrderBy     []OrderItem // f(.. ORDER BY ..) or f(..) WITHIN GROUP (ORDER BY ..)
-	IgnoreNulls bool        // f(.. IGNORE NULLS) or f(..) IGNORE NULLS
+	OrderBy      []OrderItem // f(.. ORDER BY ..) or f(..) WITHIN GROUP (ORDER BY ..)
+	IgnoreNulls  bool        // f(.. IGNORE NULLS) or f(..) IGNORE NULLS
+	RespectNulls bool        // the same with RESPECT
 }
 
 // Window is what follows OVER.

@@ -53,7 +53,7 @@ type Clock []ClockTerm
 
 // ClockTerm is one source's part in a Clock.
 type ClockTerm struct {
-	Source *schema.Table
+	Source *schema.Table // nil in WallClock
 	Lag    time.Duration
 	// Coarse rounds the source's watermark down to a millisecond first.
 	Coarse bool

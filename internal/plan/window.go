@@ -92,13 +92,15 @@ func windowing(w *Windowing) string {
 type Window struct {
 	Unary
 	Windowing
+	// ByProcessingTime says that Time is one.
+	ByProcessingTime bool
 }
 
 // Columns returns the input's columns, then the window's.
 func (w *Window) Columns() []*expr.Column { return slices.Concat(w.Input.Columns(), w.Bounds()) }
 
 func (w *Window) Copy(m Mapping) Node {
-	return &Window{Unary: w.Unary, Windowing: m.windowing(w.Windowing)}
+	return &Window{Unary: w.Unary, Windowing: m.windowing(w.Windowing), ByProcessingTime: w.ByProcessingTime}
 }
 
 // Traits lets a filter below a session only if it takes whole partitions, since any row can join two

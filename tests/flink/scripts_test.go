@@ -77,6 +77,9 @@ func TestNexmark(t *testing.T) {
 	declarations := nexmarkTables(t)
 	eachFile(t, "bench/queries/nexmark/*.sql", func(t *testing.T, content string) {
 		query, _, _ := strings.Cut(content, "-- DuckDB:")
+		if strings.Contains(query, "-- Flink: cannot run it") || strings.Contains(query, "-- Only the total repeats") {
+			t.Skip("Flink has no result to compare")
+		}
 		compare(t, declarations+query)
 	})
 }

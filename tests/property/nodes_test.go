@@ -44,14 +44,17 @@ var nodeExamples = map[string]nodeExample{
 	"AwaitWindow": {query: "SELECT a.id, b.id FROM " + tumbling + " a JOIN " + tumbling + " b " +
 		"ON a.window_start = b.window_start AND a.window_end = b.window_end"},
 	"TableFunction": {query: "SELECT id, x FROM $t LEFT JOIN UNNEST(ARRAY[k, id + 1]) u (x) ON x > 2"},
-	"ToStream":      {query: "SELECT id, k FROM $t UNION ALL VALUES (7, 1)"},
-	"DropLate":      {query: "SELECT t.id, u.id FROM $t JOIN t u ON u.ts BETWEEN t.ts AND t.ts + INTERVAL '1' SECOND"},
-	"Normalize":     {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id"},
-	"Materialize":   {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id", set: batchMode},
-	"Upsert":        {query: "SELECT k, COUNT(*) FROM $t GROUP BY k"},
-	"MiniBatch":     {query: "SELECT k, COUNT(*) FROM $t GROUP BY k", set: "'table.exec.mini-batch.enabled' = 'true'"},
-	"With":          {query: usedTwice, set: batchMode},
-	"Reuse":         {query: usedTwice, set: batchMode},
+	"Over":          {query: "SELECT id, SUM(id) OVER (PARTITION BY k ORDER BY ts ROWS 1 PRECEDING) FROM $t"},
+	"ReadClock": {query: "SELECT MAX(id), k FROM (SELECT *, PROCTIME() pt FROM $t) " +
+		"GROUP BY k, SESSION(pt, INTERVAL '1' HOUR)"},
+	"ToStream":    {query: "SELECT id, k FROM $t UNION ALL VALUES (7, 1)"},
+	"DropLate":    {query: "SELECT t.id, u.id FROM $t JOIN t u ON u.ts BETWEEN t.ts AND t.ts + INTERVAL '1' SECOND"},
+	"Normalize":   {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id"},
+	"Materialize": {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id", set: batchMode},
+	"Upsert":      {query: "SELECT k, COUNT(*) FROM $t GROUP BY k"},
+	"MiniBatch":   {query: "SELECT k, COUNT(*) FROM $t GROUP BY k", set: "'table.exec.mini-batch.enabled' = 'true'"},
+	"With":        {query: usedTwice, set: batchMode},
+	"Reuse":       {query: usedTwice, set: batchMode},
 }
 
 const usedTwice = "WITH g AS (SELECT k, SUM(id) s FROM $t GROUP BY k) SELECT a.k, b.s FROM g a JOIN g b ON a.k <= b.k"

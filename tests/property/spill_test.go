@@ -58,7 +58,10 @@ var largeJoins = map[string]string{
 }
 
 var largeQueries = map[string]string{
-	"grouped": "SELECT k, COUNT(*), MAX(s), COUNT(DISTINCT v) FROM a GROUP BY k",
+	"one partition": `SELECT s, MIN(s) OVER w, SUM(v) OVER w, LEAD(s, 9000) OVER w FROM a
+		WINDOW w AS (ORDER BY ts, id ROWS 15000 PRECEDING)`,
+	"many partitions": "SELECT id, LAG(s) OVER (PARTITION BY k ORDER BY s), COUNT(*) OVER (PARTITION BY k) FROM a",
+	"grouped":         "SELECT k, COUNT(*), MAX(s), COUNT(DISTINCT v) FROM a GROUP BY k",
 	"distinct": `SELECT MOD(v, 3), COUNT(DISTINCT s), SUM(DISTINCT k), COUNT(DISTINCT s) FILTER (WHERE v < 50)
 		FROM (SELECT * FROM a UNION ALL SELECT * FROM b UNION ALL SELECT * FROM a) GROUP BY MOD(v, 3)`,
 	"updating": "SELECT x.*, b.s FROM (SELECT k, MIN(s) AS s FROM a GROUP BY k) x LEFT JOIN b ON x.k = b.k",

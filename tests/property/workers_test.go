@@ -43,6 +43,15 @@ var keyedQueries = map[string]string{
 		FROM CUMULATE(TABLE a, DESCRIPTOR(ts), INTERVAL '2' SECOND, INTERVAL '6' SECOND) GROUP BY window_start, 1`,
 	"sessions": `SELECT v, window_start, window_end, COUNT(*), FIRST_VALUE(id)
 		FROM SESSION(TABLE a PARTITION BY v, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY v, window_start, window_end`,
+	"over rows": `SELECT id, SUM(k) OVER w, MIN(s) OVER w, LEAD(s, 2) OVER w FROM a
+		WINDOW w AS (PARTITION BY MOD(v, 7) ORDER BY ts ROWS 500 PRECEDING)`,
+	"over range": `SELECT id, COUNT(DISTINCT k) OVER w, RANK() OVER w FROM a
+		WINDOW w AS (PARTITION BY v ORDER BY ts RANGE INTERVAL '9' SECOND PRECEDING)`,
+	"over windows": `SELECT v, SUM(COUNT(*)) OVER (PARTITION BY v ORDER BY window_time ROWS 2 PRECEDING)
+		FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_time, v`,
+	"over arrival": "SELECT id, MAX(s) OVER (PARTITION BY k ROWS UNBOUNDED PRECEDING) FROM a",
+	"over updating": `SELECT k, SUM(n) OVER (PARTITION BY MOD(k, 9) ORDER BY n, k ROWS 2 PRECEDING)
+		FROM (SELECT MOD(k, 5000) AS k, MAX(v) AS n FROM a GROUP BY 1)`,
 	"window top": `SELECT id, v FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '5' SECOND)
 		QUALIFY ROW_NUMBER() OVER (PARTITION BY window_start, window_end, v ORDER BY s) <= 2`,
 }

@@ -78,7 +78,7 @@ func (s *streaming) open(
 		return err
 	}
 	env.Scope.OnCheckpoint(s.writeBack)
-	s.values, err = newValueStore(env.Scope, s.cache, list, retracts)
+	s.values, err = newValueStore(env.Scope, "values", s.cache, list, retracts)
 	return err
 }
 

@@ -27,7 +27,7 @@ type argument struct{ call, row int32 }
 
 // newValueStore puts the store in front of each of the cache's accumulators that needs it.
 func newValueStore(
-	scope *state.Scope, cache *cache, list []plan.AggregateCall, retracts bool,
+	scope *state.Scope, name string, cache *cache, list []plan.AggregateCall, retracts bool,
 ) (_ *valueStore, err error) {
 	v, needed := &valueStore{cache: cache, retracts: retracts}, false
 	for i, c := range cache.calls {
@@ -47,7 +47,7 @@ func newValueStore(
 		}
 	}
 	if needed {
-		v.counts, err = scope.SortedMap("values")
+		v.counts, err = scope.SortedMap(name)
 	}
 	return v, err
 }

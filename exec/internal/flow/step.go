@@ -23,7 +23,7 @@ type Step struct {
 	End vector.Position
 	// Now is the processing time. It is the only clock that operators read.
 	Now time.Time
-	// Watermarks has one for each source that declares one.
+	// Watermarks has one for each source that declares one. That of plan.WallClock, if it is used, is under nil.
 	Watermarks map[*schema.Table]Watermark
 	// Transactions lists, in order, the transactions that have positions in the step. A source change
 	// outside them is a transaction by itself.

@@ -54,6 +54,8 @@ type Merge struct {
 	// loading counts the partitions that have that flag set.
 	loading int
 	started time.Time
+	// wallClock is the processing time of the last step, or nil if no window goes by it.
+	wallClock *int64
 
 	transactions transactions
 	// replay is nil unless the merge reads a job's past again.
@@ -192,6 +194,7 @@ func (m *Merge) Next() (*flow.Step, error) {
 		return nil, nil
 	}
 	step := &flow.Step{First: m.next == 0, LeaveOut: m.leaveOut}
+	tickAt := m.reserveTick(step)
 	if step.First {
 		m.event()
 	} else if err := m.gather(step); err != nil {
@@ -207,6 +210,7 @@ func (m *Merge) Next() (*flow.Step, error) {
 		step.Watermarks[s.table] = s.watermark
 		s.assemble()
 	}
+	m.tick(step, tickAt)
 	m.sources.held.Set(m.current.bytes)
 	m.finished, m.wasQuiet = step.Last || m.replay != nil && m.replay.over, step.Quiet
 	return step, m.sources.ctx.Err()
@@ -358,6 +362,9 @@ func (m *Merge) CaughtUp() bool { return m.finished || m.next > 0 && m.loading =
 
 // NeedsPolling reports whether a step may have input although nothing has been pushed.
 func (m *Merge) NeedsPolling() bool {
+	if m.wallClock != nil {
+		return !m.finished
+	}
 	return !m.finished && slices.ContainsFunc(m.streams, func(s *stream) bool {
 		return s.traits.Endless || s.traits.RateLimited || s.live && s.timed() && m.idleTimeout(s) > 0
 	})

@@ -37,6 +37,16 @@ type grouping struct {
 	uses map[expr.ColumnID]diag.Pos
 	// closed is set once a node above has fixed the columns that it passes on.
 	closed bool
+
+	// sets has the members of each grouping set, which are among keyColumns. With several sets, setNumber tells
+	// them apart, and masks has the group columns that stand for the keys which some set lacks.
+	sets       []columnSet
+	keyColumns []*expr.Column
+	setNumber  *expr.Column
+	masks      map[expr.ColumnID]*expr.Column
+	// window is that of GROUP BY TUMBLE(..) or the like, or nil. It goes by windowTime.
+	window     *plan.Window
+	windowTime expr.Expr
 }
 
 // group aggregates rows if the block calls for that, and leaves s as the scope above the aggregation.
@@ -51,15 +61,8 @@ func (s *scope) group(rows plan.Node, block *ast.Select, items []item, late []as
 		ungrouped: setOf(rows.Columns()), uses: map[expr.ColumnID]diag.Pos{},
 	}
 	g.input.computed = nil
-	named := g.input.withAliases(block.Items)
-	for _, key := range groupKeys(block.GroupBy) {
-		written, column, err := g.addKey(named, key, items)
-		if err != nil {
-			return nil, err
-		}
-		if written != nil {
-			s.computed[written] = column
-		}
+	if err := g.addKeys(g.input.withAliases(block.Items), block.GroupBy, items, s.computed); err != nil {
+		return nil, err
 	}
 	g.input.clause, s.grouping = "another aggregate", g
 	for _, call := range calls {
@@ -70,19 +73,6 @@ func (s *scope) group(rows plan.Node, block *ast.Select, items []item, late []as
 		s.computed[call] = column
 	}
 	return g.node, nil
-}
-
-// groupKeys reads GROUP BY (a, b) as GROUP BY a, b.
-func groupKeys(written []ast.Expr) []ast.Expr {
-	var keys []ast.Expr
-	for _, key := range written {
-		if row, ok := key.(*ast.Call); ok && row.Name == ast.Row {
-			keys = append(keys, row.Args...)
-		} else {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }
 
 // addKey groups by an expression, an alias or a position. It returns what the key stands for, as written.
@@ -136,9 +126,10 @@ func (g *grouping) lift(e expr.Expr) (expr.Expr, error) {
 			return nil, diag.GroupingError.Errorf(g.uses[e.ID], "column %q is neither grouped nor aggregated", e.Name).
 				WithHint("add it to GROUP BY, or use an aggregate such as MAX(%s)", e.Name)
 		}
+		return g.masked(e), nil
 	case *expr.Call:
 		if column := findComputed(g.keys, e); column != nil {
-			return column, nil
+			return g.masked(column), nil
 		}
 		args, err := each(e.Args, g.lift)
 		return &expr.Call{Name: e.Name, Args: args, Of: e.Of}, err

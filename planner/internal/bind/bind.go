@@ -1,7 +1,7 @@
 // Package bind resolves a statement's names and types, and says what it means as a tree of plan nodes.
 //
-// A query block becomes, from the bottom: its FROM clause, WHERE, grouping, HAVING, ranks, QUALIFY,
-// the select list, DISTINCT, ORDER BY and LIMIT. Views and CTEs are expanded at each use. Subqueries
+// A query block becomes, from the bottom: its FROM clause, WHERE, grouping, HAVING, window functions,
+// QUALIFY, the select list, DISTINCT, ORDER BY and LIMIT. Views and CTEs are expanded at each use. Subqueries
 // become joins as they are met (subquery.go), so no later stage knows of them.
 package bind
 

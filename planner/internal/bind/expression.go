@@ -145,15 +145,17 @@ func interval(e *ast.Interval) expr.Expr {
 }
 
 func (s *scope) call(e *ast.Call) (expr.Expr, error) {
-	if _, isRank := rankFuncs[e.Name]; isRank || e.Over != nil {
+	if _, needsOver := overFuncs[e.Name]; needsOver || e.Over != nil {
 		return nil, s.misplacedRank(e)
 	}
 	if isAggregate(e) {
 		return s.aggregate(e)
 	}
-	if kind, _, _ := strings.Cut(e.Name, "_"); slices.Contains([]string{"TUMBLE", "HOP", "SESSION"}, kind) {
-		return nil, diag.NotSupported.Errorf(e.Pos, "%s is not supported here: a window is a table function", e.Name).
-			WithHint("write FROM %s(TABLE t, DESCRIPTOR(ts), INTERVAL ...) GROUP BY window_start, window_end", kind)
+	if isGroupWindowFunc(e.Name) {
+		return s.groupWindowBound(e)
+	}
+	if slices.Contains(groupingFuncs, e.Name) {
+		return s.groupingCall(e)
 	}
 	return s.scalarCall(e)
 }
@@ -184,8 +186,9 @@ func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 
 // Functions returns the sorted names of the scalar, aggregate, ranking and table functions.
 func Functions() []string {
-	names := slices.AppendSeq(slices.AppendSeq(expr.Functions(), maps.Keys(aggregateFuncs)), maps.Keys(rankFuncs))
+	names := slices.AppendSeq(slices.AppendSeq(expr.Functions(), maps.Keys(aggregateFuncs)), maps.Keys(overFuncs))
 	names = append(names, expr.TableFunctions()...)
+	names = slices.Concat(names, groupingFuncs, groupWindowFuncs())
 	slices.Sort(names)
 	return names
 }

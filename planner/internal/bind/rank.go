@@ -24,6 +24,9 @@ func (s *scope) ranks(rows plan.Node, exprs []ast.Expr) (plan.Node, error) {
 	h := s.newHost(rows)
 	var ranks []*plan.Rank
 	for _, call := range findCalls(exprs, isRank) {
+		if s.computed[call] != nil {
+			continue
+		}
 		rank, err := s.in("an OVER clause", h).rank(call, h)
 		if err != nil {
 			return nil, err
@@ -43,25 +46,17 @@ func (s *scope) ranks(rows plan.Node, exprs []ast.Expr) (plan.Node, error) {
 
 func (s *scope) rank(call *ast.Call, h *host) (*plan.Rank, error) {
 	if len(call.Args) > 0 || call.Star || call.Filter != nil {
-		return nil, diag.Errorf(call.Pos, "%s takes no arguments", call.Name).WithHint("write %s() OVER (PARTITION BY ... ORDER BY ...)", call.Name)
+		return nil, diag.Errorf(call.Pos, "%s takes no arguments", call.Name).
+			WithHint("write %s() OVER (PARTITION BY ... ORDER BY ...)", call.Name)
 	}
 	rank := &plan.Rank{
 		Unary: above(nil, call.Pos), Func: rankFuncs[call.Name],
 		Number: s.ids.Column(call.Name+"()", types.BigInt), Keep: plan.NoLimit,
 	}
-	partition, err := s.bindAll(call.Over.PartitionBy)
+	var err error
+	rank.Partition, rank.Order, err = s.windowKeys(call.Over, h)
 	if err != nil {
 		return nil, err
-	}
-	for _, value := range partition {
-		rank.Partition = append(rank.Partition, h.compute(value))
-	}
-	for _, key := range call.Over.OrderBy {
-		value, err := s.bind(key.Expr)
-		if err != nil {
-			return nil, err
-		}
-		rank.Order = append(rank.Order, sortKey(h.compute(value), key))
 	}
 	if len(rank.Order) == 1 {
 		rank.OrderedBy = s.timeKindOf(rank.Order[0].Column)
@@ -77,12 +72,10 @@ func sameRank(a, b *plan.Rank) bool {
 func (s *scope) misplacedRank(call *ast.Call) error {
 	switch {
 	case call.Over == nil:
-		return diag.Errorf(call.Pos, "%s needs an OVER clause", call.Name).WithHint("write %s() OVER (PARTITION BY ... ORDER BY ...)", call.Name)
-	case !isRank(call):
-		return diag.Errorf(call.Pos, "%s with OVER is not supported: only ROW_NUMBER, RANK and DENSE_RANK are", call.Name).
-			WithHint("use GROUP BY and join its result back, or a correlated subquery")
+		return diag.Errorf(call.Pos, "%s needs an OVER clause", call.Name).
+			WithHint("write %s() OVER (PARTITION BY ... ORDER BY ...)", call.Name)
 	default:
 		return diag.Errorf(call.Pos, "%s is not allowed in %s", call.Name, s.clause).
-			WithHint("filter on a rank with QUALIFY, or compute it in a subquery")
+			WithHint("filter on a window function with QUALIFY, or compute it in a subquery")
 	}
 }

@@ -42,7 +42,7 @@ func (s *scope) block(block *ast.Select, query *ast.Query) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err = named.ranks(rows, late)
+	rows, err = named.windowFunctions(rows, late)
 	if err != nil {
 		return nil, err
 	}

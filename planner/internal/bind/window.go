@@ -23,32 +23,29 @@ func (s *scope) window(written *ast.WindowTable) (*relation, error) {
 		return nil, err
 	}
 	only := input.sources[0]
-	columns, err := each(append([]ast.Ident{written.Time}, written.PartitionBy...), func(name ast.Ident) (*expr.Column, error) {
-		value, err := s.rootScope().enter(input).name(&ast.Name{Parts: []ast.Ident{name}})
-		column, _ := value.(*expr.Column)
-		return column, err
-	})
+	columns, err := each(append([]ast.Ident{written.Time}, written.PartitionBy...),
+		func(name ast.Ident) (*expr.Column, error) {
+			value, err := s.rootScope().enter(input).name(&ast.Name{Parts: []ast.Ident{name}})
+			column, _ := value.(*expr.Column)
+			return column, err
+		})
 	if err != nil {
 		return nil, err
 	}
 	window := &plan.Window{Unary: above(input.node, written.Pos)}
 	window.Kind, window.Time, window.Partition = windowKinds[written.Kind], columns[0], columns[1:]
-	if !window.Time.Of.IsTimestamp() {
-		return nil, diag.Errorf(written.Time.Pos, "%s needs a TIMESTAMP, but %s is %s", written.Kind, written.Time.Name, window.Time.Of).
-			WithHint("name the column that has the WATERMARK, or compute one, as in ts AS TO_TIMESTAMP_LTZ(millis, 3)")
+	if err := s.addBounds(window, written.Time.Pos); err != nil {
+		return nil, err
 	}
 	if err := s.windowLengths(written, &window.Windowing); err != nil {
 		return nil, err
 	}
-	milliseconds := types.Type{Kind: window.Time.Of.Kind, Precision: 3}
-	window.Start, window.End = s.ids.Column("window_start", milliseconds), s.ids.Column("window_end", milliseconds)
-	window.LastInstant = s.ids.Column("window_time", milliseconds)
-	s.times[window.LastInstant.ID] = s.times[window.Time.ID]
 
 	var fields []field
 	for _, f := range input.fields {
 		// The windows of a windowed input give way to the new ones.
-		if !slices.ContainsFunc(window.Bounds(), func(bound *expr.Column) bool { return strings.EqualFold(bound.Name, f.name) }) {
+		if !slices.ContainsFunc(window.Bounds(),
+			func(bound *expr.Column) bool { return strings.EqualFold(bound.Name, f.name) }) {
 			fields = append(fields, f)
 		}
 	}
@@ -56,6 +53,21 @@ func (s *scope) window(written *ast.WindowTable) (*relation, error) {
 		fields = append(fields, field{name: bound.Name, value: bound})
 	}
 	return aliased(window, fields, ast.Ident{Pos: written.Pos, Name: only.name}, written.Alias)
+}
+
+// addBounds checks a window's time, which is written at a position, and gives the window its columns.
+func (b *Binder) addBounds(window *plan.Window, pos diag.Pos) error {
+	at := window.Time
+	if !at.Of.IsTimestamp() {
+		return diag.Errorf(pos, "%s needs a TIMESTAMP, but %s is %s", window.Kind, at.Name, at.Of).
+			WithHint("name the column that has the WATERMARK, or compute one, as in ts AS TO_TIMESTAMP_LTZ(millis, 3)")
+	}
+	milliseconds := types.Type{Kind: at.Of.Kind, Precision: 3}
+	window.Start, window.End = b.ids.Column("window_start", milliseconds), b.ids.Column("window_end", milliseconds)
+	window.LastInstant = b.ids.Column("window_time", milliseconds)
+	b.times[window.LastInstant.ID] = b.times[at.ID]
+	window.ByProcessingTime = b.times[at.ID] == plan.ProcessingTime
+	return nil
 }
 
 func (b *Binder) windowLengths(written *ast.WindowTable, windowing *plan.Windowing) error {
@@ -75,7 +87,8 @@ func (b *Binder) windowLengths(written *ast.WindowTable, windowing *plan.Windowi
 		return diag.Errorf(written.Size.Position(), "the size of CUMULATE must be a whole number of its steps").
 			WithHint("the step comes first: CUMULATE(TABLE t, DESCRIPTOR(ts), step, size)")
 	case written.Slide != nil && windowing.Size/windowing.Slide > mostWindows:
-		return diag.Errorf(written.Slide.Position(), "%s would put a row in more than %d windows", written.Kind, mostWindows).
+		return diag.Errorf(written.Slide.Position(), "%s would put a row in more than %d windows", written.Kind,
+			mostWindows).
 			WithHint("make this interval longer")
 	default:
 		return nil

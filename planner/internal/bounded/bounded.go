@@ -25,6 +25,12 @@ func (p *Planner) Plan(node plan.Node) (plan.Node, error) {
 	if sort, ok := node.(*plan.Sort); ok && isOrdered(sort.Input, sort.Keys) {
 		return sort.Input, nil
 	}
+	if over, ok := node.(*plan.Over); ok {
+		if len(over.Calls) == 0 {
+			return over.Input, nil
+		}
+		over.Input = Sorted(over.Input, over.SortKeys())
+	}
 	if join, ok := node.(*plan.Join); ok {
 		if err := p.join(join); err != nil {
 			return nil, err

@@ -85,7 +85,13 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 	case *plan.Aggregate:
 		planned = p.aggregate(node)
 	case *plan.Rank:
-		p.rank(node)
+		if over := p.rankAsOver(node); over != nil {
+			planned = p.over(over)
+		} else {
+			p.rank(node)
+		}
+	case *plan.Over:
+		planned = p.over(node)
 	case *plan.Sort:
 		planned, err = p.sort(node)
 	case *plan.Limit:
@@ -102,6 +108,9 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 	planned.Props().UniqueKeys = plan.UniqueKeys(planned)
 	if rank, ok := planned.(*plan.Rank); ok && p.repeatsPartitions(rank) {
 		rank.UniqueKeys = rank.Input.Props().UniqueKeys
+	}
+	if over, ok := planned.(*plan.Over); ok && over.Expires() && p.settings.StateTTL > 0 {
+		over.UniqueKeys = over.Input.Props().UniqueKeys // its numbers start again
 	}
 	return planned, nil
 }

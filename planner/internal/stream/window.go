@@ -21,6 +21,10 @@ func (p *Planner) window(window *plan.Window) error {
 			WithHint("apply the window before that step, give a join a time bound with WITHIN INTERVAL, "+
 				"or GROUP BY FLOOR(%s TO MINUTE) for a result that updates", window.Time.Name)
 	}
+	if window.ByProcessingTime && !isTime(window.Input, window.Time) {
+		window.Input = p.readClock(window.Input, window.Time)
+		inherit(window)
+	}
 	if !isTime(window.Input, window.Time) {
 		return p.notEventTime(window.Pos, window.Kind.String(), window.Input, window.Time)
 	}
@@ -34,6 +38,17 @@ func (p *Planner) window(window *plan.Window) error {
 	window.Clock = window.OutputClock(window.Clock)
 	p.facts[window] = f
 	return nil
+}
+
+// readClock returns an input that goes by a processing time, in place of any event time.
+func (p *Planner) readClock(input plan.Node, column *expr.Column) plan.Node {
+	read := &plan.ReadClock{Unary: tree.Over(input), Time: column}
+	read.Clock, read.TimeColumns, read.UniqueKeys = plan.WallClock(), []expr.ColumnID{column.ID}, nil
+	p.facts[read] = facts{
+		punctual: true, processingTime: p.factsOf(input).processingTime,
+		untimed: "a window below goes by processing time",
+	}
+	return read
 }
 
 // notEventTime refuses an operator that needs a column of input to be an event time.
