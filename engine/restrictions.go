@@ -15,7 +15,7 @@ import (
 // checkAllowed refuses a statement that writes, where none may.
 func (st *statement) checkAllowed(node ast.Statement) error {
 	switch pos := node.Origin().Pos; {
-	case onlyReads(node):
+	case OnlyReads(node):
 		return nil
 	case st.session.options.ReadOnly:
 		return diag.InsufficientPrivilege.Errorf(pos, "this user may only read")
@@ -26,11 +26,13 @@ func (st *statement) checkAllowed(node ast.Statement) error {
 	}
 }
 
-// onlyReads reports whether a statement leaves all but its session as it is.
-func onlyReads(node ast.Statement) bool {
+// OnlyReads reports whether a statement leaves all but its session as it is.
+func OnlyReads(node ast.Statement) bool {
 	switch node.(type) {
 	case *ast.QueryStatement, *ast.Explain, *ast.Describe, *ast.Show, *ast.ShowCreate, *ast.Set, *ast.Reset,
 		*ast.Declare, *ast.Subscribe, *ast.Fetch, *ast.Close:
+		return true
+	case *ast.CopyTo, *ast.ShowParameter, *ast.Deallocate, *ast.Discard, *ast.Unlisten:
 		return true
 	default:
 		return false

@@ -86,6 +86,8 @@ func (st *statement) execute(node ast.Statement) error {
 		return st.showCreate(node)
 	case *ast.Describe:
 		return st.describe(node)
+	case ast.OfConnection:
+		return diag.NotSupported.Errorf(node.Origin().Pos, "only a PostgreSQL client of streamsql serve can run this")
 	default:
 		return fmt.Errorf("internal error: cannot run %T", node)
 	}
@@ -124,6 +126,9 @@ func (st *statement) set(node *ast.Set) error {
 	option := node.Option
 	if option == nil {
 		return st.showSettings()
+	}
+	if node.Local {
+		return diag.NotSupported.Errorf(node.Pos, "SET LOCAL is not supported for '%s'", option.Key).WithHint("use SET")
 	}
 	if strings.EqualFold(option.Key, settings.PipelineNameKey) {
 		st.session.turns.Restart(option.Value)

@@ -357,7 +357,8 @@ func (c *cursor) unsupported(feature string) *diag.Error {
 
 // substitutes say what serves in place of an unsupported feature.
 var substitutes = map[string]string{
-	"COPY":       "read a file with FROM 'in.csv'; write one with CREATE TABLE t (...) WITH ('path' = 'out.csv') and INSERT INTO t",
+	"COPY with a file": "read one with FROM 'in.csv'; write one with CREATE TABLE t (...) WITH ('path' = 'out.csv') " +
+		`and INSERT INTO t; or use psql's \copy`,
 	"EMIT FINAL": "leave it out: a window's result is final, and --emit table shows only where any other ends up",
 }
 

@@ -12,7 +12,7 @@ import (
 var (
 	statementWords = wordSet(`ANALYZE BEGIN CLOSE COMMIT CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH
 		INSERT RESET ROLLBACK SELECT SET SHOW SUBSCRIBE TRUNCATE UPDATE VALUES`)
-	unsupportedStatements = wordSet(`ADD ALTER CALL COMPILE COPY GRANT LOAD LOCK MERGE PRAGMA PREPARE
+	unsupportedStatements = wordSet(`ADD ALTER CALL COMPILE GRANT LOAD LOCK MERGE PRAGMA PREPARE
 		REMOVE RENAME REPLACE REVOKE SAVEPOINT START STOP UNLOAD UPSERT USE VACUUM`)
 )
 
@@ -76,6 +76,14 @@ func (c *cursor) statementBody() ast.Statement {
 		return &ast.Close{Name: c.name()}
 	case c.accept("ANALYZE TABLE", "ANALYZE"):
 		return c.analyze()
+	case c.is("COPY"):
+		return c.copyStatement()
+	case c.accept("DEALLOCATE PREPARE", "DEALLOCATE"):
+		return c.deallocate()
+	case c.accept("DISCARD ALL"):
+		return &ast.Discard{}
+	case c.accept("UNLISTEN *"):
+		return &ast.Unlisten{}
 	case c.accept("SET"):
 		return c.set()
 	case c.accept("RESET"):
@@ -200,36 +208,6 @@ func (c *cursor) analyze() *ast.Analyze {
 	return analyze
 }
 
-func (c *cursor) set() *ast.Set {
-	if c.done() {
-		return &ast.Set{}
-	}
-	option := &ast.Option{Pos: c.pos(), Key: c.settingText(c.find("="))}
-	c.expect("=")
-	option.ValuePos, option.Value = c.pos(), c.settingText(c.limit)
-	return &ast.Set{Option: option}
-}
-
-func (c *cursor) reset() *ast.Reset {
-	if c.accept("ALL") || c.done() {
-		return &ast.Reset{}
-	}
-	return &ast.Reset{Key: ast.Ident{Pos: c.pos(), Name: c.settingText(c.limit)}}
-}
-
-// settingText reads a setting's key or value: quoted or, as in older Flink scripts, bare up to end.
-func (c *cursor) settingText(end int) string {
-	first := c.at
-	switch {
-	case c.kind() == stringToken || first == end:
-		return c.stringValue()
-	case c.kind() == quotedToken:
-		return c.name().Name
-	}
-	c.at = end
-	return c.since(first)
-}
-
 var listings = map[string]ast.ObjectKind{
 	"TABLES": ast.TableObject, "STREAMS": ast.StreamObject, "VIEWS": ast.ViewObject,
 	"JOBS": ast.JobObject, "FUNCTIONS": ast.FunctionObject,
@@ -242,6 +220,10 @@ func (c *cursor) show() ast.Statement {
 		return &ast.ShowCreate{Name: c.objectName()}
 	case c.accept("COLUMNS FROM", "COLUMNS IN"):
 		return &ast.Describe{Table: c.objectName()}
+	}
+	parameter := c.shownParameter()
+	if parameter != nil {
+		return parameter
 	}
 	kind, ok := listings[c.word()]
 	if !ok {

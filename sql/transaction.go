@@ -12,6 +12,7 @@ func (c *cursor) begin() *ast.Begin {
 			begin.ReadOnly = true
 		case c.accept("READ WRITE"):
 			begin.ReadOnly = false
+		case c.accept("DEFERRABLE", "NOT DEFERRABLE"):
 		case c.accept("ISOLATION LEVEL"):
 			c.refuse("SERIALIZABLE")
 			if !c.accept("REPEATABLE READ", "READ COMMITTED", "READ UNCOMMITTED") {

@@ -117,8 +117,12 @@ func (s *shell) schema(ctx context.Context, name string) error {
 
 // exec runs SQL of the shell's own making.
 func (s *shell) exec(ctx context.Context, text string, output engine.Output) error {
-	_, err := s.session.Exec(ctx, engine.Script{Text: text, Output: output})
-	return err
+	for outcome := range s.session.Run(ctx, engine.Script{Text: text, Output: output}) {
+		if outcome.Err != nil {
+			return outcome.Err
+		}
+	}
+	return nil
 }
 
 func (s *shell) read(ctx context.Context, path string) error {
@@ -158,7 +162,7 @@ func (s *shell) demo(ctx context.Context, _ string) (err error) {
 		return err
 	}
 	defer closeInto(&err, db)
-	tour := &shell{runner: &runner{screen: s.screen, db: db, session: db.NewSession(), format: tableFormat}}
+	tour := &shell{runner: &runner{screen: s.screen, session: db.NewSession(), format: tableFormat}}
 	tour.runner.afterStatement = tour.afterStatement
 	for i, step := range strings.Split(strings.TrimSpace(demoScript), "\n\n") {
 		if i > 0 {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/lazy"
 	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/planner"
@@ -16,7 +15,7 @@ import (
 )
 
 // completer finishes the word before the cursor.
-type completer struct{ session *engine.Session }
+type completer struct{ session session }
 
 // Do implements readline.AutoCompleter: it returns the possible endings and the word's length.
 func (c completer) Do(line []rune, cursor int) (endings [][]rune, length int) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/streamsql/streamsql/internal/settings"
 )
@@ -55,6 +56,7 @@ func run() int {
 type flags struct {
 	commands  []string
 	db        string
+	connect   string
 	format    outputFormat
 	set       []string
 	rejects   string
@@ -72,7 +74,10 @@ const examples = `  # Open the shell; .demo gives a tour
   streamsql --format csv join.sql > changes.csv
 
   # Run a job with checkpoints; the same command resumes it
-  streamsql --db state --memory 256MiB job.sql`
+  streamsql --db state --memory 256MiB job.sql
+
+  # Serve live views to psql and other PostgreSQL clients
+  streamsql serve --db shop`
 
 func newRootCommand(screen *screen, signals *signals) *cobra.Command {
 	f := &flags{format: tableFormat}
@@ -92,13 +97,13 @@ func newRootCommand(screen *screen, signals *signals) *cobra.Command {
 		},
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.AddCommand(newTestCommand(screen, f), newFlinkCommand(screen, f))
+	root.AddCommand(newTestCommand(screen, f), newFlinkCommand(screen, f), newServeCommand(screen, signals, f))
 
 	own, shared := root.Flags(), root.PersistentFlags()
-	own.StringArrayVarP(&f.commands, "command", "c", nil, "run this `SQL`, after any scripts; repeatable")
-	own.StringVar(&f.db, "db", "", "keep tables, state and checkpoints in `DIR` (default: a temporary folder)")
+	f.addDatabaseFlags(own)
+	own.StringVar(&f.connect, "connect", "",
+		"run the SQL on the server at `URL`, such as postgres://localhost:5433, and not in this process")
 	own.Var(&f.format, "format", "write results as table, csv or jsonl")
-	own.StringVar(&f.rejects, "rejects", "", "write late and unreadable rows to `FILE`, as JSON Lines")
 	own.StringVar(&f.metrics, "metrics", "",
 		"serve Prometheus metrics at `ADDR`, such as :9400 (on loopback) or 0.0.0.0:9400")
 	own.BoolVar(&f.keepGoing, "keep-going", false, "go on after a failed statement; the exit status is still 1")
@@ -115,6 +120,13 @@ func newRootCommand(screen *screen, signals *signals) *cobra.Command {
 	}
 	root.ValidArgsFunction = cobra.FixedCompletions([]string{"sql"}, cobra.ShellCompDirectiveFilterFileExt)
 	return root
+}
+
+// addDatabaseFlags adds those of each command that opens a database.
+func (f *flags) addDatabaseFlags(set *pflag.FlagSet) {
+	set.StringArrayVarP(&f.commands, "command", "c", nil, "run this `SQL`, after any scripts; repeatable")
+	set.StringVar(&f.db, "db", "", "keep tables, state and checkpoints in `DIR` (default: a temporary folder)")
+	set.StringVar(&f.rejects, "rejects", "", "write late and unreadable rows to `FILE`, as JSON Lines")
 }
 
 var emitModes = []string{"changelog", "upsert", "table"}

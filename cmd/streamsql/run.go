@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"time"
 
 	"github.com/streamsql/streamsql/engine"
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/server/metrics"
 	"github.com/streamsql/streamsql/sql"
 )
@@ -25,11 +27,19 @@ type script struct {
 	unread *os.File
 }
 
+// session is one of this process's database, or one on a server.
+type session interface {
+	Run(context.Context, engine.Script) iter.Seq[engine.Outcome]
+	Objects() []engine.Object
+	Settings() settings.Settings
+	Set(key, value string) error
+	io.Closer
+}
+
 // runner runs scripts in one session, and shows their results and errors.
 type runner struct {
 	screen    *screen
-	db        *engine.DB
-	session   *engine.Session
+	session   session
 	format    outputFormat
 	keepGoing bool
 	failed    bool
@@ -37,23 +47,60 @@ type runner struct {
 	afterStatement func(context.Context, engine.Outcome, time.Duration)
 }
 
-func runSQL(signals *signals, screen *screen, f *flags, paths []string) (err error) {
-	initial, err := f.settings(screen)
+func runSQL(signals *signals, screen *screen, f *flags, paths []string) error {
+	scripts, err := loadScripts(paths, f.commands, openScript)
 	if err != nil {
 		return err
 	}
-	scripts, err := loadScripts(paths, f.commands, openScript)
+	runIn := func(s session) (err error) {
+		defer closeInto(&err, s)
+		r := &runner{screen: screen, session: s, format: f.format, keepGoing: f.keepGoing}
+		return r.runAnyInput(signals, scripts)
+	}
+	if f.connect != "" {
+		remote, err := connect(signals.ctx, screen, f)
+		if err != nil {
+			return err
+		}
+		return runIn(remote)
+	}
+	var rows io.Reader = os.Stdin
+	if len(scripts) == 0 {
+		rows = failingReader{errors.New(
+			"standard input already supplies the SQL; to read rows from it, give the SQL in a script or with -c")}
+	}
+	return withDatabase(screen, f, rows, func(db *engine.DB) error {
+		defer showProgress(screen, db)()
+		return runIn(db.NewSession())
+	})
+}
+
+// runAnyInput runs the scripts or, without any, the shell or the SQL of standard input.
+func (r *runner) runAnyInput(signals *signals, scripts []script) (err error) {
+	switch {
+	case len(scripts) > 0:
+		err = r.runAll(signals.ctx, scripts)
+	case isTerminal(os.Stdin):
+		return runShell(signals, r)
+	default:
+		err = r.runInput(signals.ctx, os.Stdin, script{})
+	}
+	if r.failed {
+		return errReported
+	}
+	return err
+}
+
+// withDatabase keeps the database that the flags describe open while use runs. Stdin is for that connector.
+func withDatabase(screen *screen, f *flags, stdin io.Reader, use func(*engine.DB) error) (err error) {
+	initial, err := f.settings(screen)
 	if err != nil {
 		return err
 	}
 	limitMemory(initial.MemoryLimit)
 	options := engine.Options{
-		Dir: f.db, Settings: initial, Stdin: os.Stdin, Stdout: screen.forData(screen),
+		Dir: f.db, Settings: initial, Stdin: stdin, Stdout: screen.forData(screen),
 		Notify: func(message engine.Message) { screen.note(message.String()) },
-	}
-	if len(scripts) == 0 {
-		options.Stdin = failingReader{errors.New(
-			"standard input already supplies the SQL; to read rows from it, give the SQL in a script or with -c")}
 	}
 	if f.rejects != "" {
 		rejects, openErr := openRejects(f.rejects, f.db != "")
@@ -68,7 +115,6 @@ func runSQL(signals *signals, screen *screen, f *flags, paths []string) (err err
 		return err
 	}
 	defer closeInto(&err, db)
-	defer showProgress(screen, db)()
 	if f.metrics != "" {
 		server, serveErr := metrics.Serve(f.metrics, db.Activities)
 		if serveErr != nil {
@@ -77,21 +123,7 @@ func runSQL(signals *signals, screen *screen, f *flags, paths []string) (err err
 		defer closeInto(&err, server)
 		screen.note(fmt.Sprintf("notice: metrics are at http://%s/metrics", server.Address))
 	}
-
-	r := &runner{screen: screen, db: db, session: db.NewSession(), format: f.format, keepGoing: f.keepGoing}
-	defer closeInto(&err, r.session)
-	switch {
-	case len(scripts) > 0:
-		err = r.runAll(signals.ctx, scripts)
-	case isTerminal(os.Stdin):
-		return runShell(signals, r)
-	default:
-		err = r.runInput(signals.ctx, os.Stdin, script{})
-	}
-	if r.failed {
-		return errReported
-	}
-	return err
+	return use(db)
 }
 
 // closeInto closes c. A failure to do so outranks an error that would not be shown.

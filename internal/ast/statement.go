@@ -244,6 +244,7 @@ type Analyze struct {
 type Set struct {
 	Source
 	Option *Option
+	Local  bool // SET LOCAL, which lasts until the end of the transaction
 }
 
 // Reset is RESET 'key'. A bare RESET, which resets every setting, has a zero Key.

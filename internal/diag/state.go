@@ -68,6 +68,20 @@ const (
 	DataCorrupted         State = "XX001"
 )
 
+// The states that only a client of the server meets.
+const (
+	ProtocolViolation    State = "08P01"
+	InvalidBinary        State = "22P03"
+	BadCopyFormat        State = "22P04"
+	IdleInTransaction    State = "25P03"
+	InvalidStatementName State = "26000"
+	InvalidAuthorization State = "28000"
+	InvalidPassword      State = "28P01"
+	DuplicateStatement   State = "42P05"
+	OutOfMemory          State = "53200"
+	TooManyConnections   State = "53300"
+)
+
 // stateful is the method by which Go's PostgreSQL drivers give an error's state.
 type stateful interface {
 	error
