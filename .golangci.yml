@@ -1,7 +1,7 @@
 version: "2"
 linters:
   default: standard
-  enable: [errorlint, misspell, nilerr, revive, unconvert, wastedassign]
+  enable: [errorlint, lll, misspell, nilerr, revive, unconvert, wastedassign]
   exclusions:
     presets: [std-error-handling]
   settings:
@@ -13,6 +13,9 @@ linters:
         - (*github.com/streamsql/streamsql/internal/diag.Error).WithHint
         - (*github.com/streamsql/streamsql/internal/diag.Error).WithState
         - (*github.com/streamsql/streamsql/flink/export.speller).refuse
+    lll:
+      line-length: 120
+      tab-width: 4
     revive:
       rules:
         - name: package-comments

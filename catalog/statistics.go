@@ -62,7 +62,8 @@ func (s *sketch) estimate() float64 {
 	const bias = 0.7213 / (1 + 1.079/registers)
 	var sum, empty float64
 	for _, register := range s {
-		if sum += math.Ldexp(1, -int(register)); register == 0 {
+		sum += math.Ldexp(1, -int(register))
+		if register == 0 {
 			empty++
 		}
 	}

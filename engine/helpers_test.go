@@ -128,7 +128,8 @@ type transcript struct {
 }
 
 func (o *transcript) Begin(header Header) error {
-	if o.header = header; header.Replaces {
+	o.header = header
+	if header.Replaces {
 		o.rows = nil
 	}
 	return nil

@@ -46,7 +46,8 @@ func TestEachJobOfAScriptRunsOnce(t *testing.T) {
 	u.reopen()
 	u.run("DROP JOB load_2")
 	u.run(script)
-	u.expectMessages("notice: job o_1 has already finished", "notice: job o_2 has", "notice: job load has", "notice: job copy_1 has")
+	u.expectMessages("notice: job o_1 has already finished", "notice: job o_2 has", "notice: job load has",
+		"notice: job copy_1 has")
 	u.expectOutput("1\n1\n2\n3\n3\n")
 	u.expect("SELECT COUNT(*) FROM copy", "4")
 	u.reopen()
@@ -72,7 +73,8 @@ func TestAStoppedJobResumes(t *testing.T) {
 	u.appendTo("i.csv", "4\n")
 	u.interrupt(script, 1, func() {})
 	u.expectOutput("1\n2\n3\n4\n")
-	if got := u.run("SHOW JOBS"); len(got) != 1 || !strings.HasPrefix(got[0], "o_1 stopped 4 ") || !strings.Contains(got[0], "00:00:00.004") {
+	if got := u.run("SHOW JOBS"); len(got) != 1 || !strings.HasPrefix(got[0], "o_1 stopped 4 ") ||
+		!strings.Contains(got[0], "00:00:00.004") {
 		t.Errorf("SHOW JOBS gives %q", got)
 	}
 }
@@ -89,7 +91,8 @@ func TestAJobThatFailsAtOnceCanBeCorrected(t *testing.T) {
 
 func TestAPipeCannotBeReplayed(t *testing.T) {
 	u := newUser(t)
-	u.run(outputTable + "CREATE STREAM i (n INT) WITH ('connector' = 'stdin', 'format' = 'csv'); INSERT INTO o SELECT n FROM i; SELECT 1")
+	u.run(outputTable + "CREATE STREAM i (n INT) WITH ('connector' = 'stdin', 'format' = 'csv'); INSERT INTO o " +
+		"SELECT n FROM i; SELECT 1")
 	u.expectMessages("warning: i cannot be replayed")
 }
 

@@ -11,11 +11,13 @@ import (
 func TestLateAndUnreadableRowsAreAccountedFor(t *testing.T) {
 	u := newUser(t)
 	u.write("e.csv", "1,2024-01-01 00:05:00\n2,2024-01-01 00:03:00\n<x>,2024-01-01 00:06:00\n4,2024-01-01 00:07:00\n")
-	const query = "SELECT COUNT(*) FROM TUMBLE(TABLE e, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window_start, window_end"
+	const query = "SELECT COUNT(*) FROM TUMBLE(TABLE e, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window_start, " +
+		"window_end"
 	u.expect(`CREATE STREAM e (id INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
 		WITH ('path' = 'e.csv', 'csv.ignore-parse-errors' = 'true');`+query, "+I 1", "+I 1")
 	u.expectMessages(
-		"warning: e: 1 late row (33.3% of 3) left out; a watermark delay of INTERVAL '2' MINUTE would have kept them all, and so would SET",
+		"warning: e: 1 late row (33.3% of 3) left out; a watermark delay of INTERVAL '2' MINUTE would have kept "+
+			"them all, and so would SET",
 		"warning: e: 1 unreadable row (25.0% of 4) skipped")
 	lines := strings.Split(strings.TrimSpace(u.rejects.String()), "\n")
 	if len(lines) != 2 || !strings.HasPrefix(lines[0], `{"source":"e","file":"e.csv","line":2,"reason":"late`) ||
@@ -39,7 +41,8 @@ func TestAnEndlessTableIsRedrawn(t *testing.T) {
 			cancel()
 		}
 	}
-	err := u.try(ctx, `SET 'result.emit' = 'table'; CREATE STREAM i (k STRING) WITH ('path' = 'i.csv', 'follow' = 'true');
+	err := u.try(ctx, `SET 'result.emit' = 'table';
+		CREATE STREAM i (k STRING) WITH ('path' = 'i.csv', 'follow' = 'true');
 		SELECT COUNT(*) FROM i GROUP BY k`, out)
 	if !errors.Is(err, context.Canceled) || !out.header.Replaces || out.header.Changelog {
 		t.Errorf("ended with %v and the header %+v", err, out.header)

@@ -20,9 +20,11 @@ func TestTheCatalogSurvives(t *testing.T) {
 	u := newUser(t)
 	u.write("f.csv", "id,price\n1,2.5\n")
 	const declareFile = "CREATE TABLE f WITH ('path' = 'f.csv');"
-	u.run(declareFile + `CREATE TABLE t AS SELECT id, CAST(price AS DECIMAL(5, 2)) AS price, INTERVAL '1' DAY AS wait FROM f;
+	u.run(declareFile + `CREATE TABLE t AS SELECT id, CAST(price AS DECIMAL(5, 2)) AS price,
+			INTERVAL '1' DAY AS wait FROM f;
 		CREATE UNIQUE INDEX by_id ON t (id); ANALYZE TABLE t; CREATE VIEW v (p) AS SELECT price FROM t;
-		CREATE TEMPORARY TABLE scratch (n INT); INSERT INTO scratch VALUES (1); CREATE TABLE gone (n INT); DROP TABLE gone`)
+		CREATE TEMPORARY TABLE scratch (n INT); INSERT INTO scratch VALUES (1);
+		CREATE TABLE gone (n INT); DROP TABLE gone`)
 	const describe = "DESCRIBE f; DESCRIBE t; DESCRIBE v"
 	before := u.run(describe)
 	u.write("f.csv", "id,price\nnot,numbers\n")
@@ -42,7 +44,8 @@ func TestViewsGoOnFromTheirState(t *testing.T) {
 	u.run(`CREATE STREAM s (k INT); CREATE TABLE names (k INT, name STRING); INSERT INTO s VALUES (1);
 		SET 'table.local-time-zone' = 'Asia/Tokyo';
 		CREATE MATERIALIZED VIEW drawn AS SELECT k, RAND() AS r, CAST(TO_TIMESTAMP_LTZ(k, 3) AS STRING) AS local FROM s;
-		CREATE MATERIALIZED VIEW counts AS SELECT name, COUNT(*) AS n FROM drawn d LEFT JOIN names USING (k) GROUP BY name`)
+		CREATE MATERIALIZED VIEW counts AS SELECT name, COUNT(*) AS n
+			FROM drawn d LEFT JOIN names USING (k) GROUP BY name`)
 	drawn := u.run("SELECT r FROM drawn")
 	u.reopen()
 	u.expect("INSERT INTO names VALUES (1, 'one'); SELECT * FROM counts", "one 1")
@@ -75,7 +78,8 @@ func TestACancelledWriteChangesNothing(t *testing.T) {
 	if !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
-	u.expect("INSERT INTO t VALUES (2); SELECT * FROM v; SELECT SUM(n) FROM t; FETCH ALL FROM c", "3", "3", "+I 1", "+I 2")
+	u.expect("INSERT INTO t VALUES (2); SELECT * FROM v; SELECT SUM(n) FROM t; FETCH ALL FROM c", "3", "3", "+I 1",
+		"+I 2")
 	u.expectMessages()
 }
 
@@ -103,10 +107,12 @@ func TestSecretsAreNeitherShownNorStored(t *testing.T) {
 	declare := func(broker, password string) string {
 		return `CREATE STREAM k (n INT) WITH ('connector' = 'kafka', 'topic' = 't', 'format' = 'json',
 			'properties.bootstrap.servers' = '` + broker + `', 'properties.security.protocol' = 'SASL_PLAINTEXT',
-			'properties.sasl.mechanism' = 'PLAIN', 'properties.sasl.jaas.config' = 'x required username="u" password="` + password + `";');`
+			'properties.sasl.mechanism' = 'PLAIN',
+			'properties.sasl.jaas.config' = 'x required username="u" password="` + password + `";');`
 	}
 	// Declaring and describing connect to nothing.
-	if shown := strings.Join(u.run(declare("one.invalid:9092", secret)+"SHOW CREATE TABLE k"), "\n"); strings.Contains(shown, secret) {
+	if shown := strings.Join(u.run(declare("one.invalid:9092", secret)+"SHOW CREATE TABLE k"),
+		"\n"); strings.Contains(shown, secret) {
 		t.Errorf("the secret is shown: %s", shown)
 	}
 	u.reopen()

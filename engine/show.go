@@ -111,7 +111,8 @@ func (st *statement) describe(node *ast.Describe) error {
 			nullable.Int = 0
 		}
 		if w := table.Watermark; w != nil && w.Column == i {
-			if watermark = column.Name; w.Delay > 0 {
+			watermark = column.Name
+			if w.Delay > 0 {
 				watermark = fmt.Sprintf("%s - %s", column.Name, run.IntervalAtLeast(w.Delay))
 			}
 		}

@@ -209,7 +209,8 @@ func (c *cursor) isNameAt(i int) bool {
 // name reads a name that is quoted or not reserved.
 func (c *cursor) name() ast.Ident {
 	if c.kind() == wordToken && !c.isNameAt(c.at) {
-		fail(c.expected("a name").WithHint("%s is a keyword; as a name, write %s", c.word(), types.QuoteName(c.text(c.at))))
+		fail(c.expected("a name").
+			WithHint("%s is a keyword; as a name, write %s", c.word(), types.QuoteName(c.text(c.at))))
 	}
 	return c.anyName()
 }
@@ -224,7 +225,8 @@ func (c *cursor) anyName() ast.Ident {
 			fail(diag.Errorf(name.Pos, "a name cannot be empty").WithHint("empty text is written ''"))
 		}
 	case stringToken:
-		fail(c.expected("a name").WithHint("single quotes make text; a name takes double quotes or none"))
+		fail(c.expected("a name").
+			WithHint("single quotes make text; a name takes double quotes or none"))
 	default:
 		fail(c.expected("a name"))
 	}
@@ -320,7 +322,8 @@ func (c *cursor) unexpected(i int) *diag.Error {
 	}
 	for _, suspect := range []int{previous, i} { // a mistyped keyword is often taken for an alias
 		if nearest, ok := c.mistypedKeyword(suspect); ok {
-			return diag.Errorf(c.posOf(suspect), "syntax error at %s", c.describe(suspect)).WithHint("did you mean %s?", nearest)
+			return diag.Errorf(c.posOf(suspect), "syntax error at %s", c.describe(suspect)).
+				WithHint("did you mean %s?", nearest)
 		}
 	}
 	switch {
@@ -341,7 +344,9 @@ func (c *cursor) unexpected(i int) *diag.Error {
 func (c *cursor) mistypedKeyword(i int) (string, bool) {
 	const shortestGuessed = 4
 	word := c.wordAt(i)
-	if _, isKeyword := slices.BinarySearch(keywords, word); isKeyword || len(word) < shortestGuessed || i > 0 && c.isAt(i-1, ".", ",", "SELECT", "FROM", "JOIN", "AS") {
+	_, isKeyword := slices.BinarySearch(keywords, word)
+	isName := i > 0 && c.isAt(i-1, ".", ",", "SELECT", "FROM", "JOIN", "AS")
+	if isKeyword || isName || len(word) < shortestGuessed {
 		return "", false
 	}
 	return diag.Nearest(word, strings.Fields(`FROM WHERE GROUP ORDER HAVING LIMIT JOIN LEFT RIGHT INNER OUTER WITHIN

@@ -96,11 +96,14 @@ func (d *decoder) predicate(node tidb.ExprNode) ast.Expr {
 	case *tidb.IsTruthExpr:
 		return negateIf(node.Not, call(pos, choose(node.True != 0, ast.IsTrue, ast.IsFalse), d.expr(node.Expr)))
 	case *tidb.BetweenExpr:
-		return negateIf(node.Not, call(d.operatorBefore(node.Left), ast.Between, d.exprs(node.Expr, node.Left, node.Right)...))
+		return negateIf(node.Not,
+			call(d.operatorBefore(node.Left), ast.Between, d.exprs(node.Expr, node.Left, node.Right)...))
 	case *tidb.PatternLikeOrIlikeExpr:
-		like := call(d.operatorBefore(node.Pattern), choose(node.IsLike, ast.Like, ast.ILike), d.exprs(node.Expr, node.Pattern)...)
+		like := call(d.operatorBefore(node.Pattern), choose(node.IsLike, ast.Like, ast.ILike),
+			d.exprs(node.Expr, node.Pattern)...)
 		if node.EscapeExplicit {
-			like.Args = append(like.Args, &ast.Literal{Pos: like.Pos, Kind: ast.String, Text: string(rune(node.Escape))})
+			like.Args = append(like.Args,
+				&ast.Literal{Pos: like.Pos, Kind: ast.String, Text: string(rune(node.Escape))})
 		}
 		return negateIf(node.Not, like)
 	case *tidb.PatternRegexpExpr:
@@ -125,7 +128,7 @@ func (d *decoder) predicate(node tidb.ExprNode) ast.Expr {
 		subquery := d.expr(node.Sel).(*ast.Subquery)
 		return negateIf(node.Not, &ast.Exists{Pos: subquery.Pos, Query: subquery.Query})
 	}
-	fail(diag.Errorf(pos, "this form of expression is not supported"))
+	fail(diag.NotSupported.Errorf(pos, "this form of expression is not supported"))
 	return nil
 }
 
@@ -148,7 +151,8 @@ func (d *decoder) quantified(left tidb.ExprNode, operator string, all bool, subq
 	if row, ok := operands[0].(*ast.Call); ok && row.Name == ast.Row {
 		operands = row.Args
 	}
-	return &ast.Quantified{Pos: d.startOf(left), Left: operands, Operator: operator, All: all, Query: d.expr(subquery).(*ast.Subquery).Query}
+	return &ast.Quantified{Pos: d.startOf(left), Left: operands, Operator: operator, All: all,
+		Query: d.expr(subquery).(*ast.Subquery).Query}
 }
 
 func (d *decoder) unary(node *tidb.UnaryOperationExpr) ast.Expr {
@@ -162,7 +166,8 @@ var binaryOperators = map[opcode.Op]string{
 	opcode.LogicAnd: ast.And, opcode.LogicOr: ast.Or,
 	opcode.EQ: ast.Equal, opcode.NE: ast.NotEqual, opcode.NullEQ: ast.NotDistinct,
 	opcode.LT: ast.Less, opcode.LE: ast.LessOrEqual, opcode.GT: ast.Greater, opcode.GE: ast.GreaterOrEqual,
-	opcode.Plus: ast.Add, opcode.Minus: ast.Subtract, opcode.Mul: ast.Multiply, opcode.Div: ast.Divide, opcode.Mod: ast.Modulo,
+	opcode.Plus: ast.Add, opcode.Minus: ast.Subtract, opcode.Mul: ast.Multiply, opcode.Div: ast.Divide,
+	opcode.Mod: ast.Modulo,
 }
 
 func (d *decoder) binary(node *tidb.BinaryOperationExpr) ast.Expr {

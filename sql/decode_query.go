@@ -32,7 +32,8 @@ var setOperators = map[tidb.SetOprType]ast.SetOperation{
 // setOperations builds a tree from TiDB's flat list, in which INTERSECT does not yet bind tightest.
 func (d *decoder) setOperations(nodes []tidb.Node) ast.Body {
 	if len(nodes) > maxDepth {
-		fail(diag.Errorf(d.terms[maxDepth].Position(), "more than the limit of %d queries are combined", maxDepth))
+		fail(diag.LimitExceeded.Errorf(d.terms[maxDepth].Position(), "more than the limit of %d queries are combined",
+			maxDepth))
 	}
 	root := d.body(0, nodes[0].(*tidb.SelectStmt))
 	product := &root // the operand that an INTERSECT would extend

@@ -128,7 +128,7 @@ func (w *rewriter) rewriteExpression(stops ...string) {
 
 func (w *rewriter) countOperator() {
 	if w.operators++; w.operators > maxOperators {
-		fail(diag.Errorf(w.pos(), "the query has more than the limit of %d operators", maxOperators).
+		fail(diag.LimitExceeded.Errorf(w.pos(), "the query has more than the limit of %d operators", maxOperators).
 			WithHint("put many values in an IN list or a table"))
 	}
 }

@@ -182,7 +182,7 @@ func (w *rewriter) tableFactor(before int) *ast.Alias {
 		return nil
 	}
 	if len(w.relations)-before == maxJoinedTables {
-		fail(diag.Errorf(w.pos(), "the query joins more than the limit of %d tables", maxJoinedTables))
+		fail(diag.LimitExceeded.Errorf(w.pos(), "the query joins more than the limit of %d tables", maxJoinedTables))
 	}
 	w.emitMarker("r", len(w.relations), w.at)
 	relation, alias := w.relation()

@@ -43,6 +43,9 @@ func (s *Script) Next() (ast.Statement, error) {
 	found := measure(s.text, s.offset)
 	s.offset = found.next
 	statement, err := parse(s.text, found, budget{limit: s.MemoryLimit})
+	if refusal, ok := errors.AsType[*diag.Error](err); ok && refusal.State == "" {
+		refusal.State = diag.SyntaxError
+	}
 	if err != nil {
 		return nil, s.Locate(err)
 	}

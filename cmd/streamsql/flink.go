@@ -61,7 +61,8 @@ func newFlinkRunCommand(screen *screen, f *flags) *cobra.Command {
 				return usageError{errors.New(
 					"--gateway is required: the URL of Flink's SQL Gateway, such as http://localhost:8083")}
 			}
-			if runner.Gateway, err = gateway.New(address); err != nil {
+			runner.Gateway, err = gateway.New(address)
+			if err != nil {
 				return usageError{fmt.Errorf("--gateway: %w", err)}
 			}
 			exported, err := exportScripts(command.Context(), screen, f, paths)

@@ -79,8 +79,12 @@ var keys = []key{
 		parseBool, strconv.FormatBool),
 	count("debug.step-rows", func(s *Settings) *int { return &s.StepRows }, 0, 1<<24),
 	duration("execution.checkpointing.interval", func(s *Settings) *time.Duration { return &s.CheckpointInterval }),
-	choice("execution.runtime-mode", func(s *Settings) *RuntimeMode { return &s.RuntimeMode }, "automatic", "batch", "streaming"),
-	field("join.algorithm", func(s *Settings) *string { return &s.JoinAlgorithm }, parseJoinAlgorithm, spellJoinAlgorithm),
+	choice("execution.runtime-mode", func(s *Settings) *RuntimeMode {
+		return &s.RuntimeMode
+	}, "automatic", "batch", "streaming"),
+	field("join.algorithm", func(s *Settings) *string {
+		return &s.JoinAlgorithm
+	}, parseJoinAlgorithm, spellJoinAlgorithm),
 	choice("late-rows", func(s *Settings) *Policy { return &s.LateRows }, "warn", "fail", "allow"),
 	field(MemoryKey, func(s *Settings) *int64 { return &s.MemoryLimit }, parseMemory, formatMemory),
 	count(WorkersKey, func(s *Settings) *int { return &s.Workers }, 1, 1024),
@@ -90,12 +94,18 @@ var keys = []key{
 	count("state.key-buckets", func(s *Settings) *int { return &s.KeyBuckets }, 1, 4096),
 	duration("state.time-bucket", func(s *Settings) *time.Duration { return &s.TimeBucket }),
 	choice("state.unbounded", func(s *Settings) *Policy { return &s.UnboundedState }, "warn", "fail", "allow"),
-	field("table.exec.disabled-operators", func(s *Settings) *[]string { return &s.DisabledOperators }, parseOperators, spellOperators),
-	field("table.exec.mini-batch.enabled", func(s *Settings) *bool { return &s.MiniBatch }, parseBool, strconv.FormatBool),
+	field("table.exec.disabled-operators", func(s *Settings) *[]string {
+		return &s.DisabledOperators
+	}, parseOperators, spellOperators),
+	field("table.exec.mini-batch.enabled", func(s *Settings) *bool {
+		return &s.MiniBatch
+	}, parseBool, strconv.FormatBool),
 	count("table.exec.mini-batch.size", func(s *Settings) *int { return &s.MiniBatchSize }, 1, 1<<30),
 	duration("table.exec.source.idle-timeout", func(s *Settings) *time.Duration { return &s.IdleTimeout }),
 	duration(StateTTLKey, func(s *Settings) *time.Duration { return &s.StateTTL }),
-	field("table.local-time-zone", func(s *Settings) **time.Location { return &s.TimeZone }, parseZone, (*time.Location).String),
+	field("table.local-time-zone", func(s *Settings) **time.Location {
+		return &s.TimeZone
+	}, parseZone, (*time.Location).String),
 	field("table.optimizer.join-reorder-enabled", func(s *Settings) *bool { return &s.JoinReorder },
 		parseBool, strconv.FormatBool),
 }

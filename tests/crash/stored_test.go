@@ -104,7 +104,8 @@ func (f folder) awaitLogged(row string) {
 		"'number-of-rows' = '4'); SELECT COUNT(*) FROM pause; SELECT * FROM logged"
 	var got string
 	for range 100 {
-		if got = f.succeed("--db=db", "--format=csv", "-c", wait); strings.HasSuffix(got, "\n"+row+"\n") {
+		got = f.succeed("--db=db", "--format=csv", "-c", wait)
+		if strings.HasSuffix(got, "\n"+row+"\n") {
 			return
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,11 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/streamsql/streamsql"
+	"github.com/streamsql/streamsql/tests/internal/harness"
 )
-
-// giveUpAfter ends a test that would otherwise hang.
-const giveUpAfter = 3 * time.Minute
 
 type broker struct {
 	t   *testing.T
@@ -38,16 +34,16 @@ func connect(t *testing.T, address string, options ...kgo.Opt) *broker {
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(address),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10*time.Millisecond),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))...)
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(client.Close)
-	ctx, cancel := context.WithTimeout(t.Context(), giveUpAfter)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	t.Cleanup(cancel)
 	return &broker{t: t, ctx: ctx, giveUp: cancel, address: address, client: client, admin: kadm.NewClient(client)}
 }
 
 func startFake(t *testing.T, options ...kfake.Opt) *broker {
 	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(2, "in", "out"))...)
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(cluster.Close)
 	b := connect(t, cluster.ListenAddrs()[0])
 	b.fake = cluster
@@ -85,7 +81,7 @@ func (b *broker) create(topic string, settings map[string]string) {
 		configs[key] = &value
 	}
 	_, err := b.admin.CreateTopic(b.ctx, 2, 1, configs, topic)
-	must(b.t, err)
+	harness.Must(b.t, err)
 	b.await(func() bool {
 		ends, err := b.admin.ListEndOffsets(b.ctx, topic)
 		return err == nil && ends.Error() == nil
@@ -95,15 +91,8 @@ func (b *broker) create(topic string, settings map[string]string) {
 func (b *broker) await(condition func() bool) {
 	b.t.Helper()
 	for !condition() {
-		must(b.t, b.ctx.Err())
+		harness.Must(b.t, b.ctx.Err())
 		time.Sleep(20 * time.Millisecond)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -118,13 +107,13 @@ func (b *broker) send(topic string, partition int32, messages ...string) {
 		}
 		records = append(records, record)
 	}
-	must(b.t, b.client.ProduceSync(b.ctx, records...).FirstErr())
+	harness.Must(b.t, b.client.ProduceSync(b.ctx, records...).FirstErr())
 }
 
 // recreate returns a new client, as the old one remembers the topic that was deleted.
 func (b *broker) recreate(topic string) *broker {
 	_, err := b.admin.DeleteTopic(b.ctx, topic)
-	must(b.t, err)
+	harness.Must(b.t, err)
 	fresh := connect(b.t, b.address)
 	fresh.create(topic, nil)
 	return fresh
@@ -145,91 +134,9 @@ const (
 	latest  = "latest-offset"
 )
 
-// database keeps its warnings.
-type database struct {
-	*streamsql.DB
-	b        *broker
-	mu       sync.Mutex
-	warnings string
-}
-
-func (b *broker) open(dir, declarations string) *database {
+func (b *broker) open(dir, declarations string) *harness.Database {
 	b.t.Helper()
-	db := &database{b: b}
-	var err error
-	db.DB, err = streamsql.Open(dir, &streamsql.Options{Notify: func(message string) {
-		db.mu.Lock()
-		defer db.mu.Unlock()
-		db.warnings += message + "\n"
-	}})
-	must(b.t, err)
-	b.t.Cleanup(func() { _ = db.Close() }) // some tests have closed it
-	db.exec(declarations)
-	return db
-}
-
-func (db *database) exec(sql string) {
-	db.b.t.Helper()
-	_, err := db.Exec(db.b.ctx, sql)
-	must(db.b.t, err)
-}
-
-func (db *database) awaitWarning(text string) {
-	db.b.t.Helper()
-	db.b.await(func() bool {
-		db.mu.Lock()
-		defer db.mu.Unlock()
-		return strings.Contains(db.warnings, text)
-	})
-}
-
-type result struct {
-	*streamsql.Rows
-	t *testing.T
-}
-
-func (db *database) query(sql string) result {
-	db.b.t.Helper()
-	rows, err := db.Query(db.b.ctx, sql)
-	must(db.b.t, err)
-	db.b.t.Cleanup(func() { _ = rows.Close() }) // an endless query ends by being cancelled
-	return result{rows, db.b.t}
-}
-
-func (r result) next() string {
-	r.t.Helper()
-	if !r.Next() {
-		r.t.Fatalf("the result ended early: %v", r.Err())
-	}
-	return fmt.Sprint(r.Change().Op, r.Change().Values)
-}
-
-// expect reads as many changes as are wanted.
-func (r result) expect(want ...string) result {
-	r.t.Helper()
-	for _, line := range want {
-		if got := r.next(); got != line {
-			r.t.Fatalf("got %s, want %s", got, line)
-		}
-	}
-	return r
-}
-
-func (r result) expectEnd() {
-	r.t.Helper()
-	if r.Next() {
-		r.t.Fatalf("got %v after the last change", r.Change())
-	}
-	must(r.t, r.Err())
-}
-
-func (db *database) expectError(sql, text string) error {
-	db.b.t.Helper()
-	_, err := db.Exec(db.b.ctx, sql)
-	if err == nil || !strings.Contains(err.Error(), text) {
-		db.b.t.Fatalf("got %v, want an error with %q", err, text)
-	}
-	return err
+	return harness.OpenUntil(b.ctx, b.t, dir, declarations)
 }
 
 // at spells a second of event time.

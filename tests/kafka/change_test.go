@@ -26,16 +26,16 @@ func TestAChangedJobReadsAgainOnlyWhatItNeeds(t *testing.T) {
 			b.send(in, 0, messages[0]...)
 			b.send(in, 1, messages[1]...)
 		}
-		pairs := b.open("", declarations).query("SELECT * FROM pairs")
+		pairs := b.open("", declarations).Select("SELECT * FROM pairs")
 		send(0, 1000)
-		b.open(dir, declarations).runUntil(job(1), func() { pairs.expect("+I[998 999]") })
+		b.runUntil(b.open(dir, declarations), job(1), func() { pairs.Expect("+I[998 999]") })
 
 		b.expire(in, 450) // the rows before second 900
 		db := b.open(dir, declarations)
-		_ = db.expectError(job(500), "SymmetricHashJoin")
-		_ = db.expectError(job(500), "needs s from 1970-01-01 00:08:18.000, but")
+		_ = db.ExpectError(job(500), "SymmetricHashJoin")
+		_ = db.ExpectError(job(500), "needs s from 1970-01-01 00:08:18.000, but")
 		send(1000, 1002)
-		db.runUntil(job(20), func() { pairs.expect("+I[980 1000]", "+I[981 1001]") })
+		b.runUntil(db, job(20), func() { pairs.Expect("+I[980 1000]", "+I[981 1001]") })
 	})
 }
 
@@ -47,15 +47,15 @@ func TestAChangedJobCorrectsAKeyedSink(t *testing.T) {
 				"scan.startup.specific-offsets", "partition:0,offset:1;partition:1,offset:0") +
 			"CREATE TABLE totals (word STRING, n BIGINT, PRIMARY KEY (word) NOT ENFORCED)" +
 			b.with("upsert-kafka", out, "key.format", "raw", "value.format", "csv", "sink.partitioner", "fixed")
-		totals := b.open("", declarations).query("SELECT * FROM totals")
+		totals := b.open("", declarations).Select("SELECT * FROM totals")
 		b.send(in, 0, "before the job,1", "a,1", "b,5", "c,7", "b,1")
-		b.open(dir, declarations).runUntil("INSERT INTO totals SELECT word, SUM(n) FROM s GROUP BY word", func() {
-			totals.expect("+I[a 1]", "+I[b 5]", "+I[c 7]", "-U[b 5]", "+U[b 6]")
+		b.runUntil(b.open(dir, declarations), "INSERT INTO totals SELECT word, SUM(n) FROM s GROUP BY word", func() {
+			totals.Expect("+I[a 1]", "+I[b 5]", "+I[c 7]", "-U[b 5]", "+U[b 6]")
 		})
 		b.send(in, 1, "c,1")
 		const edited = "INSERT INTO totals SELECT word, SUM(n) FROM s WHERE n > 1 OR word = 'c' GROUP BY word"
-		b.open(dir, declarations).runUntil(edited, func() {
-			totals.expect("-D[a 1]", "-U[b 6]", "+U[b 5]", "-U[c 7]", "+U[c 8]")
+		b.runUntil(b.open(dir, declarations), edited, func() {
+			totals.Expect("-D[a 1]", "-U[b 6]", "+U[b 5]", "-U[c 7]", "+U[c 8]")
 		})
 	})
 }

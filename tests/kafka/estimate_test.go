@@ -11,7 +11,7 @@ func TestOffsetsSizeATopicForThePlanner(t *testing.T) {
 		b.send(topic, 0, "1", "2", "3")
 		b.send(topic, 1, "4", "5")
 		db := b.open("", "CREATE STREAM s (n INT)"+b.with("kafka", topic, "format", "csv"))
-		if line := db.query("EXPLAIN SELECT n FROM s").next(); !strings.Contains(line, "estimated rows: 5]") {
+		if line := db.Select("EXPLAIN SELECT n FROM s").Take(); !strings.Contains(line, "estimated rows: 5]") {
 			b.t.Errorf("got %s", line)
 		}
 	})

@@ -14,17 +14,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamsql/streamsql/tests/internal/harness"
 )
 
 func TestBoundariesAndMetadata(t *testing.T) {
 	b := fake(t)
 	for n := range 4 {
 		record := &kgo.Record{Topic: "in", Value: fmt.Appendf(nil, `{"n":%d}`, n), Timestamp: time.Unix(int64(n+1), 0)}
-		must(t, b.client.ProduceSync(b.ctx, record).FirstErr())
+		harness.Must(t, b.client.ProduceSync(b.ctx, record).FirstErr())
 	}
 	var commit kadm.Offsets
 	commit.AddOffset("in", 0, 3, -1)
-	must(t, b.admin.CommitAllOffsets(b.ctx, "readers", commit))
+	harness.Must(t, b.admin.CommitAllOffsets(b.ctx, "readers", commit))
 	for _, c := range []struct{ options, want []string }{
 		{[]string{bounded, latest}, []string{"+I[0 0]", "+I[1 1]", "+I[2 2]", "+I[3 3]"}},
 		{[]string{bounded, latest, "scan.startup.mode", latest}, nil},
@@ -37,7 +39,7 @@ func TestBoundariesAndMetadata(t *testing.T) {
 	} {
 		db := b.open("", "CREATE STREAM s (n INT, place BIGINT METADATA FROM 'offset' VIRTUAL)"+
 			b.with("kafka", "in", append(c.options, "format", "json")...))
-		db.query("SELECT * FROM s").expect(c.want...).expectEnd()
+		db.Select("SELECT * FROM s").Expect(c.want...).ExpectEnd()
 	}
 }
 
@@ -47,8 +49,8 @@ func TestEachPartitionHasItsOwnWatermark(t *testing.T) {
 	b.send("in", 1, "1,"+at(1), "2,"+at(199))
 	b.open("", "CREATE STREAM s "+timedColumns+b.with("kafka", "in", "format", "csv", bounded, latest)+
 		"SET 'late-rows' = 'fail'").
-		query("SELECT a.id FROM s a JOIN s b WITHIN INTERVAL '100' SECOND ON a.id = b.id AND a.ts < b.ts").
-		expect("+I[1]", "+I[2]").expectEnd()
+		Select("SELECT a.id FROM s a JOIN s b WITHIN INTERVAL '100' SECOND ON a.id = b.id AND a.ts < b.ts").
+		Expect("+I[1]", "+I[2]").ExpectEnd()
 }
 
 func TestKeysRoundTrip(t *testing.T) {
@@ -61,8 +63,8 @@ func TestKeysRoundTrip(t *testing.T) {
 		b.with("kafka", "out", options...)+
 		"CREATE TABLE whole (line STRING)"+b.with("kafka", "out", "format", "raw", bounded, latest)+
 		"INSERT INTO t VALUES ('a', 1, TO_TIMESTAMP_LTZ(5000, 3)), ('a', 2, TO_TIMESTAMP_LTZ(6000, 3))")
-	db.query("SELECT k, n, EXTRACT(SECOND FROM sent) FROM t").expect("+I[a 1 5]", "+I[a 2 6]").expectEnd()
-	db.query("SELECT * FROM whole").expect("+I[1]", "+I[2]").expectEnd()
+	db.Select("SELECT k, n, EXTRACT(SECOND FROM sent) FROM t").Expect("+I[a 1 5]", "+I[a 2 6]").ExpectEnd()
+	db.Select("SELECT * FROM whole").Expect("+I[1]", "+I[2]").ExpectEnd()
 }
 
 func TestUpserts(t *testing.T) {
@@ -72,9 +74,9 @@ func TestUpserts(t *testing.T) {
 	options := []string{"key.format", "csv", "value.format", "json", bounded, latest}
 	db := b.open("", "CREATE TABLE t "+columns+b.with("upsert-kafka", "in", options...)+
 		"CREATE TABLE doubled "+columns+b.with("upsert-kafka", "out", options...))
-	db.query("SELECT * FROM t").expect("+I[1 10]", "+I[2 5]", "-U[1 10]", "+U[1 12]", "-D[2 5]").expectEnd()
-	db.exec("INSERT INTO doubled SELECT id, 2 * n FROM t")
-	db.query("SELECT * FROM doubled ORDER BY id").expect("+I[1 24]").expectEnd()
+	db.Select("SELECT * FROM t").Expect("+I[1 10]", "+I[2 5]", "-U[1 10]", "+U[1 12]", "-D[2 5]").ExpectEnd()
+	db.Run("INSERT INTO doubled SELECT id, 2 * n FROM t")
+	db.Select("SELECT * FROM doubled ORDER BY id").Expect("+I[1 24]").ExpectEnd()
 }
 
 func TestChangeEvents(t *testing.T) {
@@ -84,7 +86,7 @@ func TestChangeEvents(t *testing.T) {
 		"CREATE TABLE counts (word STRING, n BIGINT)"+
 		b.with("kafka", "out", "format", "debezium-json", bounded, latest)+
 		"INSERT INTO counts SELECT word, COUNT(*) FROM words GROUP BY word").
-		query("SELECT * FROM counts ORDER BY word").expect("+I[a 2]", "+I[b 1]").expectEnd()
+		Select("SELECT * FROM counts ORDER BY word").Expect("+I[a 2]", "+I[b 1]").ExpectEnd()
 }
 
 func TestNewPartitionsAreFound(t *testing.T) {
@@ -92,11 +94,11 @@ func TestNewPartitionsAreFound(t *testing.T) {
 	b.send("in", 0, "first")
 	options := []string{"format", "raw", "scan.topic-partition-discovery.interval", "50 ms"}
 	rows := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", options...)).
-		query("SELECT * FROM s").expect("+I[first]")
+		Select("SELECT * FROM s").Expect("+I[first]")
 	_, err := b.admin.CreatePartitions(b.ctx, 1, "in")
-	must(t, err)
+	harness.Must(t, err)
 	connect(t, b.address).send("in", 2, "second")
-	rows.expect("+I[second]")
+	rows.Expect("+I[second]")
 }
 
 func TestAlertFiresWhenAllIsQuiet(t *testing.T) { onBoth(t, alertFiresWhenAllIsQuiet) }
@@ -108,9 +110,9 @@ func alertFiresWhenAllIsQuiet(b *broker) {
 	b.open("", "SET 'table.exec.source.idle-timeout' = '200 ms';"+
 		"CREATE STREAM orders "+timedColumns+b.with("kafka", orders, "format", "csv")+
 		"CREATE STREAM payments "+timedColumns+b.with("kafka", payments, "format", "csv")).
-		query(`SELECT id FROM orders o WHERE NOT EXISTS (
+		Select(`SELECT id FROM orders o WHERE NOT EXISTS (
 			SELECT 1 FROM payments p WHERE p.id = o.id AND p.ts BETWEEN o.ts AND o.ts + INTERVAL '1' SECOND)`).
-		expect("+I[2]")
+		Expect("+I[2]")
 }
 
 func TestATablesOwnIdleTimeoutClosesItsWindow(t *testing.T) {
@@ -118,7 +120,7 @@ func TestATablesOwnIdleTimeoutClosesItsWindow(t *testing.T) {
 	b.send("in", 0, "1,"+at(10), "2,"+at(10))
 	b.open("", "CREATE STREAM s "+timedColumns+
 		b.with("kafka", "in", "format", "csv", "scan.watermark.idle-timeout", "200 ms")).
-		query(countBySecond).expect("+I[2]")
+		Select(countBySecond).Expect("+I[2]")
 }
 
 func TestOutageIsWaitedOut(t *testing.T) {
@@ -127,13 +129,13 @@ func TestOutageIsWaitedOut(t *testing.T) {
 	b := startFake(t, dir)
 	b.send("in", 0, "before")
 	db := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", "format", "raw"))
-	rows := db.query("SELECT * FROM s").expect("+I[before]")
+	rows := db.Select("SELECT * FROM s").Expect("+I[before]")
 	b.fake.Close()
-	db.awaitWarning("will be tried again")
+	db.AwaitWarning("will be tried again")
 	address, err := net.ResolveTCPAddr("tcp", b.address)
-	must(t, err)
+	harness.Must(t, err)
 	startFake(t, dir, kfake.Ports(address.Port)).send("in", 0, "after")
-	rows.expect("+I[after]")
+	rows.Expect("+I[after]")
 }
 
 func TestAJobStoppedInAnOutageSaysThatItTookNoCheckpoint(t *testing.T) {
@@ -144,12 +146,12 @@ func TestAJobStoppedInAnOutageSaysThatItTookNoCheckpoint(t *testing.T) {
 	defer stop()
 	go func() { _, _ = db.Exec(ctx, "INSERT INTO sink SELECT * FROM g") }() // it ends by being cancelled
 	written := b.open("", "CREATE STREAM s (n INT)"+b.with("kafka", "out", "format", "csv")).
-		query("SELECT 1 FROM s")
-	written.expect("+I[1]")
+		Select("SELECT 1 FROM s")
+	written.Expect("+I[1]")
 	b.fake.Close()
-	db.awaitWarning("will be tried again")
+	db.AwaitWarning("will be tried again")
 	stop()
-	db.awaitWarning("it will resume from its last checkpoint")
+	db.AwaitWarning("it will resume from its last checkpoint")
 }
 
 func TestTLSAndSASL(t *testing.T) {
@@ -167,10 +169,10 @@ func TestTLSAndSASL(t *testing.T) {
 	}
 	const trust = "properties.ssl.truststore.certificates"
 	b.open("", table(`se\"cret`, trust, trusted)+"INSERT INTO t VALUES ('hello')").
-		query("SELECT * FROM t").expect("+I[hello]").expectEnd()
-	_ = b.open("", table(`se\"cret`)).expectError("SELECT * FROM t", "certificate")
+		Select("SELECT * FROM t").Expect("+I[hello]").ExpectEnd()
+	_ = b.open("", table(`se\"cret`)).ExpectError("SELECT * FROM t", "certificate")
 	db := b.open("", table("guess", trust, trusted))
-	if err := db.expectError("SELECT * FROM t", b.address); strings.Contains(err.Error(), "guess") {
+	if err := db.ExpectError("SELECT * FROM t", b.address); strings.Contains(err.Error(), "guess") {
 		t.Errorf("the password is in %q", err)
 	}
 }
@@ -189,6 +191,6 @@ func TestMistakes(t *testing.T) {
 		{b.with("kafka", "in", "format", "raw"), "STRING or BYTES"},
 		{b.with("kafka", "in", "format", "json", bounded, latest), "topic in, partition 1, offset 1"},
 	} {
-		_ = db.expectError(fmt.Sprintf("CREATE TABLE t%[1]d (n INT) %[2]s SELECT * FROM t%[1]d", i, c.with), c.want)
+		_ = db.ExpectError(fmt.Sprintf("CREATE TABLE t%[1]d (n INT) %[2]s SELECT * FROM t%[1]d", i, c.with), c.want)
 	}
 }

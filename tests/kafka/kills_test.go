@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamsql/streamsql/tests/internal/harness"
 )
 
 // Each seed is one kill, at a moment that it draws, while rows flow and checkpoints follow each other
@@ -18,9 +20,9 @@ import (
 func TestRealExactlyOnceSurvivesKills(t *testing.T) {
 	b := realBroker(t)
 	seeds, err := strconv.Atoi(cmp.Or(os.Getenv("STREAMSQL_SEEDS"), "100"))
-	must(t, err)
+	harness.Must(t, err)
 	in, out := b.topic(nil), b.topic(nil)
-	job := startJob(t, "SET 'execution.checkpointing.interval' = '10 ms';"+
+	job := harness.StartJob(t, "SET 'execution.checkpointing.interval' = '10 ms';"+
 		"CREATE STREAM s (id BIGINT)"+b.with("kafka", in, "format", "csv")+
 		"CREATE STREAM copy (id BIGINT)"+b.with("kafka", out, "format", "csv", guarantee, exactlyOnce,
 		"sink.partitioner", "round-robin")+copyJob)
@@ -42,14 +44,14 @@ func TestRealExactlyOnceSurvivesKills(t *testing.T) {
 			send()
 		}
 		if seed == uint64(seeds/2)|1 {
-			shared.server.stop(syscall.SIGTERM)
-			shared.server.start(t)
+			shared.server.Stop(syscall.SIGTERM)
+			shared.server.Start(t)
 		}
 		for range random.IntN(20) {
 			send()
 		}
-		job.stop(os.Kill)
-		job.start(t)
+		job.Stop(os.Kill)
+		job.Start(t)
 		b.client.Close()
 	}
 

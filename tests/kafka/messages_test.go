@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamsql/streamsql/tests/internal/harness"
 )
 
 var rawUpserts = []string{
@@ -18,7 +20,7 @@ func (b *broker) consume(topic string, count int) (records []*kgo.Record) {
 	defer client.Close()
 	for len(records) < count {
 		records = append(records, client.PollFetches(b.ctx).Records()...)
-		must(b.t, b.ctx.Err())
+		harness.Must(b.t, b.ctx.Err())
 	}
 	return records
 }
@@ -36,8 +38,8 @@ func TestRawTellsEmptyFromNull(t *testing.T) {
 		if want := "false false;true true;false true;true false;"; nulls != want {
 			b.t.Errorf("the keys and values are null as in %q, not %q", nulls, want)
 		}
-		db.query("SELECT CHAR_LENGTH(k), CHAR_LENGTH(v) FROM t").
-			expect("+I[0 0]", "+I[<nil> <nil>]", "+I[0 <nil>]", "+I[<nil> 0]").expectEnd()
+		db.Select("SELECT CHAR_LENGTH(k), CHAR_LENGTH(v) FROM t").
+			Expect("+I[0 0]", "+I[<nil> <nil>]", "+I[0 <nil>]", "+I[<nil> 0]").ExpectEnd()
 	})
 }
 
@@ -48,8 +50,8 @@ func TestAnEmptyUpsertDeletesNothing(t *testing.T) {
 	db := b.open("", "CREATE TABLE r "+columns+b.with("upsert-kafka", "in", rawUpserts...)+
 		"CREATE TABLE c "+columns+b.with("upsert-kafka", "out", asCSV...)+
 		"INSERT INTO r VALUES ('', ''); INSERT INTO c VALUES ('a', NULL)")
-	db.query("SELECT CHAR_LENGTH(k), CHAR_LENGTH(v) FROM r").expect("+I[0 0]").expectEnd()
-	db.query("SELECT * FROM c").expect("+I[a <nil>]").expectEnd()
+	db.Select("SELECT CHAR_LENGTH(k), CHAR_LENGTH(v) FROM r").Expect("+I[0 0]").ExpectEnd()
+	db.Select("SELECT * FROM c").Expect("+I[a <nil>]").ExpectEnd()
 }
 
 // The bytes are those of Flink 2.3's JSON and CSV serializers. The partition, one of seven, is the one
@@ -91,22 +93,22 @@ func TestKeysHaveFlinksBytes(t *testing.T) {
 	for i, c := range cases {
 		for name, want := range map[string]string{"json": `{"k":` + c.json + "}", "csv": c.csv} {
 			topic, value := fmt.Sprint(name, i), fmt.Sprintf("CAST(%s AS %s)", c.value, c.of)
-			must(t, b.fake.CreateTopic(topic, 7, nil))
-			db.exec("CREATE TABLE " + topic + " (k " + c.of + ", PRIMARY KEY (k) NOT ENFORCED)" +
+			harness.Must(t, b.fake.CreateTopic(topic, 7, nil))
+			db.Run("CREATE TABLE " + topic + " (k " + c.of + ", PRIMARY KEY (k) NOT ENFORCED)" +
 				b.with("upsert-kafka", topic, "key.format", name, "value.format", "json", bounded, latest) +
 				"INSERT INTO " + topic + " SELECT " + value)
 			record := b.consume(topic, 1)[0]
 			if string(record.Key) != want || name == "json" && record.Partition != c.partition {
 				t.Errorf("%s is %s in partition %d, not %s", value, record.Key, record.Partition, want)
 			}
-			db.query("SELECT k = " + value + " FROM " + topic).expect("+I[true]").expectEnd()
+			db.Select("SELECT k = " + value + " FROM " + topic).Expect("+I[true]").ExpectEnd()
 		}
 	}
 }
 
 func TestAnEmptyKeyIsHashed(t *testing.T) {
 	b := fake(t)
-	must(t, b.fake.CreateTopic("seven", 7, nil))
+	harness.Must(t, b.fake.CreateTopic("seven", 7, nil))
 	b.open("", "CREATE TABLE t (k STRING, v STRING, PRIMARY KEY (k) NOT ENFORCED)"+
 		b.with("upsert-kafka", "seven", rawUpserts...)+"INSERT INTO t VALUES ('', 'v')")
 	if partition := b.consume("seven", 1)[0].Partition; partition != 2 {
@@ -117,24 +119,24 @@ func TestAnEmptyKeyIsHashed(t *testing.T) {
 func TestBatchesFitTheTopic(t *testing.T) {
 	onBoth(t, func(b *broker) {
 		const requestSize, tenMB = "properties.max.request.size", "10000000"
-		table := func(topic string, more ...string) *database {
+		table := func(topic string, more ...string) *harness.Database {
 			more = append(more, "format", "raw", "sink.partitioner", "fixed")
 			return b.open("", "CREATE TABLE t (word STRING)"+b.with("kafka", topic, more...)+
 				"CREATE TABLE g (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = '4000');")
 		}
 		const manyRows = "INSERT INTO t SELECT REPEAT('x', 1000) FROM g"
 		usual, small := b.topic(nil), b.topic(map[string]string{"max.message.bytes": "65536"})
-		table(usual, requestSize, tenMB).exec(manyRows)
+		table(usual, requestSize, tenMB).Run(manyRows)
 		b.expectCount(usual, 4000)
-		table(small).exec(manyRows)
+		table(small).Run(manyRows)
 		b.expectCount(small, 4000)
 
 		oneLargeRow := "INSERT INTO t VALUES ('a'), ('b'), ('" + strings.Repeat("x", 2_000_000) + "')"
-		table(usual, requestSize, tenMB, "properties.compression.type", "gzip").exec(oneLargeRow)
+		table(usual, requestSize, tenMB, "properties.compression.type", "gzip").Run(oneLargeRow)
 		b.expectCount(usual, 4003)
-		table(b.topic(map[string]string{"max.message.bytes": tenMB}), requestSize, tenMB).exec(oneLargeRow)
-		_ = table(usual).expectError(oneLargeRow, "must fit both 'properties.max.request.size'")
-		_ = table(usual, requestSize, tenMB).expectError(oneLargeRow, "the topic's max.message.bytes")
+		table(b.topic(map[string]string{"max.message.bytes": tenMB}), requestSize, tenMB).Run(oneLargeRow)
+		_ = table(usual).ExpectError(oneLargeRow, "must fit both 'properties.max.request.size'")
+		_ = table(usual, requestSize, tenMB).ExpectError(oneLargeRow, "the topic's max.message.bytes")
 	})
 }
 
@@ -149,5 +151,5 @@ func TestAPropertyOfAPluginOnlyWarns(t *testing.T) {
 	b := fake(t)
 	options := []string{"format", "raw", bounded, latest, "properties.linger.ms", "5", "properties.acme.region", "x"}
 	db := b.open("", "CREATE TABLE t (word STRING)"+b.with("kafka", "in", options...)+"SELECT * FROM t")
-	db.awaitWarning("'properties.acme.region' of t is not a property of Kafka")
+	db.AwaitWarning("'properties.acme.region' of t is not a property of Kafka")
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/streamsql/streamsql/tests/internal/harness"
 )
 
 const countWords = "SET 'execution.runtime-mode' = 'batch'; CREATE TABLE t (word STRING)"
@@ -20,16 +22,16 @@ const countWords = "SET 'execution.runtime-mode' = 'batch'; CREATE TABLE t (word
 func (b *broker) expectCount(topic string, want int, more ...string) {
 	b.t.Helper()
 	b.open("", countWords+b.with("kafka", topic, append(more, "format", "raw", bounded, latest)...)).
-		query("SELECT COUNT(*) FROM t").expect(fmt.Sprintf("+I[%d]", want)).expectEnd()
+		Select("SELECT COUNT(*) FROM t").Expect(fmt.Sprintf("+I[%d]", want)).ExpectEnd()
 }
 
 // transaction writes to partition 0, and returns the function that ends it.
 func (b *broker) transaction(id, topic string, messages ...string) func(kgo.TransactionEndTry) {
 	writer := connect(b.t, b.address, kgo.TransactionalID(id))
-	must(b.t, writer.client.BeginTransaction())
+	harness.Must(b.t, writer.client.BeginTransaction())
 	writer.send(topic, 0, messages...)
 	return func(outcome kgo.TransactionEndTry) {
-		must(b.t, writer.client.EndTransaction(b.ctx, outcome))
+		harness.Must(b.t, writer.client.EndTransaction(b.ctx, outcome))
 		// The broker writes the marker after it has answered.
 		b.await(func() bool {
 			described, err := b.admin.DescribeTransactions(b.ctx, id)
@@ -70,10 +72,10 @@ func TestAPartitionWithAnOpenTransactionIsNotIdle(t *testing.T) {
 		b.send(topic, 0, "1,"+at(10))
 		end := b.transaction(topic, topic, "2,"+at(10))
 		rows := b.open("", idleAtOnce+"CREATE STREAM s "+timedColumns+b.with("kafka", topic, "format", "csv")).
-			query(countBySecond)
+			Select(countBySecond)
 		time.Sleep(1500 * time.Millisecond) // long enough for an idle partition to close the window
 		end(kgo.TryCommit)
-		rows.expect("+I[2]")
+		rows.Expect("+I[2]")
 	})
 }
 
@@ -95,12 +97,12 @@ func TestCompactedTopic(t *testing.T) {
 			if b.fake != nil {
 				b.fake.Compact()
 			}
-			return db.query("SELECT COUNT(*) FROM t").next() == "+I[3]"
+			return db.Select("SELECT COUNT(*) FROM t").Take() == "+I[3]"
 		})
 		// This end lies in the gap that compaction has left.
 		ends := []string{bounded, "specific-offsets", "scan.bounded.specific-offsets", "partition:0,offset:150"}
 		b.open("", countWords+b.with("kafka", topic, append(ends, "format", "raw")...)).
-			query("SELECT * FROM t").expect("+I[1]").expectEnd()
+			Select("SELECT * FROM t").Expect("+I[1]").ExpectEnd()
 	})
 }
 
@@ -143,7 +145,7 @@ func TestEmptyAnswersAreNotTheEnd(t *testing.T) {
 			b.expectCount("in", 3)
 			withheld.Store(5)
 			b.open("", idleAtOnce+"CREATE STREAM s "+timedColumns+b.with("kafka", "in", "format", "csv")).
-				query(countBySecond).expect("+I[3]")
+				Select(countBySecond).Expect("+I[3]")
 		})
 	}
 }
@@ -168,7 +170,7 @@ func TestATruncatedLogEndsTheQuery(t *testing.T) {
 		return offset == 1
 	})
 	_ = b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", "format", "raw")).
-		expectError("SELECT * FROM s", "no longer has offset 1")
+		ExpectError("SELECT * FROM s", "no longer has offset 1")
 }
 
 // expire drops the records of partition 0 below an offset, as retention does.
@@ -176,8 +178,8 @@ func (b *broker) expire(topic string, offset int64) {
 	var below kadm.Offsets
 	below.AddOffset(topic, 0, offset, -1)
 	deleted, err := b.admin.DeleteRecords(b.ctx, below)
-	must(b.t, err)
-	must(b.t, deleted.Error())
+	harness.Must(b.t, err)
+	harness.Must(b.t, deleted.Error())
 }
 
 func (b *broker) commit(group, topic string, offset int64) {
@@ -198,9 +200,9 @@ func TestAGroupsExpiredOffsetIsReset(t *testing.T) {
 		b.expectCount(topic, 0, group, topic, reset, "latest")
 		db := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", topic, "format", "raw", group, topic)+
 			"CREATE STREAM strict (word STRING)"+b.with("kafka", topic, "format", "raw", group, topic, reset, "none"))
-		_ = db.expectError("SELECT * FROM strict", "does not have offset 1, as it now runs from 3 to 5")
-		db.query("SELECT * FROM s").expect("+I[d]")
-		db.awaitWarning("it is read from offset 3")
+		_ = db.ExpectError("SELECT * FROM strict", "does not have offset 1, as it now runs from 3 to 5")
+		db.Select("SELECT * FROM s").Expect("+I[d]")
+		db.AwaitWarning("it is read from offset 3")
 	})
 }
 
@@ -210,7 +212,7 @@ func TestUpsertsStartAtTheEarliestWhateverTheGroup(t *testing.T) {
 	b.commit("readers", "in", 1)
 	b.open("", "CREATE TABLE t (k STRING, v STRING, PRIMARY KEY (k) NOT ENFORCED)"+
 		b.with("upsert-kafka", "in", append(rawUpserts, "properties.group.id", "readers")...)).
-		query("SELECT * FROM t").expect("+I[a 1]", "+I[b 2]").expectEnd()
+		Select("SELECT * FROM t").Expect("+I[a 1]", "+I[b 2]").ExpectEnd()
 }
 
 // copying returns the declarations for copyJob.
@@ -223,20 +225,20 @@ func (b *broker) copying(from, to string, sinkOptions ...string) string {
 const copyJob = "INSERT INTO copy SELECT * FROM s"
 
 // runUntil runs a job until done returns, then stops it and closes the database.
-func (db *database) runUntil(job string, done func()) {
-	ctx, stop := context.WithCancel(db.b.ctx)
+func (b *broker) runUntil(db *harness.Database, job string, done func()) {
+	ctx, stop := context.WithCancel(b.ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		if _, err := db.Exec(ctx, job); ctx.Err() == nil {
-			db.b.t.Error(err)
-			db.b.giveUp()
+			b.t.Error(err)
+			b.giveUp()
 		}
 	}()
 	defer func() {
 		stop()
 		<-stopped
-		must(db.b.t, db.Close())
+		harness.Must(b.t, db.Close())
 	}()
 	done()
 }
@@ -245,15 +247,15 @@ func TestJobResumesAtItsOffsets(t *testing.T) {
 	onBoth(t, func(b *broker) {
 		in, out, dir := b.topic(nil), b.topic(nil), b.t.TempDir()
 		declarations := b.copying(in, out)
-		copied := b.open("", declarations).query("SELECT * FROM copy")
+		copied := b.open("", declarations).Select("SELECT * FROM copy")
 		for _, word := range []string{"one", "two"} {
 			b.send(in, 0, word)
-			b.open(dir, declarations).runUntil(copyJob, func() { copied.expect("+I[" + word + "]") })
+			b.runUntil(b.open(dir, declarations), copyJob, func() { copied.Expect("+I[" + word + "]") })
 		}
 		expectRefusal := func(declarations, text string) {
 			db := b.open(dir, declarations)
-			_ = db.expectError(copyJob, text)
-			must(b.t, db.Close())
+			_ = db.ExpectError(copyJob, text)
+			harness.Must(b.t, db.Close())
 		}
 
 		b.send(in, 0, "lost", "kept")
@@ -275,7 +277,7 @@ func TestARecreatedTopicEndsTheQuery(t *testing.T) {
 		b.send(topic, 0, "old")
 		options := []string{"format", "raw", "scan.topic-partition-discovery.interval", "0"}
 		rows := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", topic, options...)).
-			query("SELECT * FROM s").expect("+I[old]")
+			Select("SELECT * FROM s").Expect("+I[old]")
 		b.recreate(topic).send(topic, 0, "a", "b", "c")
 		if rows.Next() || !strings.Contains(fmt.Sprint(rows.Err()), "deleted") {
 			b.t.Errorf("got %v, %v", rows.Change(), rows.Err())
@@ -288,8 +290,8 @@ func TestADeletedTopicEndsTheQuery(t *testing.T) {
 	b.send("in", 0, "old")
 	options := []string{"format", "raw", "properties.default.api.timeout.ms", "3000"}
 	rows := b.open("", "CREATE STREAM s (word STRING)"+b.with("kafka", "in", options...)).
-		query("SELECT * FROM s").expect("+I[old]")
-	must(t, b.fake.DeleteTopic("in"))
+		Select("SELECT * FROM s").Expect("+I[old]")
+	harness.Must(t, b.fake.DeleteTopic("in"))
 	if rows.Next() || !strings.Contains(fmt.Sprint(rows.Err()), "topic in has been deleted") {
 		t.Errorf("got %v, %v", rows.Change(), rows.Err())
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
+
+	"github.com/streamsql/streamsql/tests/internal/harness"
 )
 
 const guarantee, exactlyOnce = "sink.delivery-guarantee", "exactly-once"
@@ -35,7 +37,7 @@ func (b *broker) openSink(topic string, resume []byte, more ...string) (sinkRun,
 		Resume: resume,
 	})
 	if err == nil {
-		b.t.Cleanup(func() { must(b.t, sink.Close(true)) })
+		b.t.Cleanup(func() { harness.Must(b.t, sink.Close(true)) })
 	}
 	return sinkRun{b, sink}, err
 }
@@ -43,7 +45,7 @@ func (b *broker) openSink(topic string, resume []byte, more ...string) (sinkRun,
 func (b *broker) runSink(topic string, resume []byte, more ...string) sinkRun {
 	b.t.Helper()
 	run, err := b.openSink(topic, resume, more...)
-	must(b.t, err)
+	harness.Must(b.t, err)
 	return run
 }
 
@@ -62,14 +64,14 @@ func (r sinkRun) tryToPrepare(words string, last bool) ([]byte, error) {
 func (r sinkRun) prepare(words string) []byte {
 	r.b.t.Helper()
 	position, err := r.tryToPrepare(words, false)
-	must(r.b.t, err)
+	harness.Must(r.b.t, err)
 	return position
 }
 
 func (r sinkRun) commit(words string) []byte {
 	r.b.t.Helper()
 	position := r.prepare(words)
-	must(r.b.t, r.sink.Commit(r.b.ctx))
+	harness.Must(r.b.t, r.sink.Commit(r.b.ctx))
 	return position
 }
 
@@ -135,7 +137,7 @@ func TestATransactionThatTimedOutIsSentAgain(t *testing.T) {
 		topic := b.topic(nil)
 		run := b.runSink(topic, nil, "properties.transaction.timeout.ms", "4000")
 		stored, err := run.tryToPrepare("a b", true)
-		must(b.t, err)
+		harness.Must(b.t, err)
 		b.send(topic, 0, "other")
 		b.consume(topic, 1) // which waits until the broker has aborted the transaction
 		b.runSink(topic, stored)
@@ -169,14 +171,14 @@ func TestExactlyOnceJobs(t *testing.T) {
 	onBoth(t, func(b *broker) {
 		in, out, dir := b.topic(nil), b.topic(nil), b.t.TempDir()
 		declarations := b.copying(in, out, guarantee, exactlyOnce)
-		copied := b.open("", declarations).query("SELECT * FROM copy")
+		copied := b.open("", declarations).Select("SELECT * FROM copy")
 		for _, word := range []string{"one", "two"} {
 			b.send(in, 0, word)
-			b.open(dir, "SET 'execution.checkpointing.interval' = '50 ms';"+declarations).
-				runUntil(copyJob, func() { copied.expect("+I[" + word + "]") })
+			db := b.open(dir, "SET 'execution.checkpointing.interval' = '50 ms';"+declarations)
+			b.runUntil(db, copyJob, func() { copied.Expect("+I[" + word + "]") })
 		}
 		// Without checkpoints, a job commits whenever its input is quiet.
-		b.open("", declarations).runUntil(copyJob, func() { copied.expect("+I[one]", "+I[two]") })
+		b.runUntil(b.open("", declarations), copyJob, func() { copied.Expect("+I[one]", "+I[two]") })
 	})
 }
 
@@ -197,8 +199,8 @@ func TestOffsetsAreCommittedAfterACheckpoint(t *testing.T) {
 				"CREATE TABLE copy (word STRING) WITH ('connector' = 'blackhole');"
 		}
 		b.send(topic, 0, "a", "b")
-		b.open(b.t.TempDir(), "SET 'execution.checkpointing.interval' = '50 ms';"+declare()).
-			runUntil(copyJob, func() { b.awaitCommit(topic, topic, 2) })
+		db := b.open(b.t.TempDir(), "SET 'execution.checkpointing.interval' = '50 ms';"+declare())
+		b.runUntil(db, copyJob, func() { b.awaitCommit(topic, topic, 2) })
 
 		b.send(topic, 0, "c")
 		b.open("", declare(bounded, latest)+copyJob) // with no checkpoint, nothing is committed
@@ -221,7 +223,7 @@ func TestPartitionsAddedWhileAJobRunsOrIsStopped(t *testing.T) {
 		}
 		addPartition := func(number int32, word string) {
 			_, err := b.admin.CreatePartitions(b.ctx, 1, in)
-			must(b.t, err)
+			harness.Must(b.t, err)
 			b.await(func() bool {
 				ends, err := b.admin.ListEndOffsets(b.ctx, in)
 				return err == nil && ends.Error() == nil && len(ends[in]) > int(number)
@@ -229,14 +231,14 @@ func TestPartitionsAddedWhileAJobRunsOrIsStopped(t *testing.T) {
 			connect(b.t, b.address).send(in, number, word)
 		}
 		b.send(in, 0, "before")
-		copied := b.open("", declare("reader")).query("SELECT * FROM copy")
-		b.open(dir, declare("first")).runUntil(copyJob, func() {
+		copied := b.open("", declare("reader")).Select("SELECT * FROM copy")
+		b.runUntil(b.open(dir, declare("first")), copyJob, func() {
 			b.awaitCommit(in, in, 1)
 			addPartition(2, "running")
-			copied.expect("+I[running]")
+			copied.Expect("+I[running]")
 		})
 		addPartition(3, "stopped")
-		b.open(dir, declare("second")).runUntil(copyJob, func() { copied.expect("+I[stopped]") })
+		b.runUntil(b.open(dir, declare("second")), copyJob, func() { copied.Expect("+I[stopped]") })
 	})
 }
 

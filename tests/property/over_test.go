@@ -40,8 +40,9 @@ func TestFramesFreeTheirRows(t *testing.T) {
 	const ceiling = 1500
 	declarations := declareLarge(t)
 	for name, window := range map[string]string{
-		"range": "PARTITION BY k ORDER BY ts RANGE BETWEEN INTERVAL '1' SECOND PRECEDING AND INTERVAL '1' SECOND FOLLOWING",
-		"rows":  "PARTITION BY MOD(v, 5) ORDER BY ts ROWS 100 PRECEDING",
+		"range": "PARTITION BY k ORDER BY ts " +
+			"RANGE BETWEEN INTERVAL '1' SECOND PRECEDING AND INTERVAL '1' SECOND FOLLOWING",
+		"rows": "PARTITION BY MOD(v, 5) ORDER BY ts ROWS 100 PRECEDING",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSession(t, func(s *settings.Settings) { s.Workers, s.StepRows = 1, 100 })

@@ -101,7 +101,8 @@ func (c *collector) Write(batch *vector.Batch) error {
 	for row := range batch.Len {
 		line = line[:0]
 		for i, column := range batch.Columns {
-			if line = append(line, ','); !column.IsNull(row) {
+			line = append(line, ',')
+			if !column.IsNull(row) {
 				line = text.Append(line, c.header.Fields[i].Type, column, row, c.header.TimeZone)
 			}
 		}
@@ -158,5 +159,6 @@ func (s *session) expectSame(want, got []change) {
 	for at < min(len(want), len(got)) && want[at] == got[at] {
 		at++
 	}
-	s.fail("the changelog depends on the settings, from change %d on:\n%v\n%v", at, want[at:min(at+6, len(want))], got[at:min(at+6, len(got))])
+	s.fail("the changelog depends on the settings, from change %d on:\n%v\n%v", at, want[at:min(at+6, len(want))],
+		got[at:min(at+6, len(got))])
 }

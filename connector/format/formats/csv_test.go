@@ -87,7 +87,8 @@ func TestCSVValuesAndFaults(t *testing.T) {
 	})
 	times := connectortest.Request(fields("n", types.Int, "at", types.Timestamp(3)))
 	check(t, "csv", times, []example{
-		{"ISO", "1,2024-01-31 23:59:01.5\n2,2024-01-31T23:59:01.250Z\n3,2024-02-01T00:59:01+01:00\n4,2024-01-31 23:59:61\n", nil,
+		{"ISO", "1,2024-01-31 23:59:01.5\n2,2024-01-31T23:59:01.250Z\n3,2024-02-01T00:59:01+01:00\n4,2024-01-31 " +
+			"23:59:61\n", nil,
 			[]string{"1|2024-01-31 23:59:01.500", "2|2024-01-31 23:59:01.250", "3|2024-01-31 23:59:01.000",
 				"line 4: column at..."}},
 		{"ISO, basic", "1,20240131T235901Z\n2,20240201T005901.5+0100\n", nil,
@@ -102,7 +103,8 @@ func TestCSVValuesAndFaults(t *testing.T) {
 
 func TestCSVInference(t *testing.T) {
 	checkInferred(t, "csv", []example{
-		{"types", "b,code,big,day,at,none\ntrue,007,12345678901234567890,2024-01-31,2024-01-31T10:00:00Z,\nFALSE,12,1,NA,2024-01-31,\n", nil, []string{
+		{"types", "b,code,big,day,at,none\ntrue,007,12345678901234567890,2024-01-31,2024-01-31T10:00:00Z,\n" +
+			"FALSE,12,1,NA,2024-01-31,\n", nil, []string{
 			"ROW<b BOOLEAN, code STRING, big DECIMAL(38, 0), day DATE, at TIMESTAMP_LTZ(3), none STRING>",
 			"true|007|12345678901234567890|2024-01-31|2024-01-31 10:00:00.000|NULL",
 			"false|12|1|NULL|2024-01-31 00:00:00.000|NULL"}},
@@ -263,7 +265,8 @@ func TestCSVIntegersOfEveryLength(t *testing.T) {
 	}
 	got := read(newFormat(t, "csv"), connectortest.Request(fields("n", types.BigInt)),
 		strings.Join(want, "\n")+"\n1234:678\n123456789/12\n")
-	if want = append(want, "line 37: ...not a valid", "line 38: ...not a valid"); !connectortest.Matches(got, want) {
+	want = append(want, "line 37: ...not a valid", "line 38: ...not a valid")
+	if !connectortest.Matches(got, want) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -212,7 +212,11 @@ func benchmarkDecoding(b *testing.B, name string) {
 	for b.Loop() {
 		reader := textio.NewReader(&trickle{[]string{input}},
 			textio.Decoding("input", f, connectortest.Request(columns)))
-		for chunk, err := connectortest.Next(b.Context(), reader); err == nil; chunk, err = connectortest.Next(b.Context(), reader) {
+		for {
+			chunk, err := connectortest.Next(b.Context(), reader)
+			if err != nil {
+				break
+			}
 			chunk.Origin.Release()
 		}
 	}

@@ -193,10 +193,12 @@ func TestDebeziumEnvelope(t *testing.T) {
 	columns := fields("id", types.Int, "price", types.Decimal(10, 2))
 	rows := vector.NewBatch(types.Of(columns), 0)
 	rows.AppendValues(vector.Delete, []types.Value{{Int: 7}, {Null: true}})
-	const image = `{"optional":true,"type":"struct","fields":[{"optional":true,"type":"int32","field":"id"},{"optional":true,"type":"bytes",` +
-		`"name":"org.apache.kafka.connect.data.Decimal","version":1,"parameters":{"scale":"2"},"field":"price"}],"field":`
+	const image = `{"optional":true,"type":"struct","fields":[{"optional":true,"type":"int32","field":"id"},` +
+		`{"optional":true,"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","version":1,` +
+		`"parameters":{"scale":"2"},"field":"price"}],"field":`
 	const want = `{"schema":{"optional":true,"type":"struct","fields":[` + image + `"before"},` + image + `"after"},` +
-		`{"optional":true,"type":"string","field":"op"}]},"payload":{"before":{"id":7,"price":null},"after":null,"op":"d"}}`
+		`{"optional":true,"type":"string","field":"op"}]},` +
+		`"payload":{"before":{"id":7,"price":null},"after":null,"op":"d"}}`
 	if got := newFormat(t, "debezium-json", "debezium-json.schema-include=true").Encoder(columns, nil).AppendRow(nil,
 		rows, 0); string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -231,7 +233,8 @@ func FuzzJSON(f *testing.F) {
 		var object map[string]json.RawMessage
 		want := "line 1: ..."
 		if json.Unmarshal([]byte(input), &object) == nil && utf8.ValidString(input) {
-			if want = string(object["a"]); want == "" || want == "null" {
+			want = string(object["a"])
+			if want == "" || want == "null" {
 				want = "NULL"
 			} else if want[0] == '"' && json.Unmarshal(object["a"], &want) != nil {
 				t.Fatal("the reference cannot read its own string")

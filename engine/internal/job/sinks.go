@@ -53,7 +53,8 @@ func (s *sinks) open(
 		}
 		k := &sink{first: one, notNull: constraint.NotNullOf(one.Target)}
 		var err error
-		if k.Sink, err = one.Target.Connector.OpenSink(ctx, request); err != nil {
+		k.Sink, err = one.Target.Connector.OpenSink(ctx, request)
+		if err != nil {
 			return k.named(err)
 		}
 		s.opened, s.of = append(s.opened, k), append(s.of, k)

@@ -61,7 +61,7 @@ func (x *index) find(key []*vector.Vector, n int) []int32 {
 		return x.rowGroups
 	}
 	x.rowHashes, x.rowGroups = vector.Hash(x.rowHashes, key, n), slices.Grow(x.rowGroups[:0], n)[:n]
-	// Most rows are settled a column at a time. Cache misses then overlap, as no row waits for the one before.
+	// Most rows are resolved a column at a time. Cache misses then overlap, as no row waits for the one before.
 	x.guess()
 	for c, column := range key {
 		confirm(x.rowGroups, column, x.keys.Columns[c])

@@ -21,7 +21,8 @@ func (s *scope) fromClause(block *ast.Select) (*relation, error) {
 	var joins []joinedSources
 	if block.From != nil {
 		var err error
-		if from, err = s.relation(block.From, nil, &joins); err != nil {
+		from, err = s.relation(block.From, nil, &joins)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +73,8 @@ func aliased(node plan.Node, fields []field, name ast.Ident, alias ast.Alias) (*
 // rename applies the column list of an alias, a CTE or a view, if it has one.
 func rename(fields []field, owner ast.Ident, names []ast.Ident) error {
 	if len(names) > 0 && len(names) != len(fields) {
-		return diag.Errorf(names[0].Pos, "%s has %s, but this list names %d", owner.Name, count(len(fields), "column"), len(names)).
+		return diag.Errorf(names[0].Pos, "%s has %s, but this list names %d", owner.Name, count(len(fields), "column"),
+			len(names)).
 			WithHint("name every column, or leave the list out")
 	}
 	for i, name := range names {
@@ -113,7 +115,7 @@ func (s *scope) table(name ast.Ident) (*schema.Table, error) {
 	if table != nil || err != nil {
 		return table, at(name.Pos, err)
 	}
-	names, unknown := s.catalog.Names(), diag.Errorf(name.Pos, "unknown table %q", name.Name)
+	names, unknown := s.catalog.Names(), diag.UndefinedTable.Errorf(name.Pos, "unknown table %q", name.Name)
 	for outer := s; outer != nil; outer = outer.parent {
 		if outer.ctes[strings.ToLower(name.Name)] != nil {
 			return nil, unknown.WithHint("a CTE can read only those before it, and not itself")
@@ -121,7 +123,8 @@ func (s *scope) table(name ast.Ident) (*schema.Table, error) {
 		names = slices.Concat(names, slices.Sorted(maps.Keys(outer.ctes)))
 	}
 	if len(names) == 0 || strings.ContainsAny(name.Name, "./") {
-		return nil, unknown.WithHint("declare it with CREATE TABLE or CREATE STREAM, or name a file in single quotes: FROM 'data.csv'")
+		return nil, unknown.WithHint(
+			"declare it with CREATE TABLE or CREATE STREAM, or name a file in single quotes: FROM 'data.csv'")
 	}
 	return nil, unknown.WithHint("the tables are %s", list(names)).Suggest(name.Name, names)
 }
@@ -132,7 +135,8 @@ func (b *Binder) view(view *schema.Table, written *ast.Table) (*relation, error)
 	node, err := b.viewQuery(view)
 	var fault *diag.Error
 	if errors.As(err, &fault) {
-		if fault.Pos = pos; len(b.openViews) == 0 {
+		fault.Pos = pos
+		if len(b.openViews) == 0 {
 			fault.Message = fmt.Sprintf("in view %s: %s", view.Name, fault.Message)
 		}
 	}
@@ -149,7 +153,8 @@ func (b *Binder) view(view *schema.Table, written *ast.Table) (*relation, error)
 	})
 	fields := fieldsOf(node)
 	if len(fields) != len(view.Columns) {
-		return nil, diag.Errorf(pos, "view %s had %s, but its query now gives %d", view.Name, count(len(view.Columns), "column"), len(fields)).
+		return nil, diag.Errorf(pos, "view %s had %s, but its query now gives %d", view.Name,
+			count(len(view.Columns), "column"), len(fields)).
 			WithHint("define it again with CREATE OR REPLACE VIEW")
 	}
 	for i, column := range view.Columns {
@@ -159,7 +164,8 @@ func (b *Binder) view(view *schema.Table, written *ast.Table) (*relation, error)
 }
 
 func (b *Binder) viewQuery(view *schema.Table) (plan.Node, error) {
-	if slices.ContainsFunc(b.openViews, func(open *schema.Table) bool { return strings.EqualFold(open.Name, view.Name) }) {
+	if slices.ContainsFunc(b.openViews,
+		func(open *schema.Table) bool { return strings.EqualFold(open.Name, view.Name) }) {
 		return nil, diag.Errorf(0, "view %s would read itself", view.Name).WithHint("give the new view another name")
 	}
 	query, err := b.catalog.ViewQuery(view)
@@ -174,7 +180,8 @@ func (b *Binder) viewQuery(view *schema.Table) (plan.Node, error) {
 // file binds FROM 'path'. Without an alias it goes by the file's name, less its endings.
 func (b *Binder) file(written *ast.File) (*relation, error) {
 	name := ast.Ident{Pos: written.Pos, Name: written.Path}
-	options := withOptions([]connector.Option{{Key: "path", Value: written.Path, Pos: written.Pos}}, b.hintedOptions(written.Hints))
+	options := withOptions([]connector.Option{{Key: "path", Value: written.Path, Pos: written.Pos}},
+		b.hintedOptions(written.Hints))
 	table, err := b.once("", options, func() (*schema.Table, error) { return b.inferredTable(name, options) })
 	if err != nil {
 		return nil, err
@@ -189,7 +196,8 @@ func (b *Binder) read(table *schema.Table, name ast.Ident, alias ast.Alias, hint
 		return nil, err
 	}
 	if table.Kind == schema.External && !table.Connector.Traits().Readable {
-		return nil, diag.Errorf(name.Pos, "%s cannot be read: the %s connector only takes rows", table.Name, table.Connector.Traits().Name).
+		return nil, diag.WrongObjectType.Errorf(name.Pos, "%s cannot be read: the %s connector only takes rows",
+			table.Name, table.Connector.Traits().Name).
 			WithHint("select from the tables that are inserted into it")
 	}
 	scan := b.scan(table, cmp.Or(alias.Name, name))
@@ -200,7 +208,8 @@ func (b *Binder) read(table *schema.Table, name ast.Ident, alias ast.Alias, hint
 }
 
 func (b *Binder) scan(table *schema.Table, name ast.Ident) *plan.Scan {
-	scan := &plan.Scan{Leaf: plan.Leaf{Properties: plan.Properties{Pos: name.Pos}}, Table: table, Alias: name.Name, Rank: b.scans}
+	scan := &plan.Scan{Leaf: plan.Leaf{Properties: plan.Properties{Pos: name.Pos}}, Table: table, Alias: name.Name,
+		Rank: b.scans}
 	b.scans++
 	for ordinal, declared := range table.Columns {
 		column := b.ids.Column(declared.Name, declared.Type)

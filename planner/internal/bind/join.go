@@ -157,7 +157,8 @@ func (j *joiner) separateSides() error {
 	kept := j.keptSide()
 	h, other := j.newHost(j.node.Sides[kept]), j.node.Sides[kept.Other()]
 	if j.node.Kind == plan.Full && h.isReadBy(other) || j.newHost(other).isReadBy(h.node) {
-		return diag.Errorf(j.written.Pos, "a %s JOIN cannot have this subquery, which depends on both its sides", strings.ToUpper(j.node.Kind.String())).
+		return diag.Errorf(j.written.Pos, "a %s JOIN cannot have this subquery, which depends on both its sides",
+			strings.ToUpper(j.node.Kind.String())).
 			WithHint("use an inner or LEFT JOIN")
 	}
 	other, conditions := h.decorrelate(other, nil)
@@ -206,15 +207,18 @@ func (j *joiner) merge(name ast.Ident) (merged field, equality expr.Expr, err er
 		case len(places) == 0:
 			return field{}, nil, noSuchColumn("the "+word+" side of the join", name, j.sides[side].names())
 		case len(places) > 1:
-			return field{}, nil, diag.Errorf(name.Pos, "the %s side of the join has two columns called %q", word, name.Name).
-				WithHint("say which with an ON clause")
+			return field{}, nil,
+				diag.Errorf(name.Pos, "the %s side of the join has two columns called %q", word, name.Name).
+					WithHint("say which with an ON clause")
 		}
-		if pair[side] = j.sides[side].fields[places[0]]; pair[side].merges == nil {
+		pair[side] = j.sides[side].fields[places[0]]
+		if pair[side].merges == nil {
 			pair[side].merges = []expr.Expr{pair[side].value}
 		}
 	}
 	left, right := pair[plan.LeftSide], pair[plan.RightSide]
-	if equality, err = j.newCall(expr.Equal, left.value, right.value); err != nil {
+	equality, err = j.newCall(expr.Equal, left.value, right.value)
+	if err != nil {
 		return field{}, nil, err
 	}
 	merged = field{name: left.name, merges: slices.Concat(left.merges, right.merges)}
@@ -233,7 +237,8 @@ func (j *joiner) asOf() error {
 		return nil
 	}
 	if j.node.Kind != plan.Inner && j.node.Kind != plan.Left {
-		return diag.Errorf(j.written.Pos, "FOR SYSTEM_TIME AS OF cannot be used in a %s JOIN", strings.ToUpper(j.node.Kind.String())).
+		return diag.Errorf(j.written.Pos, "FOR SYSTEM_TIME AS OF cannot be used in a %s JOIN",
+			strings.ToUpper(j.node.Kind.String())).
 			WithHint("use JOIN or LEFT JOIN")
 	}
 	value, err := j.rootScope().enter(j.from).in("FOR SYSTEM_TIME AS OF").bind(written)
@@ -242,7 +247,8 @@ func (j *joiner) asOf() error {
 	}
 	kind := j.timeKindOf(value)
 	if kind == plan.NotTime || setOf(j.node.Sides[plan.RightSide].Columns()).isReadBy(value) {
-		return diag.Errorf(written.Position(), "FOR SYSTEM_TIME AS OF needs the event time or the processing time of the left side").
+		return diag.Errorf(written.Position(),
+			"FOR SYSTEM_TIME AS OF needs the event time or the processing time of the left side").
 			WithHint("name the left side's column that has a WATERMARK, or one declared AS PROCTIME()")
 	}
 	left := j.newHost(j.node.Sides[plan.LeftSide])

@@ -42,7 +42,9 @@ func (j *joiner) within() error {
 // stream which the condition equates with the other side.
 func (j *joiner) timeOf(side plan.Side) (expr.Expr, error) {
 	sources := j.sides[side].sources
-	streams := slices.DeleteFunc(slices.Clone(sources), func(table *source) bool { return len(j.eventTimes(table)) == 0 })
+	streams := slices.DeleteFunc(slices.Clone(sources), func(table *source) bool {
+		return len(j.eventTimes(table)) == 0
+	})
 	if len(streams) == 0 {
 		return nil, j.noWatermark(sources[len(sources)-1])
 	}
@@ -55,7 +57,8 @@ func (j *joiner) timeOf(side plan.Side) (expr.Expr, error) {
 	case len(chosen) == 0:
 		problem = "the condition equates no stream on its " + sideName(side) + " with the other side"
 	case len(chosen) > 1:
-		problem = fmt.Sprintf("the condition equates both %s and %s with the other side", describe(chosen[0]), describe(chosen[1]))
+		problem = fmt.Sprintf("the condition equates both %s and %s with the other side", describe(chosen[0]),
+			describe(chosen[1]))
 	case len(j.eventTimes(chosen[0])) > 1:
 		problem = describe(chosen[0]) + " has more than one time column"
 	default:
@@ -63,7 +66,8 @@ func (j *joiner) timeOf(side plan.Side) (expr.Expr, error) {
 	}
 	length := expr.String(interval(j.written.Within))
 	return nil, diag.Errorf(j.written.Within.Pos, "WITHIN cannot tell which time to go by: %s", problem).
-		WithHint("write the bound in ON instead: %[1]s BETWEEN %[2]s - %[3]s AND %[2]s + %[3]s", j.someTime(plan.RightSide), j.someTime(plan.LeftSide), length)
+		WithHint("write the bound in ON instead: %[1]s BETWEEN %[2]s - %[3]s AND %[2]s + %[3]s",
+			j.someTime(plan.RightSide), j.someTime(plan.LeftSide), length)
 }
 
 func sideName(side plan.Side) string { return [...]string{"left", "right"}[side] }
@@ -91,7 +95,9 @@ func (j *joiner) isEquated(table *source, side plan.Side) bool {
 	for _, f := range table.fields {
 		own[f.value.(*expr.Column).ID] = true
 	}
-	return slices.ContainsFunc(j.equated, func(values []expr.Expr) bool { return own.isReadBy(values...) && other.isReadBy(values...) })
+	return slices.ContainsFunc(j.equated, func(values []expr.Expr) bool {
+		return own.isReadBy(values...) && other.isReadBy(values...)
+	})
 }
 
 func (j *joiner) noWatermark(table *source) error {
@@ -100,7 +106,8 @@ func (j *joiner) noWatermark(table *source) error {
 		column = table.fields[i].name
 	}
 	hint := fmt.Sprintf("WATERMARK FOR %[1]s AS %[1]s - INTERVAL '5' SECOND", column)
-	err := diag.Errorf(j.written.Within.Pos, "WITHIN needs an event time on both sides, but %s has no watermark", describe(table))
+	err := diag.Errorf(j.written.Within.Pos, "WITHIN needs an event time on both sides, but %s has no watermark",
+		describe(table))
 	if table.table == "" {
 		return err.WithHint("select, unchanged, a column that its table declares with %s", hint)
 	}

@@ -25,6 +25,12 @@ func Open(t testing.TB, dir, declarations string) *Database {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	t.Cleanup(cancel)
+	return OpenUntil(ctx, t, dir, declarations)
+}
+
+// OpenUntil is Open for a database whose statements end when ctx does.
+func OpenUntil(ctx context.Context, t testing.TB, dir, declarations string) *Database {
+	t.Helper()
 	db := &Database{t: t, ctx: ctx}
 	var err error
 	db.DB, err = streamsql.Open(dir, &streamsql.Options{Notify: func(message string) {

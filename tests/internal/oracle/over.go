@@ -22,7 +22,8 @@ func (g *Generator) overWindow(q Query, columns []scalar, total bool) overWindow
 	w.byTime, w.descending = q.timed && g.IntN(4) > 0, g.IntN(3) == 0
 	if w.byTime {
 		last := len(columns) - 1
-		w.order, w.descending = append([]int{last}, slices.DeleteFunc(w.order, func(c int) bool { return c == last })...), false
+		others := slices.DeleteFunc(w.order, func(c int) bool { return c == last })
+		w.order, w.descending = append([]int{last}, others...), false
 	}
 	if !total {
 		w.order = w.order[:1]
@@ -66,7 +67,10 @@ func spellBound(offset int, unit string) string {
 	case 0:
 		return "CURRENT ROW"
 	}
-	return fmt.Sprintf(unit, max(offset, -offset)) + map[bool]string{true: " PRECEDING", false: " FOLLOWING"}[offset < 0]
+	if offset < 0 {
+		return fmt.Sprintf(unit, -offset) + " PRECEDING"
+	}
+	return fmt.Sprintf(unit, offset) + " FOLLOWING"
 }
 
 // framed draws an aggregate with a frame. It counts rows only in a total order.
