@@ -18,6 +18,8 @@ type BackgroundJob struct {
 	Redacted  bool              `json:"redacted,omitempty"`
 	Settings  map[string]string `json:"settings"`
 	Signature Signature         `json:"signature"`
+	// Database was current when the statement was given.
+	Database string `json:"database,omitempty"`
 	// Stopped is set from STOP JOB until START JOB.
 	Stopped bool `json:"stopped,omitempty"`
 }

@@ -95,9 +95,13 @@ func (c *Catalog) Get(id ID) *Object { return c.byID[id] }
 // All gives every object of every owner, in no order.
 func (c *Catalog) All() iter.Seq[*Object] { return maps.Values(c.byID) }
 
-// Find returns what a name means to a session, or nil. A temporary object hides a shared one.
+// Find returns the table, stream or view that a full name means to a session, or nil. A temporary object
+// hides a shared one.
 func (c *Catalog) Find(session Owner, name string) *Object {
-	return cmp.Or(c.Owned(session, name), c.Owned(Shared, name))
+	if found := cmp.Or(c.Owned(session, name), c.Owned(Shared, name)); found != nil && !found.IsDatabase() {
+		return found
+	}
+	return nil
 }
 
 // Owned returns the object of exactly that owner, or nil.

@@ -79,8 +79,10 @@ func (c *Catalog) Contested(base *Catalog, edit Edit) *Object {
 			return object
 		}
 	}
-	// Neither side may have put a materialized view on an object that the other has dropped or redefined.
-	return cmp.Or(edited.undermined(edit.Put, base, c), c.undermined(meanwhile.Put, base, edited))
+	// Neither side may have put a materialized view on an object that the other has dropped or redefined, or
+	// anything in a database that the other has dropped.
+	return cmp.Or(edited.undermined(edit.Put, base, c), c.undermined(meanwhile.Put, base, edited),
+		c.With(edit).orphan(slices.Concat(edit.Put, meanwhile.Put)))
 }
 
 // sharesName reports whether two objects, or two of their indexes, have one name.

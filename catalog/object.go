@@ -19,12 +19,16 @@ import (
 // ID identifies an object for as long as its database lasts. Later objects have greater IDs.
 type ID int64
 
-// Object is a table, stream or view. One that is in a catalog is never changed, only replaced.
+// Object is a table, stream, view or database. One that is in a catalog is never changed, only replaced.
 type Object struct {
 	ID    ID             `json:"id"`
 	Owner Owner          `json:"owner,omitempty"`
 	Name  string         `json:"name"`
 	Kind  ast.ObjectKind `json:"kind"`
+	// Database is empty for the default one. Otherwise Name starts with it, as ast.Ident.In says.
+	Database string `json:"database,omitempty"`
+	// NamesIn is the database that was current when a view was made, or empty for the default one.
+	NamesIn string `json:"names_in,omitempty"`
 	// External is set for a connector's table or stream.
 	External bool `json:"external,omitempty"`
 
@@ -79,7 +83,7 @@ type Index struct {
 
 // NewTable describes the table that a statement declares.
 func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
-	object := declared(statement, table.Name, ast.TableObject)
+	object := declared(statement, table.Name, statement.Name.Database, ast.TableObject)
 	if table.Stream {
 		object.Kind = ast.StreamObject
 	}
@@ -101,7 +105,7 @@ func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
 
 // NewView describes the view that a statement declares. Reads and Materialized are left to the caller.
 func NewView(statement *ast.CreateView, view *schema.Table) (*Object, error) {
-	object := declared(statement, view.Name, ast.ViewObject)
+	object := declared(statement, view.Name, statement.Name.Database, ast.ViewObject)
 	if statement.Materialized {
 		object.Kind = ast.MaterializedViewObject
 	}
@@ -114,14 +118,22 @@ func NewView(statement *ast.CreateView, view *schema.Table) (*Object, error) {
 	for _, column := range statement.Columns {
 		object.Signature = append(object.Signature, "column "+strings.ToLower(column.Name))
 	}
+	object.NamesIn = view.NamesIn
+	if view.NamesIn != "" {
+		object.Signature = append(object.Signature, "with names in "+strings.ToLower(view.NamesIn))
+	}
 	return object, nil
 }
 
-func declared(statement ast.Statement, name string, kind ast.ObjectKind) *Object {
+func declared(statement ast.Statement, name, database string, kind ast.ObjectKind) *Object {
+	if ast.IsDefaultDatabase(database) {
+		database = ""
+	}
 	text := statement.Origin().Text
 	shown := sql.Redact(text)
 	return &Object{
-		Name: name, Kind: kind, SQL: shown, Redacted: shown != text, declaration: statement, derived: &derived{},
+		Name: name, Database: database, Kind: kind, SQL: shown, Redacted: shown != text,
+		declaration: statement, derived: &derived{},
 	}
 }
 
@@ -145,7 +157,7 @@ func (o *Object) SameShape(other *Object) bool {
 }
 
 // Stored reports whether the database holds the object's rows.
-func (o *Object) Stored() bool { return !o.External && o.Kind != ast.ViewObject }
+func (o *Object) Stored() bool { return !o.External && o.Kind != ast.ViewObject && !o.IsDatabase() }
 
 // ScopeName names the scope of a stored object's rows.
 func (o *Object) ScopeName() string { return o.key() }
@@ -153,7 +165,12 @@ func (o *Object) ScopeName() string { return o.key() }
 func (o *Object) key() string { return objectPrefix + strconv.FormatInt(int64(o.ID), 10) }
 
 // String gives the kind and the name, for a message.
-func (o *Object) String() string { return strings.ToLower(string(o.Kind)) + " " + o.Name }
+func (o *Object) String() string {
+	if o.IsDatabase() {
+		return "database " + o.Database
+	}
+	return strings.ToLower(string(o.Kind)) + " " + o.Name
+}
 
 // ErrSecretNotStored is why a Redacted object cannot be used until it has been declared again.
 var ErrSecretNotStored = errors.New("it was declared with a secret, and secrets are not stored")
@@ -193,7 +210,8 @@ func (o *Object) Table(bind func() (*schema.Table, error)) (*schema.Table, error
 // from, so that binding it reads no file and runs no query.
 func (o *Object) Spelled(declaration *ast.CreateTable) *ast.CreateTable {
 	spelled := *declaration
-	spelled.As, spelled.Columns = nil, nil
+	spelled.Name, spelled.As, spelled.Columns = o.Ident(), nil, nil
+	spelled.Name.Pos = declaration.Name.Pos
 	for _, field := range typesOf(o.Fields) {
 		spelled.Columns = append(spelled.Columns, ast.ColumnDef{Name: ast.Ident{Name: field.Name}, Type: field.Type})
 	}
@@ -217,7 +235,7 @@ func (o *Object) Complete(table *schema.Table) {
 
 // View returns a view as a table.
 func (o *Object) View() *schema.Table {
-	table := &schema.Table{Name: o.Name, Kind: schema.View}
+	table := &schema.Table{Name: o.Name, Kind: schema.View, NamesIn: o.NamesIn}
 	if o.Materialized != nil {
 		table.Kind, table.Key = schema.MaterializedView, o.Materialized.Key
 	}

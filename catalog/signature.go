@@ -45,6 +45,9 @@ func SignatureOf(table *schema.Table) Signature {
 	for i, column := range table.Columns {
 		lines = append(lines,
 			strings.TrimSpace(fmt.Sprintf("column %d: %s %s %s", i+1, name(i), column.Type, Extras(column))))
+		if column.Default != nil {
+			lines = append(lines, name(i)+" has the DEFAULT "+expr.String(column.Default))
+		}
 		if column.NotNull {
 			lines = append(lines, name(i)+" is NOT NULL")
 		}

@@ -43,6 +43,7 @@ func (b binder) viewPlanner(ctx context.Context, c *catalog.Catalog, view *catal
 // settingsOf returns the database's settings, overridden by those that a view was made with.
 func (db *DB) settingsOf(view *catalog.Object) (*settings.Settings, error) {
 	remembered := db.options.Settings
+	remembered.Database = view.NamesIn
 	for key, value := range view.Materialized.Settings {
 		if err := remembered.Set(key, value); err != nil {
 			return nil, err

@@ -15,7 +15,7 @@ import (
 
 // creation is what CREATE TABLE and CREATE VIEW have in common.
 type creation struct {
-	name      ast.Ident
+	name      ast.Ident // in full
 	owner     catalog.Owner
 	orReplace bool
 	// old is what has the name now, or nil.
@@ -23,6 +23,7 @@ type creation struct {
 }
 
 func (st *statement) newCreation(name ast.Ident, temporary, orReplace bool) creation {
+	name = ast.Ident{Pos: name.Pos, Name: name.In(st.settings.Database)}
 	c := creation{name: name, orReplace: orReplace}
 	if temporary {
 		c.owner = st.session.owner
@@ -108,7 +109,12 @@ func (st *statement) createTableLike(node *ast.CreateTable) error {
 	return st.createTable(sql.Inherit(node, object.Spelled(base)))
 }
 
-func (st *statement) createTable(node *ast.CreateTable) error {
+func (st *statement) createTable(written *ast.CreateTable) (err error) {
+	node := new(*written)
+	node.Name, err = st.names.qualify(node.Name)
+	if err != nil {
+		return err
+	}
 	if node.Like != nil {
 		return st.createTableLike(node)
 	}

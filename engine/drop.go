@@ -14,6 +14,8 @@ func (st *statement) drop(node *ast.Drop) error {
 	switch node.Kind {
 	case ast.IndexObject:
 		return st.dropIndex(node)
+	case ast.DatabaseObject:
+		return st.dropDatabase(node)
 	case ast.JobObject:
 		if err := st.refuseInTransaction(node.Pos, "DROP JOB"); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/streamsql/streamsql/catalog"
@@ -12,11 +13,13 @@ import (
 )
 
 func (st *statement) createIndex(node *ast.CreateIndex) error {
-	if holder, _ := st.names.catalog.FindIndex(st.session.owner, node.Name.Name); holder != nil {
+	// An index is in its table's database.
+	name := node.Name.In(cmp.Or(node.Table.Database, st.settings.Database))
+	if holder, _ := st.names.catalog.FindIndex(st.session.owner, name); holder != nil {
 		if node.IfNotExists {
 			return nil
 		}
-		return diag.DuplicateTable.Errorf(node.Name.Pos, "index %s already exists, on %s", node.Name.Name, holder)
+		return diag.DuplicateTable.Errorf(node.Name.Pos, "index %s already exists, on %s", name, holder)
 	}
 	table, err := st.names.lookUp(node.Table)
 	if err != nil {
@@ -34,7 +37,7 @@ func (st *statement) createIndex(node *ast.CreateIndex) error {
 	if err != nil {
 		return err
 	}
-	object.Indexes = append(object.Indexes, catalog.Index{Name: node.Name.Name, Columns: columns, Unique: node.Unique})
+	object.Indexes = append(object.Indexes, catalog.Index{Name: name, Columns: columns, Unique: node.Unique})
 	return st.put(object)
 }
 
@@ -59,7 +62,7 @@ func indexColumns(table *schema.Table, columns []ast.Ident) (ordinals []int, err
 }
 
 func (st *statement) dropIndex(node *ast.Drop) error {
-	holder, at := st.names.catalog.FindIndex(st.session.owner, node.Name.Name)
+	holder, at := st.names.catalog.FindIndex(st.session.owner, node.Name.In(st.settings.Database))
 	if holder == nil {
 		if node.IfExists {
 			return nil

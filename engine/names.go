@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/notify"
@@ -51,7 +52,8 @@ func (n *names) planner() *planner.Planner {
 func (n *names) Table(name string) (*schema.Table, error) {
 	object := n.catalog.Find(n.owner, name)
 	if object == nil {
-		return n.virtualTable(name), nil
+		// The virtual tables are in every database.
+		return n.virtualTable(strings.TrimPrefix(name, n.settings.Database+".")), nil
 	}
 	return n.bind(object)
 }
@@ -73,11 +75,12 @@ func (n *names) Names() (all []string) {
 
 // object finds what a statement names, or says that there is no such thing.
 func (n *names) object(name ast.Ident) (*catalog.Object, error) {
-	if object := n.catalog.Find(n.owner, name.Name); object != nil {
+	full := name.In(n.settings.Database)
+	if object := n.catalog.Find(n.owner, full); object != nil {
 		return object, nil
 	}
-	return nil, diag.UndefinedTable.Errorf(name.Pos, "there is no table, stream or view named %q", name.Name).
-		Suggest(name.Name, n.Names())
+	return nil, diag.UndefinedTable.Errorf(name.Pos, "there is no table, stream or view named %q", full).
+		Suggest(full, n.Names())
 }
 
 // lookUp is object and bind together.

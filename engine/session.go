@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -154,6 +155,9 @@ func (s *Session) Objects() (objects []Object) {
 	_ = s.do(context.Background(), Script{}, func(st *statement) error { // a closed database has none
 		for _, object := range st.names.catalog.Visible(s.owner) {
 			listed := Object{Name: object.Name, Kind: object.Kind}
+			if strings.EqualFold(object.Database, st.settings.Database) {
+				listed.Name = object.LocalName()
+			}
 			if table, err := st.names.bind(object); err == nil {
 				for _, column := range table.Columns {
 					listed.Columns = append(listed.Columns, column.Name)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -57,19 +58,33 @@ func (st *statement) showSettings() error {
 }
 
 func (st *statement) show(node *ast.Show) error {
-	wanted := likeMatcher(node.Like)
+	matches := likeMatcher(node.Like)
+	wanted := func(name string) bool { return matches(name) != node.Unlike }
 	if node.Kind == ast.JobObject {
 		return st.showJobs(wanted)
 	}
+	database, err := st.names.database(cmp.Or(node.From, ast.Ident{Name: st.settings.Database}))
+	if err != nil && node.Kind != ast.DatabaseObject {
+		return err
+	}
 	var all []string
+	switch node.Kind {
+	case ast.DatabaseObject:
+		all = st.names.catalog.Databases()
+	case ast.CatalogObject:
+		all = []string{ast.DefaultCatalog}
+	}
 	if node.Kind == ast.FunctionObject {
 		all = planner.Functions()
 	}
 	for _, object := range st.names.catalog.Visible(st.session.owner) {
+		if !strings.EqualFold(object.Database, database) {
+			continue
+		}
 		// As in Flink, the tables are everything that a FROM clause can name.
 		if node.Kind == ast.TableObject || node.Kind == object.Kind ||
 			node.Kind == ast.ViewObject && isView(object.Kind) {
-			all = append(all, object.Name)
+			all = append(all, object.LocalName())
 		}
 	}
 	var rows [][]types.Value

@@ -58,6 +58,12 @@ func (st *statement) execute(node ast.Statement) error {
 		return st.createView(node)
 	case *ast.CreateIndex:
 		return st.createIndex(node)
+	case *ast.CreateDatabase:
+		return st.createDatabase(node)
+	case *ast.Use:
+		return st.useDatabase(node)
+	case *ast.ShowCurrent:
+		return st.showCurrent(node)
 	case *ast.Drop:
 		return st.drop(node)
 	case *ast.Analyze:
@@ -138,6 +144,7 @@ func (st *statement) set(node *ast.Set) error {
 
 func (st *statement) reset(node *ast.Reset) error {
 	initial := st.db.options.Settings
+	initial.Database = st.settings.Database
 	return st.session.adjust(node.Key.Pos, func(s *settings.Settings) error {
 		if node.Key == (ast.Ident{}) {
 			*s = initial

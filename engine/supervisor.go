@@ -99,7 +99,7 @@ func (s *jobSupervisor) attempt(ctx context.Context) (written int64, err error) 
 		}
 	}
 	session := s.jobs.db.NewSession()
-	session.owner = s.owner
+	session.owner, session.settings.Database = s.owner, s.job.Database
 	for key, value := range s.job.Settings {
 		if err := session.Set(key, value); err != nil {
 			return 0, err

@@ -13,7 +13,12 @@ import (
 	"github.com/streamsql/streamsql/planner"
 )
 
-func (st *statement) createView(node *ast.CreateView) error {
+func (st *statement) createView(written *ast.CreateView) (err error) {
+	node := new(*written)
+	node.Name, err = st.names.qualify(node.Name)
+	if err != nil {
+		return err
+	}
 	c := st.newCreation(node.Name, node.Temporary, node.OrReplace)
 	if c.old != nil && node.IfNotExists && !c.old.Redacted {
 		return nil
@@ -167,7 +172,7 @@ func (st *statement) redefine(objects *catalog.Catalog, old *catalog.Object) (*c
 
 // succeed gives a view the identity of the one that it replaces, and the indexes whose columns it still has.
 func succeed(view, old *catalog.Object) {
-	view.ID = old.ID
+	view.ID, view.Database = old.ID, old.Database
 	table := view.View()
 	for _, index := range old.Indexes {
 		var names []ast.Ident

@@ -18,8 +18,8 @@ import (
 
 // Catalog is where a statement's names are looked up. Files named in FROM do not pass through it.
 type Catalog interface {
-	// Table finds a table, stream or view, ignoring case, or gives nil. Within a statement it gives
-	// the same pointer for the same name.
+	// Table finds a table, stream or view by its full name, ignoring case, or gives nil. Within a statement
+	// it gives the same pointer for the same name.
 	Table(name string) (*schema.Table, error)
 	// ViewQuery returns the query that defines a table of kind schema.View.
 	ViewQuery(view *schema.Table) (*ast.Query, error)

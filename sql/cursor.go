@@ -248,21 +248,6 @@ func (c *cursor) optionalNames() []ast.Ident {
 	return c.names()
 }
 
-// objectName reads the name of a table or the like, with or without Flink's default qualifiers.
-func (c *cursor) objectName() ast.Ident {
-	first := c.at
-	name := c.name()
-	for c.accept(".") {
-		qualifier := name.Name
-		name = c.anyName()
-		if !isWord(qualifier, "default_catalog") && !isWord(qualifier, "default_database") {
-			fail(diag.Errorf(c.posOf(first), "there is no database %s: names have one part", excerpt(qualifier)).
-				WithHint("leave the qualifier out or, for a file, write %s", types.QuoteText(c.since(first))))
-		}
-	}
-	return name
-}
-
 func (c *cursor) stringValue() string {
 	if c.kind() != stringToken {
 		fail(c.expected("text in single quotes"))

@@ -179,8 +179,20 @@ func (c *cursor) column(table *ast.CreateTable) ast.ColumnDef {
 	for c.columnAttribute(table, &column) {
 		continue
 	}
-	c.refuse("DEFAULT", "CHECK", "REFERENCES", "AUTO_INCREMENT", "AUTOINCREMENT", "GENERATED", "COLLATE", "UNSIGNED")
+	c.refuse("CHECK", "REFERENCES", "AUTO_INCREMENT", "AUTOINCREMENT", "GENERATED", "COLLATE", "UNSIGNED")
 	return column
+}
+
+// defaultValue reads the expression after DEFAULT, which runs up to the column's next attribute.
+func (c *cursor) defaultValue(column *ast.ColumnDef) {
+	end := c.find(",", "NOT", "CONSTRAINT", "PRIMARY", "UNIQUE", "METADATA", "COMMENT", "CHECK", "FIRST", "AFTER")
+	if end-c.at > 1 && c.isAt(end-1, "NULL") && !c.isAt(end-2, "IS") {
+		end--
+	}
+	column.Default, column.Formula = c.formula(end)
+	if isWord(column.Formula, "NULL") {
+		column.Default, column.Formula = nil, ""
+	}
 }
 
 // columnAttribute reads one of the things that may follow a column's type, if any does.
@@ -189,7 +201,9 @@ func (c *cursor) columnAttribute(table *ast.CreateTable, column *ast.ColumnDef) 
 	switch {
 	case c.accept("NOT NULL"):
 		column.NotNull = true
-	case c.accept("NULL", "DEFAULT NULL"):
+	case c.accept("NULL"):
+	case c.accept("DEFAULT"):
+		c.defaultValue(column)
 	case c.accept("CONSTRAINT"):
 		c.name()
 	case c.is("PRIMARY KEY ("): // the table's key, after a forgotten comma

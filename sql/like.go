@@ -114,7 +114,7 @@ func spellTable(table *ast.CreateTable) string {
 	}
 	block := func(lines []string) string { return " (\n  " + strings.Join(lines, ",\n  ") + "\n)" }
 	return "CREATE " + choose(table.Temporary, "TEMPORARY ", "") + choose(table.Stream, "STREAM ", "TABLE ") +
-		types.QuoteName(table.Name.Name) + block(elements) + spellComment(table.Comment) +
+		spellObjectName(table.Name) + block(elements) + spellComment(table.Comment) +
 		choose(table.PartitionBy != nil, " PARTITIONED BY "+spellNames(table.PartitionBy), "") +
 		choose(options != nil, " WITH"+block(options), "")
 }
@@ -123,6 +123,7 @@ func spellColumn(column ast.ColumnDef) string {
 	definition := " AS " + column.Formula
 	if column.Computed == nil {
 		definition = " " + column.Type.String() + choose(column.NotNull, " NOT NULL", "") +
+			choose(column.Default != nil, " DEFAULT "+column.Formula, "") +
 			choose(column.Metadata != "", " METADATA FROM "+types.QuoteText(column.Metadata), "") +
 			choose(column.Virtual, " VIRTUAL", "")
 	}
@@ -131,6 +132,13 @@ func spellColumn(column ast.ColumnDef) string {
 
 func spellComment(comment string) string {
 	return choose(comment != "", " COMMENT "+types.QuoteText(comment), "")
+}
+
+func spellObjectName(name ast.Ident) string {
+	if ast.IsDefaultDatabase(name.Database) {
+		return types.QuoteName(name.Name)
+	}
+	return types.QuoteName(name.Database) + "." + types.QuoteName(name.Name)
 }
 
 func spellNames(names []ast.Ident) string {

@@ -11,9 +11,9 @@ import (
 
 var (
 	statementWords = wordSet(`ANALYZE BEGIN CLOSE COMMIT CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH
-		INSERT RESET ROLLBACK SELECT SET SHOW SUBSCRIBE TRUNCATE UPDATE VALUES`)
+		INSERT RESET ROLLBACK SELECT SET SHOW SUBSCRIBE TRUNCATE UPDATE USE VALUES`)
 	unsupportedStatements = wordSet(`ADD ALTER CALL COMPILE GRANT LOAD LOCK MERGE PRAGMA PREPARE
-		REMOVE RENAME REPLACE REVOKE SAVEPOINT START STOP UNLOAD UPSERT USE VACUUM`)
+		REMOVE RENAME REPLACE REVOKE SAVEPOINT START STOP UNLOAD UPSERT VACUUM`)
 )
 
 // statement reads all the remaining tokens as one statement.
@@ -40,8 +40,14 @@ func (c *cursor) statementBody() ast.Statement {
 		return &ast.Delete{Table: c.table(), Where: c.where()}
 	case c.accept("TRUNCATE TABLE", "TRUNCATE"):
 		return &ast.Delete{Table: &ast.Table{Name: c.objectName()}}
+	case c.accept("CREATE DATABASE", "CREATE SCHEMA"):
+		return c.createDatabase()
 	case c.accept("CREATE"):
 		return c.create()
+	case c.accept("USE"):
+		return c.use()
+	case c.accept("DROP DATABASE", "DROP SCHEMA"):
+		return c.dropDatabase()
 	case c.accept("DROP"):
 		return c.drop()
 	case c.accept("EXECUTE STATEMENT SET BEGIN", "STATEMENT SET BEGIN", "BEGIN STATEMENT SET ;"):
@@ -132,7 +138,9 @@ func (c *cursor) insert() *ast.Insert {
 			})
 		})
 	}
-	c.refuse("DEFAULT VALUES")
+	if c.accept("DEFAULT VALUES") {
+		return insert
+	}
 	insert.Columns = c.optionalNames()
 	insert.Query, insert.EmitChanges = c.finalQuery()
 	return insert
@@ -211,6 +219,7 @@ func (c *cursor) analyze() *ast.Analyze {
 var listings = map[string]ast.ObjectKind{
 	"TABLES": ast.TableObject, "STREAMS": ast.StreamObject, "VIEWS": ast.ViewObject,
 	"JOBS": ast.JobObject, "FUNCTIONS": ast.FunctionObject,
+	"DATABASES": ast.DatabaseObject, "CATALOGS": ast.CatalogObject,
 }
 
 func (c *cursor) show() ast.Statement {
@@ -218,6 +227,8 @@ func (c *cursor) show() ast.Statement {
 	case c.accept("CREATE"):
 		c.accept("TABLE", "STREAM", "VIEW", "MATERIALIZED VIEW")
 		return &ast.ShowCreate{Name: c.objectName()}
+	case c.accept("CURRENT"):
+		return &ast.ShowCurrent{Kind: c.objectKind(ast.DatabaseObject, ast.CatalogObject)}
 	case c.accept("COLUMNS FROM", "COLUMNS IN"):
 		return &ast.Describe{Table: c.objectName()}
 	}
@@ -232,7 +243,15 @@ func (c *cursor) show() ast.Statement {
 	}
 	c.at++
 	show := &ast.Show{Kind: kind}
-	if c.accept("LIKE", "ILIKE") {
+	switch {
+	case !c.accept("FROM", "IN"):
+	case kind == ast.DatabaseObject:
+		checkCatalog(c.name())
+	default:
+		show.From = c.databaseName()
+	}
+	show.Unlike = c.is("NOT")
+	if c.accept("LIKE", "ILIKE", "NOT LIKE", "NOT ILIKE") {
 		show.Like = c.stringValue()
 	}
 	return show

@@ -83,14 +83,17 @@ func (c *scriptCatalog) Names() (names []string) {
 }
 
 func (e *Exporter) createTable(node *ast.CreateTable) error {
+	if err := e.checkDatabase(node.Name.Pos, node.Name.Database); err != nil {
+		return err
+	}
 	if node.Like != nil {
-		base := e.catalog.named(node.Like.Table.Name)
+		base := e.catalog.named(e.fullName(node.Like.Table))
 		if base == nil || base.declaration == nil {
 			return diag.Errorf(node.Like.Table.Pos, "there is no table or stream named %q", node.Like.Table.Name)
 		}
 		node = sql.Inherit(node, base.declaration)
 	}
-	if node.IfNotExists && e.catalog.owned(node.Name.Name, node.Temporary) != nil {
+	if node.IfNotExists && e.catalog.owned(e.fullName(node.Name), node.Temporary) != nil {
 		return nil
 	}
 	if len(node.Options) == 0 {
@@ -115,11 +118,14 @@ func (e *Exporter) createTable(node *ast.CreateTable) error {
 }
 
 func (e *Exporter) createView(node *ast.CreateView) error {
+	if err := e.checkDatabase(node.Name.Pos, node.Name.Database); err != nil {
+		return err
+	}
 	if node.Materialized {
 		return diag.Errorf(node.Name.Pos, "%s is a materialized view, and Flink stores none", node.Name.Name).
 			WithHint("make it a plain view, or INSERT its query into a table that has a connector")
 	}
-	if node.IfNotExists && e.catalog.owned(node.Name.Name, node.Temporary) != nil {
+	if node.IfNotExists && e.catalog.owned(e.fullName(node.Name), node.Temporary) != nil {
 		return nil
 	}
 	view, _, err := e.planner().View(e.ctx, node)
@@ -155,11 +161,14 @@ func (e *Exporter) claimName(o *object, pos diag.Pos, replace bool) (isNew bool,
 }
 
 func (e *Exporter) drop(node *ast.Drop) error {
+	if node.Kind == ast.DatabaseObject {
+		return e.dropDatabase(node)
+	}
 	if node.Kind == ast.JobObject || node.Kind == ast.IndexObject {
 		e.warn("DROP %s is left out: it is about this engine's database", node.Kind)
 		return nil
 	}
-	if found := e.catalog.named(node.Name.Name); found != nil {
+	if found := e.catalog.named(e.fullName(node.Name)); found != nil {
 		e.remove(found)
 	} else if !node.IfExists {
 		return diag.Errorf(node.Name.Pos, "there is no table, stream or view named %q", node.Name.Name).

@@ -55,13 +55,15 @@ type Exporter struct {
 	told    map[string]string
 	catalog scriptCatalog
 	// written holds, in lower case, the tables that the script inserts into.
-	written map[string]bool
+	written   map[string]bool
+	databases nameSet
 }
 
 // New returns an exporter. Its context bounds the reading of files.
 func New(ctx context.Context, initial settings.Settings) *Exporter {
 	return &Exporter{
 		ctx: ctx, settings: initial, initial: initial, told: map[string]string{}, written: map[string]bool{},
+		databases: nameSet{},
 	}
 }
 
@@ -78,6 +80,7 @@ func (e *Exporter) Add(text string) (err error) {
 		statements = append(statements, statement)
 		e.noteTargets(statement)
 	}
+	e.settings.Database = e.initial.Database // as it was before noteTargets
 	for _, statement := range statements {
 		if err := e.statement(statement); err != nil {
 			if fault, ok := errors.AsType[*diag.Error](err); ok && fault.Pos == 0 {
@@ -100,11 +103,13 @@ func (e *Exporter) String() string {
 
 func (e *Exporter) noteTargets(statement ast.Statement) {
 	switch statement := statement.(type) {
+	case *ast.Use:
+		e.settings.Database = statement.Database.Name
 	case *ast.Insert:
-		e.written[strings.ToLower(statement.Table.Name)] = true
+		e.written[strings.ToLower(e.fullName(statement.Table))] = true
 	case *ast.CreateTable:
 		if statement.As != nil {
-			e.written[strings.ToLower(statement.Name.Name)] = true
+			e.written[strings.ToLower(e.fullName(statement.Name))] = true
 		}
 	case *ast.StatementSet:
 		for _, insert := range statement.Inserts {
@@ -121,6 +126,11 @@ func (e *Exporter) statement(node ast.Statement) error {
 		return e.createTable(node)
 	case *ast.CreateView:
 		return e.createView(node)
+	case *ast.CreateDatabase:
+		e.databases.claim(node.Name.Name)
+		return nil
+	case *ast.Use:
+		return e.use(node)
 	case *ast.Drop:
 		return e.drop(node)
 	case *ast.Set:
@@ -131,7 +141,7 @@ func (e *Exporter) statement(node ast.Statement) error {
 		return e.explain(node)
 	case *ast.QueryStatement, *ast.Insert, *ast.StatementSet:
 		return e.run(e.runnable(node))
-	case *ast.Show, *ast.ShowCreate, *ast.Describe, *ast.Analyze:
+	case *ast.Show, *ast.ShowCreate, *ast.ShowCurrent, *ast.Describe, *ast.Analyze:
 		e.warn("%s is left out: it is about this engine's catalog", verb(node))
 		return nil
 	case *ast.Declare, *ast.Fetch, *ast.Close:

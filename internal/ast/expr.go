@@ -15,6 +15,8 @@ import (
 type Ident struct {
 	Pos  diag.Pos
 	Name string
+	// Database is the qualifier of the name of a table or the like, if it has one.
+	Database string
 }
 
 // Expr is a scalar expression. Parentheses leave no node.

@@ -63,7 +63,8 @@ type ColumnDef struct {
 	Type     types.Type // unset for a computed column
 	NotNull  bool
 	Computed Expr
-	Formula  string // Computed as written
+	Default  Expr   // or nil
+	Formula  string // Computed or Default, as written
 	Metadata string // the key after FROM, else the column's name
 	Virtual  bool
 	Comment  string
@@ -119,9 +120,11 @@ const (
 	IndexObject            ObjectKind = "INDEX"
 	JobObject              ObjectKind = "JOB"
 	FunctionObject         ObjectKind = "FUNCTION"
+	DatabaseObject         ObjectKind = "DATABASE"
+	CatalogObject          ObjectKind = "CATALOG"
 )
 
-// Drop removes a table, stream, view, index or job.
+// Drop removes a table, stream, view, index, job or database.
 type Drop struct {
 	Source
 	Kind      ObjectKind
@@ -139,7 +142,7 @@ type Insert struct {
 	Columns     []Ident // nil if none were listed
 	Partition   []Assignment
 	Overwrite   bool
-	Query       *Query
+	Query       *Query // nil for DEFAULT VALUES
 	EmitChanges bool
 }
 
@@ -258,6 +261,9 @@ type Show struct {
 	Source
 	Kind ObjectKind
 	Like string // a LIKE pattern for the names; empty for all
+	// Unlike is set for NOT LIKE. From is the database to list, in place of the current one.
+	Unlike bool
+	From   Ident
 }
 
 // ShowCreate is SHOW CREATE TABLE, STREAM, VIEW or MATERIALIZED VIEW.

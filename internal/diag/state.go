@@ -19,6 +19,8 @@ const (
 	UndefinedColumn   State = "42703"
 	UndefinedFunction State = "42883"
 	UndefinedObject   State = "42704"
+	UndefinedDatabase State = "3F000"
+	DuplicateDatabase State = "42P06"
 	DuplicateTable    State = "42P07"
 	DuplicateColumn   State = "42701"
 	DuplicateCursor   State = "42P03"

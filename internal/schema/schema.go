@@ -39,6 +39,9 @@ type Table struct {
 	Watermark   *Watermark
 	Indexes     []Index // not counting the primary key
 
+	// NamesIn is the database that was current when a view was made, or empty for the default one.
+	NamesIn string
+
 	// PartitionBy holds the ordinals of PARTITIONED BY.
 	PartitionBy []int
 
@@ -54,6 +57,8 @@ type Column struct {
 	NotNull bool
 	// Computed reads the table's other columns, none of them computed, with their ordinals as IDs.
 	Computed expr.Expr
+	// Default, unless nil, is the value of a column that a write leaves out. It reads no column.
+	Default expr.Expr
 	// ProcessingTime marks a column computed as PROCTIME().
 	ProcessingTime bool
 	// Metadata is the connector's key for the column. A Virtual one is read but not written.

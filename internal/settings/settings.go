@@ -73,6 +73,8 @@ type Settings struct {
 	StepRows int
 	// CheckChangelogs has every streaming operator's output checked, at a cost in time and memory.
 	CheckChangelogs bool
+	// Database has no key. It is the current one, which USE sets, or empty for the default one.
+	Database string
 	// Format1 has no key. It is set to plan a job or view that storage format 1 left, with the types it had then.
 	Format1 bool
 }

@@ -51,6 +51,8 @@ type Binder struct {
 	args    []expr.Argument
 	env     expr.Env
 	newCall func(name string, args ...expr.Expr) (expr.Expr, error)
+	// database is the current one or, within a view, the one that was current when that was made.
+	database string
 	// memoryLimit bounds the records that are read to infer columns.
 	memoryLimit int64
 
@@ -88,7 +90,7 @@ func New(ctx context.Context, catalog Catalog, args []expr.Argument, session *se
 	b := &Binder{
 		ctx: ctx, catalog: catalog, args: args, env: expr.Env{TimeZone: session.TimeZone}, newCall: expr.NewCall,
 		memoryLimit: session.MemoryLimit, times: map[expr.ColumnID]plan.TimeKind{}, made: map[string]*schema.Table{},
-		expected: map[*ast.Param]types.Type{},
+		expected: map[*ast.Param]types.Type{}, database: session.Database,
 	}
 	if session.Format1 {
 		b.newCall, b.infersText = expr.NewFormat1Call, true

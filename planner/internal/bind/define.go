@@ -17,7 +17,7 @@ import (
 
 // Table binds a CREATE TABLE or a CREATE STREAM.
 func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
-	table := &schema.Table{Name: create.Name.Name, Stream: create.Stream}
+	table := &schema.Table{Name: create.Name.In(b.database), Stream: create.Stream}
 	if create.Stream {
 		table.Kind = schema.StoredStream
 	}
@@ -31,7 +31,7 @@ func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
 		}
 	}
 	for _, step := range []func(*schema.Table, *ast.CreateTable) error{b.defineColumns, b.defineComputed,
-		b.defineWatermark, defineKeys, definePartitions} {
+		b.defineDefaults, b.defineWatermark, defineKeys, definePartitions} {
 		if err := step(table, create); err != nil {
 			return nil, at(create.Name.Pos, err)
 		}
@@ -41,7 +41,7 @@ func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
 
 // View binds a CREATE VIEW, and returns the view and what it reads.
 func (b *Binder) View(create *ast.CreateView) (*schema.Table, []*schema.Table, error) {
-	view := &schema.Table{Name: create.Name.Name, Kind: schema.View}
+	view := &schema.Table{Name: create.Name.In(b.database), Kind: schema.View, NamesIn: b.database}
 	if create.Materialized {
 		view.Kind = schema.MaterializedView
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/types"
 )
 
 func (s *scope) fromClause(block *ast.Select) (*relation, error) {
@@ -67,6 +68,7 @@ func aliased(node plan.Node, fields []field, name ast.Ident, alias ast.Alias) (*
 	}
 	known := cmp.Or(alias.Name, name)
 	only := &source{namespace: namespace{fields: fields}, name: known.Name, table: name.Name, pos: known.Pos}
+	only.database = known.Database
 	return &relation{namespace: only.namespace, node: node, sources: []*source{only}}, nil
 }
 
@@ -86,7 +88,7 @@ func rename(fields []field, owner ast.Ident, names []ast.Ident) error {
 // named binds a CTE, a view or a table.
 func (s *scope) named(written *ast.Table) (*relation, error) {
 	name := written.Name
-	if entry := s.findCTE(name.Name); entry != nil {
+	if entry := s.findCTE(name.Name); entry != nil && name.Database == "" {
 		node, err := entry.scope.query(entry.Query)
 		if err != nil {
 			return nil, err
@@ -104,13 +106,15 @@ func (s *scope) named(written *ast.Table) (*relation, error) {
 	if !slices.Contains(s.reads, table) {
 		s.reads = append(s.reads, table)
 	}
+	name.Database = cmp.Or(name.Database, s.database, ast.DefaultDatabase)
 	if table.Kind == schema.View {
-		return s.view(table, written)
+		return s.view(table, &ast.Table{Name: name, Alias: written.Alias})
 	}
 	return s.read(table, name, written.Alias, written.Hints)
 }
 
 func (s *scope) table(name ast.Ident) (*schema.Table, error) {
+	name.Name = name.In(s.database)
 	table, err := s.catalog.Table(name.Name)
 	if table != nil || err != nil {
 		return table, at(name.Pos, err)
@@ -122,7 +126,11 @@ func (s *scope) table(name ast.Ident) (*schema.Table, error) {
 		}
 		names = slices.Concat(names, slices.Sorted(maps.Keys(outer.ctes)))
 	}
-	if len(names) == 0 || strings.ContainsAny(name.Name, "./") {
+	if name.Database != "" {
+		return nil, unknown.WithHint("SHOW TABLES FROM %s lists that database; for a file, write %s", name.Database,
+			types.QuoteText(name.Name)).Suggest(name.Name, names)
+	}
+	if len(names) == 0 || s.database == "" && strings.ContainsAny(name.Name, "./") {
 		return nil, unknown.WithHint(
 			"declare it with CREATE TABLE or CREATE STREAM, or name a file in single quotes: FROM 'data.csv'")
 	}
@@ -172,8 +180,9 @@ func (b *Binder) viewQuery(view *schema.Table) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.openViews = append(b.openViews, view)
-	defer func() { b.openViews = b.openViews[:len(b.openViews)-1] }()
+	outer := b.database
+	b.openViews, b.database = append(b.openViews, view), view.NamesIn
+	defer func() { b.openViews, b.database = b.openViews[:len(b.openViews)-1], outer }()
 	return b.rootScope().query(query)
 }
 

@@ -72,7 +72,7 @@ func hasLateral(written ast.Relation) bool {
 
 func combine(left, right *relation) (*relation, error) {
 	for _, table := range right.sources {
-		if table.name != "" && left.source(table.name) != nil {
+		if table.name != "" && slices.ContainsFunc(left.sources, table.clashesWith) {
 			return nil, diag.Errorf(table.pos, "FROM has two tables called %q", table.name).
 				WithHint("give each its own alias, as in %[1]s AS a JOIN %[1]s AS b", cmp.Or(table.table, "t"))
 		}

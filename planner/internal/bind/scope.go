@@ -60,6 +60,8 @@ type source struct {
 	name  string // its alias, if it has one; empty for an unnamed subquery
 	table string // the name that an alias hides
 	pos   diag.Pos
+	// database is that of a table or a view without an alias.
+	database string
 	// isCall is set for a table function, whose rows have the times of the tables before it.
 	isCall bool
 }
@@ -124,8 +126,12 @@ type match struct {
 // lookUp finds a name in s alone. It gives a nil value if the name is not there.
 func (s *scope) lookUp(parts []ast.Ident) (match, error) {
 	names, name, rest := &s.from.namespace, parts[0], parts[1:]
-	if table := s.from.source(name.Name); table != nil && len(rest) > 0 && table.find(rest[0].Name) != nil {
-		names, name, rest = &table.namespace, rest[0], rest[1:]
+	if table, after := s.from.qualifier(parts); table != nil && len(after) > 0 && table.find(after[0].Name) != nil {
+		if len(after) == len(rest) && s.from.hasNamesake(table) {
+			return match{}, diag.AmbiguousColumn.Errorf(name.Pos, "two tables are called %q here", name.Name).
+				WithHint("write the database before it, or give the tables aliases")
+		}
+		names, name, rest = &table.namespace, after[0], after[1:]
 	}
 	places := names.find(name.Name)
 	if len(places) == 0 || len(rest) > 0 && names.fields[places[0]].value.Type().Kind != types.KindRow {

@@ -159,8 +159,8 @@ func (s *scope) star(entry ast.SelectItem) ([]field, error) {
 		return s.from.fields, nil
 	}
 	first := entry.Qualifier[0]
-	if len(entry.Qualifier) == 1 && s.from.source(first.Name) != nil {
-		return s.from.source(first.Name).fields, nil
+	if table, after := s.from.qualifier(entry.Qualifier); table != nil && len(after) == 0 {
+		return table.fields, nil
 	}
 	if len(entry.Qualifier) == 1 && s.from.find(first.Name) == nil {
 		return nil, s.unknownSource(first)

@@ -32,10 +32,7 @@ func (s *scope) values(values *ast.Values, targets []schema.Column) (plan.Node, 
 			if _, isLiteral := written.(*ast.Literal); isLiteral {
 				continue
 			}
-			if targets != nil {
-				s.expect(written, targets[place].Type)
-			}
-			value, err := inner.bind(written)
+			value, err := inner.cell(written, targets, place)
 			if err != nil {
 				return nil, err
 			}
@@ -60,6 +57,13 @@ func (s *scope) values(values *ast.Values, targets []schema.Column) (plan.Node, 
 		return node, nil
 	}
 	return s.unionOfRows(node, inputs), nil
+}
+
+func (s *scope) cell(written ast.Expr, targets []schema.Column, place int) (expr.Expr, error) {
+	if targets == nil {
+		return s.bind(written)
+	}
+	return s.valueFor(targets[place], written)
 }
 
 // unionOfRows makes a query of each row, over its input if it has one.

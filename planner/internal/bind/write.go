@@ -34,7 +34,8 @@ func (b *Binder) Insert(insert *ast.Insert) (*Statement, error) {
 	return b.fill(table, insert.Table.Pos, insert.Columns, insert.Query, given)
 }
 
-// Fill binds a query as the named columns of a table, or as all that can be written. The others are NULL.
+// Fill binds a query as the named columns of a table, or as all that can be written. The others take
+// their defaults.
 func (b *Binder) Fill(table *schema.Table, pos diag.Pos, names []ast.Ident, query *ast.Query) (*Statement, error) {
 	return b.fill(table, pos, names, query, map[string]expr.Expr{})
 }
@@ -53,6 +54,9 @@ func (b *Binder) fill(
 		return nil, err
 	}
 	targets = slices.DeleteFunc(targets, func(column schema.Column) bool { return given[column.Name] != nil })
+	if query == nil {
+		query = defaultRow(pos, len(targets))
+	}
 	rows, err := b.rowsFor(table, targets, query)
 	if err != nil {
 		return nil, err
@@ -188,7 +192,7 @@ func (b *Binder) compute(constant expr.Expr) (expr.Expr, error) {
 func record(table *schema.Table, given map[string]expr.Expr) (fields []field, metadata []string, err error) {
 	var extra []field
 	for _, column := range table.Columns {
-		value := given[column.Name]
+		value := cmp.Or(given[column.Name], column.Default)
 		switch {
 		case column.Metadata != "" && value != nil:
 			value, err = expr.NewCast(value, metadataType(table, column.Metadata), false)
@@ -273,8 +277,7 @@ func (b *Binder) Update(statement *ast.Update) (*Statement, error) {
 		given[column.Name] = c.from.fields[ordinal].value
 	}
 	for i, assignment := range statement.Set {
-		b.expect(assignment.Value, targets[i].Type)
-		value, err := c.in("SET", c.rows).bind(assignment.Value)
+		value, err := c.in("SET", c.rows).valueFor(targets[i], assignment.Value)
 		if err != nil {
 			return nil, err
 		}
