@@ -45,6 +45,7 @@ var suites = []suite{
 	{"checkpoints", (*lab).checkpoints},
 	{"change", (*lab).change},
 	{"sessions", (*lab).sessions},
+	{"serve", (*lab).serving},
 	{"latency", (*lab).latency},
 }
 
