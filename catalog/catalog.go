@@ -151,7 +151,16 @@ func (c *Catalog) MaterializedViews() []*Object {
 
 // Lineage returns some objects and all that the materialized views among them are computed from,
 // directly or not. Each comes once, after its inputs.
-func (c *Catalog) Lineage(of ...*Object) (lineage []*Object) {
+func (c *Catalog) Lineage(of ...*Object) []*Object { return c.withInputs(of, (*Object).IsMaterialized) }
+
+// InOrderOfReading returns some views, each after those of them that it reads.
+func (c *Catalog) InOrderOfReading(views []*Object) []*Object {
+	isGiven := func(object *Object) bool { return slices.Contains(views, object) }
+	return slices.DeleteFunc(c.withInputs(views, isGiven), func(object *Object) bool { return !isGiven(object) })
+}
+
+// withInputs returns some objects, each after what it reads if it is one to follow.
+func (c *Catalog) withInputs(of []*Object, follow func(*Object) bool) (lineage []*Object) {
 	seen := map[ID]bool{}
 	var visit func(*Object)
 	visit = func(object *Object) {
@@ -159,7 +168,7 @@ func (c *Catalog) Lineage(of ...*Object) (lineage []*Object) {
 			return
 		}
 		seen[object.ID] = true
-		if object.IsMaterialized() {
+		if follow(object) {
 			for _, id := range object.Reads {
 				visit(c.byID[id])
 			}

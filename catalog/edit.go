@@ -25,6 +25,11 @@ func (c *Catalog) With(edit Edit) *Catalog {
 		delete(next.byName, nameOf(object.Owner, object.Name))
 	}
 	for _, object := range edit.Put {
+		if was := next.byID[object.ID]; was != nil {
+			delete(next.byName, nameOf(was.Owner, was.Name))
+		}
+	}
+	for _, object := range edit.Put {
 		next.byID[object.ID], next.byName[nameOf(object.Owner, object.Name)] = object, object
 	}
 	return next
@@ -63,7 +68,7 @@ func (c *Catalog) SameDefinitions(other *Catalog, ids []ID) bool {
 }
 
 func sameDefinition(a, b *Object) bool {
-	return a != nil && b != nil && slices.Equal(a.Signature, b.Signature) && a.SameShape(b)
+	return a != nil && b != nil && a.Name == b.Name && slices.Equal(a.Signature, b.Signature) && a.SameShape(b)
 }
 
 // Contested returns an object of an edit that was made to base, and that cannot be made to this later

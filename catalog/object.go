@@ -37,6 +37,8 @@ type Object struct {
 	SQL       string    `json:"sql"`
 	Redacted  bool      `json:"redacted,omitempty"`
 	Signature Signature `json:"signature"`
+	// Original is the signature that a connector table had before it was first altered, or nil.
+	Original Signature `json:"original,omitempty"`
 	// Fields are the columns that SQL does not spell out: those of a query, or those Inferred from a file.
 	Fields   []Field `json:"fields,omitempty"`
 	Inferred bool    `json:"inferred,omitempty"`

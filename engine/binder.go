@@ -44,6 +44,9 @@ func (b binder) viewPlanner(ctx context.Context, c *catalog.Catalog, view *catal
 func (db *DB) settingsOf(view *catalog.Object) (*settings.Settings, error) {
 	remembered := db.options.Settings
 	remembered.Database = view.NamesIn
+	if !view.IsMaterialized() {
+		return &remembered, nil
+	}
 	for key, value := range view.Materialized.Settings {
 		if err := remembered.Set(key, value); err != nil {
 			return nil, err
@@ -114,7 +117,7 @@ func (b binder) Batch(ctx context.Context, c *catalog.Catalog, view *catalog.Obj
 func (p *viewPlanner) bindQuery() ([]*planner.Plan, error) {
 	binder := p.planner()
 	binder.BindOnly = true
-	bound, err := binder.Continuous(p.ctx, p.query)
+	bound, err := binder.Materialized(p.ctx, p.query)
 	return []*planner.Plan{bound}, err
 }
 

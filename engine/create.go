@@ -81,6 +81,10 @@ func (st *statement) checkFree(c creation, object *catalog.Object) error {
 	if c.old == nil || c.orReplace && isView(c.old.Kind) == isView(object.Kind) || st.replacesOnChange(c, object) {
 		return nil
 	}
+	if object.External && slices.Equal(c.old.Original, object.Signature) {
+		st.notifier.Noticef("%s had been altered, and is now as it was first declared", c.old)
+		return nil
+	}
 	drop := "DROP " + string(c.old.Kind) + " " + c.old.Name
 	if c.comparable(object) {
 		return diag.DuplicateTable.Errorf(c.name.Pos,

@@ -13,7 +13,7 @@ import (
 )
 
 // systemDatabases hold virtual tables, and nothing else.
-var systemDatabases = []string{"pg_catalog", "information_schema"}
+var systemDatabases = []string{"pg_catalog", "information_schema", "system"}
 
 // database returns a database's name as it was declared, which is empty for the default one.
 func (n *names) database(name ast.Ident) (string, error) {

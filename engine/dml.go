@@ -35,6 +35,9 @@ func (st *statement) insert(nodes []*ast.Insert) error {
 			return diag.WrongObjectType.Errorf(nodes[i].Table.Pos,
 				"stream %s is append-only, so it cannot be overwritten", planned.Target.Name)
 		}
+		if planned.OnConflict == ast.DoUpdate && len(nodes) > 1 {
+			return diag.NotSupported.Errorf(nodes[i].Conflict.Pos, "DO UPDATE cannot be part of a statement set")
+		}
 		inserts[i] = job.Insert{Plan: planned, Source: nodes[i].Origin(), Overwrite: nodes[i].Overwrite}
 	}
 	if isJob {
@@ -43,8 +46,8 @@ func (st *statement) insert(nodes []*ast.Insert) error {
 		}
 		return st.runJob(inserts)
 	}
-	overwrites := slices.ContainsFunc(inserts, func(one job.Insert) bool { return one.Overwrite })
-	if !overwrites && len(st.names.storedInputs(plans...)) == 0 {
+	readsTarget := func(one job.Insert) bool { return one.Overwrite || one.OnConflict == ast.DoNothing }
+	if !slices.ContainsFunc(inserts, readsTarget) && len(st.names.storedInputs(plans...)) == 0 {
 		return st.fill(inserts)
 	}
 	return st.readAndWrite(plans, func() error { return st.fill(inserts) })
@@ -93,8 +96,11 @@ func (st *statement) fill(inserts []job.Insert) error {
 				return err
 			}
 		}
-		if err := runs[i].Complete(st.ctx, w.insert); err != nil {
+		if err := runs[i].Complete(st.ctx, w.inserter(one.Plan)); err != nil {
 			return err
+		}
+		if one.OnConflict == ast.DoUpdate {
+			return w.checkKeys()
 		}
 	}
 	return nil

@@ -40,6 +40,9 @@ func (st *statement) jobRequest(inserts []job.Insert) job.Request {
 		Turns: &st.session.turns, Notifier: st.notifier, Continued: st.script.Continued,
 		Table: st.names.Table,
 		NewRun: func(name string, plans []*planner.Plan) (*run.Run, error) {
+			if st.script.started != nil {
+				defer st.script.started()
+			}
 			defer st.release()
 			return st.names.newRun(name, plans...)
 		},

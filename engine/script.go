@@ -22,6 +22,9 @@ type Script struct {
 	Continued bool
 	// Live lets an endless result under EmitTable be shown again as it changes, not only at its end.
 	Live bool
+
+	// started, unless nil, is called when the statement's job has its plan.
+	started func()
 }
 
 // Outcome is how a statement ended.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -204,6 +205,10 @@ func (s *Session) runWith(ctx context.Context, script Script, execute executor) 
 				one.Args, args = cut(args, node.Origin().Params, !parser.More())
 				one.Continued = script.Continued || parser.More()
 				outcome = s.runOne(ctx, one, node, execute)
+				if blocks(outcome) && !script.Continued && onlyInsertsFollow(*parser) {
+					slices.Values(s.runTogether(ctx, one, node, parser, args))(yield)
+					return
+				}
 				outcome.Err = parser.Locate(outcome.Err)
 			} else {
 				s.FailTransaction()

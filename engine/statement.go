@@ -58,6 +58,8 @@ func (st *statement) execute(node ast.Statement) error {
 		return st.createView(node)
 	case *ast.CreateIndex:
 		return st.createIndex(node)
+	case *ast.Alter:
+		return st.alter(node)
 	case *ast.CreateDatabase:
 		return st.createDatabase(node)
 	case *ast.Use:

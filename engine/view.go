@@ -41,7 +41,7 @@ func (st *statement) createView(written *ast.CreateView) (err error) {
 	if !node.Materialized {
 		return st.add(c, view)
 	}
-	planned, err := st.warned(st.planner().Continuous(st.ctx, node.Query))
+	planned, err := st.warned(st.planner().Materialized(st.ctx, node.Query))
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (st *statement) replaceView(c creation, view *catalog.Object) error {
 	return st.build(view, onTop)
 }
 
-// redefine returns a materialized view as its own declaration defines it over other inputs.
+// redefine returns a view as its own declaration defines it over other inputs.
 func (st *statement) redefine(objects *catalog.Catalog, old *catalog.Object) (*catalog.Object, error) {
 	declaration, err := declarationOf[*ast.CreateView](old)
 	if err != nil {
@@ -161,18 +161,20 @@ func (st *statement) redefine(objects *catalog.Catalog, old *catalog.Object) (*c
 	if err != nil {
 		return nil, err
 	}
-	planned, err := n.planner().Continuous(st.ctx, declaration.Query)
-	if err != nil {
-		return nil, err
+	if old.IsMaterialized() {
+		planned, err := n.planner().Materialized(st.ctx, declaration.Query)
+		if err != nil {
+			return nil, err
+		}
+		view.Materialized = materializationOf(planned, remembered)
 	}
-	view.Materialized = materializationOf(planned, remembered)
 	succeed(view, old)
 	return view, nil
 }
 
 // succeed gives a view the identity of the one that it replaces, and the indexes whose columns it still has.
 func succeed(view, old *catalog.Object) {
-	view.ID, view.Database = old.ID, old.Database
+	view.ID, view.Name, view.Database = old.ID, old.Name, old.Database
 	table := view.View()
 	for _, index := range old.Indexes {
 		var names []ast.Ident

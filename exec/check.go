@@ -40,7 +40,7 @@ type checkedKey struct {
 
 func newChecker(env *flow.Env, node plan.Node, operator flow.Operator) *checker {
 	c := &checker{node: node, operator: operator, shifts: tree.Any(node, mayShiftKeys)}
-	c.tracks = env.Settings.StateTTL == 0 && !tree.Any(node, hasJoinTTL) && isWholeChangelog(node)
+	c.tracks = env.Settings.StateTTL == 0 && !tree.Any(node, hasOwnTTL) && isWholeChangelog(node)
 	if tree.Any(node, trustsKey) {
 		return c
 	}
@@ -54,7 +54,10 @@ func newChecker(env *flow.Env, node plan.Node, operator flow.Operator) *checker 
 	return c
 }
 
-func hasJoinTTL(node plan.Node) bool {
+func hasOwnTTL(node plan.Node) bool {
+	if aggregate, ok := node.(*plan.Aggregate); ok {
+		return aggregate.TTL > 0
+	}
 	if multi, ok := node.(*plan.MultiJoin); ok {
 		return slices.ContainsFunc(multi.Members, func(m plan.Member) bool { return m.Store.TTL > 0 })
 	}

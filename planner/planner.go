@@ -73,6 +73,10 @@ type Plan struct {
 	Target *schema.Table
 	// Metadata holds the keys of the METADATA columns that an INSERT writes.
 	Metadata []string
+	// OnConflict is that of an INSERT, and Arbiters are the unique keys that it is about; the primary key has
+	// no name. With DO UPDATE each record comes after the schema.RowID of the row that it replaces, or NULL.
+	OnConflict ast.ConflictAction
+	Arbiters   []schema.Index
 	// Sizes has those of the tables whose statistics were asked for.
 	Sizes Sizes
 
@@ -90,12 +94,24 @@ func (p *Planner) Query(ctx context.Context, statement *ast.QueryStatement) (*Pl
 	return p.optimize(bound, physical.Options{EmitChanges: statement.EmitChanges})
 }
 
-// Continuous plans the query of a cursor or a materialized view, which follows its inputs' changes.
+// Continuous plans the query of a cursor, which follows its inputs' changes.
 func (p *Planner) Continuous(ctx context.Context, query *ast.Query) (*Plan, error) {
+	return p.continuous(ctx, query, false)
+}
+
+// Materialized is Continuous for a materialized view, whose rows have no order.
+func (p *Planner) Materialized(ctx context.Context, query *ast.Query) (*Plan, error) {
+	return p.continuous(ctx, query, true)
+}
+
+func (p *Planner) continuous(ctx context.Context, query *ast.Query, isView bool) (*Plan, error) {
 	return p.replannable(func(p *Planner) (*Plan, error) {
 		bound, err := p.binder(ctx).Query(query)
 		if err != nil {
 			return nil, err
+		}
+		if isView {
+			bind.MarkViewOrder(bound.Root)
 		}
 		return p.optimize(bound, physical.Options{Continuous: true})
 	})
@@ -109,14 +125,23 @@ func (p *Planner) Insert(ctx context.Context, statement *ast.Insert) (*Plan, err
 		if err != nil {
 			return nil, err
 		}
-		return p.optimize(bound, physical.Options{EmitChanges: statement.EmitChanges, Sink: sinkOf(bound.Target)})
+		sink := sinkOf(bound.Target)
+		sink.OnConflict = statement.Conflict.Action
+		return p.optimize(bound, physical.Options{EmitChanges: statement.EmitChanges, Sink: sink})
 	})
 }
 
 // Fill is Insert for the table of a CREATE TABLE AS, which need not be in the catalog yet.
 func (p *Planner) Fill(ctx context.Context, table *schema.Table, query *ast.Query) (*Plan, error) {
+	return p.FillColumns(ctx, table, nil, query)
+}
+
+// FillColumns is Fill for a query that gives only the named columns.
+func (p *Planner) FillColumns(
+	ctx context.Context, table *schema.Table, names []ast.Ident, query *ast.Query,
+) (*Plan, error) {
 	return p.replannable(func(p *Planner) (*Plan, error) {
-		bound, err := p.binder(ctx).Fill(table, query.Pos, nil, query)
+		bound, err := p.binder(ctx).Fill(table, query.Pos, names, query)
 		if err != nil {
 			return nil, err
 		}
@@ -171,7 +196,10 @@ func (p *Planner) inBatchMode() *Planner {
 func (p *Planner) optimize(bound *bind.Statement, options physical.Options) (*Plan, error) {
 	result := &Plan{
 		Root: bound.Root, Columns: bound.Columns, Warnings: bound.Warnings, Reads: bound.Reads,
-		Target: bound.Target, Metadata: bound.Metadata,
+		Target: bound.Target, Metadata: bound.Metadata, Arbiters: bound.Arbiters,
+	}
+	if options.Sink != nil {
+		result.OnConflict = options.Sink.OnConflict
 	}
 	if p.BindOnly {
 		if p.Simplify {

@@ -190,6 +190,10 @@ func tagOf(node ast.Statement) string {
 			return "CREATE MATERIALIZED VIEW"
 		}
 		return "CREATE VIEW"
+	case *ast.CreateDatabase:
+		return "CREATE DATABASE"
+	case *ast.Alter:
+		return "ALTER " + string(node.Kind)
 	case *ast.CreateIndex:
 		return "CREATE INDEX"
 	case *ast.Drop:

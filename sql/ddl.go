@@ -124,14 +124,16 @@ func (c *cursor) expectElementEnd() {
 }
 
 func (c *cursor) tableElement(table *ast.CreateTable) {
-	if c.is("CONSTRAINT") && c.isAt(c.at+2, "PRIMARY", "UNIQUE", "CHECK", "FOREIGN") {
-		c.at += 2
+	var constraint ast.Ident
+	if c.isAt(c.at+2, "PRIMARY", "UNIQUE", "CHECK", "FOREIGN") && c.accept("CONSTRAINT") {
+		constraint = c.anyName()
 	}
 	c.refuse("FOREIGN KEY", "CHECK (", "PERIOD FOR")
 	pos := c.pos()
 	switch {
 	case c.accept("PRIMARY KEY"):
 		c.primaryKey(table, pos, c.names())
+		table.Key.Name = constraint.Name
 	case c.is("UNIQUE ("):
 		c.at++
 		table.Unique = append(table.Unique, c.names())
@@ -185,7 +187,7 @@ func (c *cursor) column(table *ast.CreateTable) ast.ColumnDef {
 
 // defaultValue reads the expression after DEFAULT, which runs up to the column's next attribute.
 func (c *cursor) defaultValue(column *ast.ColumnDef) {
-	end := c.find(",", "NOT", "CONSTRAINT", "PRIMARY", "UNIQUE", "METADATA", "COMMENT", "CHECK", "FIRST", "AFTER")
+	end := c.find(",", "NOT", "CONSTRAINT", "PRIMARY", "UNIQUE", "METADATA", "COMMENT", "CHECK")
 	if end-c.at > 1 && c.isAt(end-1, "NULL") && !c.isAt(end-2, "IS") {
 		end--
 	}

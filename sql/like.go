@@ -104,7 +104,8 @@ func spellTable(table *ast.CreateTable) string {
 		elements = append(elements, "WATERMARK FOR "+types.QuoteName(watermark.Column.Name)+" AS "+watermark.Formula)
 	}
 	if key := table.Key; key != nil {
-		elements = append(elements, "PRIMARY KEY "+spellNames(key.Columns)+choose(key.Enforced, "", " NOT ENFORCED"))
+		elements = append(elements, choose(key.Name != "", "CONSTRAINT "+types.QuoteName(key.Name)+" ", "")+
+			"PRIMARY KEY "+spellNames(key.Columns)+choose(key.Enforced, "", " NOT ENFORCED"))
 	}
 	for _, columns := range table.Unique {
 		elements = append(elements, "UNIQUE "+spellNames(columns))

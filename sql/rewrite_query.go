@@ -16,7 +16,7 @@ func (c *cursor) query() *ast.Query {
 	}
 	w.orderBy()
 	w.rowLimit(query)
-	w.refuse("FOR UPDATE", "FOR SHARE", "INTO", "ON CONFLICT", "ON DUPLICATE KEY", "RETURNING", "EMIT FINAL")
+	w.refuse("FOR UPDATE", "FOR SHARE", "INTO", "ON DUPLICATE KEY", "RETURNING", "EMIT FINAL")
 	switch {
 	case w.is("EMIT CHANGES"):
 		fail(w.unexpected(w.at).WithHint("EMIT CHANGES goes at the very end of the statement"))

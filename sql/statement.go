@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	statementWords = wordSet(`ANALYZE BEGIN CLOSE COMMIT CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH
+	statementWords = wordSet(`ALTER ANALYZE BEGIN CLOSE COMMIT CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH
 		INSERT RESET ROLLBACK SELECT SET SHOW SUBSCRIBE TRUNCATE UPDATE USE VALUES`)
-	unsupportedStatements = wordSet(`ADD ALTER CALL COMPILE GRANT LOAD LOCK MERGE PRAGMA PREPARE
+	unsupportedStatements = wordSet(`ADD CALL COMPILE GRANT LOAD LOCK MERGE PRAGMA PREPARE
 		REMOVE RENAME REPLACE REVOKE SAVEPOINT START STOP UNLOAD UPSERT VACUUM`)
 )
 
@@ -44,6 +44,8 @@ func (c *cursor) statementBody() ast.Statement {
 		return c.createDatabase()
 	case c.accept("CREATE"):
 		return c.create()
+	case c.accept("ALTER"):
+		return c.alter()
 	case c.accept("USE"):
 		return c.use()
 	case c.accept("DROP DATABASE", "DROP SCHEMA"):
@@ -128,6 +130,9 @@ func (c *cursor) insert() *ast.Insert {
 		c.expect("INTO")
 	}
 	insert.Table, insert.Hints = c.objectName(), c.hints()
+	if c.accept("AS") {
+		insert.Alias = c.name()
+	}
 	if c.accept("PARTITION") {
 		c.inParentheses(func() {
 			c.list(func() {
@@ -138,16 +143,19 @@ func (c *cursor) insert() *ast.Insert {
 			})
 		})
 	}
-	if c.accept("DEFAULT VALUES") {
-		return insert
+	if !c.accept("DEFAULT VALUES") {
+		insert.Columns = c.optionalNames()
+		c.upTo(c.conflictClause(), func() { insert.Query, insert.EmitChanges = c.finalQuery() })
 	}
-	insert.Columns = c.optionalNames()
-	insert.Query, insert.EmitChanges = c.finalQuery()
+	insert.Conflict = c.onConflict()
 	return insert
 }
 
 func (c *cursor) update() *ast.Update {
-	update := &ast.Update{Table: c.table()}
+	return &ast.Update{Table: c.table(), Set: c.assignments(), Where: c.where()}
+}
+
+func (c *cursor) assignments() (set []ast.Assignment) {
 	c.expect("SET")
 	c.list(func() {
 		column := c.name()
@@ -155,10 +163,9 @@ func (c *cursor) update() *ast.Update {
 			column = c.anyName()
 		}
 		c.expect("=")
-		update.Set = append(update.Set, ast.Assignment{Column: column, Value: c.expression(c.find(",", "WHERE"))})
+		set = append(set, ast.Assignment{Column: column, Value: c.expression(c.find(",", "WHERE"))})
 	})
-	update.Where = c.where()
-	return update
+	return set
 }
 
 func (c *cursor) where() ast.Expr {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/settings"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -67,6 +68,9 @@ func (q *query) aggregate(aggregate *plan.Aggregate) *block {
 	if len(aggregate.Groups) == 0 && q.streaming {
 		b, calls = q.withEmptyRow(b, calls)
 	}
+	if aggregate.TTL != 0 && q.streaming {
+		b = q.withTTL(b, aggregate)
+	}
 	groups := wholeWindow(b, aggregate.Groups)
 	for _, group := range b.spelled(groups) {
 		if !slices.Contains(b.groupBy, group) {
@@ -84,6 +88,18 @@ func (q *query) aggregate(aggregate *plan.Aggregate) *block {
 			delete(q.bounds, column.ID)
 		}
 	}
+	return b
+}
+
+// withTTL passes on the STATE_TTL of an aggregate, which Flink takes for a join's if the block has one.
+func (q *query) withTTL(b *block, aggregate *plan.Aggregate) *block {
+	if b.joins != "" {
+		b = q.wrap(b, aggregate.Input.Columns())
+	}
+	if strings.Contains(b.alias, "*/") {
+		q.refuse("the name %q cannot stand in a hint", b.alias)
+	}
+	b.hints = append(b.hints, quoteText(b.alias)+" = "+quoteText(settings.FormatDuration(max(aggregate.TTL, 0))))
 	return b
 }
 

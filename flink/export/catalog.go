@@ -19,8 +19,9 @@ type object struct {
 	temporary bool
 	// unnamed is set for a file in FROM, and for a table that an OPTIONS hint has changed.
 	unnamed bool
-	// declaration is a table's, with any inferred columns spelled out, and query is a view's.
+	// declaration is a table's, with any inferred columns spelled out. View and query are a view's.
 	declaration *ast.CreateTable
+	view        *ast.CreateView
 	query       *ast.Query
 	signature   catalog.Signature
 	// headerColumn, for files with a header, names the extra column that is true of that row.
@@ -136,7 +137,7 @@ func (e *Exporter) createView(node *ast.CreateView) error {
 	if err != nil {
 		return err
 	}
-	o := &object{table: view, temporary: node.Temporary, query: node.Query, signature: described.Signature}
+	o := &object{table: view, temporary: node.Temporary, view: node, query: node.Query, signature: described.Signature}
 	if isNew, err := e.claimName(o, node.Name.Pos, node.OrReplace); !isNew {
 		return err
 	}

@@ -126,6 +126,8 @@ func (e *Exporter) statement(node ast.Statement) error {
 		return e.createTable(node)
 	case *ast.CreateView:
 		return e.createView(node)
+	case *ast.Alter:
+		return e.alter(node)
 	case *ast.CreateDatabase:
 		e.databases.claim(node.Name.Name)
 		return nil

@@ -200,6 +200,10 @@ func (e *Exporter) insert(node *ast.Insert, b bound, streaming bool) (string, er
 		verb = "INSERT OVERWRITE "
 	}
 	sql := q.write(record, record.Columns(), use)
+	if action := node.Conflict.Action; action != "" {
+		e.warn("ON CONFLICT needs Flink 2.3, where DO NOTHING and DO ERROR also need a watermark on every input")
+		sql += "\nON CONFLICT " + string(action)
+	}
 	return verb + quoteName(target.name) + "\n" + sql, q.fault
 }
 

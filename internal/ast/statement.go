@@ -1,6 +1,8 @@
 package ast
 
 import (
+	"strings"
+
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
 )
@@ -73,8 +75,22 @@ type ColumnDef struct {
 // PrimaryKey is PRIMARY KEY (columns) [NOT ENFORCED].
 type PrimaryKey struct {
 	Pos      diag.Pos
+	Name     string // after CONSTRAINT
 	Columns  []Ident
 	Enforced bool
+}
+
+// IsCalled reports whether there is a key, and it has that name: its own, or the one that PostgreSQL or Flink
+// would give it.
+func (k *PrimaryKey) IsCalled(name, table string) bool {
+	if k == nil {
+		return false
+	}
+	byColumns := "PK"
+	for _, column := range k.Columns {
+		byColumns += "_" + column.Name
+	}
+	return strings.EqualFold(name, k.Name) || strings.EqualFold(name, table+"_pkey") || strings.EqualFold(name, byColumns)
 }
 
 // Watermark is WATERMARK FOR Column AS Expr.
@@ -138,12 +154,14 @@ type Drop struct {
 type Insert struct {
 	Source
 	Table       Ident
+	Alias       Ident
 	Hints       []Hint
 	Columns     []Ident // nil if none were listed
 	Partition   []Assignment
 	Overwrite   bool
 	Query       *Query // nil for DEFAULT VALUES
 	EmitChanges bool
+	Conflict    OnConflict
 }
 
 // Update changes rows of a stored table.

@@ -2,6 +2,7 @@
 package diag
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -136,3 +137,11 @@ type Bug struct {
 }
 
 func (b *Bug) Error() string { return "internal error: " + b.Cause }
+
+// Moved places a fault that was found in some other text at pos, and returns it.
+func Moved(err error, pos Pos) error {
+	if placed, ok := errors.AsType[*Error](err); ok {
+		return &Error{Pos: pos, Message: placed.Message, Hint: placed.Hint, State: placed.State}
+	}
+	return err
+}

@@ -13,24 +13,25 @@ type State string
 
 // The states of a statement that is wrong as written.
 const (
-	InvalidStatement  State = "42000" // any such fault that has no narrower state
-	SyntaxError       State = "42601"
-	UndefinedTable    State = "42P01"
-	UndefinedColumn   State = "42703"
-	UndefinedFunction State = "42883"
-	UndefinedObject   State = "42704"
-	UndefinedDatabase State = "3F000"
-	DuplicateDatabase State = "42P06"
-	DuplicateTable    State = "42P07"
-	DuplicateColumn   State = "42701"
-	DuplicateCursor   State = "42P03"
-	AmbiguousColumn   State = "42702"
-	GroupingError     State = "42803"
-	DatatypeMismatch  State = "42804"
-	WrongObjectType   State = "42809"
-	InvalidCursorName State = "34000"
-	NotSupported      State = "0A000"
-	LimitExceeded     State = "54000"
+	InvalidStatement       State = "42000" // any such fault that has no narrower state
+	SyntaxError            State = "42601"
+	UndefinedTable         State = "42P01"
+	UndefinedColumn        State = "42703"
+	UndefinedFunction      State = "42883"
+	UndefinedObject        State = "42704"
+	UndefinedDatabase      State = "3F000"
+	DuplicateDatabase      State = "42P06"
+	InvalidColumnReference State = "42P10"
+	DuplicateTable         State = "42P07"
+	DuplicateColumn        State = "42701"
+	DuplicateCursor        State = "42P03"
+	AmbiguousColumn        State = "42702"
+	GroupingError          State = "42803"
+	DatatypeMismatch       State = "42804"
+	WrongObjectType        State = "42809"
+	InvalidCursorName      State = "34000"
+	NotSupported           State = "0A000"
+	LimitExceeded          State = "54000"
 )
 
 // The states of a statement that fails on its data.

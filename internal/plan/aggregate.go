@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/types"
@@ -63,7 +64,12 @@ type Aggregate struct {
 	Unary
 	Groups []*expr.Column // of the input; they keep their IDs
 	Calls  []AggregateCall
+	// TTL, unless 0, is that of a STATE_TTL hint, and takes the place of 'table.exec.state.ttl'.
+	TTL time.Duration
 }
+
+// KeptForEver is the TTL of a hint that turns expiry off.
+const KeptForEver time.Duration = -1
 
 // Columns returns the groups, then the calls.
 func (a *Aggregate) Columns() []*expr.Column { return withCalls(a.Groups, a.Calls) }
@@ -77,7 +83,7 @@ func withCalls(groups []*expr.Column, calls []AggregateCall) []*expr.Column {
 }
 
 func (a *Aggregate) Copy(m Mapping) Node {
-	return &Aggregate{Unary: a.Unary, Groups: m.columns(a.Groups), Calls: m.calls(a.Calls)}
+	return &Aggregate{Unary: a.Unary, Groups: m.columns(a.Groups), Calls: m.calls(a.Calls), TTL: a.TTL}
 }
 
 func (m Mapping) calls(calls []AggregateCall) []AggregateCall {
@@ -126,7 +132,14 @@ func (a *Aggregate) DeriveKeys() []Key            { return []Key{expr.IDs(a.Grou
 func (a *Aggregate) NeverNull(key Key) bool       { return a.Input.NeverNull(key) }
 func (*Aggregate) DeriveOrder() []SortKey         { return nil }
 func (a *Aggregate) Estimate(e Estimator) float64 { return e.Groups(a.Groups, e.Rows(a.Input)) }
-func (a *Aggregate) Describe() Description        { return titled(a, aggregation(a.Groups, a.Calls)) }
+
+func (a *Aggregate) Describe() Description {
+	text := aggregation(a.Groups, a.Calls)
+	if a.Streaming && a.TTL > 0 {
+		text += "; a group is freed by a TTL of " + a.TTL.String()
+	}
+	return titled(a, text)
+}
 
 func aggregation(groups []*expr.Column, calls []AggregateCall) string {
 	return strings.TrimSpace(list(calls, aggregateCall) + clause(" by ", groups))

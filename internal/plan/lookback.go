@@ -128,9 +128,14 @@ func (*Limit) Lookback() Lookback       { return Lookback{IgnoresTTL: true, ByAr
 func (*AwaitWindow) Lookback() Lookback { return openWindows(1) }
 
 func (a *Aggregate) Lookback() Lookback {
-	return Lookback{
-		IgnoresTTL: len(a.Groups) == 0, ByArrival: slices.ContainsFunc(a.Calls, AggregateCall.GoesByArrival),
+	l := Lookback{
+		IgnoresTTL: len(a.Groups) == 0 || a.TTL != 0,
+		ByArrival:  slices.ContainsFunc(a.Calls, AggregateCall.GoesByArrival),
 	}
+	if a.TTL > 0 {
+		l.Unrepeatable, l.StateUnrepeatable = ForgetsByClock, true
+	}
+	return l
 }
 
 func (w *Window) Lookback() Lookback {

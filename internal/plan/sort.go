@@ -12,10 +12,12 @@ type Sort struct {
 	Keys []SortKey
 	// Keep is how many of the first rows are needed; 0 means all.
 	Keep int64
+	// OfView is set for the ORDER BY that ends a view. It is dropped from a stream that cannot be sorted.
+	OfView bool
 }
 
 func (s *Sort) Copy(m Mapping) Node {
-	return &Sort{Unary: s.Unary, Keys: m.sortKeys(s.Keys), Keep: s.Keep}
+	return &Sort{Unary: s.Unary, Keys: m.sortKeys(s.Keys), Keep: s.Keep, OfView: s.OfView}
 }
 
 func (s *Sort) Traits() Traits {

@@ -36,6 +36,7 @@ type Table struct {
 	// Key holds the ordinals of the primary key. KeyEnforced is false for NOT ENFORCED.
 	Key         []int
 	KeyEnforced bool
+	KeyName     string // after CONSTRAINT
 	Watermark   *Watermark
 	Indexes     []Index // not counting the primary key
 

@@ -12,14 +12,20 @@ import (
 	"github.com/streamsql/streamsql/internal/schema"
 )
 
+// BlocksError is the refusal of an endless job that other statements wait for. The job has done nothing.
+type BlocksError struct{ fault *diag.Error }
+
+func (e BlocksError) Error() string { return e.fault.Error() }
+func (e BlocksError) Unwrap() error { return e.fault }
+
 // check refuses a job that cannot do what it is asked. Continued says that statements wait for its end.
 func (j *job) check(continued bool) error {
 	for _, one := range j.inserts {
 		endless := neverEnds(one.Root)
 		if endless != nil && continued {
-			return diag.Errorf(one.Source.Pos,
+			return BlocksError{diag.Errorf(one.Source.Pos,
 				"this job does not end, since %s does not, so the statements after it would never run", endless.Name).
-				WithHint("put it last; several jobs run together in EXECUTE STATEMENT SET BEGIN .. END")
+				WithHint("put it last, or with only other inserts after it")}
 		}
 		if endless != nil && one.Overwrite {
 			return diag.Errorf(one.Source.Pos,

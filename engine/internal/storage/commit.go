@@ -37,23 +37,47 @@ func (tx *Transaction) Commit(ctx context.Context) error {
 		return nil
 	}
 	defer tx.Close()
-	edit := tx.catalog.Since(tx.snapshot.catalog)
 	editsCatalog := tx.catalog != tx.snapshot.catalog
 	return tx.store.submit(ctx, &request{alone: editsCatalog, notifier: tx.notifier, apply: func(t *turn) error {
-		if err := tx.checkCatalog(t.group.catalog, edit); err != nil {
-			return err
-		}
-		if err := tx.checkRows(t); err != nil {
-			return err
-		}
-		if err := tx.writeTables(ctx, t, edit); err != nil {
-			return err
-		}
-		if editsCatalog {
-			t.group.fault = tx.install(t.group, edit)
-		}
-		return nil
+		return tx.apply(ctx, t)
 	}})
+}
+
+// Supersede runs a body that drops a stored table and copies its rows to a new one, so that no write comes in
+// between. An implicit transaction keeps other writers waiting, and commits. An explicit one conflicts with them.
+func (tx *Transaction) Supersede(ctx context.Context, table catalog.ID, body func() error) error {
+	if tx.explicit {
+		tx.superseded = append(tx.superseded, table)
+		return body()
+	}
+	defer tx.Close()
+	return tx.store.submit(ctx, &request{alone: true, notifier: tx.notifier, apply: func(t *turn) error {
+		if err := tx.refreshFor([]catalog.ID{table}); err != nil {
+			return err
+		}
+		if err := body(); err != nil {
+			return err
+		}
+		return tx.apply(ctx, t)
+	}})
+}
+
+// apply is the transaction's turn on the committer.
+func (tx *Transaction) apply(ctx context.Context, t *turn) error {
+	edit := tx.catalog.Since(tx.snapshot.catalog)
+	if err := tx.checkCatalog(t.group.catalog, edit); err != nil {
+		return err
+	}
+	if err := tx.checkRows(t); err != nil {
+		return err
+	}
+	if err := tx.writeTables(ctx, t, edit); err != nil {
+		return err
+	}
+	if tx.catalog != tx.snapshot.catalog {
+		t.group.fault = tx.install(t.group, edit)
+	}
+	return nil
 }
 
 func conflict(format string, args ...any) error {
@@ -66,6 +90,11 @@ func (tx *Transaction) checkCatalog(current *catalog.Catalog, edit catalog.Edit)
 	for id := range tx.written {
 		if current.Get(id) == nil {
 			return conflict("has dropped %s", tx.snapshot.catalog.Get(id))
+		}
+	}
+	for _, id := range tx.superseded {
+		if table := tx.store.tables[id]; table != nil && table.writtenAt > tx.snapshot.epoch {
+			return conflict("has written to %s", table.object)
 		}
 	}
 	contested := current.Contested(tx.snapshot.catalog, edit)

@@ -37,6 +37,8 @@ type Transaction struct {
 	forks   map[catalog.ID]*fork
 	// created has the rows of the new tables, which no one else can see, so they are written in place.
 	created map[catalog.ID]*content
+	// superseded has the tables whose rows have been copied to others that take their place.
+	superseded []catalog.ID
 	// builds has the materialized views that are new or redefined. One with a nil build is built at commit.
 	builds map[catalog.ID]*Build
 	// evaluated has the views that have been computed for the transaction since its last change.

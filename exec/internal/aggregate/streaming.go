@@ -44,6 +44,11 @@ type liveGroup struct {
 }
 
 func newStreaming(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flow.Operator, error) {
+	if node.TTL != 0 {
+		env = new(*env)
+		env.Settings = new(*env.Settings)
+		env.Settings.StateTTL = max(node.TTL, 0)
+	}
 	layout, list := node.Input.Columns(), node.Calls
 	key := plan.Indexes(layout, node.Groups)
 	if ttl := flow.NewTTL(env, len(key)); !ttl.On() && !node.Input.Props().Updating {

@@ -83,6 +83,7 @@ type Statement struct {
 	Reads    []*schema.Table
 	Target   *schema.Table
 	Metadata []string
+	Arbiters []schema.Index
 }
 
 // New returns a binder. Its context bounds the reading of files whose columns are inferred.

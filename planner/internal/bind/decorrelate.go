@@ -75,6 +75,7 @@ func (c *correlation) pullUp(node plan.Node) (_ plan.Node, conditions []expr.Exp
 	case *plan.Aggregate:
 		input, keys, conditions, ok := c.pullKeys(node.Input)
 		grouped := &plan.Aggregate{Unary: above(input, node.Pos), Groups: merged(node.Groups, keys), Calls: node.Calls}
+		grouped.TTL = node.TTL
 		return grouped, conditions, ok && (len(node.Groups) > 0 || node == c.sparse)
 	case *plan.Rank:
 		input, keys, conditions, ok := c.pullKeys(node.Input)

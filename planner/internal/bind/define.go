@@ -288,6 +288,7 @@ func defineKeys(table *schema.Table, create *ast.CreateTable) (err error) {
 		if err != nil {
 			return err
 		}
+		table.KeyName = create.Key.Name
 		table.KeyEnforced = create.Key.Enforced && table.Kind != schema.External
 	}
 	for _, ordinal := range table.Key {

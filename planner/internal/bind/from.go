@@ -151,6 +151,7 @@ func (b *Binder) view(view *schema.Table, written *ast.Table) (*relation, error)
 	if err != nil {
 		return nil, err
 	}
+	MarkViewOrder(node)
 	plan.Walk(node, func(part plan.Node) {
 		part.Props().Pos = pos
 		if join, ok := part.(*plan.Join); ok {
@@ -169,6 +170,16 @@ func (b *Binder) view(view *schema.Table, written *ast.Table) (*relation, error)
 		fields[i].name = column.Name
 	}
 	return aliased(node, fields, written.Name, written.Alias)
+}
+
+// MarkViewOrder marks the ORDER BY that ends the query of a view, if it has one and no LIMIT.
+func MarkViewOrder(query plan.Node) {
+	switch node := query.(type) {
+	case *plan.Project:
+		MarkViewOrder(node.Input)
+	case *plan.Sort:
+		node.OfView = true
+	}
 }
 
 func (b *Binder) viewQuery(view *schema.Table) (plan.Node, error) {

@@ -29,6 +29,8 @@ func (b *Binder) placeHints(hints []ast.Hint, from *relation, joins []joinedSour
 		case !slices.Contains(joinHints, name):
 			b.warn("hint %s is ignored: the hints of a query are %s", name, list(joinHints))
 			continue
+		case name == stateTTLHint && len(from.sources) == 1:
+			continue // it is left to placeTTL
 		case len(joins) == 0:
 			b.warn("hint %s is ignored: its query has no join", name)
 			continue

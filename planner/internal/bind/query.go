@@ -35,7 +35,11 @@ func (s *scope) query(query *ast.Query) (plan.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		return inner.enter(from).block(block, query)
+		result, err := inner.enter(from).block(block, query)
+		if err != nil {
+			return nil, err
+		}
+		return result, s.placeTTL(block.Hints, from, result)
 	}
 	node, err := inner.body(query.Body)
 	if err != nil || !hasTail(query) {

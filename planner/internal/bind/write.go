@@ -31,7 +31,11 @@ func (b *Binder) Insert(insert *ast.Insert) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.fill(table, insert.Table.Pos, insert.Columns, insert.Query, given)
+	statement, err := b.fill(table, insert.Table.Pos, insert.Columns, insert.Query, given)
+	if err != nil || insert.Conflict.Action == "" {
+		return statement, err
+	}
+	return b.onConflict(statement, insert)
 }
 
 // Fill binds a query as the named columns of a table, or as all that can be written. The others take
@@ -264,8 +268,17 @@ func (b *Binder) Update(statement *ast.Update) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
+	fields, err := c.assigned(statement.Set)
+	if err != nil {
+		return nil, err
+	}
+	return b.statement(b.project(c.rows.node, statement.Pos, append([]field{c.rowID}, fields...)), c.table), nil
+}
+
+// assigned returns the record that SET makes of a chosen row.
+func (c *change) assigned(set []ast.Assignment) ([]field, error) {
 	var names []ast.Ident
-	for _, assignment := range statement.Set {
+	for _, assignment := range set {
 		names = append(names, assignment.Column)
 	}
 	targets, err := targetColumns(c.table, names)
@@ -276,19 +289,16 @@ func (b *Binder) Update(statement *ast.Update) (*Statement, error) {
 	for ordinal, column := range c.table.Columns {
 		given[column.Name] = c.from.fields[ordinal].value
 	}
-	for i, assignment := range statement.Set {
+	for i, assignment := range set {
 		value, err := c.in("SET", c.rows).valueFor(targets[i], assignment.Value)
 		if err != nil {
 			return nil, err
 		}
-		given[targets[i].Name], err = b.assign(assignment.Value.Position(), value, targets[i])
+		given[targets[i].Name], err = c.assign(assignment.Value.Position(), value, targets[i])
 		if err != nil {
 			return nil, err
 		}
 	}
 	fields, _, err := record(c.table, given)
-	if err != nil {
-		return nil, err
-	}
-	return b.statement(b.project(c.rows.node, statement.Pos, append([]field{c.rowID}, fields...)), c.table), nil
+	return fields, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
@@ -44,7 +45,8 @@ type Sink struct {
 	// Key holds the places, among the query's columns, of the table's primary key.
 	Key []int
 	// Final is set for a table that takes only the rows left when the query ends, as a stored one does.
-	Final bool
+	Final      bool
+	OnConflict ast.ConflictAction
 }
 
 // Result is a runnable plan.
@@ -82,6 +84,9 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 		root = reorder.Joins(root, o.tables.Estimator)
 	}
 	root, err = o.choose(root)
+	if err == nil {
+		root, err = o.resolveConflicts(root)
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -282,11 +287,7 @@ func (o *optimizer) deliverToSink(root plan.Node) (plan.Node, error) {
 	case sink.Takes == connector.AppendOnly:
 		return o.streams.Appends(root, sink.Name)
 	case sink.Takes == connector.Upserts:
-		key := make([]*expr.Column, len(sink.Key))
-		for i, place := range sink.Key {
-			key[i] = root.Columns()[place]
-		}
-		return o.streams.UpsertsBy(root, key), nil
+		return o.streams.UpsertsBy(root, sink.keyOf(root)), nil
 	default:
 		return o.streams.Changelog(root), nil
 	}

@@ -21,15 +21,24 @@ func (p *Planner) sort(sort *plan.Sort) (plan.Node, error) {
 		return rank, nil
 	}
 	by := sort.Keys[0]
-	if len(sort.Keys) > 1 || by.Descending || !isTime(sort.Input, by.Column) {
+	if by.Descending || !isTime(sort.Input, by.Column) {
+		if sort.OfView {
+			return sort.Input, nil
+		}
 		return nil, diag.Errorf(sort.Pos, "ORDER BY cannot sort a result that never ends").
-			WithHint("add a LIMIT to keep the first rows current, order by the event time alone, or leave it out")
+			WithHint("add a LIMIT to keep the first rows current, order by the event time first, or leave it out")
 	}
 	// Each row waits in a window of its own instant.
 	input := p.dropLate(sort.Input)
 	end := tree.Compute(&input, timebound.Shift(by.Column, timebound.Tick), p.ids)
-	wait := &plan.AwaitWindow{Unary: tree.Over(input), End: end}
-	wait.TimeColumns = []expr.ColumnID{by.Column.ID}
+	var wait plan.Node = &plan.AwaitWindow{Unary: tree.Over(input), End: end}
+	if len(sort.Keys) > 1 {
+		wait = &plan.Rank{
+			Unary: tree.Over(input), Partition: []*expr.Column{end}, Order: sort.Keys[1:], Keep: plan.NoLimit,
+			Strategy: plan.WindowTopN, WindowEnd: end,
+		}
+	}
+	wait.Props().TimeColumns = []expr.ColumnID{by.Column.ID}
 	p.facts[wait] = facts{punctual: true}
 	return wait, nil
 }

@@ -109,6 +109,9 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 	if rank, ok := planned.(*plan.Rank); ok && p.repeatsPartitions(rank) {
 		rank.UniqueKeys = rank.Input.Props().UniqueKeys
 	}
+	if distinct, ok := planned.(*plan.Aggregate); ok && distinct.TTL > 0 && !distinct.Updating {
+		distinct.UniqueKeys = distinct.Input.Props().UniqueKeys // a row comes again after its TTL
+	}
 	if over, ok := planned.(*plan.Over); ok && over.Expires() && p.settings.StateTTL > 0 {
 		over.UniqueKeys = over.Input.Props().UniqueKeys // its numbers start again
 	}
