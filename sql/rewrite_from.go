@@ -28,7 +28,7 @@ func (w *rewriter) joinedTables(before int) {
 	}
 	for {
 		switch {
-		case w.isAny("ON", "USING") && !w.is("ON CONFLICT") && !w.is("ON DUPLICATE"):
+		case w.isAny("ON", "USING") && !w.is("ON DUPLICATE"):
 			if len(open) == 0 {
 				fail(w.unexpected(w.at).
 					WithHint("no JOIN here takes a condition: a comma, CROSS JOIN and NATURAL JOIN have none"))
