@@ -40,13 +40,13 @@ func TestDifference(t *testing.T) {
 }
 
 func TestSignaturesHoldNoSecretOfAURL(t *testing.T) {
-	options := []connector.Option{{Key: "url", Value: "https://me:hunter2@host/x?user=me&token=abcd"}}
-	want := Signature{"read as a bounded table", "'url' = 'https://me:***@host/x?user=me&token=***'"}
+	options := []connector.Option{{Key: "path", Value: "https://me:hunter2@host/x?user=me&token=abcd"}}
+	want := Signature{"read as a bounded table", "'path' = 'https://me:***@host/x?user=me&token=***'"}
 	if got := SignatureOf(&schema.Table{Options: options}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
 	}
 	var loaded Signature
-	const format1 = `["t: read as a bounded table", "t: 'url' = 'https://me:hunter2@host/x?user=me&token=abcd'"]`
+	const format1 = `["t: read as a bounded table", "t: 'path' = 'https://me:hunter2@host/x?user=me&token=abcd'"]`
 	if err := json.Unmarshal([]byte(format1), &loaded); err != nil || !reflect.DeepEqual(loaded, want.Under("t")) {
 		t.Errorf("loaded %q, error %v", loaded, err)
 	}

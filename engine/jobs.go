@@ -110,19 +110,24 @@ var jobFields = append(textFields("name", "status"),
 	types.Field{Name: "error", Type: types.String},
 )
 
-// showJobs describes each job as of its last checkpoint.
-func (st *statement) showJobs(wanted func(string) bool) error {
-	jobs, err := catalog.Jobs(st.db.store)
-	if err != nil {
-		return err
-	}
-	for _, j := range st.db.background.all() {
+// jobRecords returns each job as of its last checkpoint, in order of name.
+func (db *DB) jobRecords() ([]*catalog.Job, error) {
+	jobs, err := catalog.Jobs(db.store)
+	for _, j := range db.background.all() {
 		// One that has no checkpoint has no other record.
 		if !slices.ContainsFunc(jobs, func(r *catalog.Job) bool { return strings.EqualFold(r.Name, j.Name) }) {
 			jobs = append(jobs, &catalog.Job{Name: j.Name})
 		}
 	}
 	slices.SortFunc(jobs, func(a, b *catalog.Job) int { return strings.Compare(a.ScopeName(), b.ScopeName()) })
+	return jobs, err
+}
+
+func (st *statement) showJobs(wanted func(string) bool) error {
+	jobs, err := st.db.jobRecords()
+	if err != nil {
+		return err
+	}
 	fields := jobFields
 	if !st.session.options.BackgroundJobs && !st.session.restricted() {
 		fields = fields[:len(fields)-1] // a job in the foreground gives its error to its statement
@@ -133,12 +138,9 @@ func (st *statement) showJobs(wanted func(string) bool) error {
 			continue
 		}
 		status, fault := st.db.statusOf(record)
-		age, watermark := "", types.Value{Null: true}
+		age, watermark := "", timeValue(record.Watermark)
 		if st.db.durable() && !record.Checkpointed.IsZero() {
 			age = max(time.Since(record.Checkpointed), 0).Round(time.Second).String()
-		}
-		if !record.Watermark.IsZero() {
-			watermark = types.Value{Int: record.Watermark.UnixMilli() * types.Millisecond}
 		}
 		rows = append(rows, []types.Value{
 			{Bytes: record.Name}, {Bytes: status}, {Int: record.RowsWritten},

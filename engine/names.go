@@ -35,6 +35,8 @@ type names struct {
 	// tx and notifier are those of the statement, or nil.
 	tx       *storage.Transaction
 	notifier *notify.Notifier
+	// readOnly is set for the statement of a session that may only read.
+	readOnly bool
 	// arguments are the values of the parameters, if the statement runs a generic plan.
 	arguments []types.Value
 	// virtual has the virtual tables that have been handed out, by name.
@@ -190,8 +192,8 @@ func (n *names) newRun(name string, plans ...*planner.Plan) (*run.Run, error) {
 		return nil, err
 	}
 	r := &run.Run{
-		Host: n.db.host, Notifier: n.notifier, Name: name, Settings: n.settings, Arguments: n.arguments,
-		Snapshots: map[*schema.Table]*tables.Snapshot{},
+		Host: n.db.host, Notifier: n.notifier, Name: name, Kind: run.Query, Settings: n.settings,
+		Arguments: n.arguments, Snapshots: map[*schema.Table]*tables.Snapshot{},
 	}
 	for _, planned := range plans {
 		r.Roots = append(r.Roots, planned.Root)

@@ -50,6 +50,9 @@ func (i Inspector) Relations() (relations []Relation) {
 func (n *names) virtualTable(name string) *schema.Table {
 	name = strings.ToLower(name)
 	defined, found := n.db.options.VirtualTables[name]
+	if !found {
+		defined, found = systemTable(name, n.readOnly)
+	}
 	if !found || n.tx == nil {
 		return nil
 	}

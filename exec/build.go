@@ -42,7 +42,8 @@ func newBuilder(ctx context.Context, config Config) *builder {
 		sources: source.New(ctx, source.Config{
 			Roots:    config.Roots,
 			Settings: config.Settings, Memory: config.Memory, Host: config.Host, Functions: functions,
-			Snapshot: config.Snapshot, Reject: config.Reject, History: config.History,
+			Snapshot: config.Snapshot, Reject: config.Reject, LateRowsWanted: config.LateRowsWanted,
+			History: config.History,
 		}),
 	}
 }
@@ -71,7 +72,7 @@ func (b *builder) newMeter(node plan.Node, scope *state.Scope) *meter {
 	return m
 }
 
-func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge) (flow.Operator, error) {
+func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge) (*meter, error) {
 	m := b.newMeter(node, scope)
 	var err error
 	if node, ok := node.(*plan.Materialize); ok {
@@ -80,13 +81,15 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 	}
 	b.links.declare(node)
 	scansBefore := len(b.retirements)
-	inputs := make([]flow.Operator, len(node.Inputs()))
+	inputs, meters := make([]flow.Operator, len(node.Inputs())), make([]*meter, len(node.Inputs()))
 	for i, input := range node.Inputs() {
-		inputs[i], err = b.build(*input, scope, merge)
+		meters[i], err = b.build(*input, scope, merge)
 		if err != nil {
 			return nil, err
 		}
+		inputs[i] = meters[i]
 	}
+	sampleKeys(node, meters)
 	switch node := node.(type) {
 	case *plan.Scan:
 		if len(node.Remembered()) > 0 {

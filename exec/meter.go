@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/hotkeys"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -20,10 +21,14 @@ type meter struct {
 	stopwatch    *stopwatch
 	account      *memory.Account
 	reservations []*memory.Reservation
-	measured     plan.Actuals
-	// spreadRows and spreadTime are what was measured on the workers. mu guards reservations.
-	spreadRows, spreadTime atomic.Int64
-	mu                     sync.Mutex
+	// measured is what the operator says of itself.
+	measured plan.Actuals
+	// keys, unless nil, samples the keys that the consumer keeps these rows by.
+	keys *hotkeys.Sketch
+	// The counts may be read from any goroutine. time is in nanoseconds.
+	rows, lateRows, time atomic.Int64
+	// mu guards reservations.
+	mu sync.Mutex
 }
 
 // stopwatch charges passing time to whichever operator has control.
@@ -35,7 +40,7 @@ type stopwatch struct {
 func (s *stopwatch) switchTo(next *meter) (previous *meter) {
 	now := time.Now()
 	if s.charged != nil {
-		s.charged.measured.Time += now.Sub(s.since)
+		s.charged.time.Add(int64(now.Sub(s.since)))
 	}
 	previous, s.charged, s.since = s.charged, next, now
 	return previous
@@ -44,6 +49,7 @@ func (s *stopwatch) switchTo(next *meter) (previous *meter) {
 func (m *meter) Run(step *flow.Step, emit vector.Emit) error {
 	consumer := m.stopwatch.switchTo(m)
 	defer m.stopwatch.switchTo(consumer)
+	defer func() { m.lateRows.Store(m.measured.LateRows) }()
 	if !m.node.Props().Streaming {
 		// It will not run again, and the operators after it can use the memory.
 		defer m.release()
@@ -52,7 +58,10 @@ func (m *meter) Run(step *flow.Step, emit vector.Emit) error {
 		if err := m.env.Context.Err(); err != nil || batch.Len == 0 {
 			return err
 		}
-		m.measured.Rows += int64(batch.Len)
+		m.rows.Add(int64(batch.Len))
+		if m.keys != nil {
+			m.keys.Add(batch)
+		}
 		m.stopwatch.switchTo(consumer)
 		defer m.stopwatch.switchTo(m)
 		return emit(batch)
@@ -69,9 +78,9 @@ func (m *meter) Spread(step *flow.Step, next flow.Stage, emit vector.Emit) error
 		start := time.Now()
 		err := next(batch, emit)
 		elapsed := int64(time.Since(start))
-		consumer.spreadTime.Add(elapsed)
+		consumer.time.Add(elapsed)
 		if spreads {
-			m.spreadTime.Add(-elapsed)
+			m.time.Add(-elapsed)
 		}
 		return err
 	}
@@ -88,7 +97,7 @@ func (m *meter) Spread(step *flow.Step, next flow.Stage, emit vector.Emit) error
 		if err := m.env.Context.Err(); err != nil || batch.Len == 0 {
 			return err
 		}
-		m.spreadRows.Add(int64(batch.Len))
+		m.rows.Add(int64(batch.Len))
 		return timed(batch, emit)
 	}, charged)
 }
@@ -110,8 +119,7 @@ func (m *meter) release() {
 func (m *meter) actuals() *plan.Actuals {
 	actuals, stored := m.measured, m.env.Scope.Stats()
 	actuals.PeakBytes, actuals.PeakRows, actuals.SpilledBytes = stored.PeakBytes, stored.PeakRows, stored.SpilledBytes
-	actuals.Rows += m.spreadRows.Load()
-	actuals.Time = max(actuals.Time+time.Duration(m.spreadTime.Load()), 0)
+	actuals.Rows, actuals.Time = m.rows.Load(), time.Duration(max(m.time.Load(), 0))
 	for _, reservation := range m.reservations {
 		actuals.PeakBytes += reservation.Peak()
 	}

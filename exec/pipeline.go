@@ -41,6 +41,8 @@ type Config struct {
 	Continuous bool
 	// Reject, unless nil, receives each late row that was left out and each skipped unreadable one.
 	Reject func(report.Rejected) error
+	// LateRowsWanted, unless nil, limits Reject to the last so many of a step's late rows.
+	LateRowsWanted func(offered int) int
 	// History has checkpoints keep what it takes to read the sources again.
 	History bool
 	// Replay, unless nil, is the part of the past to read.
@@ -138,6 +140,9 @@ func (p *Pipeline) Acknowledgement() func(context.Context) { return p.loop.merge
 
 // Report returns the counts of each source so far.
 func (p *Pipeline) Report() []report.Source { return p.builder.sources.Report() }
+
+// Partitions returns the files or partitions of each source of Report. It may be called from any goroutine.
+func (p *Pipeline) Partitions() [][]report.Partition { return p.builder.sources.Partitions() }
 
 // Actuals returns what each node has measured so far.
 func (p *Pipeline) Actuals() map[plan.Node]*plan.Actuals {

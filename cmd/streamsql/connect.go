@@ -12,8 +12,8 @@ import (
 
 // connect starts a session on the server that --connect names, with the command line's settings.
 func connect(ctx context.Context, screen *screen, f *flags) (*client.Session, error) {
-	if f.db != "" || f.rejects != "" || f.metrics != "" {
-		return nil, usageError{errors.New("--db, --rejects and --metrics are for the server, and not for --connect")}
+	if f.db != "" || f.rejects != "" || f.metrics != "" || f.http != "" {
+		return nil, usageError{errors.New("--db, --rejects, --http and --metrics are not for --connect")}
 	}
 	if _, err := f.parseSettings(func(_, _ string, _ error) error { return nil }); err != nil {
 		return nil, err

@@ -61,6 +61,7 @@ type flags struct {
 	set       []string
 	rejects   string
 	metrics   string
+	http      string
 	keepGoing bool
 }
 
@@ -104,8 +105,6 @@ func newRootCommand(screen *screen, signals *signals) *cobra.Command {
 	own.StringVar(&f.connect, "connect", "",
 		"run the SQL on the server at `URL`, such as postgres://localhost:5433, and not in this process")
 	own.Var(&f.format, "format", "write results as table, csv or jsonl")
-	own.StringVar(&f.metrics, "metrics", "",
-		"serve Prometheus metrics at `ADDR`, such as :9400 (on loopback) or 0.0.0.0:9400")
 	own.BoolVar(&f.keepGoing, "keep-going", false, "go on after a failed statement; the exit status is still 1")
 	own.Func("emit", "show a streaming result in this `MODE`: changelog (default), upsert or table",
 		f.setter(settings.EmitKey+"="))
@@ -127,6 +126,9 @@ func (f *flags) addDatabaseFlags(set *pflag.FlagSet) {
 	set.StringArrayVarP(&f.commands, "command", "c", nil, "run this `SQL`, after any scripts; repeatable")
 	set.StringVar(&f.db, "db", "", "keep tables, state and checkpoints in `DIR` (default: a temporary folder)")
 	set.StringVar(&f.rejects, "rejects", "", "write late and unreadable rows to `FILE`, as JSON Lines")
+	set.StringVar(&f.http, "http", "", "serve a status page and /metrics at `ADDR`, such as :8080 (on loopback)")
+	set.StringVar(&f.metrics, "metrics", "",
+		"serve only Prometheus metrics, with no password, at `ADDR`, such as :9400 (on loopback) or 0.0.0.0:9400")
 }
 
 var emitModes = []string{"changelog", "upsert", "table"}

@@ -13,7 +13,7 @@ import (
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/server/metrics"
+	"github.com/streamsql/streamsql/server"
 	"github.com/streamsql/streamsql/sql"
 )
 
@@ -69,7 +69,8 @@ func runSQL(signals *signals, screen *screen, f *flags, paths []string) error {
 		rows = failingReader{errors.New(
 			"standard input already supplies the SQL; to read rows from it, give the SQL in a script or with -c")}
 	}
-	return withDatabase(screen, f, rows, func(db *engine.DB) error {
+	access := server.Config{Password: os.Getenv(passwordVariable), ReaderPassword: os.Getenv(readerPasswordVariable)}
+	return withDatabase(screen, f, &access, rows, func(db *engine.DB) error {
 		defer showProgress(screen, db)()
 		return runIn(db.NewSession())
 	})
@@ -92,7 +93,10 @@ func (r *runner) runAnyInput(signals *signals, scripts []script) (err error) {
 }
 
 // withDatabase keeps the database that the flags describe open while use runs. Stdin is for that connector.
-func withDatabase(screen *screen, f *flags, stdin io.Reader, use func(*engine.DB) error) (err error) {
+// The status page has the passwords and the certificate of config.
+func withDatabase(
+	screen *screen, f *flags, config *server.Config, stdin io.Reader, use func(*engine.DB) error,
+) (err error) {
 	initial, err := f.settings(screen)
 	if err != nil {
 		return err
@@ -115,14 +119,11 @@ func withDatabase(screen *screen, f *flags, stdin io.Reader, use func(*engine.DB
 		return err
 	}
 	defer closeInto(&err, db)
-	if f.metrics != "" {
-		server, serveErr := metrics.Serve(f.metrics, db.Activities)
-		if serveErr != nil {
-			return serveErr
-		}
-		defer closeInto(&err, server)
-		screen.note(fmt.Sprintf("notice: metrics are at http://%s/metrics", server.Address))
+	stopWatching, err := serveHTTP(screen, f, db, config)
+	if err != nil {
+		return err
 	}
+	defer stopWatching()
 	return use(db)
 }
 

@@ -36,7 +36,8 @@ func newServeCommand(screen *screen, signals *signals, f *flags) *cobra.Command 
 		Short: "Serve tables and live views to PostgreSQL's clients",
 		Long: "serve runs any scripts, resumes the views and jobs of --db, and then speaks PostgreSQL's protocol.\n\n" +
 			"The user streamsql has the password in " + passwordVariable + ", or else one that is made and kept in\n" +
-			"the file DIR/password. With " + readerPasswordVariable + " there is also a user reader, who may only read.",
+			"the file DIR/password. With " + readerPasswordVariable +
+			" there is also a user reader, who may only read.",
 		Example: "  streamsql serve --db shop &\n" +
 			"  PGPASSWORD=$(cat shop/password) psql -h 127.0.0.1 -p 5433 -U streamsql",
 		RunE: func(_ *cobra.Command, scripts []string) error { return serve(signals, screen, f, &own, scripts) },
@@ -45,7 +46,6 @@ func newServeCommand(screen *screen, signals *signals, f *flags) *cobra.Command 
 	f.addDatabaseFlags(set)
 	set.StringVar(&own.listen, "listen", net.JoinHostPort(defaultHost, defaultPort),
 		"take connections at `ADDR`; port 0 picks a free one")
-	set.StringVar(&f.metrics, "http", "", "serve /metrics over HTTP at `ADDR`, such as :9400 (on loopback)")
 	set.StringVar(&own.files, "files", "", "let clients name the files under `DIR` (default: none)")
 	set.StringVar(&own.tlsCert, "tls-cert", "", "have clients use TLS, with the certificate in `FILE`")
 	set.StringVar(&own.tlsKey, "tls-key", "", "the `FILE` with the certificate's private key")
@@ -67,7 +67,7 @@ func serve(signals *signals, screen *screen, f *flags, own *serveFlags, paths []
 		return err
 	}
 	defer func() { _ = listener.Close() }() // the server may have closed it
-	return withDatabase(screen, f, os.Stdin, func(db *engine.DB) (err error) {
+	return withDatabase(screen, f, &config, os.Stdin, func(db *engine.DB) (err error) {
 		// The scripts' session stays open, as their jobs may need its temporary tables again.
 		session := db.NewSessionWith(engine.SessionOptions{BackgroundJobs: true})
 		defer closeInto(&err, session)

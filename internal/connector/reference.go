@@ -38,7 +38,10 @@ func ExpandSecrets(options []Option) ([]Option, error) {
 }
 
 // HideSecretValues puts ${secret:NAME} back in a message that quotes the value of a secret.
-func HideSecretValues(message string) string {
+func HideSecretValues(message string) string { return SecretHider().Replace(message) }
+
+// SecretHider does what HideSecretValues does, for many messages.
+func SecretHider() *strings.Replacer {
 	const shortest = 4 // anything shorter is more likely a part of some other word
 	var pairs [][2]string
 	for _, variable := range os.Environ() {
@@ -53,7 +56,7 @@ func HideSecretValues(message string) string {
 	for _, pair := range pairs {
 		replacements = append(replacements, pair[:]...)
 	}
-	return strings.NewReplacer(replacements...).Replace(message)
+	return strings.NewReplacer(replacements...)
 }
 
 var (

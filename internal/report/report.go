@@ -29,7 +29,33 @@ type Source struct {
 	Done, Total int64
 	// RetainedBytes is how much of its log a server keeps for the source.
 	RetainedBytes int64
+	// Partitions counts the files or partitions of a stream. Ended is set once they all have, and no more can come.
+	Partitions int
+	Ended      bool
+	// Slowest names the partition that the stream's watermark waits for, if there is one.
+	Slowest string
 }
+
+// Partition is one file or partition of a stream.
+type Partition struct {
+	Name    string
+	Status  PartitionStatus
+	Records int64
+	// Watermark is zero before there is one.
+	Watermark time.Time `json:",omitzero"`
+}
+
+// PartitionStatus says what a partition's reader is doing.
+type PartitionStatus string
+
+// The statuses. An idle partition has been silent for so long that the watermark does not wait for it.
+const (
+	Reading      PartitionStatus = "reading"
+	CaughtUp     PartitionStatus = "caught up"
+	Idle         PartitionStatus = "idle"
+	Disconnected PartitionStatus = "disconnected"
+	Ended        PartitionStatus = "ended"
+)
 
 // Unit names what Done and Total count.
 func (s Source) Unit() string {

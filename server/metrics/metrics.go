@@ -2,11 +2,7 @@
 package metrics
 
 import (
-	"cmp"
-	"fmt"
-	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,35 +12,11 @@ import (
 	"github.com/streamsql/streamsql/engine"
 )
 
-// Server answers at /metrics until it is closed.
-type Server struct {
-	*http.Server
-	// Address is where it listens.
-	Address net.Addr
-}
-
-// Serve listens at HOST:PORT, :PORT or PORT. Without a host it binds to loopback.
-func Serve(address string, activities func() []engine.Activity) (*Server, error) {
-	if !strings.Contains(address, ":") {
-		address = ":" + address
-	}
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, fmt.Errorf("cannot serve metrics: %w", err)
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
-	if err != nil {
-		return nil, fmt.Errorf("cannot serve metrics: %w", err)
-	}
+// Handler answers with the figures of the process and of its activities.
+func Handler(activities func() []engine.Activity) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(activities), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics",
-		promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
-	server := &Server{Server: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second},
-		Address: listener.Addr()}
-	go func() { _ = server.Serve(listener) }() // it ends at Close
-	return server, nil
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
 // The label is "query" because Prometheus gives "job" a meaning of its own.
@@ -86,7 +58,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			report(rowsIn, prometheus.CounterValue, float64(source.Rows), source.Table)
 			report(lateRows, prometheus.CounterValue, float64(source.Late), source.Table)
 			report(rejectedRows, prometheus.CounterValue, float64(source.Unreadable), source.Table)
-			report(lag, prometheus.GaugeValue, float64(max(source.Total-source.Done, 0)), source.Table, source.Unit)
+			report(lag, prometheus.GaugeValue, float64(source.Lag()), source.Table, source.Unit)
 			if source.RetainedBytes > 0 {
 				report(retained, prometheus.GaugeValue, float64(source.RetainedBytes), source.Table)
 			}

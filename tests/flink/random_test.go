@@ -16,7 +16,8 @@ import (
 
 // beyondFlink matches the refusals of what the oracle draws and Flink cannot run.
 var beyondFlink = regexp.MustCompile(`no longer an event time|cannot filter a stream by ROW_NUMBER|` +
-	`no ASOF JOIN|an OFFSET over rows|only ON TRUE|ignores an ORDER BY inside`)
+	`no ASOF JOIN|an OFFSET over rows|only ON TRUE|ignores an ORDER BY inside|` +
+	`keep (DENSE_)?RANK over a stream|an OVER|FILTER with OVER`)
 
 // eachRandomScript draws, for each seed, some files and one query over them. One in five is in batch mode.
 func eachRandomScript(t *testing.T, test func(t *testing.T, script string, translated *export.Exporter)) {

@@ -92,7 +92,11 @@ func (m *Manager) Run(ctx context.Context, request Request) (written int64, err 
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, j.run.Close()) }()
+	j.run.Kind = run.Job
+	defer func() {
+		j.run.NoteFault(err)
+		err = errors.Join(err, j.run.Close())
+	}()
 	if j.record.Stage == catalog.Finished {
 		j.notifier.Noticef("job %s has already finished, so it is not run again; DROP JOB %[1]s to run it anew",
 			j.record.Name)
@@ -140,6 +144,7 @@ func (m *Manager) Drop(node *ast.Drop) error {
 			return diag.Errorf(node.Name.Pos, "job %s is running", record.Name).WithHint("stop it first")
 		}
 		defer m.release(record)
+		m.host.Forget(run.Job, record.Name)
 		return m.host.Store.Commit(record.Dropping())
 	}
 	if node.IfExists {

@@ -23,6 +23,7 @@ type Host struct {
 	rejects rejectLog
 	mu      sync.Mutex
 	runs    []*Run
+	traces  map[identity]*trace
 }
 
 // LogRejectsTo has late and unreadable rows written to out, unless that is nil. Call it before any run opens.

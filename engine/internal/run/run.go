@@ -28,6 +28,7 @@ type Run struct {
 	Host     *Host
 	Notifier *notify.Notifier
 	Name     string
+	Kind     Kind
 	Settings *settings.Settings
 	Roots    []plan.Node
 	// Snapshots has the rows of the stored inputs. The run closes them.
@@ -75,12 +76,13 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	if name := r.Scope.Name(); r.Host.Durable && name != "" {
 		config.Host.Holds = r.Host.Holds.Of(name)
 	}
-	if r.Host.rejects.out != nil && r.replay == nil {
-		config.Reject = r.Host.rejects.add
+	if r.replay == nil {
+		config.Reject, config.LateRowsWanted = r.reject, r.lateRowsWanted
 	}
 	r.started = time.Now()
 	r.Pipeline, err = exec.Open(ctx, config)
 	if err != nil {
+		r.NoteFault(err)
 		return err
 	}
 	if !r.Continuous && r.netsStoredTables() {
@@ -101,9 +103,21 @@ func (r *Run) ConnectorHost() connector.Host {
 		Workers: r.Settings.Workers, MemoryLimit: r.Settings.MemoryLimit,
 		Warn: func(topic, message string) {
 			if r.warnings.Allows(topic, time.Now()) {
-				r.Notifier.Warnf("%s", message)
+				r.warn(message)
 			}
 		},
+	}
+}
+
+func (r *Run) warn(message string) {
+	r.trace(func(t *trace) { t.warning = newEvent(message) })
+	r.Notifier.Warnf("%s", message)
+}
+
+// NoteFault keeps an error of a job or a view as its last one. Being cancelled is none.
+func (r *Run) NoteFault(err error) {
+	if err != nil && r.Kind != Query && !errors.Is(err, context.Canceled) {
+		r.trace(func(t *trace) { t.fault = newEvent(err.Error()) })
 	}
 }
 
@@ -123,6 +137,7 @@ func (r *Run) Step(emits ...vector.Emit) (exec.Status, error) {
 	}
 	status, err := r.Pipeline.Step(counting)
 	if err != nil {
+		r.NoteFault(err)
 		return status, err
 	}
 	// What ends soon is warned of once, at its end, with the whole count.
@@ -154,7 +169,7 @@ func (r *Run) warnOfRejects(last bool) {
 	warn := func(topic string, count int64, text func() string) {
 		if count > r.warned[topic] && (last || r.warnings.Allows(topic, time.Now())) {
 			r.warned[topic] = count
-			r.Notifier.Warnf("%s", text())
+			r.warn(text())
 		}
 	}
 	for _, source := range r.Pipeline.Report() {
@@ -178,6 +193,10 @@ func (r *Run) DropSnapshots() {
 // Close may be called more than once.
 func (r *Run) Close() (err error) {
 	if r.Pipeline != nil {
+		if r.isWorthWatching() && r.Kind != Cursor {
+			last := r.report()
+			r.trace(func(t *trace) { t.last = last })
+		}
 		r.Host.mu.Lock()
 		r.Host.runs = slices.DeleteFunc(r.Host.runs, func(other *Run) bool { return other == r })
 		r.Host.mu.Unlock()

@@ -40,7 +40,8 @@ type reader func(catalog.ID) (*tables.Snapshot, error)
 
 func (s *Store) newRun(name string, planned *Plan, notifier *notify.Notifier) *run.Run {
 	return &run.Run{
-		Host: s.Host, Notifier: notifier, Name: name, Settings: planned.Settings, Roots: []plan.Node{planned.Root},
+		Host: s.Host, Notifier: notifier, Name: name, Kind: run.View, Settings: planned.Settings,
+		Roots: []plan.Node{planned.Root},
 	}
 }
 

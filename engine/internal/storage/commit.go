@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/streamsql/streamsql/catalog"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state/tables"
@@ -236,6 +237,9 @@ func (tx *Transaction) install(g *group, edit catalog.Edit) (err error) {
 	defer s.arrangeViews(g.catalog)
 	for _, object := range edit.Drop {
 		err = errors.Join(err, s.uninstall(object.ID))
+		if object.Materialized != nil {
+			s.Host.Forget(run.View, object.Name)
+		}
 	}
 	for _, object := range edit.Put {
 		build, redefined := tx.builds[object.ID]

@@ -12,6 +12,7 @@ import (
 	"github.com/streamsql/streamsql/engine/internal/changelog"
 	"github.com/streamsql/streamsql/engine/internal/continuous"
 	"github.com/streamsql/streamsql/engine/internal/notify"
+	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -88,7 +89,7 @@ func (c *Cursor) start(ctx context.Context, snapshot *Snapshot) error {
 	if err != nil {
 		return err
 	}
-	r.Scope = c.scope
+	r.Kind, r.Scope = run.Cursor, c.scope
 	c.query, err = continuous.Open(c.store.ctx, r, c.spec.Plan.Inputs)
 	if err != nil {
 		return err

@@ -220,7 +220,7 @@ func (m *Merge) Next() (*flow.Step, error) {
 func (m *Merge) EndStep() error {
 	ended := m.current
 	m.current = stepInput{}
-	err := ended.rejects.report(m.sources.Reject)
+	err := ended.rejects.report(m.sources.Reject, m.sources.LateRowsWanted)
 	for _, s := range m.streams {
 		s.endStep()
 	}

@@ -36,6 +36,7 @@ type reading struct {
 
 	opened    connector.Source
 	published report.Source
+	listed    []report.Partition
 }
 
 // shard is a file, a Kafka partition or a stored table: rows in an order of their own.

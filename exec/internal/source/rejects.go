@@ -132,8 +132,8 @@ func (l *lateRow) rejected() report.Rejected {
 
 // report counts the late rows that were left out and, unless reject is nil, hands it those and the
 // skipped records in order of position.
-func (r *rejects) report(reject func(report.Rejected) error) error {
-	all := r.skipped
+func (r *rejects) report(reject func(report.Rejected) error, wanted func(offered int) int) error {
+	var leftOut []int
 	for i, late := range r.late {
 		if !late.leftOut {
 			continue
@@ -143,12 +143,17 @@ func (r *rejects) report(reject func(report.Rejected) error) error {
 		if needed := late.neededDelay(); needed > counts.NeededDelay {
 			counts.NeededDelay, counts.MovedBy = needed, late.mover.String()
 		}
-		if reject != nil {
-			all = append(all, placedReject{r.positions[i], late.rejected()})
-		}
+		leftOut = append(leftOut, i)
 	}
 	if reject == nil {
 		return nil
+	}
+	if wanted != nil && len(leftOut) > 0 {
+		leftOut = leftOut[len(leftOut)-wanted(len(leftOut)):]
+	}
+	all := r.skipped
+	for _, i := range leftOut {
+		all = append(all, placedReject{r.positions[i], r.late[i].rejected()})
 	}
 	slices.SortStableFunc(all, func(a, b placedReject) int { return cmp.Compare(a.at, b.at) })
 	for _, rejected := range all {

@@ -27,6 +27,8 @@ type Config struct {
 	Functions expr.Env
 	Snapshot  func(*schema.Table) *tables.Snapshot
 	Reject    func(report.Rejected) error
+	// LateRowsWanted, unless nil, limits Reject to the last so many of a step's late rows.
+	LateRowsWanted func(offered int) int
 	// History has checkpoints keep what a Replay needs.
 	History bool
 }

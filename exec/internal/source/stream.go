@@ -49,6 +49,9 @@ type stream struct {
 	movedAt time.Time
 	// readAt is when a partition last ended, or else when the stream began.
 	readAt time.Time
+	// listedAt is when the partitions were last listed, and listedEnd says that all had ended by then.
+	listedAt  time.Time
+	listedEnd bool
 
 	runs      []run
 	positions []vector.Position
@@ -273,5 +276,5 @@ func (s *stream) endStep() {
 	}
 	s.runs, s.batches, s.retained = nil, nil, nil
 	s.positions = make([]vector.Position, 0, len(s.positions)+len(s.positions)/8)
-	s.publish()
+	s.publishStream()
 }

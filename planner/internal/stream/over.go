@@ -60,7 +60,7 @@ var rankKinds = map[plan.RankFunc]plan.OverFunc{
 func (p *Planner) rankAsOver(rank *plan.Rank) *plan.Over {
 	closes := p.factsOf(rank.Input).closes
 	windowed := slices.ContainsFunc(rank.Partition, func(c *expr.Column) bool { _, ok := closes[c.ID]; return ok })
-	if !p.settings.JoinReorder || rank.Updating || rank.Number == nil || rank.Keep != plan.NoLimit || rank.Skip > 0 ||
+	if p.settings.Format1 || rank.Updating || rank.Number == nil || rank.Keep != plan.NoLimit || rank.Skip > 0 ||
 		windowed {
 		return nil
 	}
