@@ -109,7 +109,7 @@ func (p *tab) tabTo(condition string) {
 	p.Helper()
 	for range 30 {
 		p.do(chromedp.KeyEvent(kb.Tab))
-		if evaluate[bool](p, "(e => "+condition+")(document.activeElement)") {
+		if evaluate[bool](p, "(e => !!("+condition+"))(document.activeElement)") {
 			return
 		}
 	}

@@ -2,8 +2,8 @@
 // what its output is like.
 //
 // Nothing here may depend on workers or memory, which must not show in a changelog. Without
-// Settings.JoinReorder, the stateful operators and the columns that they store must stay those of
-// storage format 1, whose jobs are planned again in that mode.
+// Settings.JoinReorder and with Settings.Format1, the stateful operators and the columns that they store
+// must stay those of storage format 1, whose jobs are planned again in that mode.
 package stream
 
 import (
