@@ -12,18 +12,29 @@ import (
 
 const (
 	duckDBPackage = "duckdb-cli"
-	flinkPackage  = "apache-flink-libraries=2.2.0"
+	flinkVersion  = "2.3.0"
+	flinkFolder   = "flink-" + flinkVersion
 )
+
+var flinkModules = []string{
+	"clients", "table-api-java-bridge", "table-planner-loader", "table-runtime", "connector-files", "csv", "json",
+	"statebackend-rocksdb",
+}
 
 // install builds streamsql, and fetches the peers that are not there yet.
 func (l *lab) install() error {
 	commands := [][]string{{"go", "build", "-o", l.path("streamsql"), "./cmd/streamsql"}}
-	create := []string{"micromamba", "create", "--yes", "--channel", "conda-forge", "--prefix"}
 	if !exists(l.path("duckdb")) {
-		commands = append(commands, append(slices.Clone(create), l.path("duckdb"), duckDBPackage))
+		commands = append(commands, []string{
+			"micromamba", "create", "--yes", "--channel", "conda-forge", "--prefix", l.path("duckdb"), duckDBPackage,
+		})
 	}
-	if l.withFlink && !exists(l.path("flink")) {
-		commands = append(commands, append(slices.Clone(create), l.path("flink"), "--no-deps", flinkPackage))
+	if l.withFlink {
+		fetch := []string{"scripts/maven-jars", l.path(flinkFolder)}
+		for _, module := range flinkModules {
+			fetch = append(fetch, "org.apache.flink:flink-"+module+":"+flinkVersion)
+		}
+		commands = append(commands, fetch)
 	}
 	for _, command := range commands {
 		if _, err := measure(exec.Command(command[0], command[1:]...)); err != nil {
@@ -71,7 +82,7 @@ var flinkRocksDB = []string{"state.backend.type=rocksdb", "taskmanager.memory.ma
 
 // flink runs a script in one JVM. It prints the last row of each SELECT, and the job time of each INSERT.
 func (l *lab) flink(script string, settings ...string) (measurement, error) {
-	jars := l.path("flink", "pyflink", "lib", "*") + ":" + l.path(flinkKafkaFolder, "*")
+	jars := l.path(flinkFolder, "*") + ":" + l.path(flinkKafkaFolder, "*")
 	command := exec.Command("java", slices.Concat(
 		[]string{"-Xms8g", "-Xmx12g", "-XX:+UseParallelGC", "--add-opens=java.base/java.util=ALL-UNNAMED", "-cp", jars,
 			"bench/RunFlink.java"},

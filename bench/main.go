@@ -46,6 +46,7 @@ var suites = []suite{
 	{"change", (*lab).change},
 	{"sessions", (*lab).sessions},
 	{"serve", (*lab).serving},
+	{"status-page", (*lab).statusPage},
 	{"latency", (*lab).latency},
 }
 

@@ -40,7 +40,7 @@ function chart(title, allLines, { fromZero = true } = {}) {
     `${((width * (at - from)) / (to - from || 1)).toFixed(1)} ${(height * (1 - (value - low) / (high - low || 1))).toFixed(1)}`;
   const highest = lines.find((line) => line.points.some((p) => p.value === high));
   return element("figure", {},
-    element("figcaption", {}, title, element("span", { class: "faint" }, `up to ${highest.format(high)}`)),
+    element("figcaption", {}, title, fromZero && element("span", { class: "faint" }, `up to ${highest.format(high)}`)),
     element("svg", { viewBox: `0 -2 ${width} ${height + 4}`, preserveAspectRatio: "none", "aria-hidden": "true" },
       lines.map((line, i) => element("path", { class: `line${i % colours}`, d: `M${line.points.map(place).join("L")}` }))),
     element("div", { class: "axis faint" }, element("span", {}, spell.clock(from)), element("span", {}, spell.clock(to))),

@@ -41,7 +41,7 @@ function card(operator, isBusiest) {
   const flow = (rows, rate) => (rate === undefined ? spell.roughly(rows) : `${spell.rate(rate)} (${spell.roughly(rows)})`);
   const fact = (name, value) => [element("dt", {}, name), element("dd", {}, value)];
   const hotKeys = (operator.HotKeys ?? []).map((hot) => `${hot.Key} (${spell.percent(hot.Share)})`).join("\n");
-  const seconds = `${spell.roughly(operator.Time / 1e9)} s`;
+  const seconds = `${(operator.Time / 1e9).toFixed(2)} s`;
   return element("div", { class: isBusiest ? "operator busiest" : "operator" },
     element("h4", {}, operator.Title, isBusiest && element("span", { class: "tag" }, "busiest")),
     element("dl", {},
