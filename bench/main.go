@@ -35,6 +35,7 @@ var suites = []suite{
 	{"nexmark", func(l *lab) error { return l.compare("nexmark") }},
 	{"nexmark-nested", (*lab).nexmarkNested},
 	{"nested", func(l *lab) error { return l.compare("nested") }},
+	{"pattern", func(l *lab) error { return l.compare("pattern") }},
 	{"over", func(l *lab) error { return l.compare("over") }},
 	{"cores", (*lab).cores},
 	{"multiway", (*lab).multiway},

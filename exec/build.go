@@ -9,6 +9,7 @@ import (
 	"github.com/streamsql/streamsql/exec/internal/aggregate"
 	"github.com/streamsql/streamsql/exec/internal/changelog"
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/match"
 	"github.com/streamsql/streamsql/exec/internal/over"
 	"github.com/streamsql/streamsql/exec/internal/rank"
 	"github.com/streamsql/streamsql/exec/internal/sorter"
@@ -147,6 +148,8 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		return rank.New(env, node, inputs[0])
 	case *plan.AsofJoin:
 		return join.NewAsof(env, node, inputs[0], inputs[1])
+	case *plan.Match:
+		return match.New(env, node, inputs[0])
 	case *plan.Over:
 		return over.New(env, node, inputs[0])
 	case *plan.MultiJoin:

@@ -27,11 +27,16 @@ type cursor struct {
 // newCursor tokenizes a statement of about count tokens, and pairs its parentheses.
 func newCursor(source string, base, count int) *cursor {
 	c := &cursor{source: source, base: base, tokens: make([]token, 0, count+1)}
+	var patterns patternFinder
 	for kind, start, end := scan(source, 0); kind != endToken; kind, start, end = scan(source, end) {
+		inPattern := patterns.inside(source[start:end])
+		if inPattern && kind == invalidToken && end == start+1 {
+			kind = symbolToken
+		}
 		if kind == unclosedToken || kind == invalidToken {
 			fail(badToken(diag.At(base+start), kind, source[start:end]))
 		}
-		if isParameter(source[start:end]) {
+		if isParameter(source[start:end]) && !inPattern {
 			c.noteParameter(diag.At(base+start), source[start:end])
 		}
 		c.tokens = append(c.tokens, token{start: int32(start), end: int32(end), kind: kind})

@@ -31,6 +31,7 @@ type rewriter struct {
 	joins     []*ast.Join
 	terms     []ast.Body // the operands of the set operators, in order
 
+	inMatch    bool // set for an expression of a MATCH_RECOGNIZE
 	operandDue bool
 	openCases  []int // the piece at which each unfinished CASE starts
 	operators  int   // how many have been copied
@@ -246,6 +247,7 @@ func (w *rewriter) escape() {
 
 // operand copies a prefix operator, or one operand with its postfixes.
 func (w *rewriter) operand() {
+	w.skipRunningOrFinal()
 	start, first := len(w.pieces), w.at
 	if constant := w.constant(); constant != nil {
 		w.atom(constant, first)

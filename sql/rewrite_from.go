@@ -74,8 +74,10 @@ func (w *rewriter) joinWords() bool {
 		w.at++
 	}
 	join.Nearest = w.accept("ASOF") || join.Nearest
-	w.refuse("POSITIONAL", "STRAIGHT_JOIN", "APPLY", "OUTER APPLY", "MATCH_RECOGNIZE", "TABLESAMPLE")
+	w.refuse("POSITIONAL", "STRAIGHT_JOIN", "APPLY", "OUTER APPLY", "TABLESAMPLE")
 	switch {
+	case w.is("MATCH_RECOGNIZE"):
+		fail(w.unexpected(w.at).WithHint("it follows one table or subquery: write (SELECT ..) MATCH_RECOGNIZE (..)"))
 	case w.isAny("SEMI", "ANTI"):
 		fail(w.unexpected(w.at).WithHint("write %[1]s JOIN or LEFT %[1]s JOIN, which give rows of the left", w.word()))
 	case join.Nearest && (join.Natural || join.Kind != ast.Inner && join.Kind != ast.Left):
@@ -186,11 +188,16 @@ func (w *rewriter) tableFactor(before int) *ast.Alias {
 	}
 	w.emitMarker("r", len(w.relations), w.at)
 	relation, alias := w.relation()
-	w.relations = append(w.relations, relation)
 	*alias = w.alias()
 	if table, ok := relation.(*ast.Table); ok {
 		table.Hints = append(table.Hints, w.hints()...)
 	}
+	if w.is("MATCH_RECOGNIZE") {
+		match := w.matchRecognize(relation)
+		match.Alias = w.alias()
+		relation, alias = match, &match.Alias
+	}
+	w.relations = append(w.relations, relation)
 	return alias
 }
 

@@ -113,6 +113,8 @@ func (q *query) block(node plan.Node) *block {
 		return q.aggregate(node)
 	case *plan.Rank:
 		return q.rank(node, q.block(node.Input))
+	case *plan.Match:
+		return q.match(node)
 	case *plan.Over:
 		return q.over(node)
 	case *plan.Sort:

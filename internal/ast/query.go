@@ -115,7 +115,7 @@ func (*Select) isBody()       {}
 func (*SetOperation) isBody() {}
 func (*Values) isBody()       {}
 
-// Relation is a *Table, a *File, a *Derived, a *TableCall, a *WindowTable or a *Join.
+// Relation is a *Table, a *File, a *Derived, a *TableCall, a *WindowTable, a *Match or a *Join.
 type Relation interface {
 	Position() diag.Pos
 	isRelation()

@@ -20,14 +20,16 @@ const (
 // has returns 1 if the set holds an order of -1, 0 or 1.
 func (o outcomes) has(order int64) int64 { return int64(o) >> ((order + 1) & 3) & 1 }
 
+var comparisons = map[string]outcomes{
+	Equal: same, NotEqual: below | above,
+	Less: below, LessOrEqual: below | same, Greater: above, GreaterOrEqual: above | same,
+}
+
 func init() {
+	for operator, wanted := range comparisons {
+		functions[operator] = comparison(wanted)
+	}
 	define(map[string]function{
-		Equal:          comparison(same),
-		NotEqual:       comparison(below | above),
-		Less:           comparison(below),
-		LessOrEqual:    comparison(below | same),
-		Greater:        comparison(above),
-		GreaterOrEqual: comparison(above | same),
 		NotDistinct: {
 			resolve: matching("value, value", resolveComparison), kernel: each(notDistinct), seesNulls: true,
 		},

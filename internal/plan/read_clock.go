@@ -20,7 +20,7 @@ func (r *ReadClock) Prune(needed expr.ColumnSet, p Pruner) {
 
 func (r *ReadClock) Lookback() Lookback {
 	l := passesOn(r)
-	l.Unrepeatable = "its windows go by processing time"
+	l.Unrepeatable = "it goes by processing time"
 	return l
 }
 

@@ -47,6 +47,9 @@ func (r *Reader) Reset(record []byte) { *r = Reader{rest: record} }
 // More reports whether anything is left.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
+// Rest returns what is left, without reading it.
+func (r *Reader) Rest() []byte { return r.rest }
+
 // Err returns the first error.
 func (r *Reader) Err() error { return r.err }
 

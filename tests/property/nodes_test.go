@@ -45,6 +45,8 @@ var nodeExamples = map[string]nodeExample{
 		"ON a.window_start = b.window_start AND a.window_end = b.window_end"},
 	"TableFunction": {query: "SELECT id, x FROM $t LEFT JOIN UNNEST(ARRAY[k, id + 1]) u (x) ON x > 2"},
 	"Over":          {query: "SELECT id, SUM(id) OVER (PARTITION BY k ORDER BY ts ROWS 1 PRECEDING) FROM $t"},
+	"Match": {query: "SELECT a, n FROM (SELECT * FROM $t) MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts, id " +
+		"MEASURES A.id AS a, SUM(B.id + 1) AS n PATTERN (A B) DEFINE B AS id > A.id)"},
 	"ReadClock": {query: "SELECT MAX(id), k FROM (SELECT *, PROCTIME() pt FROM $t) " +
 		"GROUP BY k, SESSION(pt, INTERVAL '1' HOUR)"},
 	"ToStream":    {query: "SELECT id, k FROM $t UNION ALL VALUES (7, 1)"},

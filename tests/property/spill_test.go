@@ -60,6 +60,10 @@ var largeJoins = map[string]string{
 var largeQueries = map[string]string{
 	"one partition": `SELECT s, MIN(s) OVER w, SUM(v) OVER w, LEAD(s, 9000) OVER w FROM a
 		WINDOW w AS (ORDER BY ts, id ROWS 15000 PRECEDING)`,
+	"exploding pattern": `SELECT * FROM (SELECT * FROM a WHERE id < 150) MATCH_RECOGNIZE (ORDER BY ts, id
+		MEASURES A.s AS a, B.s AS b, C.s AS c PATTERN (A B*? C*? D) DEFINE D AS id > 140 AND B.s < C.s AND s > B.s)`,
+	"many patterns": `SELECT * FROM a MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts, id MEASURES A.s AS a, B.s AS b
+		PATTERN (A B) WITHIN INTERVAL '150' SECOND DEFINE B AS v > A.v)`,
 	"many partitions": "SELECT id, LAG(s) OVER (PARTITION BY k ORDER BY s), COUNT(*) OVER (PARTITION BY k) FROM a",
 	"grouped":         "SELECT k, COUNT(*), MAX(s), COUNT(DISTINCT v) FROM a GROUP BY k",
 	"distinct": `SELECT MOD(v, 3), COUNT(DISTINCT s), SUM(DISTINCT k), COUNT(DISTINCT s) FILTER (WHERE v < 50)

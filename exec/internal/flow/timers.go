@@ -56,6 +56,28 @@ func (t *Timers) FireBelow(limit int64, visit func(time int64, id, value []byte)
 	})
 }
 
+// FireInTurn is FireBelow for timers without values, and for a visit that may set any timer that is later than its
+// own. It finds out at once that nothing is due. id is valid until a timer is set.
+func (t *Timers) FireInTurn(limit int64, visit func(time int64, id []byte) error) error {
+	for t.earliest < limit {
+		first, _, err := t.queue.First(state.Range{From: t.keyOf(t.earliest, nil)})
+		if first == nil {
+			t.earliest = AfterTime
+			return err
+		}
+		t.earliest = vector.IntKey(first)
+		if t.earliest >= limit {
+			break
+		}
+		t.key = append(t.key[:0], first...)
+		t.queue.Delete(t.key)
+		if err := visit(t.earliest, t.key[TimerIDAt:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // FireReached is FireBelow for the timers whose times a step's watermark reaches. It gives visit the
 // position at which that happened.
 func (t *Timers) FireReached(watermark Watermark, visit func(at vector.Position, id, value []byte) error) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamsql/streamsql/exec/internal/aggregate"
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/tape"
 	"github.com/streamsql/streamsql/internal/memory"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -22,7 +23,7 @@ import (
 type evaluator struct {
 	ctx   context.Context
 	held  *memory.Reservation
-	pages pages
+	pages *tape.Pages
 	// width is the number of the input's columns.
 	width    int
 	measures bool
@@ -99,8 +100,7 @@ func newEvaluator(env *flow.Env, node *plan.Over) (_ *evaluator, err error) {
 		}
 		f.aggregates.Bind(e.arguments)
 	}
-	e.pages.store, err = env.Scope.SortedMap(name("pages"))
-	e.pages.written = node.Strategy != plan.OverSorted
+	e.pages, err = tape.OpenPages(env.Scope, name("pages"))
 	return e, err
 }
 
@@ -131,9 +131,9 @@ func (e *evaluator) add(p *partition, row entry) {
 	}
 	p.count++
 	e.scratch = p.last.append(e.scratch[:0])
-	e.pages.push(p.key, waitingTape, &p.waiting, e.scratch, row.payload)
+	e.pages.Push(p.key, waitingTape, &p.waiting, e.scratch, row.payload)
 	if e.readers > 0 {
-		e.pages.push(p.key, argumentsTape, &p.arguments, e.scratch, row.arguments)
+		e.pages.Push(p.key, argumentsTape, &p.arguments, e.scratch, row.arguments)
 	}
 	e.untrimmed += recordOverhead + len(row.payload) + len(row.arguments)
 }
@@ -144,11 +144,11 @@ const recordOverhead = 64
 // next appends to results those of the partition's first waiting row, if its frames are complete. It returns the
 // row's payload, which is valid until the partition is next used.
 func (e *evaluator) next(p *partition, results []*vector.Vector) (payload []byte, ok bool, err error) {
-	index := p.front.index
+	index := p.front.Index
 	if index == p.count || !p.ended && (e.ahead.Whole || index+e.ahead.Rows >= p.count) {
 		return nil, false, e.tidy(p)
 	}
-	record, after, err := e.pages.peek(p.key, waitingTape, &p.waiting, &p.front)
+	record, after, err := e.pages.Peek(p.key, waitingTape, &p.waiting, &p.front)
 	if err != nil {
 		return nil, false, err
 	}
@@ -171,7 +171,7 @@ func (e *evaluator) next(p *partition, results []*vector.Vector) (payload []byte
 			return nil, false, err
 		}
 	}
-	p.front.index, p.front.offset = index+1, after
+	p.front.Index, p.front.Offset = index+1, after
 	return payload, true, nil
 }
 
@@ -189,7 +189,7 @@ func (e *evaluator) slide(p *partition, f *frame, index int64, at point) error {
 	if err := e.advance(p, f, head, end, 1); err != nil || f.Start.Unbounded {
 		return err
 	}
-	start := limit{rows: head.index}
+	start := limit{rows: head.Index}
 	if f.Range {
 		start.ranged, start.point = true, at.plus(f.Start)
 	} else {
@@ -206,9 +206,9 @@ type limit struct {
 }
 
 // advance moves one of a frame's readers, and gives the rows that it passes a weight in the frame's aggregates.
-func (e *evaluator) advance(p *partition, f *frame, r *reader, to limit, weight int64) error {
-	for r.index < to.rows {
-		record, after, err := e.pages.peek(p.key, argumentsTape, &p.arguments, r)
+func (e *evaluator) advance(p *partition, f *frame, r *tape.Reader, to limit, weight int64) error {
+	for r.Index < to.rows {
+		record, after, err := e.pages.Peek(p.key, argumentsTape, &p.arguments, r)
 		if err != nil {
 			return err
 		}
@@ -219,7 +219,7 @@ func (e *evaluator) advance(p *partition, f *frame, r *reader, to limit, weight 
 			}
 		}
 		e.decode(arguments)
-		r.index, r.offset = r.index+1, after
+		r.Index, r.Offset = r.Index+1, after
 		if err := f.aggregates.Change(p.group, weight); err != nil {
 			return err
 		}
@@ -253,7 +253,7 @@ func (e *evaluator) appendResult(out *vector.Vector, p *partition, c *call, inde
 	case plan.OverPercentRank:
 		out.AppendFloat(float64(p.rank-1) / float64(max(p.count-1, 1)))
 	case plan.OverCumeDist:
-		out.AppendFloat(float64(p.readers[e.frames[c.frame].head].index) / float64(p.count))
+		out.AppendFloat(float64(p.readers[e.frames[c.frame].head].Index) / float64(p.count))
 	case plan.OverNtile:
 		out.AppendInt(tile(index, p.count, c.n))
 	}
@@ -275,9 +275,9 @@ func (e *evaluator) appendShifted(out *vector.Vector, p *partition, c *call, wan
 		return nil
 	}
 	var record []byte
-	for r := &p.readers[c.reader]; r.index <= wanted; r.index++ {
+	for r := &p.readers[c.reader]; r.Index <= wanted; r.Index++ {
 		var err error
-		record, r.offset, err = e.pages.peek(p.key, argumentsTape, &p.arguments, r)
+		record, r.Offset, err = e.pages.Peek(p.key, argumentsTape, &p.arguments, r)
 		if err != nil {
 			return err
 		}
@@ -290,14 +290,14 @@ func (e *evaluator) appendShifted(out *vector.Vector, p *partition, c *call, wan
 
 // tidy frees the records that every reader has passed.
 func (e *evaluator) tidy(p *partition) error {
-	if err := e.pages.free(p.key, waitingTape, &p.waiting, p.front.offset); err != nil || e.readers == 0 {
+	if err := e.pages.Free(p.key, waitingTape, &p.waiting, p.front.Offset); err != nil || e.readers == 0 {
 		return errors.Join(err, e.trimIfDue())
 	}
 	passed := int64(math.MaxInt64)
 	for i := range p.readers {
-		passed = min(passed, p.readers[i].offset)
+		passed = min(passed, p.readers[i].Offset)
 	}
-	if err := e.pages.free(p.key, argumentsTape, &p.arguments, passed); err != nil {
+	if err := e.pages.Free(p.key, argumentsTape, &p.arguments, passed); err != nil {
 		return err
 	}
 	return e.trimIfDue()
@@ -317,7 +317,7 @@ func (e *evaluator) trim() error {
 			return err
 		}
 	}
-	return errors.Join(e.pages.store.Trim(), e.ctx.Err())
+	return errors.Join(e.pages.Trim(), e.ctx.Err())
 }
 
 // size returns the bytes that the aggregates of the started partitions take.

@@ -17,17 +17,16 @@ import (
 func New(env *flow.Env, node *plan.Over, input flow.Operator) (flow.Operator, error) {
 	layout := node.Input.Columns()
 	keyed := flow.Keyed{Input: plan.Types(layout), Key: plan.Indexes(layout, node.Partition)}
+	keyed.Locate = map[string]func(key, value []byte) []byte{expiriesName: flow.After(flow.TimerIDAt)}
 	open := openUpdating
 	switch node.Strategy {
 	case plan.OverSorted:
 		return newSorted(env, node, input)
 	case plan.OverByEventTime:
 		open = openByEventTime
-		describeTimed(&keyed, node)
-		input = flow.Numbered(flow.Counter(env.Scope, "arrivals"), input)
+		input = keyed.Sequence(env, input, len(node.Columns()), waitsForTies(node))
 	case plan.OverByArrival:
 		open = openByArrival
-		keyed.Locate = map[string]func(key, value []byte) []byte{expiriesName: flow.After(flow.TimerIDAt)}
 	}
 	keyed.Open = func(env *flow.Env, input flow.Operator) (flow.Operator, error) { return open(env, node, input) }
 	return flow.Shard(env, keyed, input)

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/internal/tape"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -29,10 +30,10 @@ type partition struct {
 	sealed point
 	ended  bool
 
-	waiting, arguments tape
+	waiting, arguments tape.Tape
 	// front is on the first row that waits.
-	front   reader
-	readers []reader
+	front   tape.Reader
+	readers []tape.Reader
 	// rank and denseRank are those of the rows at the point ranked.
 	rank, denseRank int64
 	ranked          point
@@ -45,9 +46,9 @@ type partition struct {
 func (p *partition) size() int64 {
 	const mapEntry = 64
 	bytes := mapEntry + int(unsafe.Sizeof(*p)) + 2*len(p.key) + cap(p.lastOrder)
-	bytes += cap(p.waiting.tail) + cap(p.arguments.tail) + cap(p.front.page)
+	bytes += p.waiting.Size() + p.arguments.Size() + p.front.Size()
 	for i := range p.readers {
-		bytes += int(unsafe.Sizeof(p.front)) + cap(p.readers[i].page)
+		bytes += int(unsafe.Sizeof(p.front)) + p.readers[i].Size()
 	}
 	return int64(bytes)
 }
@@ -56,8 +57,8 @@ func (p *partition) size() int64 {
 func (e *evaluator) start(p *partition, saved []byte) {
 	*p = partition{
 		key: p.key, group: e.groups, lastOrder: p.lastOrder[:0], sealed: point{class: beforeAll},
-		waiting: tape{tail: p.waiting.tail[:0]}, arguments: tape{tail: p.arguments.tail[:0]},
-		readers: append(p.readers[:0], make([]reader, e.readers)...), accounted: p.accounted,
+		waiting: p.waiting.Emptied(), arguments: p.arguments.Emptied(),
+		readers: append(p.readers[:0], make([]tape.Reader, e.readers)...), accounted: p.accounted,
 	}
 	e.groups++
 	if saved == nil {
@@ -70,12 +71,12 @@ func (e *evaluator) start(p *partition, saved []byte) {
 	p.sealed, saved = cutPoint(saved)
 	p.ranked, saved = cutPoint(saved)
 	r := wire.NewReader(saved)
-	p.count, p.rank, p.denseRank, p.front.index, p.front.offset = r.Int(), r.Int(), r.Int(), r.Int(), r.Int()
+	p.count, p.rank, p.denseRank, p.front.Index, p.front.Offset = r.Int(), r.Int(), r.Int(), r.Int(), r.Int()
 	p.lastTime, p.expiring, p.lastOrder = r.Signed(), r.Bool(), append(p.lastOrder, r.Bytes()...)
-	p.waiting.restore(r)
-	p.arguments.restore(r)
+	p.waiting.Restore(r)
+	p.arguments.Restore(r)
 	for i := range p.readers {
-		p.readers[i].index, p.readers[i].offset = r.Int(), r.Int()
+		p.readers[i].Index, p.readers[i].Offset = r.Int(), r.Int()
 	}
 	for _, f := range e.frames {
 		f.aggregates.Open(p.key, r.Bytes())
@@ -85,13 +86,13 @@ func (e *evaluator) start(p *partition, saved []byte) {
 // save appends a partition's state, but for its pages and its aggregates' values. It is part of the storage format.
 func (e *evaluator) save(dst []byte, p *partition) []byte {
 	dst = p.ranked.append(p.sealed.append(p.last.append(dst)))
-	for _, n := range [...]int64{p.count, p.rank, p.denseRank, p.front.index, p.front.offset} {
+	for _, n := range [...]int64{p.count, p.rank, p.denseRank, p.front.Index, p.front.Offset} {
 		dst = wire.AppendInt(dst, n)
 	}
 	dst = wire.AppendBytes(wire.AppendBool(wire.AppendSigned(dst, p.lastTime), p.expiring), p.lastOrder)
-	dst = p.arguments.save(p.waiting.save(dst))
+	dst = p.arguments.Save(p.waiting.Save(dst))
 	for i := range p.readers {
-		dst = wire.AppendInt(wire.AppendInt(dst, p.readers[i].index), p.readers[i].offset)
+		dst = wire.AppendInt(wire.AppendInt(dst, p.readers[i].Index), p.readers[i].Offset)
 	}
 	for _, f := range e.frames {
 		e.scratch = f.aggregates.Save(e.scratch[:0], p.group)
@@ -102,7 +103,7 @@ func (e *evaluator) save(dst []byte, p *partition) []byte {
 
 // savesAll reports whether save gives the whole of a partition's state.
 func (e *evaluator) savesAll(p *partition) bool {
-	return !p.waiting.hasPages() && !p.arguments.hasPages() &&
+	return !p.waiting.HasPages() && !p.arguments.HasPages() &&
 		!slices.ContainsFunc(e.frames, func(f frame) bool { return f.aggregates.StoresValues() })
 }
 
@@ -113,10 +114,7 @@ func (e *evaluator) dropStored(key []byte) error {
 			return err
 		}
 	}
-	if !e.pages.written {
-		return nil
-	}
-	return flow.Drain(e.pages.store, state.Range{Prefix: key}, nil)
+	return e.pages.Drop(key)
 }
 
 // closeAll ends the use of every partition that has been started.
@@ -207,7 +205,7 @@ func (s *partitions) release(p *partition) error {
 	// Asking the account is too dear to do for every row, unless rows are large.
 	const usesPerCheck = 64
 	s.uses++
-	if s.uses%usesPerCheck != 0 && size < 4*pageBytes {
+	if s.uses%usesPerCheck != 0 && size < 4*tape.PageBytes {
 		return nil
 	}
 	s.held.Set(s.cachedBytes + s.size())

@@ -41,6 +41,8 @@ func (s *scope) relation(written ast.Relation, before *relation, joins *[]joined
 		return s.named(written)
 	case *ast.File:
 		return s.file(written)
+	case *ast.Match:
+		return s.matchRecognize(written)
 	case *ast.WindowTable:
 		return s.window(written)
 	case *ast.TableCall:

@@ -31,6 +31,9 @@ func (p *Planner) Plan(node plan.Node) (plan.Node, error) {
 		}
 		over.Input = Sorted(over.Input, over.SortKeys())
 	}
+	if match, ok := node.(*plan.Match); ok {
+		match.Input = Sorted(match.Input, match.SortKeys())
+	}
 	if join, ok := node.(*plan.Join); ok {
 		if err := p.join(join); err != nil {
 			return nil, err

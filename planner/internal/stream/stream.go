@@ -92,6 +92,8 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		}
 	case *plan.Over:
 		planned = p.over(node)
+	case *plan.Match:
+		err = p.match(node)
 	case *plan.Sort:
 		planned, err = p.sort(node)
 	case *plan.Limit:

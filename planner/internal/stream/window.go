@@ -46,7 +46,7 @@ func (p *Planner) readClock(input plan.Node, column *expr.Column) plan.Node {
 	read.Clock, read.TimeColumns, read.UniqueKeys = plan.WallClock(), []expr.ColumnID{column.ID}, nil
 	p.facts[read] = facts{
 		punctual: true, processingTime: p.factsOf(input).processingTime,
-		untimed: "a window below goes by processing time",
+		untimed: "a window or a pattern below goes by processing time",
 	}
 	return read
 }

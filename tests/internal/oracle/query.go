@@ -55,7 +55,7 @@ func (g *Generator) Query(inputs int) Query {
 	}
 	for g.IntN(3) == 0 {
 		q = oneOf(g, g.filter, g.filter, g.aggregate, g.aggregate, g.distinct, g.top, g.limit, g.windowAggregate,
-			g.unnest, g.regroup, g.Over, g.Over, g.groupingSets)(q)
+			g.unnest, g.regroup, g.Over, g.Over, g.Match, g.groupingSets)(q)
 	}
 	return q
 }
