@@ -16,6 +16,7 @@ import (
 
 // beyondFlink matches the refusals of what the oracle draws and Flink cannot run.
 var beyondFlink = regexp.MustCompile(`no longer an event time|cannot filter a stream by ROW_NUMBER|` +
+	`directly after a greedy one|` +
 	`no ASOF JOIN|an OFFSET over rows|only ON TRUE|ignores an ORDER BY inside|` +
 	`keep (DENSE_)?RANK over a stream|an OVER|FILTER with OVER`)
 

@@ -7,6 +7,18 @@ import (
 	"github.com/streamsql/streamsql/internal/plan"
 )
 
+// rankOrSimpler plans a rank, unless its number is not read and it keeps every row, or an Over can do its work.
+func (p *Planner) rankOrSimpler(rank *plan.Rank) plan.Node {
+	if rank.Number == nil && rank.Keep == plan.NoLimit && rank.Skip == 0 && !p.settings.Format1 {
+		return rank.Input
+	}
+	if over := p.rankAsOver(rank); over != nil {
+		return p.over(over)
+	}
+	p.rank(rank)
+	return rank
+}
+
 func (p *Planner) rank(rank *plan.Rank) {
 	if len(rank.Order) == 1 && rank.OrderedBy == plan.NotTime && isTime(rank.Input, rank.Order[0].Column) {
 		rank.OrderedBy = plan.EventTime

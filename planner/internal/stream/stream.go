@@ -85,11 +85,7 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 	case *plan.Aggregate:
 		planned = p.aggregate(node)
 	case *plan.Rank:
-		if over := p.rankAsOver(node); over != nil {
-			planned = p.over(over)
-		} else {
-			p.rank(node)
-		}
+		planned = p.rankOrSimpler(node)
 	case *plan.Over:
 		planned = p.over(node)
 	case *plan.Match:
