@@ -34,24 +34,38 @@ type column struct {
 	entries int64
 }
 
+// multiplicity is that of each element of a MULTISET.
+var multiplicity = column{of: types.Int, rows: math.MaxInt64, add: func(v *vector.Vector, _ draw) { v.AppendInt(1) }}
+
+// piece is what the values of some rows share.
+type piece struct {
+	now     time.Time
+	scratch []byte
+	// fault is set once a value has not fitted its column.
+	fault error
+}
+
 // draw is what one value is made from.
 type draw struct {
 	*rand.Rand
+	*piece
 	row int64
-	now time.Time
 }
 
-func (c column) generate(from, to int64, now time.Time) *vector.Vector {
+func (c column) generate(from, to int64, p *piece) *vector.Vector {
 	if c.of.IsCollection() {
-		return c.collections(from, to, now)
+		return c.collections(from, to, p)
 	}
 	v := vector.New(c.of, int(to-from))
 	for f, field := range c.fields {
-		v.Fields[f], v.Nulls = field.generate(from, to, now), v.Nulls[:to-from]
+		v.Fields[f], v.Nulls = field.generate(from, to, p), v.Nulls[:to-from]
+	}
+	if c.add == nil {
+		return c.withNulls(v, from, to)
 	}
 	source := &rand.PCG{}
-	at := draw{Rand: rand.New(source), now: now}
-	for at.row = from; at.row < to && c.add != nil; at.row++ {
+	at := draw{Rand: rand.New(source), piece: p}
+	for at.row = from; at.row < to; at.row++ {
 		source.Seed(c.seed, uint64(at.row))
 		if at.Float64() < c.nullRate {
 			v.AppendNull()
@@ -62,20 +76,29 @@ func (c column) generate(from, to int64, now time.Time) *vector.Vector {
 	return v
 }
 
-func (c column) collections(from, to int64, now time.Time) *vector.Vector {
-	all, rows, source := vector.NewList([]uint32{0}, nil), make([]int32, to-from), &rand.PCG{}
+func (c column) collections(from, to int64, p *piece) *vector.Vector {
+	all := vector.NewList([]uint32{0}, nil)
 	for _, part := range c.fields {
-		all.Fields = append(all.Fields, part.generate(from*c.entries, to*c.entries, now))
+		all.Fields = append(all.Fields, part.generate(from*c.entries, to*c.entries, p))
 	}
+	for i := range to - from {
+		all.Offsets = append(all.Offsets, uint32((i+1)*c.entries))
+	}
+	return vector.SortMaps(c.of, c.withNulls(all, from, to))
+}
+
+// withNulls makes some of a nested column's values NULL.
+func (c column) withNulls(all *vector.Vector, from, to int64) *vector.Vector {
+	rows, source := make([]int32, to-from), &rand.PCG{}
 	random := rand.New(source)
 	for i := range rows {
-		all.Offsets, rows[i] = append(all.Offsets, uint32(int64(i+1)*c.entries)), int32(i)
+		rows[i] = int32(i)
 		source.Seed(c.seed, uint64(from)+uint64(i))
 		if random.Float64() < c.nullRate {
 			rows[i] = vector.NullRow
 		}
 	}
-	return vector.SortMaps(c.of, all.Take(rows))
+	return all.Take(rows)
 }
 
 // columnOptions reads the options of one column.
@@ -90,7 +113,7 @@ func readColumn(options *connector.Options, request connector.ReadRequest, name 
 	o := columnOptions{options, fieldPrefix + name + ".", of, request.TimeZone}
 	c := column{of: of, seed: xxh3.HashString(request.Table + "." + name), rows: math.MaxInt64}
 	for f, field := range of.Fields {
-		part := column{of: types.Int, rows: math.MaxInt64, add: func(v *vector.Vector, _ draw) { v.AppendInt(1) }}
+		part := multiplicity
 		if of.Kind != types.KindMultiset || f == 0 {
 			part = readColumn(options, request, name+"."+field.Name, field.Type)
 		}
@@ -101,9 +124,7 @@ func readColumn(options *connector.Options, request connector.ReadRequest, name 
 	case of.IsCollection():
 		o.Choice(o.prefix+"kind", "random", "random")
 		c.entries, c.nullRate = o.Int(o.prefix+"length", 3, 1), o.value("null-rate", types.Double, "0").Float
-		if c.entries > mostEntries || c.values() > mostEntries {
-			o.Fail(o.prefix+"length", "%s would hold more than the limit of %d values", name, mostEntries)
-		}
+		o.checkEntries(c, name)
 		if c.rows < math.MaxInt64 {
 			c.rows /= max(c.entries, 1)
 		}
@@ -113,6 +134,12 @@ func readColumn(options *connector.Options, request connector.ReadRequest, name 
 		c.add, c.nullRate = o.random(), o.value("null-rate", types.Double, "0").Float
 	}
 	return c
+}
+
+func (o columnOptions) checkEntries(c column, name string) {
+	if c.entries > mostEntries || c.values() > mostEntries {
+		o.Fail(o.prefix+"length", "%s would hold more than the limit of %d values", name, mostEntries)
+	}
 }
 
 // values counts the plain values in one of the column's.

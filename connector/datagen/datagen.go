@@ -1,4 +1,4 @@
-// Package datagen is the connector that makes rows up, under Flink's option names.
+// Package datagen has the connectors that make rows up, datagen and faker, under Flink's option names.
 package datagen
 
 import (
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/internal/connector"
+	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
@@ -24,6 +25,8 @@ const (
 
 type generator struct {
 	connector.Unsupported
+	name       string
+	readColumn func(options *connector.Options, request connector.ReadRequest, name string, of types.Type) column
 	// rows is math.MaxInt64 if no number is given, and rowsPerSecond 0 for no limit.
 	rows, rowsPerSecond int64
 	endless             bool
@@ -33,21 +36,25 @@ type generator struct {
 
 // New returns the datagen connector. A table that ends is not slowed down unless it asks to be.
 func New(options *connector.Options) connector.Connector {
-	g := &generator{rows: options.Int("number-of-rows", math.MaxInt64, 0)}
+	g := &generator{name: "datagen", readColumn: readColumn, rows: options.Int("number-of-rows", math.MaxInt64, 0)}
 	g.fieldOptions = options.WithPrefix(fieldPrefix)
 	g.endless = g.rows == math.MaxInt64 && !slices.ContainsFunc(g.fieldOptions, func(o connector.Option) bool {
 		return strings.HasSuffix(o.Key, ".kind") && strings.EqualFold(o.Value, sequence)
 	})
+	g.readRate(options)
+	return g
+}
+
+func (g *generator) readRate(options *connector.Options) {
 	if g.endless {
 		g.rowsPerSecond = defaultRowsPerSecond
 	}
 	g.rowsPerSecond = options.Int("rows-per-second", g.rowsPerSecond, 1)
-	return g
 }
 
 func (g *generator) Traits() connector.Traits {
 	return connector.Traits{
-		Name: "datagen", Readable: true, Endless: g.endless, RateLimited: g.rowsPerSecond > 0, ClockTimes: true,
+		Name: g.name, Readable: true, Endless: g.endless, RateLimited: g.rowsPerSecond > 0, ClockTimes: true,
 	}
 }
 
@@ -59,16 +66,21 @@ func (g *generator) Estimate(context.Context, connector.Layout) connector.Statis
 }
 
 func (g *generator) OpenSource(_ context.Context, request connector.ReadRequest) (connector.Source, error) {
+	r, err := g.newReader(request)
+	return connector.FixedSource(r), err
+}
+
+func (g *generator) newReader(request connector.ReadRequest) (reader, error) {
 	options := connector.NewOptions(g.fieldOptions)
 	r := reader{generator: *g}
 	for i, field := range request.Fields {
-		column := readColumn(options, request, field.Name, field.Type)
+		column := g.readColumn(options, request, field.Name, field.Type)
 		r.rows = min(r.rows, column.rows)
 		if slices.Contains(request.Wanted, i) {
 			r.columns = append(r.columns, column)
 		}
 	}
-	return connector.FixedSource(r), options.Err()
+	return r, options.Err()
 }
 
 // reader is the table's one partition. Apart from clock times, a row depends only on its number.
@@ -118,15 +130,15 @@ func (r *reader) Next(ctx context.Context) (connector.Piece, error) {
 			return nil, ctx.Err()
 		}
 	}
-	from, now := r.next, time.Now()
+	from, at := r.next, &piece{now: time.Now()}
 	to := min(r.due(), r.rows, from+pieceRows)
 	r.next, r.saidCaughtUp = to, false
 	return func() (*connector.Chunk, error) {
 		rows := &vector.Batch{Len: int(to - from)}
 		for _, column := range r.columns {
-			rows.Columns = append(rows.Columns, column.generate(from, to, now))
+			rows.Columns = append(rows.Columns, column.generate(from, to, at))
 		}
-		return &connector.Chunk{Rows: rows, Origin: origin(from)}, nil
+		return &connector.Chunk{Rows: rows, Origin: origin(from)}, at.fault
 	}, nil
 }
 

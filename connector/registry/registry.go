@@ -19,6 +19,7 @@ import (
 var connectors = map[string]func(*connector.Options) connector.Connector{
 	"blackhole":    console.NewBlackhole,
 	"datagen":      datagen.New,
+	"faker":        datagen.NewFaker,
 	"filesystem":   filesystem.New,
 	"jdbc":         jdbc.New,
 	"kafka":        kafka.New,

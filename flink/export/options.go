@@ -69,6 +69,8 @@ func (d *definition) options() (lines []string, header *format.Tabulation) {
 		}
 	case "datagen":
 		d.warn("%s is made up by datagen, and Flink makes up other rows", d.table.Name)
+	case "faker":
+		d.warn("%s needs the flink-faker jar, which makes up other rows", d.table.Name)
 	case "print":
 		d.warn("%s prints to the output of Flink's task managers", d.table.Name)
 	case "stdin":

@@ -246,6 +246,13 @@ func (j *joiner) asOf() error {
 		return err
 	}
 	kind := j.timeKindOf(value)
+	if kind == plan.ProcessingTime && setOf(j.node.Sides[plan.RightSide].Columns()).isReadBy(value) {
+		// The present is the same on both sides.
+		value, err = j.newCall("PROCTIME")
+		if err != nil {
+			return err
+		}
+	}
 	if kind == plan.NotTime || setOf(j.node.Sides[plan.RightSide].Columns()).isReadBy(value) {
 		return diag.Errorf(written.Position(),
 			"FOR SYSTEM_TIME AS OF needs the event time or the processing time of the left side").
