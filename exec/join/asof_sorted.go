@@ -15,12 +15,12 @@ import (
 // asofSorted is the ASOF join that answers at once, and corrects itself when a row's nearest partner changes.
 //
 // A row's place is its key and then its time, descending for a forward join. A left row's partner is then
-// always the last right row before it. Entries start with a place and entryMark, and go on with the rest.
+// always the last right row before it. Entries start with a place and a flow.Mark, and go on with the rest.
 type asofSorted struct {
 	node   *plan.AsofJoin
 	tagged *taggedInput
 	// lefts has entries that end in a stored row: its time as a number, and what it carries.
-	lefts multiset
+	lefts flow.Multiset
 	// rights has entries that end in an arrival number, with the stored row as value. If they can be retracted,
 	// twins has an entry for each that ends in the stored row and the arrival number.
 	rights, twins *state.SortedMap
@@ -89,7 +89,7 @@ func (j *asofSorted) take(r *taggedRow) error {
 	}
 	partner, err := j.lastRight(r.key, j.bound(!j.node.Strict))
 	if err == nil && j.node.Strategy == plan.AsofByRetraction {
-		err = j.lefts.change(j.bound(false), j.stored, r.kind)
+		_, err = j.lefts.Change(j.bound(false), j.stored, r.kind)
 	}
 	if err != nil {
 		return err
@@ -99,15 +99,8 @@ func (j *asofSorted) take(r *taggedRow) error {
 
 // bound returns the start of the entries at the present place, or their end. It is valid until the next call.
 func (j *asofSorted) bound(past bool) []byte {
-	j.entry = append(append(j.entry[:0], j.place...), markIf(past))
+	j.entry = append(append(j.entry[:0], j.place...), flow.Mark(past))
 	return j.entry
-}
-
-func markIf(past bool) byte {
-	if past {
-		return pastMark
-	}
-	return entryMark
 }
 
 // lastRight returns the last stored right row of a key below a bound, or nil.
@@ -147,7 +140,7 @@ func (j *asofSorted) takeRight(r *taggedRow) error {
 	}
 	affected := state.Range{Prefix: r.key, From: j.bound(j.node.Strict)}
 	if next != nil {
-		affected.To = append(slices.Clone(next[:len(next)-intKeyBytes-1]), markIf(j.node.Strict))
+		affected.To = append(slices.Clone(next[:len(next)-intKeyBytes-1]), flow.Mark(j.node.Strict))
 	}
 	return j.correct(affected, r.at, before, after)
 }
@@ -180,7 +173,7 @@ func (j *asofSorted) correct(affected state.Range, at vector.Position, before, a
 		if !found {
 			return err
 		}
-		left, count := countedRow(cursor.Key, cursor.Value)
+		left, count := flow.CountedRow(cursor.Key, cursor.Value)
 		was, is := j.ifNear(left, before), j.ifNear(left, after)
 		if was == nil && is == nil {
 			return nil // the rest are further still

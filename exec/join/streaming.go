@@ -3,6 +3,7 @@ package join
 import (
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/expr"
@@ -14,10 +15,14 @@ import (
 
 // NewStreaming returns the operator of a streaming join.
 func NewStreaming(env *flow.Env, node *plan.Join, left, right flow.Operator) (flow.Operator, error) {
-	if node.Algorithm == plan.TemporalJoin {
+	switch node.Algorithm {
+	case plan.TemporalJoin:
 		return newTemporalJoin(env, node, left, right)
+	case plan.ThresholdJoin:
+		return newThresholdJoin(env, node, [2]flow.Operator{left, right})
+	default:
+		return newSymmetricJoin(env, node, left, right)
 	}
-	return newSymmetricJoin(env, node, left, right)
 }
 
 var streamSides = [...]plan.Side{plan.LeftSide, plan.RightSide}
@@ -104,6 +109,8 @@ type streamCandidates struct {
 	keys      int
 	condition *expr.Program
 	matched   []bool
+	// rejected, unless nil, counts the pairs that fail the condition.
+	rejected *atomic.Int64
 }
 
 func newStreamCandidates(env *flow.Env, node *plan.Join, shapes [2]*streamShape) (c *streamCandidates, err error) {
@@ -144,6 +151,9 @@ func (c *streamCandidates) test() ([]bool, error) {
 		}
 	}
 	passed, err := c.condition.Select(batch)
+	if c.rejected != nil {
+		c.rejected.Add(int64(batch.Len - len(passed)))
+	}
 	clear(c.matched)
 	for _, i := range passed {
 		if agreeing != nil {

@@ -41,6 +41,8 @@ type symmetricJoin struct {
 	candidates *streamCandidates
 	pairs      streamPairs
 	turns      turns
+	// ranges is nil if only the keys can be searched by.
+	ranges *rangeSearch
 
 	// These are for the step under way.
 	step      *flow.Step
@@ -67,6 +69,13 @@ func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator)
 	j.pairs = newStreamPairs(shapes, node.Columns())
 	var err error
 	j.candidates, err = newStreamCandidates(env, node, shapes)
+	if err != nil {
+		return nil, err
+	}
+	j.ranges, err = newRangeSearch(env, node, shapes)
+	if j.ranges != nil {
+		j.candidates.rejected = &j.ranges.waste
+	}
 	return j, err
 }
 
@@ -162,6 +171,9 @@ func (j *symmetricJoin) runRound(until int64) error {
 }
 
 func (j *symmetricJoin) endRound(recalled int64) error {
+	if j.ranges != nil {
+		j.ranges.endRound(j.round.rows)
+	}
 	return j.round.end([2]int64{j.floor(plan.LeftSide, j.now), j.floor(plan.RightSide, j.now)}, recalled)
 }
 
@@ -176,8 +188,9 @@ func (j *symmetricJoin) recall(piece []arrival, limit int64) (bytes int64, err e
 	}
 	var room atomic.Int64
 	room.Store(limit)
+	byRange := j.searchesRanges()
 	err = j.round.eachSide(func(side plan.Side) error {
-		return j.sides[side].log.Recall(j.want(j.sides[side], piece), &room)
+		return j.sides[side].log.Recall(j.want(j.sides[side], piece, byRange), &room)
 	})
 	bytes = limit - room.Load()
 	if err != nil || bytes > limit {
@@ -187,17 +200,22 @@ func (j *symmetricJoin) recall(piece []arrival, limit int64) (bytes int64, err e
 }
 
 // want tells a side's log what a piece will look for there, and returns the earliest expiry of use.
-func (j *symmetricJoin) want(s *symmetricSide, piece []arrival) int64 {
+func (j *symmetricJoin) want(s *symmetricSide, piece []arrival, byRange bool) int64 {
 	earliest := flow.AfterTime
+	var spans []rowlog.Span
 	for i := range piece {
 		switch a := &piece[i]; {
 		case a.key == rowlog.NoKey || !s.log.Spilled():
+		case a.side != s.side && len(piece) == 1:
 		case a.side != s.side:
-			if len(piece) > 1 {
+			if byRange {
+				spans = j.appendSpans(spans[:0], a)
+				s.log.WantSpans(a.key, spans)
+			} else {
 				s.log.WantKey(a.key)
-				least, _ := j.partnerExpiries(a.side, j.round.row(a))
-				earliest = min(earliest, least)
 			}
+			least, _ := j.partnerExpiries(a.side, j.round.row(a))
+			earliest = min(earliest, least)
 		case a.kind.Retracts():
 			s.log.WantTwin(j.round.row(a))
 			earliest = flow.BeforeTime

@@ -128,6 +128,9 @@ func (s *symmetricSide) count(row rowlog.Row, lost bool) bool {
 	case n == 0 || s.partnersRetract:
 		row.SetMatches(n + 1)
 	}
+	if s.settles && !row.Dead() {
+		row.Kill()
+	}
 	return n == 0
 }
 

@@ -153,6 +153,17 @@ func (p *prober) probe(a *arrival, row rowlog.Row, readCold bool) error {
 	search := &p.search
 	search.Key, search.Floor = a.key, p.floor(other.side, p.clock.Now)
 	search.Earliest, search.Latest = p.partnerExpiries(a.side, row)
+	search.Spans, search.Limit = search.Spans[:0], 0
+	if p.ranges != nil && search.Passed > leastWaste {
+		p.ranges.waste.Add(int64(search.Passed))
+		search.Passed = 0
+	}
+	if p.searchesRanges() {
+		search.Spans = p.appendSpans(search.Spans, a)
+	}
+	if p.sides[a.side&1].settles {
+		search.Limit = firstCandidates
+	}
 	if readCold && other.log.Spilled() {
 		err := other.log.EachCold(search, func(partners []rowlog.Row) error {
 			for _, partner := range partners {
@@ -166,13 +177,25 @@ func (p *prober) probe(a *arrival, row rowlog.Row, readCold bool) error {
 			return err
 		}
 	}
-	for _, ref := range other.log.Partners(search, a.head) {
-		if err := p.propose(a, row, other.log.Row(ref)); err != nil {
+	for {
+		for _, ref := range other.log.Partners(search, a.head) {
+			if err := p.propose(a, row, other.log.Row(ref)); err != nil {
+				return err
+			}
+		}
+		if !search.Cut {
+			return nil
+		}
+		// One partner is enough. Testing a candidate again does no harm, since the row counts to 1 only.
+		if err := p.resolve(); err != nil || row.Matches() > 0 {
 			return err
 		}
+		search.Limit *= firstCandidates
 	}
-	return nil
 }
+
+// firstCandidates is how many are tested for a row that settles, before so many times more are sought.
+const firstCandidates = 8
 
 // propose hands a candidate to the next stage.
 func (p *prober) propose(a *arrival, row, partner rowlog.Row) error {

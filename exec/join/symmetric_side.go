@@ -40,6 +40,8 @@ type symmetricSide struct {
 	refusesDuplicates bool
 	// onePerKey is set when only the existence of a key matters, so that its other rows need not be kept.
 	onePerKey bool
+	// settles is set when a row's first partner decides for good whether it comes out. It is then freed.
+	settles bool
 
 	// Scratch space.
 	hashes   []uint64
@@ -73,6 +75,7 @@ func newSymmetricSide(
 		s.stores, s.ttl, s.refusesDuplicates = true, store.TTL, store.Unique && !updating
 	}
 	s.onePerKey = existential && side == plan.RightSide && node.Condition == nil && !updating && s.ttl == 0
+	s.settles = existential && side == plan.LeftSide && !updating && !s.partnersRetract && !s.refusesDuplicates
 	s.log, err = openStreamLog(env, side, s.shape.layout, cmp.Or(s.ttl, store.Span), rowlog.Options{
 		Timed: s.timed || s.ttl > 0, IndexRecords: s.stores && updating && !store.Unique,
 	})

@@ -1,14 +1,11 @@
 package join
 
 import (
-	"encoding/binary"
-
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/state"
 )
 
 // taggedInput is both sides of a join as one input, which flow.Shard can split by key. It is for the joins
@@ -115,40 +112,4 @@ func (t *taggedInput) each(batch *vector.Batch, visit func(*taggedRow) error) er
 		}
 	}
 	return nil
-}
-
-// An entry of a sorted map has one of these bytes after its key and value. A bound with the other is above
-// all entries of that value.
-const (
-	entryMark byte = 0
-	pastMark  byte = 1
-)
-
-// multiset is a sorted map of rows. An entry's key is a prefix and the row. Its value is two uvarints: how often
-// the row is there, and its length.
-type multiset struct {
-	*state.SortedMap
-	key, value []byte
-}
-
-// change adds a row or takes one away.
-func (m *multiset) change(prefix, row []byte, kind vector.Kind) error {
-	m.key = append(append(m.key[:0], prefix...), row...)
-	stored, _, err := m.Get(m.key)
-	before, _ := binary.Uvarint(stored)
-	count := int(before) + 1 - 2*oneIf(kind.Retracts())
-	if count <= 0 {
-		m.Delete(m.key)
-		return err
-	}
-	m.value = binary.AppendUvarint(binary.AppendUvarint(m.value[:0], uint64(count)), uint64(len(row)))
-	m.Put(m.key, m.value)
-	return err
-}
-
-// countedRow reads an entry of a multiset.
-func countedRow(key, value []byte) (row []byte, count int) {
-	copies, width := binary.Uvarint(value)
-	length, _ := binary.Uvarint(value[width:])
-	return key[len(key)-int(length):], int(copies)
 }

@@ -71,6 +71,7 @@ const (
 	BroadcastHashJoin Algorithm = "BroadcastHashJoin"
 	LookupJoin        Algorithm = "LookupJoin"
 	TemporalJoin      Algorithm = "TemporalJoin"
+	ThresholdJoin     Algorithm = "ThresholdJoin"
 )
 
 // BoundedAlgorithms lists the operators for bounded inputs.
@@ -141,6 +142,8 @@ func (k JoinKey) Condition() expr.Expr {
 // the Build side by Column and the other by Low (or, without Low, by High).
 type Band struct {
 	Column, Low, High *expr.Column
+	// These leave out an end. They are for a ThresholdJoin, which tests nothing but its keys and its band.
+	OpenLow, OpenHigh bool
 }
 
 // IndexLookup names the index whose columns, in order, the first len(Columns) Keys cover.

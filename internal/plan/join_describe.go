@@ -22,6 +22,9 @@ func (j *Join) Describe() Description {
 		d.Details = append(d.Details, j.describeBuild())
 		return d
 	}
+	if len(j.Keys) == 0 && j.Condition != nil && j.Algorithm != ThresholdJoin && j.Algorithm != TemporalJoin {
+		d.Details = append(d.Details, describeOverlaps(j.Overlaps()))
+	}
 	for side, name := range [2]string{"left", "right"} {
 		d.Details = append(d.Details, name+" ("+Label(j.Sides[side])+"): "+j.describeStore(Side(side)))
 	}
@@ -73,6 +76,10 @@ func (j *Join) describeStore(side Side) string {
 		return "queue; a row is freed when the watermark passes " + expr.String(j.AsOf)
 	case j.Algorithm == TemporalJoin:
 		return "versions by " + expr.String(s.Version) + "; one is freed when a newer one is below the watermark"
+	case j.Algorithm == ThresholdJoin && side == j.Build:
+		return "sorted by " + expr.String(j.Band.Column) + "; " + s.freeing(j.Sides[side], false)
+	case j.Algorithm == ThresholdJoin:
+		return "the present bounds of each key"
 	case j.Algorithm != SymmetricHashJoin && side != j.Build:
 		return "stores nothing"
 	case j.Algorithm == BroadcastHashJoin:

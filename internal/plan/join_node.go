@@ -11,7 +11,9 @@ func (j *Join) Copy(m Mapping) Node {
 	c.Condition, c.AsOf, c.Output = m.expr(j.Condition), m.column(j.AsOf), m.columns(j.Output)
 	c.Hints, c.Keys = m.hints(j.Hints), m.joinKeys(j.Keys)
 	if j.Band != nil {
-		c.Band = &Band{Column: m.column(j.Band.Column), Low: m.column(j.Band.Low), High: m.column(j.Band.High)}
+		band := *j.Band
+		band.Column, band.Low, band.High = m.column(band.Column), m.column(band.Low), m.column(band.High)
+		c.Band = &band
 	}
 	if j.Lookup != nil {
 		c.Lookup = &IndexLookup{Name: j.Lookup.Name, Columns: slices.Clone(j.Lookup.Columns)}

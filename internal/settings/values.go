@@ -80,7 +80,7 @@ func spellJoinAlgorithm(name string) string { return cmp.Or(name, "auto") }
 
 var operators = append([]string{
 	"SymmetricHashJoin", "MultiJoin", "BroadcastHashJoin", "LookupJoin", "TemporalJoin", "ShuffleHashJoin",
-	"HashAgg", "SortAgg",
+	"ThresholdJoin", "HashAgg", "SortAgg",
 }, boundedJoins...)
 
 func parseOperators(text string) ([]string, error) {

@@ -185,6 +185,9 @@ func (r Row) SetMatches(n int) {
 	r.chunk.noteMarks()
 }
 
+// Dead reports whether the row has been killed.
+func (r Row) Dead() bool { return atomic.LoadUint32(&r.chunk.entries[r.at].mark)&deadMark != 0 }
+
 // Kill removes a live row from the log.
 func (r Row) Kill() {
 	atomic.OrUint32(&r.chunk.entries[r.at].mark, deadMark)

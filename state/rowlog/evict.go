@@ -161,6 +161,7 @@ func (l *Log) fit(other int64) error {
 		l.hot.removeFirst()
 		l.cold = append(l.cold, &chunk{summary: c.summary, stored: c.stored, nextDue: c.nextDue})
 	}
+	l.hot.spans = spanIndexes{}
 	for i := range l.hot.indexes {
 		l.hot.indexes[i].shrink(l.hot.oldest())
 	}

@@ -59,6 +59,8 @@ type Log struct {
 	// recalled has excerpts of cold chunks, from Recall to Release.
 	recalled table
 	wanted   wanted
+	// spanner is nil until IndexSpans.
+	spanner Spanner
 	// fullBytes is the size of the records of the last chunk that filled up.
 	fullBytes int
 	// compacted is the fewest rows that the log has had since it was last compacted.
@@ -270,8 +272,20 @@ func (l *Log) Warm(heads []Ref) {
 type Search struct {
 	Key                     Hash
 	Floor, Earliest, Latest int64
+	// Spans, unless empty, has one for each way to search. Rows that overlap in none may then be left out.
+	Spans []Span
+	// Limit, unless 0, is enough rows, whichever they are. Cut says that Partners stopped there.
+	Limit int
+	Cut   bool
+	// Passed counts the live rows of chains whose expiries were out of range.
+	Passed int
 	// found is kept from one use to the next.
 	found []Ref
+}
+
+func (s *Search) cutsAt(rows int) bool {
+	s.Cut = rows == s.Limit
+	return s.Cut
 }
 
 // admits reads the row's expiry, at the cost of a cache miss, only if its chunk's leave a doubt.
@@ -284,9 +298,10 @@ func (s *Search) admits(row Row) bool {
 // Partners returns what a search finds in memory, oldest first. head is its key's.
 // The slice is valid until the search is next used.
 func (l *Log) Partners(search *Search, head Ref) []Ref {
-	refs := l.hot.appendChain(search.found[:0], search, head, 0)
-	if len(l.recalled.chunks) > 0 {
-		refs = l.recalled.appendChain(refs, search, l.recalled.indexes[byKey].newest(search.Key), recalledRef)
+	search.Cut = false
+	refs := l.hot.appendPartners(search.found[:0], search, head, 0)
+	if len(l.recalled.chunks) > 0 && !search.Cut {
+		refs = l.recalled.appendPartners(refs, search, l.recalled.indexes[byKey].newest(search.Key), recalledRef)
 	}
 	slices.Reverse(refs)
 	search.found = refs

@@ -12,6 +12,9 @@ type wanted struct {
 	hashes [chains][]Hash
 	// twins counts the retractions of each record. Each takes one row, however many are equal.
 	twins map[string]int
+	// spans has a run for each way to search, and spanKeys the keys of their entries.
+	spans    []spanRun
+	spanKeys []Hash
 }
 
 // WantKey has the next Recall bring every row whose key has a hash, for Partners and SameKey.
@@ -37,13 +40,21 @@ func (l *Log) WantTwin(row Row) {
 func (l *Log) Recall(floor int64, room *atomic.Int64) error {
 	w := l.wanted
 	l.wanted = wanted{}
-	if len(w.hashes[byKey])+len(w.hashes[byRecord]) == 0 {
+	if len(w.hashes[byKey])+len(w.hashes[byRecord])+len(w.spanKeys) == 0 {
 		return nil
 	}
 	keys, records := newHashSet(w.hashes[byKey]), newHashSet(w.hashes[byRecord])
+	spanKeys := newHashSet(w.spanKeys)
+	for _, run := range w.spans {
+		slices.SortFunc(run, compareSpanEntries)
+		run.summarize()
+	}
 	var excerpts []*chunk
 	for _, c := range slices.Backward(l.cold) {
 		rows, err := l.findWanted(c, keys, records, w.twins, floor)
+		if err == nil && spanKeys != nil && !c.spent(floor) {
+			rows, err = l.findOverlapping(rows, c, spanKeys, w.spans)
+		}
 		if err != nil {
 			return err
 		}
@@ -62,6 +73,9 @@ func (l *Log) Recall(floor int64, room *atomic.Int64) error {
 	for _, e := range slices.Backward(excerpts) {
 		l.recalled.add(e)
 		l.recalled.linkChunk(e, 0)
+	}
+	if l.spanner != nil {
+		l.recalled.indexSpans(l.spanner)
 	}
 	return nil
 }

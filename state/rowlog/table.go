@@ -42,7 +42,8 @@ type table struct {
 	shared  bool
 	indexes [chains]index
 	// more has the index of each further key.
-	more []index
+	more  []index
+	spans spanIndexes
 	// touched takes the sums of warming.
 	touched uint32
 }
@@ -138,6 +139,13 @@ func (t *table) twinChain() chain {
 	return byKey
 }
 
+func (t *table) appendPartners(refs []Ref, search *Search, head, tag Ref) []Ref {
+	if len(search.Spans) > 0 {
+		return t.appendOverlapping(refs, search, head, tag)
+	}
+	return t.appendChain(refs, search, head, tag)
+}
+
 // appendChain appends what a search finds in the chain from head, newest first, each with the bits of tag.
 func (t *table) appendChain(refs []Ref, search *Search, head, tag Ref) []Ref {
 	var link *Ref
@@ -152,7 +160,12 @@ func (t *table) appendChain(refs []Ref, search *Search, head, tag Ref) []Ref {
 		switch gone := c.gone(row.at, search.Floor); {
 		case !gone && search.admits(row):
 			refs = append(refs, ref|tag)
-		case gone && link != nil && t.mayUnlink(byKey, row):
+			if search.cutsAt(len(refs)) {
+				return refs
+			}
+		case !gone:
+			search.Passed++
+		case link != nil && t.mayUnlink(byKey, row):
 			atomic.StoreUint32((*uint32)(link), uint32(next))
 			older = link
 		}
@@ -195,6 +208,7 @@ func (t *table) mayUnlink(by chain, row Row) bool {
 
 func (t *table) memoryBytes() int64 {
 	bytes := int64(lineBytes * (t.indexes[byKey].lines() + t.indexes[byRecord].lines()))
+	bytes += t.spans.memoryBytes()
 	for _, x := range t.more {
 		bytes += int64(lineBytes * x.lines())
 	}

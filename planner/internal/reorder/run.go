@@ -35,9 +35,11 @@ func StreamRun(node plan.Node) *Run {
 func movesAmongTables(join *plan.Join) bool { return !join.Streaming && len(join.Hints) == 0 }
 
 func movesAmongStreams(join *plan.Join) bool {
-	switch {
+	switch threshold, filters := join.Threshold(); {
 	case join.AsOf != nil || join.AsOfNow:
 		return false
+	case filters && len(threshold.Aggregate.Groups) == 0 && threshold.Aggregate.Streaming:
+		return false // In another order its columns would be carried on, and each change would update every row.
 	case !join.Streaming:
 		return join.Kind == plan.Inner && !slices.ContainsFunc(join.Hints, isOtherHint)
 	case join.Kind == plan.Inner:

@@ -20,6 +20,8 @@ func (p *Planner) join(join *plan.Join) error {
 		err = p.temporalJoin(join)
 	case join.AsOfNow && left.Streaming && (right.Streaming || !left.Updating):
 		err = p.lookupJoin(join)
+	case !join.AsOfNow && p.isThreshold(join):
+		err = p.thresholdJoin(join)
 	case !right.Streaming && p.canBroadcast(join, plan.RightSide):
 		p.broadcastJoin(join, plan.RightSide)
 	case !left.Streaming && p.canBroadcast(join, plan.LeftSide):

@@ -160,7 +160,7 @@ func (g *Generator) link(left, right []scalar) scalar {
 	case 1:
 		return g.comparison(left, right)
 	case 2:
-		return or(equality, g.comparison(left, right))
+		return or(equality, oneOf(g, g.comparison, g.link)(left, right))
 	case 3, 4:
 		return and(equality, g.link(left, right))
 	case 5:
