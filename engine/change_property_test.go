@@ -32,6 +32,12 @@ var edits = []string{
 		WITHIN INTERVAL '{2|5}' SECOND ON a.k = b.k {|LEFT} JOIN c WITHIN INTERVAL '{3|6}' SECOND ON b.n = c.n`,
 	`SELECT {|/*+ MULTI_JOIN(a, v) */} a.n, {v.n|v.n + 1} AS m FROM a {|LEFT} JOIN v ON a.k = v.k
 		{|JOIN c ON a.n = c.n AND a.k = c.k|LEFT JOIN c ON v.n = c.n AND c.k = 1}`,
+	`SELECT a.n, {b.n|b.id} AS m FROM a ASOF {|LEFT} JOIN b {|WITHIN INTERVAL '3' SECOND|WITHIN INTERVAL '8' SECOND}
+		ON a.k = b.k AND a.ts {>=|>|<=|<} b.ts`,
+	`SELECT a.n, {e.n|e.n + 1} AS m FROM a ASOF {|LEFT} JOIN {b|v} e ON a.k = e.k AND a.n {>=|<} e.n`,
+	`SELECT {|/*+ EARLY_FIRE('delay' = '2 s') */|/*+ EARLY_FIRE('delay' = '4 s') */} a.n, b.n AS m
+		FROM a {LEFT|FULL} JOIN b WITHIN INTERVAL '{5|9}' SECOND ON a.k = b.k`,
+	`SELECT k, {n|id} FROM a WHERE n {>|<=} (SELECT {AVG|MAX}(n) FROM {b|v})`,
 	`SELECT k, n FROM a WHERE {|NOT} EXISTS
 		(SELECT 1 FROM {b|c} e WHERE e.k = a.k AND e.ts BETWEEN a.ts AND a.ts + INTERVAL '{3|8}' SECOND)`,
 	`SELECT a.n, {e.n|e.k} AS m FROM a {|LEFT|FULL} JOIN {b|v} e ON a.k = e.k {|AND a.n < e.n}`,

@@ -16,6 +16,8 @@ type streamDues struct {
 	rises []flow.Rise
 	// queues is nil for a side that has no such rows.
 	queues [2]*rowlog.Due
+	// early has, for each side, how long before its expiry a row is due.
+	early [2]int64
 	// first is the side that comes first at equal times.
 	first plan.Side
 	// next is at most the time of the next row.
@@ -34,16 +36,16 @@ type expiredRow struct {
 	bytes int
 }
 
-// dues selects from the given sides' rows with from <= expiry < to.
+// dues selects from the given sides' rows that are due at a time with from <= time < to.
 func (r *streamRound) dues(
 	watermark flow.Watermark, sides [2]bool, first plan.Side, from, to int64,
 ) (*streamDues, error) {
-	d := &streamDues{first: first, next: from}
+	d := &streamDues{early: r.early, first: first, next: from}
 	passed := sort.Search(len(watermark.Rises), func(i int) bool { return watermark.Rises[i].To > from })
 	d.rises = watermark.Rises[passed:]
 	for side, log := range r.logs {
 		if sides[side] {
-			d.queues[side] = log.Due(from, to, int(r.room()/8))
+			d.queues[side] = log.Due(flow.Shift(from, d.early[side]), flow.Shift(to, d.early[side]), int(r.room()/8))
 		}
 	}
 	if sides != [2]bool{true, true} || from >= to {
@@ -70,8 +72,8 @@ func (d *streamDues) until(floor int64, visit func(*expiredRow) error) error {
 			if err != nil {
 				return err
 			}
-			if expiry < d.next {
-				earliest, from, d.next = row, side, expiry
+			if due := flow.Shift(expiry, -d.early[side]); due < d.next {
+				earliest, from, d.next = row, side, due
 			}
 		}
 		if d.next >= floor {

@@ -33,6 +33,8 @@ type streamRound struct {
 	env   *flow.Env
 	logs  [2]*rowlog.Log
 	sides [2]*roundSide
+	// early is as in streamDues.
+	early [2]int64
 	rows  int
 	bytes int64
 	// last is the position of the last row.

@@ -15,10 +15,12 @@ import (
 
 // NewStreaming returns the operator of a streaming join.
 func NewStreaming(env *flow.Env, node *plan.Join, left, right flow.Operator) (flow.Operator, error) {
-	switch node.Algorithm {
-	case plan.TemporalJoin:
+	switch {
+	case node.Algorithm == plan.LookupJoin && node.Sides[plan.LeftSide].Props().Updating:
+		return newUpdatingLookup(env, node, left, right)
+	case node.Algorithm == plan.TemporalJoin:
 		return newTemporalJoin(env, node, left, right)
-	case plan.ThresholdJoin:
+	case node.Algorithm == plan.ThresholdJoin:
 		return newThresholdJoin(env, node, [2]flow.Operator{left, right})
 	default:
 		return newSymmetricJoin(env, node, left, right)

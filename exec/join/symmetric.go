@@ -62,6 +62,7 @@ func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator)
 			return nil, err
 		}
 		j.sides[side], j.round.logs[side], shapes[side] = s, s.log, s.shape
+		j.round.early[side] = node.Stores[side].Early.Microseconds()
 	}
 	if node.Algorithm == plan.BroadcastHashJoin {
 		j.first = node.Build

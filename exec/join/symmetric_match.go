@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state/rowlog"
@@ -16,6 +17,8 @@ type finding struct {
 	what         findingKind
 	side         plan.Side
 	kind         vector.Kind
+	// firedEarly says that the partner's time to be padded early has passed.
+	firedEarly bool
 }
 
 // maxFindings is few enough that the candidates' records stay in the cache until they are emitted.
@@ -37,6 +40,8 @@ func (p *prober) found(what findingKind, a *arrival, own, partner rowlog.Row) er
 	p.findings = slices.Grow(p.findings, 1)[:n+1]
 	f := &p.findings[n]
 	f.own, f.partner, f.at, f.what, f.side, f.kind = own, partner, p.at, what, a.side, a.kind
+	early := p.round.early[^a.side&1]
+	f.firedEarly = early > 0 && what == foundCandidate && flow.Shift(partner.Expiry(), -early) < p.clock.Now
 	if len(p.findings) < maxFindings {
 		return nil
 	}
@@ -104,6 +109,9 @@ func (p *prober) match(f *finding, own, partner []byte) {
 		if changed {
 			p.output.addAlone(f.kind, f.at, other.side, partner)
 		}
+	case changed && f.firedEarly:
+		p.output.addAlone(vector.UpdateBefore, f.at, other.side, partner)
+		p.output.add(vector.UpdateAfter, f.at, f.side, own, partner)
 	case retracts && !s.preserved:
 		p.output.add(f.kind, f.at, f.side, own, partner)
 	default:

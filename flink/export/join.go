@@ -250,6 +250,10 @@ func (j *joiner) warnOfState() {
 
 // carryHints passes on STATE_TTL where it applies. The other hints cannot change a result.
 func (j *joiner) carryHints(applies bool) {
+	if j.EarlyFire > 0 && j.Kind != plan.Inner && j.streaming {
+		j.warn("hint %s is left out, as Flink 2.3 lacks it: a row is padded only when no partner can come",
+			plan.EarlyFireHint)
+	}
 	for _, hint := range j.Hints {
 		ttl, err := settings.ParseDuration(hint.Value)
 		if hint.Name != "STATE_TTL" || !applies || err != nil {

@@ -92,6 +92,8 @@ type Join struct {
 	AsOfNow bool
 	// Hints are those of the query block that name a table on either side.
 	Hints []Hint
+	// EarlyFire is the delay of the query block's EARLY_FIRE hint, or 0.
+	EarlyFire time.Duration
 
 	// The optimizer sets the rest.
 
@@ -169,6 +171,9 @@ type Store struct {
 	// Reach, if set on both sides, is how far Expiry is after the event time that the other side's
 	// Expiry bounds. Rows are then ruled out as partners by their expiries alone.
 	Reach *time.Duration
+	// Early, unless 0, has an unmatched row emitted when the watermark passes so long before its Expiry, and
+	// retracted if a partner then comes.
+	Early time.Duration
 	// Span is roughly how long a row stays, in event time, or 0 if unknown. It sizes time buckets.
 	Span time.Duration
 	// TTL frees a row after so much processing time; 0 is never.
@@ -176,6 +181,9 @@ type Store struct {
 	// Version is the event time of a TemporalJoin's right side.
 	Version *expr.Column
 }
+
+// EarlyFireHint is the name of the hint that sets Join.EarlyFire.
+const EarlyFireHint = "EARLY_FIRE"
 
 // Hint is a join hint for one table, such as BROADCAST(users) or STATE_TTL('users' = '1 d').
 type Hint struct {

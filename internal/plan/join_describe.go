@@ -80,6 +80,8 @@ func (j *Join) describeStore(side Side) string {
 		return "sorted by " + expr.String(j.Band.Column) + "; " + s.freeing(j.Sides[side], false)
 	case j.Algorithm == ThresholdJoin:
 		return "the present bounds of each key"
+	case j.Algorithm == LookupJoin && side == LeftSide && j.Sides[side].Props().Updating:
+		return "what each row gave; " + s.freeing(j.Sides[side], false)
 	case j.Algorithm != SymmetricHashJoin && side != j.Build:
 		return "stores nothing"
 	case j.Algorithm == BroadcastHashJoin:
@@ -103,6 +105,10 @@ func (s Store) freeing(input Node, windowed bool) string {
 	switch {
 	case windowed:
 		return "a row is freed when its window closes"
+	case s.Early > 0:
+		base, stay := timebound.Split(s.Expiry)
+		return "a row is padded when the watermark " + deadline(timebound.Shift(base, stay-s.Early)) +
+			", and freed when it " + deadline(s.Expiry)
 	case s.Expiry != nil:
 		return "a row is freed when the watermark " + deadline(s.Expiry)
 	case s.TTL > 0:

@@ -174,6 +174,9 @@ func (j *Join) Lookback() Lookback {
 		if j.Sides[RightSide].Props().Endless {
 			l.Unrepeatable = "each row saw " + Label(j.Sides[RightSide]) + " as it then was"
 		}
+		if j.Sides[LeftSide].Props().Updating { // what each row gave is state too
+			l.State, l.Output, l.StateUnrepeatable = nil, nil, l.Unrepeatable != ""
+		}
 	case TemporalJoin:
 		l.State, l.Output = []Reach{0, FromStart}, []Reach{0, FromStart}
 	default:

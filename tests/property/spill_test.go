@@ -88,7 +88,12 @@ var largeQueries = map[string]string{
 	"multi-way, updating": `SELECT /*+ MULTI_JOIN(x, b, y) */ x.s, b.s, y.s
 		FROM (SELECT k, MIN(s) AS s, MAX(id) AS id FROM a GROUP BY k) x LEFT JOIN b ON x.k = b.k
 		LEFT JOIN (SELECT MAX(s) AS s, MAX(id) AS id FROM b GROUP BY k) y ON x.id = y.id`,
-	"sorted": "SELECT s, id FROM a ORDER BY v DESC, s",
+	"early fire": `SELECT /*+ EARLY_FIRE('delay' = '20 s') */ a.s, b.s FROM a
+		FULL JOIN b WITHIN INTERVAL '100' SECOND ON a.k = b.k`,
+	"asof":          "SELECT a.s, b.s FROM a ASOF LEFT JOIN b ON a.k = b.k AND a.ts >= b.ts",
+	"asof, forward": "SELECT a.s, b.s FROM a ASOF LEFT JOIN b WITHIN INTERVAL '99' SECOND ON a.k = b.k AND a.ts < b.ts",
+	"asof by text":  "SELECT a.s, b.s FROM a ASOF JOIN b ON a.v = b.v AND a.s < b.s",
+	"sorted":        "SELECT s, id FROM a ORDER BY v DESC, s",
 }
 
 // A changelog is the same whether or not state spills, and leaves what batch mode gives.

@@ -27,8 +27,7 @@ func (s *scope) fromClause(block *ast.Select) (*relation, error) {
 			return nil, err
 		}
 	}
-	s.placeHints(block.Hints, from, joins)
-	return from, nil
+	return from, s.placeHints(block.Hints, from, joins)
 }
 
 // relation binds a part of a FROM clause, and adds its joins to joins. A LATERAL subquery or a table

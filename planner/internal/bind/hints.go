@@ -13,7 +13,9 @@ import (
 	"github.com/streamsql/streamsql/internal/schema"
 )
 
-var joinHints = []string{"BROADCAST", "SHUFFLE_HASH", "SHUFFLE_MERGE", "NEST_LOOP", "STATE_TTL", plan.MultiJoinHint}
+var joinHints = []string{
+	"BROADCAST", "SHUFFLE_HASH", "SHUFFLE_MERGE", "NEST_LOOP", "STATE_TTL", plan.MultiJoinHint, plan.EarlyFireHint,
+}
 
 // joinedSources is a join of a FROM clause, with the sources on both its sides.
 type joinedSources struct {
@@ -22,7 +24,7 @@ type joinedSources struct {
 }
 
 // placeHints gives each hint of a query block to the joins that have its table on a side.
-func (b *Binder) placeHints(hints []ast.Hint, from *relation, joins []joinedSources) {
+func (b *Binder) placeHints(hints []ast.Hint, from *relation, joins []joinedSources) error {
 	for _, hint := range hints {
 		name := hint.Name.Name
 		switch {
@@ -31,6 +33,11 @@ func (b *Binder) placeHints(hints []ast.Hint, from *relation, joins []joinedSour
 			continue
 		case name == stateTTLHint && len(from.sources) == 1:
 			continue // it is left to placeTTL
+		case name == plan.EarlyFireHint:
+			if err := b.placeEarlyFire(hint, joins); err != nil {
+				return err
+			}
+			continue
 		case len(joins) == 0:
 			b.warn("hint %s is ignored: its query has no join", name)
 			continue
@@ -44,6 +51,7 @@ func (b *Binder) placeHints(hints []ast.Hint, from *relation, joins []joinedSour
 			b.placeHint(plan.Hint{Name: name, Table: option.Key, Value: option.Value, Pos: option.Pos}, from, joins)
 		}
 	}
+	return nil
 }
 
 func (b *Binder) placeHint(hint plan.Hint, from *relation, joins []joinedSources) {

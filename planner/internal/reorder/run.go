@@ -36,7 +36,7 @@ func movesAmongTables(join *plan.Join) bool { return !join.Streaming && len(join
 
 func movesAmongStreams(join *plan.Join) bool {
 	switch threshold, filters := join.Threshold(); {
-	case join.AsOf != nil || join.AsOfNow:
+	case join.AsOf != nil || join.AsOfNow || join.EarlyFire > 0 && join.Kind != plan.Inner:
 		return false
 	case filters && len(threshold.Aggregate.Groups) == 0 && threshold.Aggregate.Streaming:
 		return false // In another order its columns would be carried on, and each change would update every row.

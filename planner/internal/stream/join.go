@@ -18,7 +18,7 @@ func (p *Planner) join(join *plan.Join) error {
 	switch {
 	case join.AsOf != nil:
 		err = p.temporalJoin(join)
-	case join.AsOfNow && left.Streaming && (right.Streaming || !left.Updating):
+	case join.AsOfNow && left.Streaming && looksUp(join):
 		err = p.lookupJoin(join)
 	case !join.AsOfNow && p.isThreshold(join):
 		err = p.thresholdJoin(join)
@@ -32,6 +32,7 @@ func (p *Planner) join(join *plan.Join) error {
 	if err != nil {
 		return err
 	}
+	p.fireEarly(join)
 	if p.disabled(join.Algorithm) {
 		return diag.Errorf(join.Pos, "only %s can run this join, and it is disabled", join.Algorithm).
 			WithHint("take it out of 'table.exec.disabled-operators'")
@@ -108,11 +109,19 @@ func isUnique(join *plan.Join, side plan.Side) bool {
 
 func (p *Planner) needAppendOnlyLeft(join *plan.Join) error {
 	if left := join.Sides[plan.LeftSide]; left.Props().Updating {
-		return diag.Errorf(join.Pos, "FOR SYSTEM_TIME AS OF needs an append-only left side, but %s updates its rows",
+		return diag.Errorf(join.Pos,
+			"FOR SYSTEM_TIME AS OF needs an append-only left side, but %s updates its rows",
 			p.factsOf(left).updater).
-			WithHint("leave out FOR SYSTEM_TIME AS OF, and the join follows the changes of both sides")
+			WithHint("join AS OF PROCTIME(), or leave out FOR SYSTEM_TIME AS OF to follow the changes of both sides")
 	}
 	return nil
+}
+
+// looksUp reports whether a join AS OF processing time is a LookupJoin. A bounded table does not change, so a
+// retraction can find its partners again in a BroadcastHashJoin.
+func looksUp(join *plan.Join) bool {
+	left, right := join.Sides[plan.LeftSide].Props(), join.Sides[plan.RightSide].Props()
+	return right.Streaming || !left.Updating
 }
 
 func (p *Planner) lookupJoin(join *plan.Join) error {
@@ -122,7 +131,7 @@ func (p *Planner) lookupJoin(join *plan.Join) error {
 	join.Sides[plan.RightSide] = p.toStream(join.Sides[plan.RightSide])
 	join.Stores[plan.RightSide].Unique = isUnique(join, plan.RightSide)
 	p.follows(join, plan.LeftSide)
-	return p.needAppendOnlyLeft(join)
+	return nil
 }
 
 func (p *Planner) temporalJoin(join *plan.Join) error {

@@ -31,7 +31,7 @@ func (p *Planner) identifyRows(project *plan.Project) {
 // it must find a pair again to retract it. They go to a filter above an inner join, and otherwise to
 // a projection below it; both remember their values.
 func (p *Planner) joinWithVolatileCalls(join *plan.Join) (plan.Node, error) {
-	pairsOnce := join.AsOf != nil || join.AsOfNow && !join.Sides[plan.LeftSide].Props().Updating
+	pairsOnce := join.AsOf != nil || join.AsOfNow && looksUp(join)
 	// Moving a call changes the join's stored columns, which a job of storage format 1 must keep.
 	if !join.Updating || pairsOnce || expr.Deterministic(join.Condition) || p.settings.Format1 {
 		return join, p.join(join)

@@ -3,6 +3,7 @@ package oracle
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // sides is two queries whose rows are laid end to end.
@@ -66,7 +67,13 @@ func (g *Generator) join(a, b Query) Query {
 	default:
 		eventTime = eventTimeOf(a, s.left)
 	}
-	return g.project(rest, rows, eventTime, s.left, s.right)
+	if !s.interval || kind == "INNER" || kind == "CROSS" || g.IntN(3) > 0 {
+		return g.project(rest, rows, eventTime, s.left, s.right)
+	}
+	// Firing early changes the changelog, and not the result.
+	q := g.project(rest, rows, nil, s.left, s.right)
+	q.SQL = strings.Replace(q.SQL, "SELECT", fmt.Sprintf("SELECT /*+ EARLY_FIRE('delay' = '%d s') */", 1+g.IntN(3)), 1)
+	return q
 }
 
 // subquery filters a by EXISTS, IN or a scalar subquery over b.
