@@ -105,6 +105,9 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 	case *plan.ReadClock:
 		merge.UseWallClock()
 		m.operator = newReadClock(node, inputs[0])
+	case *plan.ClockFilter:
+		merge.FollowWallClock()
+		m.operator, err = newClockFilter(&m.env, node, inputs[0])
 	case *plan.Limit:
 		m.operator = newLimit(&m.env, node, inputs[0], b.retirements[scansBefore:])
 	default:

@@ -131,7 +131,7 @@ func (p *Pipeline) InTransaction() bool { return p.loop.merge.InTransaction() }
 func (p *Pipeline) CaughtUp() bool { return p.loop.merge.CaughtUp() }
 
 // NeedsPolling reports whether a step may give output although nothing has been pushed: the pipeline has
-// a live source or a window by processing time, or an idle timeout moves a watermark.
+// a live source, a window or a filter that goes by the clock, or an idle timeout moves a watermark.
 func (p *Pipeline) NeedsPolling() bool { return p.loop.merge.NeedsPolling() }
 
 // Acknowledgement notes the sources' present offsets. Once a checkpoint taken now is durable, the function

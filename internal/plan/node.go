@@ -46,7 +46,7 @@ func Kinds() []Node {
 		&Scan{}, &Values{}, &Filter{}, &Project{}, &Union{}, &Join{}, &Sort{}, &Limit{}, &Aggregate{}, &Rank{},
 		&Window{}, &WindowAggregate{}, &AwaitWindow{}, &TableFunction{}, &MultiJoin{},
 		&ToStream{}, &DropLate{}, &Normalize{}, &Materialize{}, &Upsert{}, &MiniBatch{},
-		&With{}, &Reuse{}, &AsofJoin{},
+		&With{}, &Reuse{}, &AsofJoin{}, &ClockFilter{},
 		&ReadClock{}, &Over{}, &Match{},
 	}
 }

@@ -15,6 +15,12 @@ func (m *Merge) UseWallClock() {
 	}
 }
 
+// FollowWallClock is UseWallClock for a query that goes on when its streams have ended.
+func (m *Merge) FollowWallClock() {
+	m.UseWallClock()
+	m.outlastsStreams = true
+}
+
 // reserveTick takes, before a step's rows, the position at which the wall clock moves.
 func (m *Merge) reserveTick(step *flow.Step) vector.Position {
 	if m.wallClock == nil || step.First {

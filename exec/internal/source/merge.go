@@ -54,8 +54,9 @@ type Merge struct {
 	// loading counts the partitions that have that flag set.
 	loading int
 	started time.Time
-	// wallClock is the processing time of the last step, or nil if no window goes by it.
-	wallClock *int64
+	// wallClock is the processing time of the last step, or nil if nothing goes by it.
+	wallClock       *int64
+	outlastsStreams bool
 
 	transactions transactions
 	// replay is nil unless the merge reads a job's past again.
@@ -260,6 +261,9 @@ func (m *Merge) gather(step *flow.Step) error {
 	m.commitPushed()
 	step.Quiet = m.due.Len() == 0
 	step.Last = !needed || step.Quiet && len(m.quiet) == 0 && !slices.ContainsFunc(m.streams, (*stream).discovering)
+	if m.outlastsStreams {
+		step.Quiet, step.Last = step.Quiet || step.Last, false
+	}
 	if step.Last {
 		m.event()
 	}

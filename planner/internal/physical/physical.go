@@ -74,9 +74,9 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 		return Result{}, err
 	}
 	o.tables, o.estimator = o.boundedPlanner(), cost.NewEstimator(options.Statistics)
-	root = o.simplify(tree.Select(root, columns))
+	root = o.simplify(tree.Select(o.streams.FollowClock(root), columns))
 	streamed := stream.Mark(root)
-	root = o.streams.ResolveSorts(root, options.Sink == nil)
+	root = o.streams.ResolveSorts(stream.SinkClockFilters(root), options.Sink == nil)
 	// A final sort that waits for the end of its stream has made the result a bounded table.
 	sortedAtEnd := streamed && !stream.Mark(root)
 

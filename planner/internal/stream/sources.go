@@ -153,6 +153,8 @@ func Mark(node plan.Node) bool {
 	}
 	switch node.(type) {
 	case *plan.Scan:
+	case *plan.ClockFilter:
+		node.Props().Streaming = true
 	case *plan.Materialize:
 		node.Props().Streaming = false
 	default:

@@ -72,6 +72,8 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		node.TimeColumns = slices.DeleteFunc(slices.Clone(node.TimeColumns), func(id expr.ColumnID) bool {
 			return plan.IndexOf(node.Kept, id) < 0
 		})
+	case *plan.ClockFilter:
+		p.clockFilter(node)
 	case *plan.Union:
 		p.union(node)
 	case *plan.Join:
