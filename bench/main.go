@@ -39,6 +39,7 @@ var suites = []suite{
 	{"over", func(l *lab) error { return l.compare("over") }},
 	{"cores", (*lab).cores},
 	{"multiway", (*lab).multiway},
+	{"asof", (*lab).asof},
 	{"scaling", (*lab).scaling},
 	{"growth", (*lab).growth},
 	{"spill", (*lab).spill},

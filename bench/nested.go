@@ -99,7 +99,7 @@ func writeEvents(out io.Writer, random *rand.Rand, scale float64) {
 
 // tablesOf returns the tables that a query reads.
 func (l *lab) tablesOf(sql string) []table {
-	all := slices.Concat(shopTables, nexmarkTables, multiwayTables, nestedTables)
+	all := slices.Concat(shopTables, nexmarkTables, multiwayTables, nestedTables, rangeTables)
 	tables := slices.DeleteFunc(all, func(t table) bool {
 		return !regexp.MustCompile(`(FROM|JOIN|TABLE) ` + t.name + `\b`).MatchString(sql)
 	})
