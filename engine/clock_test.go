@@ -84,13 +84,13 @@ func TestACursorFollowsTheClock(t *testing.T) {
 		u.run(`CREATE TABLE t (id INT, ts TIMESTAMP_LTZ(3));
 			INSERT INTO t VALUES (1, NOW()), (2, NOW() + INTERVAL '1' MINUTE);
 			DECLARE c CURSOR FOR SELECT id FROM t WHERE ts BETWEEN NOW() - INTERVAL '10' SECOND AND NOW()`)
-		u.expect("FETCH ALL FROM c", "+I[1]")
+		u.expect("FETCH ALL FROM c", "+I 1")
 		time.Sleep(10 * time.Second)
 		u.expect("FETCH ALL FROM c")
 		time.Sleep(time.Millisecond)
-		u.expect("FETCH ALL FROM c", "-D[1]")
+		u.expect("FETCH ALL FROM c", "-D 1")
 		time.Sleep(50 * time.Second)
-		u.expect("FETCH ALL FROM c", "+I[2]")
+		u.expect("FETCH ALL FROM c", "+I 2")
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/exec/join"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -35,6 +36,9 @@ func (b *builder) findTableFunction(node *plan.TableFunction) (expr.TableFunctio
 }
 
 func (b *builder) tableFunction(env *flow.Env, node *plan.TableFunction, input flow.Operator) (flow.Operator, error) {
+	if node.Remembers() {
+		return join.NewUpdatingLookup(env, node.Columns(), node.Outer, input, b.fetchedLookup(env, node))
+	}
 	function, err := b.findTableFunction(node)
 	if err != nil {
 		return nil, err
@@ -53,6 +57,19 @@ func (b *builder) tableFunction(env *flow.Env, node *plan.TableFunction, input f
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
 		return input.Run(step, func(batch *vector.Batch) error { return t.expand(batch, emit) })
 	}), err
+}
+
+// fetchedLookup looks rows up by fetching them.
+func (b *builder) fetchedLookup(env *flow.Env, node *plan.TableFunction) join.OpenLookup {
+	return func(left flow.Operator, carried []*expr.Column, paired *expr.Column) (
+		flow.Operator, []*expr.Column, error,
+	) {
+		inner := *node
+		inner.Input = &plan.Values{Leaf: plan.Leaf{Output: slices.Concat(node.Input.Columns(), carried)}}
+		inner.Kept, inner.Outer, inner.Ordinality = slices.Concat(node.Kept, carried), true, paired
+		lookup, err := b.tableFunction(env, &inner, left)
+		return lookup, inner.Columns(), err
+	}
 }
 
 func (t *tableFunction) expand(batch *vector.Batch, emit vector.Emit) error {

@@ -17,7 +17,8 @@ import (
 // An ordinary left lookup join finds the partners. It is given every change as an insert, with three more columns:
 // the row encoded, its kind and its number. So each change comes out of it at least once, in order.
 type updatingLookup struct {
-	node   *plan.Join
+	types  []types.Type
+	outer  bool
 	lookup flow.Operator
 	// given has an entry for each output row, under the encoded left row, its number and a count. A left row that gave
 	// nothing has one with an empty value; the others are a byte and then the output row.
@@ -36,30 +37,53 @@ const (
 	addedColumns
 )
 
-func newUpdatingLookup(env *flow.Env, node *plan.Join, left, right flow.Operator) (_ flow.Operator, err error) {
+// OpenLookup opens a left lookup join over left, whose rows end in the carried columns. The output must have those,
+// and paired, which is NULL in a padded row. It returns the output's columns too.
+type OpenLookup func(
+	left flow.Operator, carried []*expr.Column, paired *expr.Column,
+) (flow.Operator, []*expr.Column, error)
+
+// NewUpdatingLookup returns a lookup join that gives some columns, for a left side that retracts.
+func NewUpdatingLookup(
+	env *flow.Env, columns []*expr.Column, outer bool, left flow.Operator, open OpenLookup,
+) (flow.Operator, error) {
 	added := make([]*expr.Column, addedColumns)
-	for i, of := range [addedColumns]types.Type{types.Bytes, types.TinyInt, types.BigInt, types.TinyInt} {
+	for i, of := range [addedColumns]types.Type{types.Bytes, types.TinyInt, types.BigInt, types.BigInt} {
 		added[i] = &expr.Column{ID: expr.ColumnID(-1 - i), Of: of}
 	}
-	inner := *node
-	inner.Kind, inner.Output = plan.Left, slices.Concat(node.Columns(), added)
-	for side, own := range [...][]*expr.Column{added[:pairedColumn], added[pairedColumn:]} {
-		from := node.Sides[side]
-		standIn := plan.Leaf{Properties: *from.Props(), Output: slices.Concat(from.Columns(), own)}
-		standIn.Updating = standIn.Updating && plan.Side(side) == plan.RightSide
-		inner.Sides[side] = &plan.Values{Leaf: standIn}
-	}
 	left = flow.Numbered(flow.Counter(env.Scope, "changes"), mapBatches(left, asInserts))
-	right = mapBatches(right, func(batch *vector.Batch) *vector.Batch {
-		return batch.WithColumns(append(slices.Clip(batch.Columns), vector.FromInts(make([]int64, batch.Len))))
-	})
-	j := &updatingLookup{node: node}
-	j.lookup, err = newSymmetricJoin(env, &inner, left, right)
+	lookup, layout, err := open(left, added[:pairedColumn], added[pairedColumn])
 	if err != nil {
 		return nil, err
 	}
+	places := plan.Indexes(layout, slices.Concat(columns, added))
+	j := &updatingLookup{types: plan.Types(columns), outer: outer}
+	j.lookup = mapBatches(lookup, func(batch *vector.Batch) *vector.Batch {
+		return batch.WithColumns(batch.Pick(places))
+	})
 	j.given, err = env.Scope.SortedMap("given")
 	return j, err
+}
+
+// storedLookup looks rows up in the stored right side of a join.
+func storedLookup(env *flow.Env, node *plan.Join, right flow.Operator) OpenLookup {
+	return func(left flow.Operator, carried []*expr.Column, paired *expr.Column) (
+		flow.Operator, []*expr.Column, error,
+	) {
+		inner := *node
+		inner.Kind, inner.Output = plan.Left, append(slices.Concat(node.Columns(), carried), paired)
+		for side, own := range [...][]*expr.Column{carried, {paired}} {
+			from := node.Sides[side]
+			standIn := plan.Leaf{Properties: *from.Props(), Output: slices.Concat(from.Columns(), own)}
+			standIn.Updating = standIn.Updating && plan.Side(side) == plan.RightSide
+			inner.Sides[side] = &plan.Values{Leaf: standIn}
+		}
+		marked := mapBatches(right, func(batch *vector.Batch) *vector.Batch {
+			return batch.WithColumns(append(slices.Clip(batch.Columns), vector.FromInts(make([]int64, batch.Len))))
+		})
+		lookup, err := newSymmetricJoin(env, &inner, left, marked)
+		return lookup, inner.Output, err
+	}
 }
 
 func mapBatches(input flow.Operator, apply func(*vector.Batch) *vector.Batch) flow.Operator {
@@ -80,7 +104,7 @@ func asInserts(batch *vector.Batch) *vector.Batch {
 }
 
 func (j *updatingLookup) Run(step *flow.Step, emit vector.Emit) error {
-	output := flow.NewOutput(plan.Types(j.node.Columns()), emit)
+	output := flow.NewOutput(j.types, emit)
 	err := j.lookup.Run(step, func(batch *vector.Batch) error {
 		for row := range batch.Len {
 			if err := j.take(batch, row, output); err != nil {
@@ -111,7 +135,7 @@ func (j *updatingLookup) take(batch *vector.Batch, row int, output *flow.Output)
 		return j.takeBack(kind, at, output)
 	}
 	j.key = vector.AppendIntKey(vector.AppendIntKey(j.key, number), j.count)
-	if added[pairedColumn].IsNull(row) && j.node.Kind == plan.Inner {
+	if added[pairedColumn].IsNull(row) && !j.outer {
 		j.given.Put(j.key, nil)
 		return nil
 	}

@@ -17,7 +17,7 @@ import (
 func NewStreaming(env *flow.Env, node *plan.Join, left, right flow.Operator) (flow.Operator, error) {
 	switch {
 	case node.Algorithm == plan.LookupJoin && node.Sides[plan.LeftSide].Props().Updating:
-		return newUpdatingLookup(env, node, left, right)
+		return NewUpdatingLookup(env, node.Columns(), node.Kind == plan.Left, left, storedLookup(env, node, right))
 	case node.Algorithm == plan.TemporalJoin:
 		return newTemporalJoin(env, node, left, right)
 	case node.Algorithm == plan.ThresholdJoin:

@@ -113,10 +113,11 @@ func (o Overlap) readsAlike() bool {
 	})
 }
 
-// impliedComparisons returns the comparisons that a conjunct states or implies, if they can be computed for every row.
+// impliedComparisons returns the comparisons that a conjunct states or implies. Their operands may fail for some
+// rows, which then cannot be narrowed down.
 func impliedComparisons(conjunct expr.Expr) []expr.Comparison {
 	c, ok := expr.AsComparison(conjunct)
-	if !ok || !expr.Deterministic(conjunct) || expr.NeedsGuard(conjunct) {
+	if !ok || !expr.Deterministic(conjunct) {
 		return nil
 	}
 	found := append([]expr.Comparison{c}, distanceBounds(c)...)

@@ -10,7 +10,8 @@ import (
 )
 
 // TableFunction joins each input row to the rows that a function, such as UNNEST, gives for it. They come at
-// once and have that row's kind, so the node has no state. Without a table before it, its input is one row.
+// once and have that row's kind, so the node has no state unless it Remembers. Without a table before it, its input
+// is one row.
 type TableFunction struct {
 	Unary
 	// Name finds the expr.TableFunction. Each of Args is a column or a literal.
@@ -129,10 +130,16 @@ func (f *TableFunction) Prune(needed expr.ColumnSet, p Pruner) {
 
 func (f *TableFunction) Separate(by []*expr.Column) { f.Kept = slices.Concat(f.Kept, by) }
 
+// Remembers reports whether the node stores what each live row gave, since the table may change before its retraction.
+func (f *TableFunction) Remembers() bool { return f.Lookup != nil && f.Input.Props().Updating }
+
 func (f *TableFunction) Lookback() Lookback {
 	l := passesOn(f)
 	if f.Lookup != nil {
 		l.Unrepeatable = "each row saw " + f.Lookup.Table.Name + " as it then was"
+	}
+	if f.Remembers() {
+		l.Stateless, l.StateUnrepeatable, l.IgnoresTTL = false, true, true
 	}
 	return l
 }
@@ -165,6 +172,9 @@ func (f *TableFunction) Describe() Description {
 	description := titled(f, text)
 	if f.Lookup != nil {
 		description.Title = string(LookupJoin) + " " + text
+	}
+	if f.Remembers() {
+		description.Details = []string{"remembers for each live row: what it gave"}
 	}
 	return description
 }

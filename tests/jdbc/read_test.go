@@ -115,6 +115,21 @@ func TestALookupSeesTheTableAsItThenIs(t *testing.T) {
 	})
 }
 
+func TestARetractionTakesBackWhatItsRowFetched(t *testing.T) {
+	d := onPostgres(t)
+	d.run(items)
+	const from = "SELECT c.id, i.name FROM carts c %s JOIN items FOR SYSTEM_TIME AS OF PROCTIME() i ON i.id = c.item;"
+	db := harness.Open(d, "", d.declare("items", "", "")+"CREATE TABLE carts (id INT, item BIGINT);"+
+		"DECLARE paired CURSOR FOR "+fmt.Sprintf(from, "")+"DECLARE padded CURSOR FOR "+fmt.Sprintf(from, "LEFT")+
+		"INSERT INTO carts VALUES (1, 2), (2, 4)")
+	db.Select("FETCH ALL FROM paired").Expect("+I[1 Bolt]").ExpectEnd()
+	db.Select("FETCH ALL FROM padded").Expect("+I[1 Bolt]", "+I[2 <nil>]").ExpectEnd()
+	d.run("DELETE FROM items WHERE id = 2; INSERT INTO items (id, name) VALUES (4, 'nut')")
+	db.Run("UPDATE carts SET item = 4 WHERE id = 1; DELETE FROM carts WHERE id = 2")
+	db.Select("FETCH ALL FROM paired").Expect("-U[1 Bolt]", "+U[1 nut]").ExpectEnd()
+	db.Select("FETCH ALL FROM padded").Expect("-U[1 Bolt]", "+U[1 nut]", "-D[2 <nil>]").ExpectEnd()
+}
+
 func TestALookupCacheKeepsTheLatestKeys(t *testing.T) {
 	d := onPostgres(t)
 	d.run(items)

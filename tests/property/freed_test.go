@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/streamsql/streamsql/internal/settings"
 )
 
 var peakRows = regexp.MustCompile(`peak state: .* in (\d+) rows`)
@@ -41,7 +44,12 @@ func TestBoundsInTimeFreeStoredRows(t *testing.T) {
 		"window anti": {"SELECT s FROM x WHERE NOT EXISTS (SELECT 1 FROM y WHERE " + sameWindow + ")", fewSeconds},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSession(t, oneWorker)
+			s := newSession(t, func(chosen *settings.Settings) {
+				oneWorker(chosen)
+				if strings.Contains(join.query, "ASOF") { // it stores a whole step before it frees any row
+					chosen.StepRows = 200
+				}
+			})
 			explained := fmt.Sprint(s.run(declarations + "EXPLAIN ANALYZE " + join.query))
 			peak := peakRows.FindStringSubmatch(explained)
 			if peak == nil {

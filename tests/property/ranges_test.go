@@ -22,6 +22,11 @@ var rangeJoins = map[string][]string{
 	"texts": {
 		`SELECT a.id, b.s FROM a JOIN b ON SUBSTR(a.s, 43) >= SUBSTR(b.s, 43, 5) AND SUBSTR(a.s, 43) <
 		SUBSTR(b.s, 43, 5) || 'z'`,
+		`SELECT a.id, b.s FROM a JOIN b ON SUBSTR(a.s, 43, 5) = SUBSTR(b.s, 43, 5)`,
+	},
+	"guarded": {
+		`SELECT a.id, b.id FROM a JOIN b ON a.v > 0 AND a.id * a.v / a.v BETWEEN b.id AND b.id + 1`,
+		`SELECT a.id, b.id FROM a JOIN b ON a.v > 0 AND a.id BETWEEN b.id AND b.id + 1`,
 	},
 	"times":    {"SELECT a.s, b.s FROM a LEFT JOIN b WITHIN INTERVAL '5' MILLISECOND"},
 	"few keys": {"SELECT a.s, b.s FROM a JOIN b ON MOD(a.v, 3) = MOD(b.v, 3) AND a.k > b.id AND a.k < b.id + 3"},

@@ -67,13 +67,3 @@ func equatedField(condition expr.Expr, scan *plan.Scan) (ordinal int, value expr
 	}
 	return 0, nil
 }
-
-// checkFetches refuses to fetch partners for rows that may be retracted, when the table might give other ones.
-func (p *Planner) checkFetches(node *plan.TableFunction) error {
-	if node.Lookup == nil || !node.Input.Props().Updating {
-		return nil
-	}
-	return diag.Errorf(node.Pos, "looking up %s needs an append-only left side, but %s updates its rows",
-		node.Lookup.Table.Name, p.factsOf(node.Input).updater).
-		WithHint("look it up before the rows update, or capture it with the postgres-cdc connector")
-}

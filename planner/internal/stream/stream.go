@@ -68,7 +68,6 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		p.project(node)
 		p.identifyRows(node)
 	case *plan.TableFunction:
-		err = p.checkFetches(node)
 		node.TimeColumns = slices.DeleteFunc(slices.Clone(node.TimeColumns), func(id expr.ColumnID) bool {
 			return plan.IndexOf(node.Kept, id) < 0
 		})
