@@ -53,7 +53,8 @@ func TestViewsFollowTheClock(t *testing.T) {
 		}
 		for round := range 30 {
 			if round < 20 && round%4 != 3 {
-				u.run(fmt.Sprintf(`INSERT INTO a VALUES (%[1]d, %[2]s, %[3]s), (%[1]d, %[2]s, %[3]s), (%[4]d, %[3]s, NULL);
+				u.run(fmt.Sprintf(`INSERT INTO a VALUES (%[1]d, %[2]s, %[3]s), (%[1]d, %[2]s, %[3]s);
+					INSERT INTO a VALUES (%[4]d, %[3]s, NULL);
 					INSERT INTO b VALUES (%[4]d, %[5]s);
 					DELETE FROM a WHERE ts = %[6]s; UPDATE a SET ends = %[2]s WHERE ts = %[5]s`,
 					random.IntN(4), near(), near(), random.IntN(4), near(), near()))

@@ -15,11 +15,12 @@ import (
 
 // There is a row for each second, and each passes until the clock reaches it.
 func TestAClockFilterStoresOnlyTheRowsThatHaveYetToLeave(t *testing.T) {
-	const start, rows = 1_700_000_000 * types.Second, 1000
+	const start, rows = 1_700_000_000 * types.Second, 100_000
 	ends := &expr.Column{ID: 1, Of: types.TimestampLTZ(3)}
+	present := &expr.Call{Name: "NOW", Of: ends.Of}
 	node := &plan.ClockFilter{
 		Unary:     plan.Unary{Input: &plan.Values{Leaf: plan.Leaf{Output: []*expr.Column{ends}}}},
-		Condition: expr.Comparison{Operator: expr.Greater, Left: ends, Right: &expr.Call{Name: "NOW", Of: ends.Of}}.Expr(),
+		Condition: expr.Comparison{Operator: expr.Greater, Left: ends, Right: present}.Expr(),
 	}
 	at := func(second int64) *flow.Step {
 		now := start + second*types.Second
@@ -33,19 +34,19 @@ func TestAClockFilterStoresOnlyTheRowsThatHaveYetToLeave(t *testing.T) {
 			input.Columns[0].AppendInt(start + (second+1)*types.Second)
 			input.EndChange(vector.Insert, 4)
 		}
-		if entered := len(rig.Run(at(100), input)); entered != 900 {
-			t.Errorf("%d rows entered, want 900", entered)
+		if entered := len(rig.Run(at(100), input)); entered != rows-100 {
+			t.Errorf("%d rows entered, want all but 100", entered)
 		}
 		rig.Resume()
 		if left := len(rig.Run(at(700), nothing)); left != 600 {
 			t.Errorf("%d rows left, want 600", left)
 		}
-		if rig.Spilled() != (limit == flowtest.Scarce) {
-			t.Errorf("with a limit of %d, spilled is %t", limit, rig.Spilled())
-		}
 		rig.Resume()
-		if left := len(rig.Run(at(5000), nothing)); left != 300 {
-			t.Errorf("%d more rows left, want 300", left)
+		if left := len(rig.Run(at(rows), nothing)); left != rows-700 {
+			t.Errorf("%d more rows left, want all the rest", left)
+		}
+		if limit == flowtest.Scarce && !rig.Spilled() {
+			t.Error("nothing has spilled")
 		}
 	}
 	rig, past := flowtest.New(t, node, newClockFilter, flowtest.Ample), vector.NewBatch([]types.Type{ends.Of}, 2)

@@ -93,3 +93,30 @@ func monotonic(e Expr) bool {
 		return isClock(call)
 	}
 }
+
+// Lapses reports whether a condition that Turns accepts is known to be false from some time on, for every row.
+func Lapses(condition Expr) bool {
+	c, ok := AsComparison(condition)
+	if ok && !ReadsClock(c.Left) {
+		c = c.Mirror()
+	}
+	return ok && (c.Operator == Less || c.Operator == LessOrEqual || c.Operator == Equal) && rises(c.Left)
+}
+
+// rises reports whether a monotonic expression is known to rise without bound.
+func rises(e Expr) bool {
+	call, ok := e.(*Call)
+	if !ok {
+		return false
+	}
+	switch call.Name {
+	case Subtract:
+		return rises(call.Args[0])
+	case "TIMESTAMPDIFF":
+		return rises(call.Args[2])
+	case Add, Cast, "FLOOR", "CEIL", "EXTRACT":
+		return slices.ContainsFunc(call.Args, rises)
+	default:
+		return isClock(call)
+	}
+}

@@ -284,7 +284,7 @@ type Search struct {
 }
 
 func (s *Search) cutsAt(rows int) bool {
-	s.Cut = rows == s.Limit
+	s.Cut = s.Limit > 0 && rows >= s.Limit
 	return s.Cut
 }
 

@@ -152,3 +152,12 @@ func (p *Planner) clockFilter(filter *plan.ClockFilter) {
 	filter.Input, filter.Endless = p.toStream(filter.Input), true
 	p.updates(filter, "the comparison with the clock")
 }
+
+// passesInTime reports whether the clock retracts each of a node's rows in the end.
+func passesInTime(node plan.Node) bool {
+	for node.Traits().RowByRow {
+		node = *node.Inputs()[0]
+	}
+	filter, ok := node.(*plan.ClockFilter)
+	return ok && (slices.ContainsFunc(expr.Conjuncts(filter.Condition), expr.Lapses) || passesInTime(filter.Input))
+}

@@ -183,7 +183,7 @@ func (p *Planner) symmetricJoin(join *plan.Join) error {
 	grows := [2]bool{}
 	for _, side := range plan.BothSides {
 		_, single := plan.KeyWithin(join.Sides[side], nil)
-		grows[side] = join.Sides[side].Props().Streaming && !single
+		grows[side] = join.Sides[side].Props().Streaming && !single && !passesInTime(join.Sides[side])
 		join.Sides[side] = p.toStream(join.Sides[side])
 		join.Stores[side].Unique = isUnique(join, side)
 	}

@@ -77,7 +77,7 @@ func (p *Planner) freeMember(member *plan.Member) (grows bool, err error) {
 	}
 	member.Store.TTL, err = p.timeToLive(hints, plan.LeftSide)
 	_, single := plan.KeyWithin(member.Input, nil)
-	return member.Store.TTL == 0 && !single, err
+	return member.Store.TTL == 0 && !single && !passesInTime(member.Input), err
 }
 
 // keepTimes keeps the event times of the members whose rows stay for a fixed time, and holds the watermark back

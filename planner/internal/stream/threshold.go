@@ -23,7 +23,7 @@ func (p *Planner) thresholdJoin(join *plan.Join) error {
 	t, _ := join.Threshold()
 	rows, bounds := &join.Sides[t.Rows], &join.Sides[t.Rows.Other()]
 	var kept []string
-	if _, single := plan.KeyWithin(*rows, nil); (*rows).Props().Streaming && !single {
+	if _, single := plan.KeyWithin(*rows, nil); (*rows).Props().Streaming && !single && !passesInTime(*rows) {
 		kept = append(kept, plan.Label(*rows))
 	}
 	updater := p.factsOf(*bounds).updater
