@@ -15,6 +15,7 @@ import (
 
 func temporalPlan(kind plan.JoinKind) *plan.Join {
 	node := streamPlan(plan.TemporalJoin, kind)
+	node.Sides[plan.RightSide].Props().Updating = true
 	node.AsOf, node.Stores[1].Version = streamInput(node, 0, timePlace), streamInput(node, 1, timePlace)
 	return node
 }

@@ -25,6 +25,8 @@ func (p *Planner) followClock(node plan.Node, obstacle string) plan.Node {
 		return node
 	case *plan.Window:
 		obstacle = "a window"
+	case *plan.Match:
+		obstacle = "MATCH_RECOGNIZE"
 	case *plan.Join:
 		if node.AsOf != nil {
 			obstacle = "FOR SYSTEM_TIME AS OF"
