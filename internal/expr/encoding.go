@@ -48,7 +48,7 @@ func init() {
 		"UUID": {resolve: returns(types.String, ""), volatile: true, kernel: each(func(r *row) error {
 			return r.putText(uuid.NewString())
 		})},
-		"TYPEOF": {resolve: matching("value", func(c *Call) (Expr, error) {
+		"TYPEOF": {resolve: matching("value, condition?", func(c *Call) (Expr, error) {
 			return Text(c.Args[0].Type().String()), nil
 		})},
 	})

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -10,15 +11,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/jsonpath"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
 const (
-	jsonObject = "JSON_OBJECT"
-	jsonArray  = "JSON_ARRAY"
-	jsonString = "JSON_STRING"
+	jsonObject   = "JSON_OBJECT"
+	jsonArray    = "JSON_ARRAY"
+	jsonString   = "JSON_STRING"
+	jsonDocument = "JSON"
 	// These name the calls whose ON NULL clause is not the default.
 	jsonObjectWithoutNulls = jsonObject + " ABSENT ON NULL"
 	jsonArrayWithNulls     = jsonArray + " NULL ON NULL"
@@ -33,7 +37,7 @@ func init() {
 		}),
 		"JSON_UNQUOTE": plain(types.String, "text", func(r *row) error {
 			if s := r.bytes(0); json.Valid(s) && s[0] == '"' && s[len(s)-1] == '"' {
-				return r.putText(unquoteJSON(s))
+				return r.putText(jsonpath.Unquote(s))
 			}
 			return r.putArg(0)
 		}),
@@ -41,7 +45,8 @@ func init() {
 			v, i := r.at(0)
 			return r.putData(appendJSON(r.out.Data, r.call.Args[0].Type(), v, i, r.env.TimeZone))
 		}),
-		jsonObject: object, jsonObjectWithoutNulls: object,
+		jsonDocument: fallible(types.String, "text", asJSONDocument),
+		jsonObject:   object, jsonObjectWithoutNulls: object,
 		jsonArray: array, jsonArrayWithNulls: array,
 	})
 }
@@ -108,14 +113,32 @@ func resolveJSONObject(c *Call) (Expr, error) {
 	return encodeValues(c, 2)
 }
 
-var makeJSON = []string{jsonObject, jsonObjectWithoutNulls, jsonArray, jsonArrayWithNulls, jsonString}
+// asJSONDocument takes a blank text for NULL.
+func asJSONDocument(r *row) error {
+	switch document := bytes.TrimSpace(r.bytes(0)); {
+	case len(document) == 0:
+		return r.putNull()
+	case !json.Valid(document):
+		return diag.InvalidText.Wrap(fmt.Errorf("%s has been given a text that is not JSON", r.spell()))
+	default:
+		return r.putData(jsonpath.AppendSorted(r.out.Data, document))
+	}
+}
 
-// encodeValues converts every stride-th argument to JSON text, unless it is the result of a JSON function already.
+var makeJSON = []string{jsonObject, jsonObjectWithoutNulls, jsonArray, jsonArrayWithNulls, jsonString, jsonDocument}
+
+// AsJSON converts a value to JSON text, unless it is the result of a JSON function already. NULL stays NULL.
+func AsJSON(e Expr) Expr {
+	if call, ok := e.(*Call); ok && slices.Contains(makeJSON, call.Name) {
+		return e
+	}
+	return &Call{Name: jsonString, Args: []Expr{e}, Of: types.String}
+}
+
+// encodeValues converts every stride-th argument to JSON text.
 func encodeValues(c *Call, stride int) (Expr, error) {
 	for k := stride - 1; k < len(c.Args); k += stride {
-		if inner, ok := c.Args[k].(*Call); !ok || !slices.Contains(makeJSON, inner.Name) {
-			c.Args[k] = &Call{Name: jsonString, Args: []Expr{c.Args[k]}, Of: types.String}
-		}
+		c.Args[k] = AsJSON(c.Args[k])
 	}
 	return typed(c, types.String)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamsql/streamsql/internal/jsonpath"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 )
@@ -32,7 +33,7 @@ func init() {
 }
 
 // atJSONPath defines a function of the value that a path finds in a document, which is nil if it finds none.
-func atJSONPath(result types.Type, clauses string, compute func(r *row, path jsonPath, value []byte) error) function {
+func atJSONPath(result types.Type, clauses string, compute func(*row, *jsonpath.Path, []byte) error) function {
 	resolve := func(c *Call) (Expr, error) {
 		if len(c.Args) > 0 && c.Args[documentArg].Type().IsCollection() {
 			c.Args[documentArg] = &Call{Name: jsonString, Args: []Expr{c.Args[documentArg]}, Of: types.String}
@@ -42,21 +43,33 @@ func atJSONPath(result types.Type, clauses string, compute func(r *row, path jso
 		}
 		return returns(result, "text, text")(c)
 	}
-	f := withPattern(resolve, pathArg, parseJSONPath, func(r *row, path jsonPath) error {
+	f := withPattern(resolve, pathArg, parseJSONPath, func(r *row, path *jsonpath.Path) error {
 		if r.isNull(documentArg) {
 			return r.putNull()
 		}
-		return compute(r, path, path.find(r.bytes(documentArg)))
+		value, err := path.Find(r.bytes(documentArg))
+		if err != nil {
+			return r.failed(err)
+		}
+		return compute(r, path, value)
 	})
 	pathCanFail := f.canFail
 	f.seesNulls, f.canFail = true, func(c *Call) bool { return len(c.Args) > onEmptyArgs || pathCanFail(c) }
 	return f
 }
 
+func parseJSONPath(c *Call, spelling string) (*jsonpath.Path, error) {
+	path, err := jsonpath.Parse(spelling)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot use the path %s: %w", c.Name, text.Excerpt([]byte(spelling)), err)
+	}
+	return path, nil
+}
+
 // missed gives the result for a path that finds nothing of use. As in Flink, its mode picks the clause.
-func missed(r *row, path jsonPath, wanted string) error {
+func missed(r *row, path *jsonpath.Path, wanted string) error {
 	clause := onErrorArgs
-	if path.lax {
+	if path.Lax {
 		clause = onEmptyArgs
 	}
 	switch {
@@ -69,37 +82,33 @@ func missed(r *row, path jsonPath, wanted string) error {
 	return r.putArg(clause + 1)
 }
 
-func jsonValue(r *row, path jsonPath, value []byte) error {
+func jsonValue(r *row, path *jsonpath.Path, value []byte) error {
 	switch {
-	case value == nil || isJSONContainer(value):
+	case value == nil || jsonpath.IsContainer(value):
 		return missed(r, path, "text, number or boolean")
 	case value[0] == '"':
-		return r.putText(unquoteJSON(value))
+		return r.putText(jsonpath.Unquote(value))
 	default:
 		return r.putText(text.View(value))
 	}
 }
 
-func jsonQuery(r *row, path jsonPath, value []byte) error {
+func jsonQuery(r *row, path *jsonpath.Path, value []byte) error {
 	wrapper := r.textOr(wrapperArg, "")
 	if value != nil && (wrapper == "UNCONDITIONAL" || wrapper == "CONDITIONAL" && value[0] != '[') {
 		value = slices.Concat([]byte("["), value, []byte("]"))
 	}
-	if value == nil || !isJSONContainer(value) {
+	if value == nil || !jsonpath.IsContainer(value) {
 		return missed(r, path, "object or array")
 	}
-	compact := bytes.NewBuffer(r.out.Data)
-	if err := json.Compact(compact, value); err != nil {
-		return err
-	}
-	return r.putData(compact.Bytes())
+	return r.putData(jsonpath.AppendSorted(r.out.Data, value))
 }
 
-func jsonExists(r *row, path jsonPath, value []byte) error {
+func jsonExists(r *row, path *jsonpath.Path, value []byte) error {
 	if value == nil && len(r.args) > onEmptyArgs {
 		return missed(r, path, "value")
 	}
-	return r.putBool(value != nil && (string(value) != "[]" || !path.hasWildcard()))
+	return r.putBool(value != nil && (string(value) != "[]" || path.Definite()))
 }
 
 func isJSON(r *row) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/javaregex"
+	"github.com/streamsql/streamsql/internal/jsonpath"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -87,12 +88,12 @@ func jsonElements(r *row) error {
 	if !json.Valid(document) || document[0] != '[' {
 		return r.putNull()
 	}
-	for _, item := range jsonItems(document) {
+	for _, item := range jsonpath.Items(document) {
 		switch item[0] {
 		case 'n':
 			texts.AppendNull()
 		case '"':
-			texts.AppendBytes([]byte(unquoteJSON(item)))
+			texts.AppendBytes([]byte(jsonpath.Unquote(item)))
 		default:
 			texts.AppendBytes(item)
 		}

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -58,15 +60,12 @@ func init() {
 			return r.putInt(position(r.text(1), r.text(0), r.intOr(2, 1)))
 		}),
 		"LOCATE": alias("POSITION"),
-		"INSTR": plain(types.Int, "text, text", func(r *row) error {
-			return r.putInt(position(r.text(0), r.text(1), 1))
-		}),
-		"STARTSWITH": plain(types.Boolean, "text, text", func(r *row) error {
-			return r.putBool(strings.HasPrefix(r.text(0), r.text(1)))
-		}),
-		"ENDSWITH": plain(types.Boolean, "text, text", func(r *row) error {
-			return r.putBool(strings.HasSuffix(r.text(0), r.text(1)))
-		}),
+		"INSTR": {
+			resolve: returns(types.Int, "text, text, integer?, integer?"), kernel: each(occurrence),
+			canFail: func(c *Call) bool { return len(c.Args) > 3 },
+		},
+		"STARTSWITH": affixTest(strings.HasPrefix), "ENDSWITH": affixTest(strings.HasSuffix),
+		"ELT": {resolve: matching("integer, value...", resolveChosen), kernel: each(chosen), seesNulls: true},
 
 		"IS_DIGIT": consistsOf(unicode.IsDigit),
 		"IS_ALPHA": consistsOf(unicode.IsLetter),
@@ -268,6 +267,64 @@ func position(s, part string, start int64) int64 {
 		return 0
 	}
 	return length(s[:skipped+at]) + 1
+}
+
+// occurrence finds the nth place of a part from a start on, or from a negative one backwards. Places may overlap.
+func occurrence(r *row) error {
+	s, part, start, nth := r.text(0), r.text(1), r.intOr(2, 1), r.intOr(3, 1)
+	switch {
+	case nth <= 0:
+		return diag.InvalidParameter.Wrap(fmt.Errorf("%s counts occurrences from 1", r.spell()))
+	case start == 0:
+		return r.putInt(0)
+	case part == "":
+		return r.putInt(1)
+	case start < 0:
+		for s = head(s, length(s)+start+1); nth > 0; nth-- {
+			at := strings.LastIndex(s, part)
+			if at < 0 {
+				return r.putInt(0)
+			}
+			s = s[:at+len(part)-1]
+		}
+		return r.putInt(length(s[:len(s)+1-len(part)]) + 1)
+	}
+	from := len(head(s, start-1))
+	for ; nth > 0; nth-- {
+		at := strings.Index(s[from:], part)
+		if at < 0 {
+			return r.putInt(0)
+		}
+		from += at + 1
+	}
+	return r.putInt(length(s[:from-1]) + 1)
+}
+
+// affixTest defines a test of two texts, or of two strings of bytes.
+func affixTest(has func(s, affix string) bool) function {
+	return function{
+		kernel: each(func(r *row) error { return r.putBool(has(r.text(0), r.text(1))) }),
+		resolve: func(c *Call) (Expr, error) {
+			if slices.ContainsFunc(c.Args, func(arg Expr) bool { return arg.Type().Kind == types.KindBytes }) {
+				return returns(types.Boolean, "bytes, bytes")(c)
+			}
+			return returns(types.Boolean, "text, text")(c)
+		},
+	}
+}
+
+func resolveChosen(c *Call) (Expr, error) {
+	common, err := unify(c, c.Args[1:])
+	c.Of = common
+	return c, err
+}
+
+// chosen gives the argument whose number, after the first, that one is.
+func chosen(r *row) error {
+	if r.isNull(0) || r.int(0) < 1 || r.int(0) >= int64(len(r.args)) {
+		return r.putNull()
+	}
+	return r.putArg(int(r.int(0)))
 }
 
 // consistsOf is false for NULL and for the empty text.
