@@ -242,6 +242,9 @@ func (s *Session) runOne(ctx context.Context, script Script, node ast.Statement,
 		outcome.Err = s.guarded(ctx, func(ctx context.Context) error { return s.control(ctx, node) })
 		return outcome
 	}
+	for _, notice := range node.Origin().Notices {
+		s.notifier.Noticef("%s", notice)
+	}
 	var written int64
 	outcome.Err = s.do(ctx, script, func(st *statement) error {
 		if err := cmp.Or(st.checkArgs(node.Origin()), st.checkAllowed(node)); err != nil {

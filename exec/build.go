@@ -137,6 +137,8 @@ func newOperator(env *flow.Env, node plan.Node, inputs []flow.Operator) (flow.Op
 		return window.NewAggregate(env, node, inputs[0])
 	case *plan.AwaitWindow:
 		return window.NewAwait(env, node, inputs[0])
+	case *plan.ReadWatermark:
+		return newReadWatermark(node, inputs[0]), nil
 	case *plan.ToStream:
 		return newToStream(inputs[0]), nil
 	case *plan.DropLate:

@@ -22,6 +22,7 @@ type cursor struct {
 	paramCount int
 	at, limit  int
 	budget     budget
+	notices    []string
 }
 
 // newCursor tokenizes a statement of about count tokens, and pairs its parentheses.
@@ -355,6 +356,13 @@ var substitutes = map[string]string{
 	"COPY with a file": "read one with FROM 'in.csv'; write one with CREATE TABLE t (...) WITH ('path' = 'out.csv') " +
 		`and INSERT INTO t; or use psql's \copy`,
 	"EMIT FINAL": "leave it out: a window's result is final, and --emit table shows only where any other ends up",
+}
+
+// notice adds to the statement's notices, once.
+func (c *cursor) notice(text string) {
+	if !slices.Contains(c.notices, text) {
+		c.notices = append(c.notices, text)
+	}
 }
 
 // refuse fails if any of the phrases comes next.

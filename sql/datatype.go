@@ -82,7 +82,12 @@ func (c *cursor) dataType(depth int) types.Type {
 }
 
 func (c *cursor) timeType(t types.Type) types.Type {
-	c.optionalParentheses(func() { t.Precision = c.integer("a precision", 0, types.MaxTimePrecision) })
+	const nanoseconds = 9
+	c.optionalParentheses(func() { t.Precision = c.integer("a precision", 0, nanoseconds) })
+	if t.Precision > types.MaxTimePrecision {
+		c.notice("times are kept to microseconds, so a precision above 6 is taken as 6")
+		t.Precision = types.MaxTimePrecision
+	}
 	if t.Kind == types.KindTimestamp && c.accept("WITH LOCAL TIME ZONE", "WITH TIME ZONE") {
 		return types.TimestampLTZ(t.Precision)
 	}

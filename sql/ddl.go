@@ -146,6 +146,9 @@ func (c *cursor) tableElement(table *ast.CreateTable) {
 		if !c.accept("AS") {
 			fail(c.expected("AS").WithHint("write WATERMARK FOR ts AS ts - INTERVAL '5' SECOND"))
 		}
+		if c.is(ast.SourceWatermark + " (") {
+			c.notice("no connector has watermarks of its own, so SOURCE_WATERMARK() is the latest time seen, with no delay")
+		}
 		table.Watermark.Expr, table.Watermark.Formula = c.formula(c.find(","))
 	default:
 		table.Columns = append(table.Columns, c.column(table))

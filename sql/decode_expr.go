@@ -79,11 +79,7 @@ func (d *decoder) expr(node tidb.ExprNode) ast.Expr {
 	case *tidb.BinaryOperationExpr:
 		return d.binary(node)
 	case *tidb.CaseExpr:
-		result := &ast.Case{Pos: d.startOf(node), Operand: d.expr(node.Value), Else: d.expr(node.ElseClause)}
-		for _, when := range node.WhenClauses {
-			result.Whens = append(result.Whens, ast.When{Condition: d.expr(when.Expr), Result: d.expr(when.Result)})
-		}
-		return result
+		return d.choice(node)
 	}
 	return d.predicate(node)
 }
@@ -96,21 +92,13 @@ func (d *decoder) predicate(node tidb.ExprNode) ast.Expr {
 	case *tidb.IsTruthExpr:
 		return negateIf(node.Not, call(pos, choose(node.True != 0, ast.IsTrue, ast.IsFalse), d.expr(node.Expr)))
 	case *tidb.BetweenExpr:
-		return negateIf(node.Not,
-			call(d.operatorBefore(node.Left), ast.Between, d.exprs(node.Expr, node.Left, node.Right)...))
+		return negateIf(node.Not, d.between(node))
 	case *tidb.PatternLikeOrIlikeExpr:
-		like := call(d.operatorBefore(node.Pattern), choose(node.IsLike, ast.Like, ast.ILike),
-			d.exprs(node.Expr, node.Pattern)...)
-		if node.EscapeExplicit {
-			like.Args = append(like.Args,
-				&ast.Literal{Pos: like.Pos, Kind: ast.String, Text: string(rune(node.Escape))})
-		}
-		return negateIf(node.Not, like)
+		return negateIf(node.Not, d.like(node))
 	case *tidb.PatternRegexpExpr:
 		if marker, isMarker := node.Pattern.(*tidb.ColumnNameExpr); isMarker {
 			return negateIf(node.Not, isJSON(pos, d.expr(node.Expr), marker.Name.Name.O))
 		}
-		return negateIf(node.Not, call(d.operatorBefore(node.Pattern), "SIMILAR", d.exprs(node.Expr, node.Pattern)...))
 	case *tidb.PatternInExpr:
 		if node.Sel != nil {
 			return negateIf(node.Not, d.quantified(node.Expr, ast.Equal, false, node.Sel))

@@ -9,7 +9,7 @@ import (
 )
 
 // jsonMarker, as the pattern of a REGEXP, stands for IS JSON, and is followed by the kind of value if
-// one is asked for. Any other REGEXP is SIMILAR TO.
+// one is asked for.
 const jsonMarker = "is_json_"
 
 // jsonKind copies what follows IS JSON.
@@ -38,6 +38,17 @@ func (c *cursor) jsonNulls(function *ast.Call) {
 	if !c.accept(byDefault) && c.accept(other) {
 		function.Name += " " + other
 	}
+}
+
+// jsonAggregateClauses reads the ORDER BY and ON NULL of JSON_ARRAYAGG or JSON_OBJECTAGG.
+func (c *cursor) jsonAggregateClauses(function *ast.Call) {
+	end := c.find("ON")
+	if end < c.limit {
+		end = max(end-1, c.at)
+	}
+	c.upTo(end, func() { c.aggregateClauses(function) })
+	function.RespectNulls = function.RespectNulls || c.accept("NULL ON NULL")
+	function.IgnoreNulls = function.IgnoreNulls || c.accept("ABSENT ON NULL")
 }
 
 // jsonFallback is a phrase that may come before ON EMPTY or ON ERROR, and the result that it stands for.

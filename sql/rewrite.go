@@ -33,9 +33,19 @@ type rewriter struct {
 
 	inMatch    bool // set for an expression of a MATCH_RECOGNIZE
 	operandDue bool
-	openCases  []int // the piece at which each unfinished CASE starts
-	operators  int   // how many have been copied
+	openCases  []openCase
+	operators  int // how many have been copied
 }
+
+// openCase is a CASE whose END has yet to come.
+type openCase struct {
+	start int // the piece at which it starts
+	// hasOperand is set for CASE x WHEN, and inWhen between a WHEN and its THEN. With both, a list may stand there.
+	hasOperand, inWhen bool
+}
+
+// moreValuesMarker, as the result of a WHEN, says that the next WHEN continues its list of values.
+const moreValuesMarker = "more_values"
 
 // builder makes an expression from the decoded arguments of its marker.
 type builder func(args []ast.Expr) ast.Expr
@@ -141,14 +151,16 @@ func (w *rewriter) rewriteList(stops ...string) {
 }
 
 func (w *rewriter) caseWord() bool {
-	if w.pass("WHEN", "THEN", "ELSE") {
-		w.operandDue = true
+	open, word := &w.openCases[len(w.openCases)-1], w.word()
+	if w.pass("WHEN", "THEN", "ELSE") ||
+		open.hasOperand && open.inWhen && w.replace("THEN "+moreValuesMarker+" WHEN", ",") {
+		w.operandDue, open.inWhen = true, word == "WHEN" || word == ","
 		return true
 	}
 	if !w.pass("END") {
 		return false
 	}
-	start := w.openCases[len(w.openCases)-1]
+	start := open.start
 	w.openCases = w.openCases[:len(w.openCases)-1]
 	w.postfixes(start)
 	return true
@@ -179,12 +191,11 @@ func (w *rewriter) operator() bool {
 			return true
 		}
 	case w.pass("BETWEEN", "NOT BETWEEN"):
-		w.refuse("SYMMETRIC")
-		w.accept("ASYMMETRIC")
+		w.accept("ASYMMETRIC", "SYMMETRIC") // the decoder tells these, and SIMILAR TO and OVERLAPS, by their tokens
 	case w.pass("LIKE", "NOT LIKE", "ILIKE", "NOT ILIKE"):
-	case w.replace("REGEXP", "SIMILAR TO"), w.replace("NOT REGEXP", "NOT SIMILAR TO"):
+	case w.replace("LIKE", "SIMILAR TO", "OVERLAPS"), w.replace("NOT LIKE", "NOT SIMILAR TO"):
 	default:
-		w.refuse("COLLATE", "AT TIME ZONE", "OVERLAPS", "REGEXP", "RLIKE", "XOR", "DIV")
+		w.refuse("COLLATE", "AT TIME ZONE", "REGEXP", "RLIKE", "XOR", "DIV")
 		return false
 	}
 	w.operandDue = true
@@ -264,7 +275,7 @@ func (w *rewriter) operand() {
 func (w *rewriter) prefix() bool {
 	switch {
 	case w.is("CASE"):
-		w.openCases = append(w.openCases, len(w.pieces))
+		w.openCases = append(w.openCases, openCase{start: len(w.pieces), hasOperand: !w.is("CASE WHEN")})
 		w.checkNesting(len(w.openCases), w.at)
 		return w.pass("CASE WHEN", "CASE")
 	case w.isAt(w.at+1, "(") && w.tokens[w.at+1].opensQuery && w.pass("EXISTS", "ANY", "SOME", "ALL"):

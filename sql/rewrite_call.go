@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/streamsql/streamsql/internal/ast"
@@ -15,7 +16,7 @@ var argumentWords = map[string][]string{
 	"SUBSTRING":   {"FROM", "FOR"},
 	"SUBSTR":      {"FROM", "FOR"},
 	"OVERLAY":     {"PLACING", "FROM", "FOR"},
-	"JSON_OBJECT": {"VALUE", ":"},
+	"JSON_OBJECT": {"VALUE", ":"}, "JSON_OBJECTAGG": {"VALUE", ":"},
 }
 
 // call copies a function call, with its FILTER and OVER.
@@ -23,9 +24,6 @@ func (w *rewriter) call() {
 	start, first := len(w.pieces), w.at
 	function := call(w.pos(), strings.ToUpper(w.anyName().Name))
 	var build builder
-	if function.Name == "JSON_OBJECTAGG" || function.Name == "JSON_ARRAYAGG" {
-		fail(diag.Errorf(function.Pos, "%s is not supported", function.Name).WithHint("join JSON texts with LISTAGG"))
-	}
 	w.inParentheses(func() { build = w.arguments(function) })
 	w.wrap(start, first, build)
 
@@ -95,6 +93,8 @@ func (w *rewriter) arguments(function *ast.Call) builder {
 		build = w.jsonClauses(function, build)
 	case function.Name == "JSON_OBJECT" || function.Name == "JSON_ARRAY":
 		w.jsonNulls(function)
+	case function.Name == "JSON_OBJECTAGG" || function.Name == "JSON_ARRAYAGG":
+		w.jsonAggregateClauses(function)
 	default:
 		w.aggregateClauses(function)
 	}
@@ -104,7 +104,7 @@ func (w *rewriter) arguments(function *ast.Call) builder {
 func (w *rewriter) plainArguments(function string) {
 	words := argumentWords[function]
 	for {
-		if function == "JSON_OBJECT" && !w.isAt(w.at+1, ",", "VALUE", ":") && w.at+1 < w.limit {
+		if slices.Contains(words, "VALUE") && !w.isAt(w.at+1, ",", "VALUE", ":") && w.at+1 < w.limit {
 			w.accept("KEY")
 		}
 		if w.rewriteExpression(words...); !w.pass(",") && !w.replace(",", words...) {

@@ -21,7 +21,7 @@ func (c *cursor) statement() (statement ast.Statement) {
 	first := c.at
 	c.upTo(c.limit, func() { statement = c.statementBody() })
 	*statement.Origin() = ast.Source{
-		Pos: c.posOf(first), Text: c.since(first), Normal: c.normal(first), Params: c.paramCount,
+		Pos: c.posOf(first), Text: c.since(first), Normal: c.normal(first), Params: c.paramCount, Notices: c.notices,
 	}
 	return statement
 }

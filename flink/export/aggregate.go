@@ -123,7 +123,7 @@ func (q *query) withEmptyRow(b *block, calls []plan.AggregateCall) (*block, []pl
 	var read []expr.Expr
 	for i, call := range calls {
 		calls[i].Arg = cmp.Or(call.Arg, row)
-		if call.KeepsNulls {
+		if call.KeepsNulls || call.Func == plan.JSONObjectAgg {
 			calls[i].Filter = cmp.Or(call.Filter, isRow)
 		}
 		read = append(read, calls[i].Arg)
@@ -142,7 +142,7 @@ func (q *query) withEmptyRow(b *block, calls []plan.AggregateCall) (*block, []pl
 func (q *query) aggregateCall(call plan.AggregateCall, in scope) string {
 	arg := "*"
 	if call.Arg != nil {
-		arg = in[call.Arg.ID].sql
+		arg = q.aggregateArguments(call, in[call.Arg.ID].sql)
 	}
 	switch call.Func {
 	case plan.Sum:
@@ -155,7 +155,7 @@ func (q *query) aggregateCall(call plan.AggregateCall, in scope) string {
 	case plan.ListAgg:
 		arg += ", " + quoteText(call.Separator)
 		fallthrough
-	case plan.FirstValue, plan.LastValue, plan.ArrayAgg:
+	case plan.FirstValue, plan.LastValue, plan.ArrayAgg, plan.JSONArrayAgg:
 		q.warn("%s goes by arrival, whose order on Flink depends on its timing", call.Func)
 	}
 	if call.Sorted {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"slices"
 	"time"
 
 	"github.com/streamsql/streamsql/internal/expr"
@@ -14,6 +15,10 @@ func (s *speller) check(c *expr.Call) {
 	switch {
 	case c.Name == "OCTET_LENGTH":
 		s.refuse("Flink has no function %s", c.Name)
+	case expr.FindRegistered(c.Name) != nil:
+		s.refuseRegistered(c.Name)
+	case c.Name == "PRINTF" && slices.ContainsFunc(c.Args, isDecimal):
+		s.refuse("Flink's PRINTF gives NULL for a DECIMAL under %%f").WithHint("CAST it to DOUBLE or STRING")
 	case isDifference(c):
 		s.refuse("Flink cannot subtract one time from another").WithHint("use TIMESTAMPDIFF")
 	case c.Of.Kind == types.KindDecimal && isArithmetic:
@@ -34,6 +39,8 @@ func (s *speller) check(c *expr.Call) {
 		s.checkZones(c)
 	}
 }
+
+func isDecimal(e expr.Expr) bool { return e.Type().Kind == types.KindDecimal }
 
 func narrowsDecimal(from, to types.Type) bool {
 	common, isNumber := expr.CommonType(from, to)

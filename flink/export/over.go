@@ -69,6 +69,9 @@ func (q *query) overCall(node *plan.Over, call plan.OverCall, b *block) string {
 	switch {
 	case call.Kind == plan.OverAggregate:
 		function = q.aggregateCall(call.AggregateCall, b.scope)
+		if call.Func == plan.JSONArrayAgg || call.Func == plan.JSONObjectAgg {
+			q.refuse("Flink has no %s with OVER", call.Func)
+		}
 		if call.Filter != nil {
 			q.refuse("Flink takes no FILTER with OVER").WithHint("aggregate CASE WHEN .. THEN .. END")
 		}

@@ -107,6 +107,8 @@ func (q *query) block(node plan.Node) *block {
 		return q.asofJoin(node)
 	case *plan.TableFunction:
 		return q.tableFunction(node)
+	case *plan.ReadWatermark:
+		return q.readWatermark(node)
 	case *plan.Window:
 		return q.window(node)
 	case *plan.Aggregate:

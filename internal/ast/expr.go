@@ -108,6 +108,13 @@ const (
 	Cube         = "CUBE"
 )
 
+// More operators and functions that the binder knows by name.
+const (
+	BetweenSymmetric = "BETWEEN SYMMETRIC" // as Between
+	Overlaps         = "OVERLAPS"          // the two parts of one period, then those of the other
+	SourceWatermark  = "SOURCE_WATERMARK"
+)
+
 // Call applies an operator or a function. Functions with a syntax of their own arrive with plain
 // arguments, a unit being a String literal in upper case and singular:
 //
@@ -123,6 +130,7 @@ const (
 //	                              so too JSON_EXISTS, and JSON_QUERY with its kind of wrapper last
 //	JSON_OBJECT([KEY] k VALUE v)  JSON_OBJECT(k, v)
 //	JSON_ARRAY(x NULL ON NULL)    "JSON_ARRAY NULL ON NULL"(x); so too "JSON_OBJECT ABSENT ON NULL"
+//	JSON_ARRAYAGG(x NULL ON NULL) has RespectNulls, and with ABSENT ON NULL IgnoreNulls; so too JSON_OBJECTAGG(k, v)
 //	JSON_QUERY(j, p RETURNING ARRAY<STRING>)  JSONElements of JSON_QUERY(j, p)
 //	ARRAY[a, b], MAP, MULTISET    ARRAY(a, b), MAP(a, b), MULTISET(a, b)
 //	a SIMILAR TO b                SIMILAR(a, b)
@@ -185,6 +193,8 @@ type Case struct {
 // When is one branch of a Case.
 type When struct {
 	Condition, Result Expr
+	// Others are the further values of WHEN 1, 2, 3.
+	Others []Expr
 }
 
 // Cast is CAST, TRY_CAST or `::`.
@@ -274,7 +284,9 @@ func Walk(e Expr, visit func(Expr) bool) {
 	case *Case:
 		walk(e.Operand)
 		for _, when := range e.Whens {
-			walk(when.Condition, when.Result)
+			walk(when.Condition)
+			walk(when.Others...)
+			walk(when.Result)
 		}
 		walk(e.Else)
 	case *Cast:

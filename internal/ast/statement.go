@@ -21,6 +21,8 @@ type Source struct {
 	// quoting of words. It may hold secrets.
 	Normal string
 	Params int // how many `?` it has, or the greatest n of its `$n`
+	// Notices tell where the statement is taken otherwise than it is written.
+	Notices []string
 }
 
 // Origin implements Statement.

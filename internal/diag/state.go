@@ -24,6 +24,7 @@ const (
 	InvalidColumnReference State = "42P10"
 	DuplicateTable         State = "42P07"
 	DuplicateColumn        State = "42701"
+	DuplicateFunction      State = "42723"
 	DuplicateCursor        State = "42P03"
 	AmbiguousColumn        State = "42702"
 	GroupingError          State = "42803"
@@ -43,6 +44,7 @@ const (
 	InvalidParameter     State = "22023"
 	InvalidText          State = "22P02"
 	CardinalityViolation State = "21000"
+	ExternalRoutine      State = "38000" // the error or panic of a function in Go
 	NotNullViolation     State = "23502"
 	UniqueViolation      State = "23505"
 )

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"math/big"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/streamsql/streamsql/internal/jsonpath"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -238,24 +240,28 @@ func TestJSONPathsAgreeWithTheDecoder(t *testing.T) {
 		if i%2 == 0 {
 			document, _ = json.MarshalIndent(want, "", "\t")
 		}
-		var path jsonPath
+		spelling := "$"
 		for range r.IntN(3) {
-			step := jsonStep{name: names[r.IntN(len(names))], index: max(r.IntN(6)-3, -1)}
+			name, index := names[r.IntN(len(names))], r.IntN(6)-3
 			array, _ := want.([]any)
 			object, _ := want.(map[string]any)
-			path.steps = append(path.steps, step)
-			if step.index < 0 {
-				want = object[step.name]
-			} else if step.index >= len(array) {
-				want = nil
-			} else {
-				want = array[step.index]
+			switch {
+			case index < 0:
+				spelling, want = spelling+"['"+name+"']", object[name]
+			case index >= len(array):
+				spelling, want = fmt.Sprintf("%s[%d]", spelling, index), nil
+			default:
+				spelling, want = fmt.Sprintf("%s[%d]", spelling, index), array[index]
 			}
 		}
 		var got any
-		found := path.find(document)
+		path, err := jsonpath.Parse(spelling)
+		if err != nil {
+			t.Fatal(err)
+		}
+		found, _ := path.Find(document)
 		if err := json.Unmarshal(found, &got); (err == nil) != (want != nil) || !reflect.DeepEqual(got, want) {
-			t.Fatalf("%v in %s finds %q, want %v", path, document, found, want)
+			t.Fatalf("%v in %s finds %q, want %v", spelling, document, found, want)
 		}
 	}
 }

@@ -14,7 +14,7 @@ func Fold(e Expr, env Env) Expr {
 }
 
 func foldCall(c *Call, env Env) Expr {
-	f := functions[c.Name]
+	f := findFunction(c.Name)
 	switch {
 	case c.Name == parameter:
 		return foldParameter(c, env)

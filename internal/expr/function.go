@@ -42,8 +42,8 @@ func define(family map[string]function) { maps.Copy(functions, family) }
 // error is a *diag.Error, whose position is for the caller to set.
 func NewCall(name string, args ...Expr) (Expr, error) {
 	upper := strings.ToUpper(name)
-	f, ok := functions[upper]
-	if !ok || f.resolve == nil {
+	f := findFunction(upper)
+	if f.resolve == nil {
 		return nil, diag.UndefinedFunction.Errorf(0, "unknown function %s", name).
 			WithHint("SHOW FUNCTIONS lists the functions").Suggest(name, Functions())
 	}
@@ -190,4 +190,4 @@ func cannotApply(c *Call) *diag.Error {
 }
 
 // IsFunction reports whether NewCall knows a name, given in upper case.
-func IsFunction(name string) bool { return functions[name].resolve != nil }
+func IsFunction(name string) bool { return findFunction(name).resolve != nil }

@@ -43,7 +43,7 @@ func init() {
 		}),
 		jsonString: plain(types.String, "value", func(r *row) error {
 			v, i := r.at(0)
-			return r.putData(appendJSON(r.out.Data, r.call.Args[0].Type(), v, i, r.env.TimeZone))
+			return r.putData(AppendJSON(r.out.Data, r.call.Args[0].Type(), v, i, r.env.TimeZone))
 		}),
 		jsonDocument: fallible(types.String, "text", asJSONDocument),
 		jsonObject:   object, jsonObjectWithoutNulls: object,
@@ -51,7 +51,8 @@ func init() {
 	})
 }
 
-func appendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Location) []byte {
+// AppendJSON appends a value as JSON_STRING writes it.
+func AppendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Location) []byte {
 	switch {
 	case v.IsNull(i):
 		return append(dst, "null"...)
@@ -59,14 +60,14 @@ func appendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Lo
 		dst = append(dst, '{')
 		for f, field := range t.Fields {
 			dst = append(text.AppendJSONString(appendComma(dst, f), []byte(field.Name)), ':')
-			dst = appendJSON(dst, field.Type, v.Fields[f], i, zone)
+			dst = AppendJSON(dst, field.Type, v.Fields[f], i, zone)
 		}
 		return append(dst, '}')
 	case t.Kind == types.KindArray:
 		dst = append(dst, '[')
 		from, to := v.Entries(i)
 		for at := from; at < to; at++ {
-			dst = appendJSON(appendComma(dst, at-from), t.Element(), v.Fields[0], at, zone)
+			dst = AppendJSON(appendComma(dst, at-from), t.Element(), v.Fields[0], at, zone)
 		}
 		return append(dst, ']')
 	case t.IsKeyed():
@@ -74,7 +75,7 @@ func appendJSON(dst []byte, t types.Type, v *vector.Vector, i int, zone *time.Lo
 		from, to := v.Entries(i)
 		for at := from; at < to; at++ {
 			dst = text.AppendJSONString(appendComma(dst, at-from), text.Append(nil, t.Element(), v.Fields[0], at, zone))
-			dst = appendJSON(append(dst, ':'), t.Mapped(), v.Fields[1], at, zone)
+			dst = AppendJSON(append(dst, ':'), t.Mapped(), v.Fields[1], at, zone)
 		}
 		return append(dst, '}')
 	case t.Kind == types.KindBytes:
@@ -127,18 +128,18 @@ func asJSONDocument(r *row) error {
 
 var makeJSON = []string{jsonObject, jsonObjectWithoutNulls, jsonArray, jsonArrayWithNulls, jsonString, jsonDocument}
 
-// AsJSON converts a value to JSON text, unless it is the result of a JSON function already. NULL stays NULL.
-func AsJSON(e Expr) Expr {
-	if call, ok := e.(*Call); ok && slices.Contains(makeJSON, call.Name) {
-		return e
-	}
-	return &Call{Name: jsonString, Args: []Expr{e}, Of: types.String}
+// MakesJSON reports whether e is a call whose text goes into other JSON as it is.
+func MakesJSON(e Expr) bool {
+	call, ok := e.(*Call)
+	return ok && slices.Contains(makeJSON, call.Name)
 }
 
-// encodeValues converts every stride-th argument to JSON text.
+// encodeValues converts every stride-th argument to JSON text, unless it is the result of a JSON function already.
 func encodeValues(c *Call, stride int) (Expr, error) {
 	for k := stride - 1; k < len(c.Args); k += stride {
-		c.Args[k] = AsJSON(c.Args[k])
+		if !MakesJSON(c.Args[k]) {
+			c.Args[k] = &Call{Name: jsonString, Args: []Expr{c.Args[k]}, Of: types.String}
+		}
 	}
 	return typed(c, types.String)
 }

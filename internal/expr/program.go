@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -170,7 +171,7 @@ func (c *compiler) column(column *Column) (evaluator, error) {
 }
 
 func (c *compiler) call(call *Call) (evaluator, error) {
-	f := functions[call.Name]
+	f := findFunction(call.Name)
 	args, err := c.compileAll(call.Args)
 	switch {
 	case err != nil:
@@ -178,7 +179,7 @@ func (c *compiler) call(call *Call) (evaluator, error) {
 	case f.control != nil:
 		return f.control(call, args), nil
 	case f.kernel == nil:
-		return nil, fmt.Errorf("internal error: %s was not resolved", call.Name)
+		return nil, diag.UndefinedFunction.Wrap(fmt.Errorf("the plan calls %s, which this program lacks", call.Name))
 	}
 	run, err := f.kernel(call, c.env)
 	if err != nil {

@@ -41,6 +41,9 @@ var tableFunctions = map[string]TableFunction{
 
 // FindTableFunction looks a name up, given in upper case.
 func FindTableFunction(name string) (TableFunction, bool) {
+	if registered := FindRegistered(name); registered != nil && registered.Table != nil {
+		return registered.tableFunction(), true
+	}
 	f, ok := tableFunctions[name]
 	return f, ok
 }

@@ -111,13 +111,13 @@ func Conjoin(conditions ...Expr) Expr {
 
 // Deterministic reports whether e always has the same value for the same row.
 func Deterministic(e Expr) bool {
-	return !anyCall(e, func(c *Call) bool { return functions[c.Name].volatile })
+	return !anyCall(e, func(c *Call) bool { return findFunction(c.Name).volatile })
 }
 
 // CanFail reports whether evaluating e may give an error for some row.
 func CanFail(e Expr) bool {
 	return anyCall(e, func(c *Call) bool {
-		canFail := functions[c.Name].canFail
+		canFail := findFunction(c.Name).canFail
 		return canFail != nil && canFail(c)
 	})
 }

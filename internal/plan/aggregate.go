@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -28,34 +29,60 @@ const (
 	VarSamp
 	ArrayAgg
 	Collect
+	Percentile
+	JSONArrayAgg
+	JSONObjectAgg
+	Registered // by the program that embeds the engine
 )
 
 func (f AggregateFunc) String() string {
 	return [...]string{
 		"COUNT", "SUM", "AVG", "MIN", "MAX", "FIRST_VALUE", "LAST_VALUE", "LISTAGG",
 		"STDDEV_POP", "STDDEV_SAMP", "VAR_POP", "VAR_SAMP", "ARRAY_AGG", "COLLECT",
+		"PERCENTILE", "JSON_ARRAYAGG", "JSON_OBJECTAGG", "REGISTERED",
 	}[f]
 }
 
 // AggregateCall is one aggregate of a group.
 type AggregateCall struct {
 	Func AggregateFunc
-	// Arg is nil for COUNT(*). It is DOUBLE for the deviations and variances, and STRING for ListAgg.
+	// Arg is nil for COUNT(*). It is DOUBLE for the deviations and variances, and STRING for ListAgg. It is a
+	// ROW of the key and the value for JSONObjectAgg, and of all the arguments for Registered. For Percentile it is a
+	// DOUBLE, or a ROW of one and its frequency.
 	Arg       *expr.Column
 	Distinct  bool
 	Filter    *expr.Column // BOOLEAN, or nil
 	Separator string       // ListAgg only
-	// KeepsNulls is for ArrayAgg.
+	// KeepsNulls is for ArrayAgg and the two of JSON.
 	KeepsNulls bool
 	// Sorted is for an ArrayAgg or a ListAgg with ORDER BY. Arg is then a ROW of an expr.SortKey and the value.
 	// Values with equal keys are in their own order.
 	Sorted bool
-	Output *expr.Column
+	// IsJSON says that the values of JSONArrayAgg or JSONObjectAgg are JSON text already.
+	IsJSON bool
+	// Fractions is for Percentile: a DOUBLE, or an array of them.
+	Fractions *expr.Literal
+	Program   ProgramAggregate // Registered only
+	Output    *expr.Column
 }
+
+// ProgramAggregate names an expr.Registered aggregate, and says what it was like when the call was planned.
+type ProgramAggregate struct {
+	Name, Signature string
+	Retracts        bool
+}
+
+// FuncName returns the function's name in SQL.
+func (c AggregateCall) FuncName() string { return cmp.Or(c.Program.Name, c.Func.String()) }
 
 // GoesByArrival reports whether the call's result depends on the order of its rows.
 func (c AggregateCall) GoesByArrival() bool {
-	return c.Func == FirstValue || c.Func == LastValue || (c.Func == ListAgg || c.Func == ArrayAgg) && !c.Sorted
+	switch c.Func {
+	case FirstValue, LastValue, ListAgg, ArrayAgg, JSONArrayAgg:
+		return !c.Sorted
+	default:
+		return c.Func == Registered && !c.Program.Retracts
+	}
 }
 
 // Aggregate gives a row for each group; with no Groups it has one row even when its input is empty.
@@ -95,8 +122,9 @@ func (m Mapping) calls(calls []AggregateCall) []AggregateCall {
 
 // Traits counts a sum of floats as depending on the order of its rows, since its rounding does.
 func (a *Aggregate) Traits() Traits {
+	exact := []AggregateFunc{Min, Max, Percentile}
 	dependsOnOrder := func(call AggregateCall) bool {
-		rounds := call.Output.Of.Storage() == types.StoreFloat && call.Func != Min && call.Func != Max
+		rounds := call.Output.Of.Storage() == types.StoreFloat && !slices.Contains(exact, call.Func)
 		return rounds || call.GoesByArrival()
 	}
 	traits := Traits{FilterBy: a.Groups, IgnoresOrder: !slices.ContainsFunc(a.Calls, dependsOnOrder)}
@@ -156,7 +184,10 @@ func aggregateCall(call AggregateCall) string {
 	if call.Func == ArrayAgg && !call.KeepsNulls && !call.Sorted {
 		arg += " IGNORE NULLS"
 	}
-	text := call.Func.String() + "(" + arg + ")"
+	if call.Fractions != nil {
+		arg += ", " + expr.String(call.Fractions)
+	}
+	text := call.FuncName() + "(" + arg + ")"
 	if call.Filter != nil {
 		text += " FILTER (WHERE " + expr.String(call.Filter) + ")"
 	}

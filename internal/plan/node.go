@@ -47,7 +47,7 @@ func Kinds() []Node {
 		&Window{}, &WindowAggregate{}, &AwaitWindow{}, &TableFunction{}, &MultiJoin{},
 		&ToStream{}, &DropLate{}, &Normalize{}, &Materialize{}, &Upsert{}, &MiniBatch{},
 		&With{}, &Reuse{}, &AsofJoin{}, &ClockFilter{},
-		&ReadClock{}, &Over{}, &Match{},
+		&ReadClock{}, &Over{}, &Match{}, &ReadWatermark{},
 	}
 }
 

@@ -49,14 +49,15 @@ var nodeExamples = map[string]nodeExample{
 		"MEASURES A.id AS a, SUM(B.id + 1) AS n PATTERN (A B) DEFINE B AS id > A.id)"},
 	"ReadClock": {query: "SELECT MAX(id), k FROM (SELECT *, PROCTIME() pt FROM $t) " +
 		"GROUP BY k, SESSION(pt, INTERVAL '1' HOUR)"},
-	"ToStream":    {query: "SELECT id, k FROM $t UNION ALL VALUES (7, 1)"},
-	"DropLate":    {query: "SELECT t.id, u.id FROM $t JOIN t u ON u.ts BETWEEN t.ts AND t.ts + INTERVAL '1' SECOND"},
-	"Normalize":   {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id"},
-	"Materialize": {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id", set: batchMode},
-	"Upsert":      {query: "SELECT k, COUNT(*) FROM $t GROUP BY k"},
-	"MiniBatch":   {query: "SELECT k, COUNT(*) FROM $t GROUP BY k", set: "'table.exec.mini-batch.enabled' = 'true'"},
-	"With":        {query: usedTwice, set: batchMode},
-	"Reuse":       {query: usedTwice, set: batchMode},
+	"ReadWatermark": {query: "SELECT id, (CURRENT_WATERMARK(ts) > ts + INTERVAL '9' DAY) IS TRUE FROM $t"},
+	"ToStream":      {query: "SELECT id, k FROM $t UNION ALL VALUES (7, 1)"},
+	"DropLate":      {query: "SELECT t.id, u.id FROM $t JOIN t u ON u.ts BETWEEN t.ts AND t.ts + INTERVAL '1' SECOND"},
+	"Normalize":     {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id"},
+	"Materialize":   {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id", set: batchMode},
+	"Upsert":        {query: "SELECT k, COUNT(*) FROM $t GROUP BY k"},
+	"MiniBatch":     {query: "SELECT k, COUNT(*) FROM $t GROUP BY k", set: "'table.exec.mini-batch.enabled' = 'true'"},
+	"With":          {query: usedTwice, set: batchMode},
+	"Reuse":         {query: usedTwice, set: batchMode},
 }
 
 const usedTwice = "WITH g AS (SELECT k, SUM(id) s FROM $t GROUP BY k) SELECT a.k, b.s FROM g a JOIN g b ON a.k <= b.k"

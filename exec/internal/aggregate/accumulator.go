@@ -30,14 +30,21 @@ type accumulator interface {
 	size() int64
 }
 
-// newAccumulator ignores DISTINCT and FILTER. Only counts, sums, variances and bags can retract values themselves.
+// newAccumulator ignores DISTINCT and FILTER. Choices, and calls that go by arrival, cannot retract values themselves.
 func newAccumulator(c plan.AggregateCall, retracts bool) accumulator {
+	if c.Func == plan.JSONArrayAgg || c.Func == plan.JSONObjectAgg {
+		return newJSONText(c)
+	}
 	if c.Sorted || c.Func == plan.Collect {
 		return &bag{call: c}
 	}
 	switch c.Func {
 	case plan.ArrayAgg:
 		return &array{}
+	case plan.Percentile:
+		return &percentile{fractions: c.Fractions, limit: maxFrequencies}
+	case plan.Registered:
+		return newRegistered(c)
 	case plan.Count:
 		return &counter{}
 	case plan.Sum, plan.Avg:

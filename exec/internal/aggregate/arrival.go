@@ -9,7 +9,7 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// arrivals is a FIRST_VALUE, LAST_VALUE, LISTAGG or ARRAY_AGG over rows that may be retracted. It numbers a
+// arrivals is a call that goes by arrival, such as FIRST_VALUE, over rows that may be retracted. It numbers a
 // group's values as they come and keeps them in the store. A retraction does not say which of several
 // equal values it means, so as in Flink it takes the oldest.
 type arrivals struct {
@@ -83,7 +83,7 @@ func (a *arrivals) recompute(group int32) (failure error) {
 	a.restart(group)
 	err := scan(state.Range{Prefix: a.key(group, byNumber)}, func(_, value []byte) bool {
 		failure = a.store.cache.calls[a.call].addEncoded(a.restartable, group, value)
-		return failure == nil && (a.function == plan.ListAgg || a.function == plan.ArrayAgg)
+		return failure == nil && a.function != plan.FirstValue && a.function != plan.LastValue
 	})
 	return errors.Join(failure, err)
 }

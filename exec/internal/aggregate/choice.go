@@ -148,11 +148,14 @@ const (
 	listShare    = 8
 )
 
-// limitLists fits the calls of LISTAGG to a memory limit, and returns all the calls.
+// limitLists fits the calls of LISTAGG and PERCENTILE to a memory limit, and returns all the calls.
 func (cs calls) limitLists(memoryLimit int64) calls {
 	for _, c := range cs {
 		if l, ok := c.accumulator.(*list); ok {
 			l.limit = int(min(max(memoryLimit/listShare, vector.BatchBytes), maxListBytes))
+		}
+		if p, ok := c.accumulator.(*percentile); ok {
+			p.limit = int(min(max(memoryLimit/listShare, vector.BatchBytes)/frequencyBytes, maxFrequencies))
 		}
 	}
 	return cs

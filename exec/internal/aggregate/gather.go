@@ -132,7 +132,7 @@ func (b *bag) appendResult(out *vector.Vector, group int32) error {
 	switch {
 	case len(b.of[group]) > maxGatheredBytes:
 		return tooManyValues(b.call.Func)
-	case b.call.Func == plan.Collect:
+	case !b.call.Sorted:
 		for cell.More() {
 			vector.DecodeKey(out.Fields[:1], readBytes(cell))
 			out.Fields[1].AppendInt(cell.Signed())
@@ -161,7 +161,7 @@ func (b *bag) appendSorted(out *vector.Vector, cell *wire.Reader) error {
 			rows = append(rows, int32(row))
 		}
 	}
-	if b.call.Func == plan.ArrayAgg {
+	if b.call.Func != plan.ListAgg {
 		out.Fields[0].AppendRows(pairs.Fields[1], rows)
 		out.EndList()
 		return nil

@@ -11,16 +11,21 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
+// approximateCount is computed exactly, since no sketch can retract a value.
+const approximateCount = "APPROX_COUNT_DISTINCT"
+
 var aggregateFuncs = map[string]plan.AggregateFunc{
 	"COUNT": plan.Count, "SUM": plan.Sum, "AVG": plan.Avg, "MIN": plan.Min, "MAX": plan.Max,
 	"FIRST_VALUE": plan.FirstValue, "LAST_VALUE": plan.LastValue, "LISTAGG": plan.ListAgg, "STRING_AGG": plan.ListAgg,
 	"STDDEV_POP": plan.StddevPop, "STDDEV_SAMP": plan.StddevSamp, "STDDEV": plan.StddevSamp,
 	"VAR_POP": plan.VarPop, "VAR_SAMP": plan.VarSamp, "VARIANCE": plan.VarSamp,
 	"ARRAY_AGG": plan.ArrayAgg, "COLLECT": plan.Collect,
+	"PERCENTILE": plan.Percentile, "JSON_ARRAYAGG": plan.JSONArrayAgg, "JSON_OBJECTAGG": plan.JSONObjectAgg,
+	approximateCount: plan.Count,
 }
 
 func isAggregate(call *ast.Call) bool {
-	_, ok := aggregateFuncs[call.Name]
+	_, ok := aggregateFunc(call.Name)
 	return ok && call.Over == nil
 }
 
@@ -175,7 +180,8 @@ func (s *scope) aggregate(call *ast.Call) (expr.Expr, error) {
 }
 
 func (g *grouping) addCall(written *ast.Call) (*expr.Column, error) {
-	call := plan.AggregateCall{Func: aggregateFuncs[written.Name], Distinct: written.Distinct}
+	function, _ := aggregateFunc(written.Name)
+	call := plan.AggregateCall{Func: function, Distinct: written.Distinct || written.Name == approximateCount}
 	call.KeepsNulls = call.Func == plan.ArrayAgg && !written.IgnoreNulls
 	arg, err := g.argument(written, &call)
 	if err == nil && written.OrderBy != nil {
@@ -216,7 +222,13 @@ func (g *grouping) argument(written *ast.Call, call *plan.AggregateCall) (expr.E
 		call.Separator = ","
 	}
 	switch {
-	case call.Func == plan.Count && written.Star:
+	case call.Func == plan.Percentile:
+		return g.percentileArgument(written, call)
+	case call.Func == plan.JSONArrayAgg, call.Func == plan.JSONObjectAgg:
+		return g.jsonArgument(written, call)
+	case call.Func == plan.Registered:
+		return g.registeredArgument(written, call)
+	case call.Func == plan.Count && written.Star && written.Name != approximateCount:
 		return nil, nil
 	case call.Func == plan.Count && len(args) > 1:
 		return g.allKnown(args)
@@ -285,6 +297,12 @@ func (b *Binder) withOutput(call plan.AggregateCall) plan.AggregateCall {
 		t = types.BigInt
 	case call.Func == plan.ArrayAgg, call.Func == plan.Collect, call.Func == plan.ListAgg:
 		t = gatheredType(call)
+	case call.Func == plan.JSONArrayAgg, call.Func == plan.JSONObjectAgg:
+		t = types.String
+	case call.Func == plan.Percentile:
+		t = call.Fractions.Of
+	case call.Func == plan.Registered:
+		t = expr.FindRegistered(call.Program.Name).Result
 	case call.Func == plan.Sum && t.Kind == types.KindDecimal:
 		t = types.Decimal(types.MaxDecimalPrecision, t.Scale)
 	case call.Func == plan.Avg && t.Kind == types.KindDecimal:
@@ -293,6 +311,6 @@ func (b *Binder) withOutput(call plan.AggregateCall) plan.AggregateCall {
 	if call.Distinct {
 		arg = "DISTINCT " + arg
 	}
-	call.Output = b.ids.Column(fmt.Sprintf("%s(%s)", call.Func, arg), t)
+	call.Output = b.ids.Column(fmt.Sprintf("%s(%s)", call.FuncName(), arg), t)
 	return call
 }

@@ -13,9 +13,9 @@ import (
 
 // sortedArgument applies the ORDER BY inside a call. It returns the argument of a plan.AggregateCall that is Sorted.
 func (g *grouping) sortedArgument(written *ast.Call, call *plan.AggregateCall, value expr.Expr) (expr.Expr, error) {
-	if call.Func != plan.ArrayAgg && call.Func != plan.ListAgg {
+	if call.Func != plan.ArrayAgg && call.Func != plan.ListAgg && call.Func != plan.JSONArrayAgg {
 		return nil, diag.NotSupported.Errorf(written.Pos, "%s takes no ORDER BY", written.Name).
-			WithHint("only ARRAY_AGG and LISTAGG do; the first by some order is ARRAY_AGG(x ORDER BY ..)[1]")
+			WithHint("only those that make lists do; the first by some order is ARRAY_AGG(x ORDER BY ..)[1]")
 	}
 	unconverted, err := g.input.bind(written.Args[0])
 	if err != nil {

@@ -60,6 +60,8 @@ type Binder struct {
 	times map[expr.ColumnID]plan.TimeKind
 	// expected has the type that each parameter's place asks for, where one does.
 	expected map[*ast.Param]types.Type
+	// unnamed has, for each name such as EXPR$1, the texts of the select items that Flink would call so.
+	unnamed map[string]map[string]bool
 	// made holds the tables of files and of OPTIONS hints, so that each is one source however often it is named.
 	made      map[string]*schema.Table
 	reads     []*schema.Table

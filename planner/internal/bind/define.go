@@ -267,6 +267,9 @@ func (b *Binder) defineWatermark(table *schema.Table, create *ast.CreateTable) e
 
 func (b *Binder) watermarkDelay(watermark *ast.Watermark) (delay time.Duration, err error) {
 	base := watermark.Expr
+	if call, ok := base.(*ast.Call); ok && call.Name == ast.SourceWatermark && len(call.Args) == 0 {
+		return 0, nil
+	}
 	if call, ok := base.(*ast.Call); ok && call.Name == ast.Subtract {
 		base = call.Args[0]
 		delay, err = b.fixedLength("a watermark's delay", call.Args[1])

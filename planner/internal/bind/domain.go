@@ -95,7 +95,7 @@ func (c *correlation) aggregateForEachValue(node *plan.Aggregate) (plan.Node, []
 	all := c.domain()
 	results := selected(joined(plan.Left, all, grouped, alike(all.Columns(), domain)...), all.Columns())
 	for i, call := range node.Calls {
-		addColumn(results, call.Output, overNoRows(grouped.Calls[i]))
+		addColumn(results, call.Output, overNoRows(grouped.Calls[i], grouped.Calls))
 	}
 	return results, all.Columns()
 }

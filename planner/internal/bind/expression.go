@@ -162,11 +162,12 @@ func (s *scope) call(e *ast.Call) (expr.Expr, error) {
 
 func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 	_, givesRows := expr.FindTableFunction(e.Name)
+	special := s.specialForm(e.Name)
 	switch {
 	case givesRows:
 		return nil, diag.Errorf(e.Pos, "%s gives rows, so it belongs in FROM", e.Name).
 			WithHint("write SELECT x FROM t CROSS JOIN %s(...) AS u (x)", e.Name)
-	case e.Name != ast.Between && !expr.IsFunction(e.Name):
+	case special == nil && !expr.IsFunction(e.Name):
 		return nil, diag.UndefinedFunction.Errorf(e.Pos, "unknown function %s", e.Name).
 			WithHint("SHOW FUNCTIONS lists the functions").Suggest(e.Name, Functions())
 	case e.Star || e.Distinct || e.Filter != nil:
@@ -174,8 +175,8 @@ func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 	case e.OrderBy != nil || e.IgnoreNulls:
 		return nil, diag.Errorf(e.Pos, "%s is not an aggregate, so it takes no ORDER BY or IGNORE NULLS", e.Name)
 	}
-	if e.Name == ast.Between {
-		return s.between(e)
+	if special != nil {
+		return special(e)
 	}
 	args, err := s.arguments(e.Name, e.Args)
 	if err != nil {
@@ -189,31 +190,15 @@ func Functions() []string {
 	names := slices.AppendSeq(slices.AppendSeq(expr.Functions(), maps.Keys(aggregateFuncs)), maps.Keys(overFuncs))
 	names = append(names, expr.TableFunctions()...)
 	names = slices.Concat(names, groupingFuncs, groupWindowFuncs())
+	names = slices.Concat(names, expr.RegisteredFunctions(), []string{currentWatermark, ast.SourceWatermark})
 	slices.Sort(names)
 	return names
-}
-
-func (s *scope) between(e *ast.Call) (expr.Expr, error) {
-	args, err := s.arguments(expr.Coalesce, e.Args) // which gives parameters the others' common type
-	if err != nil {
-		return nil, err
-	}
-	value, low, high := args[0], args[1], args[2]
-	atLeast, err := s.newCall(expr.GreaterOrEqual, value, low)
-	if err != nil {
-		return nil, err
-	}
-	atMost, err := s.newCall(expr.LessOrEqual, value, high)
-	if err != nil {
-		return nil, err
-	}
-	return test(expr.And, atLeast, atMost), s.repeat(e.Pos, value, 1)
 }
 
 func (s *scope) choice(e *ast.Case) (expr.Expr, error) {
 	var tests, results []ast.Expr
 	for _, when := range e.Whens {
-		tests, results = append(tests, when.Condition), append(results, when.Result)
+		tests, results = append(append(tests, when.Condition), when.Others...), append(results, when.Result)
 	}
 	if e.Else != nil {
 		results = append(results, e.Else)
@@ -255,5 +240,13 @@ func (s *scope) caseConditions(e *ast.Case, tests []ast.Expr) ([]expr.Expr, erro
 			return nil, at(tests[i].Position(), err)
 		}
 	}
-	return conditions, s.repeat(e.Pos, operand, len(tests)-1)
+	branches := make([]expr.Expr, len(e.Whens))
+	for i, when := range e.Whens {
+		branches[i] = conditions[0]
+		if len(when.Others) > 0 {
+			branches[i] = test(expr.Or, slices.Clip(conditions[:1+len(when.Others)])...)
+		}
+		conditions = conditions[1+len(when.Others):]
+	}
+	return branches, s.repeat(e.Pos, operand, len(tests)-1)
 }

@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"slices"
+
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 )
@@ -71,15 +73,27 @@ func (h *host) joinTotals(totals *plan.Aggregate) substitution {
 	h.node = joined(plan.Left, h.node, right, conditions...)
 	values := substitution{}
 	for _, call := range totals.Calls {
-		values[call.Output.ID] = overNoRows(call)
+		values[call.Output.ID] = overNoRows(call, totals.Calls)
 	}
 	return values
 }
 
 // overNoRows reads a call's result after an outer join, which leaves NULL where there was no group.
-func overNoRows(call plan.AggregateCall) expr.Expr {
-	if call.Func == plan.Count || call.Func == plan.Collect {
+func overNoRows(call plan.AggregateCall, all []plan.AggregateCall) expr.Expr {
+	switch call.Func {
+	case plan.Count, plan.Collect:
 		return coalesce(call.Output, &expr.Literal{Of: call.Output.Of}) // zero, or empty
+	case plan.JSONArrayAgg:
+		return coalesce(call.Output, expr.Text("[]"))
+	case plan.JSONObjectAgg:
+		return coalesce(call.Output, expr.Text("{}"))
+	case plan.Registered:
+		noGroup := test(expr.IsNull, all[slices.IndexFunc(all, countsRows)].Output)
+		empty := expr.FindRegistered(call.Program.Name).EmptyResult()
+		return &expr.Call{Name: expr.Case, Args: []expr.Expr{noGroup, empty, call.Output}, Of: empty.Of}
+	default:
+		return call.Output
 	}
-	return call.Output
 }
+
+func countsRows(call plan.AggregateCall) bool { return call.Arg == nil && call.Filter == nil }

@@ -126,14 +126,15 @@ type match struct {
 // lookUp finds a name in s alone. It gives a nil value if the name is not there.
 func (s *scope) lookUp(parts []ast.Ident) (match, error) {
 	names, name, rest := &s.from.namespace, parts[0], parts[1:]
-	if table, after := s.from.qualifier(parts); table != nil && len(after) > 0 && table.find(after[0].Name) != nil {
+	table, after := s.from.qualifier(parts)
+	if table != nil && len(after) > 0 && s.placesIn(&table.namespace, after[0].Name) != nil {
 		if len(after) == len(rest) && s.from.hasNamesake(table) {
 			return match{}, diag.AmbiguousColumn.Errorf(name.Pos, "two tables are called %q here", name.Name).
 				WithHint("write the database before it, or give the tables aliases")
 		}
 		names, name, rest = &table.namespace, after[0], after[1:]
 	}
-	places := names.find(name.Name)
+	places := s.placesIn(names, name.Name)
 	if len(places) == 0 || len(rest) > 0 && names.fields[places[0]].value.Type().Kind != types.KindRow {
 		return match{}, nil
 	}

@@ -116,6 +116,7 @@ func (s *scope) items(written []ast.SelectItem) ([]item, error) {
 	var items []item
 	for _, entry := range written {
 		if entry.Expr != nil {
+			s.noteUnnamed(entry, len(items))
 			items = append(items, item{field: field{name: s.columnName(entry)}, written: entry.Expr, pos: entry.Pos})
 		} else {
 			fields, err := s.star(entry)
@@ -140,7 +141,8 @@ func (s *scope) columnName(entry ast.SelectItem) string {
 	}
 	switch e := entry.Expr.(type) {
 	case *ast.Name:
-		if owner, found, err := s.owner(e); err == nil && owner != nil && len(found.rest) == 0 {
+		if owner, found, err := s.owner(e); err == nil && owner != nil && len(found.rest) == 0 &&
+			strings.EqualFold(found.name, e.Parts[len(e.Parts)-1].Name) {
 			return found.name
 		}
 		return e.Parts[len(e.Parts)-1].Name
@@ -241,7 +243,7 @@ func (l *selectList) sortPlace(s *scope, key ast.Expr) (int, error) {
 		return place, err
 	}
 	if name, ok := key.(*ast.Name); ok && len(name.Parts) == 1 {
-		if places := l.find(name.Parts[0].Name); places != nil {
+		if places := s.placesIn(&l.namespace, name.Parts[0].Name); places != nil {
 			if slices.ContainsFunc(places,
 				func(i int) bool { return !expr.Same(l.fields[i].value, l.fields[places[0]].value) }) {
 				return 0, s.ambiguous(name.Parts[0])

@@ -73,6 +73,8 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		})
 	case *plan.ClockFilter:
 		p.clockFilter(node)
+	case *plan.ReadWatermark:
+		err = p.readWatermark(node)
 	case *plan.Union:
 		p.union(node)
 	case *plan.Join:

@@ -1,0 +1,52 @@
+package export
+
+import (
+	"github.com/streamsql/streamsql/internal/expr"
+	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/types"
+)
+
+func (q *query) readWatermark(read *plan.ReadWatermark) *block {
+	b := q.upTo(filtered, read.Input, read.Time)
+	sql := q.literal(expr.Null(read.Watermark.Of))
+	if q.streaming {
+		if !b.scope[read.Time.ID].rowtime {
+			q.refuse("on Flink, %s is no longer an event time where CURRENT_WATERMARK needs it", read.Time.Name)
+		}
+		q.warn("CURRENT_WATERMARK on Flink depends on when watermarks were emitted")
+		sql = "CURRENT_WATERMARK(" + b.scope[read.Time.ID].sql + ")"
+	}
+	b.scope[read.Watermark.ID] = term{sql: sql}
+	return b
+}
+
+func (s *speller) refuseRegistered(name string) {
+	s.refuse("%s is a function in Go, which Flink cannot call", name).WithHint("write it in SQL, with CREATE FUNCTION")
+}
+
+// aggregateArguments writes what stands in the parentheses of an aggregate whose Arg, spelled as arg, is not all.
+func (q *query) aggregateArguments(call plan.AggregateCall, arg string) string {
+	field := func(i int) string { return "(" + arg + ")." + quoteName(call.Arg.Of.Fields[i].Name) }
+	onNull := " ABSENT ON NULL"
+	if call.KeepsNulls {
+		onNull = " NULL ON NULL"
+	}
+	switch call.Func {
+	case plan.Registered:
+		q.refuseRegistered(call.Program.Name)
+	case plan.Percentile:
+		if call.Arg.Of.Kind == types.KindRow {
+			return field(0) + ", " + q.literal(call.Fractions) + ", " + field(1)
+		}
+		return arg + ", " + q.literal(call.Fractions)
+	case plan.JSONArrayAgg:
+		return arg + onNull
+	case plan.JSONObjectAgg:
+		if call.IsJSON {
+			q.refuse("a JSON_OBJECTAGG of JSON_OBJECT or the like is not exported: Flink would quote the values").
+				WithHint("aggregate a ROW or an ARRAY")
+		}
+		return "KEY " + field(0) + " VALUE " + field(1) + onNull
+	}
+	return arg
+}
