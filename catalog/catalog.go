@@ -32,11 +32,14 @@ type Owner int64
 const Shared Owner = 0
 
 type objectName struct {
-	owner Owner
-	lower string
+	owner      Owner
+	lower      string
+	ofFunction bool
 }
 
-func nameOf(owner Owner, name string) objectName { return objectName{owner, strings.ToLower(name)} }
+func nameOf(owner Owner, name string) objectName {
+	return objectName{owner: owner, lower: strings.ToLower(name)}
+}
 
 // Catalog is the objects of one database at one moment. It never changes, so any goroutine may read it.
 // With gives the next one.

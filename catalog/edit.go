@@ -22,15 +22,15 @@ func (c *Catalog) With(edit Edit) *Catalog {
 	next := &Catalog{byID: maps.Clone(c.byID), byName: maps.Clone(c.byName), lastID: c.lastID}
 	for _, object := range edit.Drop {
 		delete(next.byID, object.ID)
-		delete(next.byName, nameOf(object.Owner, object.Name))
+		delete(next.byName, object.nameKey())
 	}
 	for _, object := range edit.Put {
 		if was := next.byID[object.ID]; was != nil {
-			delete(next.byName, nameOf(was.Owner, was.Name))
+			delete(next.byName, was.nameKey())
 		}
 	}
 	for _, object := range edit.Put {
-		next.byID[object.ID], next.byName[nameOf(object.Owner, object.Name)] = object, object
+		next.byID[object.ID], next.byName[object.nameKey()] = object, object
 	}
 	return next
 }
@@ -97,7 +97,7 @@ func sharesName(a, b *Object) bool {
 			return a.Owner == b.Owner
 		}
 	}
-	return nameOf(a.Owner, a.Name) == nameOf(b.Owner, b.Name)
+	return a.nameKey() == b.nameKey()
 }
 
 // undermined returns an object in the lineage of some of this catalog's views that base and other do not

@@ -19,7 +19,7 @@ import (
 // ID identifies an object for as long as its database lasts. Later objects have greater IDs.
 type ID int64
 
-// Object is a table, stream, view or database. One that is in a catalog is never changed, only replaced.
+// Object is a table, stream, view, function or database. One that is in a catalog is never changed, only replaced.
 type Object struct {
 	ID    ID             `json:"id"`
 	Owner Owner          `json:"owner,omitempty"`
@@ -159,7 +159,9 @@ func (o *Object) SameShape(other *Object) bool {
 }
 
 // Stored reports whether the database holds the object's rows.
-func (o *Object) Stored() bool { return !o.External && o.Kind != ast.ViewObject && !o.IsDatabase() }
+func (o *Object) Stored() bool {
+	return !o.External && o.Kind != ast.ViewObject && !o.IsDatabase() && !o.IsFunction()
+}
 
 // ScopeName names the scope of a stored object's rows.
 func (o *Object) ScopeName() string { return o.key() }

@@ -16,6 +16,8 @@ func (st *statement) drop(node *ast.Drop) error {
 		return st.dropIndex(node)
 	case ast.DatabaseObject:
 		return st.dropDatabase(node)
+	case ast.FunctionObject:
+		return st.dropFunction(node)
 	case ast.JobObject:
 		if err := st.refuseInTransaction(node.Pos, "DROP JOB"); err != nil {
 			return err

@@ -92,6 +92,9 @@ func (st *statement) jobSignature(inserts []job.Insert) (lines catalog.Signature
 			}
 		}
 	}
+	for _, function := range st.names.called {
+		lines = append(lines, function.Signature.Under(function.Name)...)
+	}
 	for i, arg := range st.script.Args {
 		if value, err := arg(types.Null); err == nil { // one that fails has failed the planning
 			lines = append(lines, fmt.Sprintf("argument %d: %s", i+1, expr.String(value)))

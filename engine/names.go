@@ -32,6 +32,8 @@ type names struct {
 	settings *settings.Settings
 	// objects leads back from every table that has been handed out.
 	objects map[*schema.Table]*catalog.Object
+	// called has the functions that have been handed out, other than for the columns of a table.
+	called []*catalog.Object
 	// tx and notifier are those of the statement, or nil.
 	tx       *storage.Transaction
 	notifier *notify.Notifier
@@ -48,7 +50,7 @@ func (db *DB) newNames(ctx context.Context, c *catalog.Catalog, owner catalog.Ow
 }
 
 func (n *names) planner() *planner.Planner {
-	return &planner.Planner{Catalog: n, Settings: n.settings, Statistics: n.statistics}
+	return &planner.Planner{Catalog: n, Settings: n.settings, Statistics: n.statistics, Function: n.function}
 }
 
 func (n *names) Table(name string) (*schema.Table, error) {
@@ -124,6 +126,7 @@ func (n *names) bindAnew(object *catalog.Object) (*schema.Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer func(before []*catalog.Object) { n.called = before }(n.called)
 	table, err := stored.BindTable(n.ctx, n.planner(), object.Spelled(declaration), object)
 	if err != nil {
 		return nil, err

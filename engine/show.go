@@ -14,7 +14,6 @@ import (
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
-	"github.com/streamsql/streamsql/planner"
 )
 
 // showRows shows a result that is at hand.
@@ -75,7 +74,7 @@ func (st *statement) show(node *ast.Show) error {
 		all = []string{ast.DefaultCatalog}
 	}
 	if node.Kind == ast.FunctionObject {
-		all = planner.Functions()
+		all = st.names.functionNames(node.OnlyUsers)
 	}
 	for _, object := range st.names.catalog.Visible(st.session.owner) {
 		if !strings.EqualFold(object.Database, database) {
@@ -104,7 +103,11 @@ func likeMatcher(pattern string) func(name string) bool {
 }
 
 func (st *statement) showCreate(node *ast.ShowCreate) error {
-	object, err := st.names.object(node.Name)
+	find := st.names.object
+	if node.Function {
+		find = st.names.definedFunction
+	}
+	object, err := find(node.Name)
 	if err != nil {
 		return err
 	}

@@ -56,6 +56,8 @@ func (st *statement) execute(node ast.Statement) error {
 	case *ast.CreateView:
 		st.noteLogTables()
 		return st.createView(node)
+	case *ast.CreateFunction:
+		return st.createFunction(node)
 	case *ast.CreateIndex:
 		return st.createIndex(node)
 	case *ast.Alter:
@@ -158,6 +160,9 @@ func (st *statement) reset(node *ast.Reset) error {
 
 // put adds an object to the catalog, or replaces the one with its ID.
 func (st *statement) put(object *catalog.Object) error {
+	if err := st.checkComputedColumns(object); err != nil {
+		return err
+	}
 	err := st.tx.Put(object)
 	st.names.catalog = st.tx.Catalog()
 	return err

@@ -74,6 +74,9 @@ func (n *names) defineView(p *planner.Planner, node *ast.CreateView, owner catal
 			view.Reads = append(view.Reads, input.ID)
 		}
 	}
+	for _, function := range n.called {
+		view.Reads = append(view.Reads, function.ID)
+	}
 	return view, nil
 }
 
@@ -89,7 +92,8 @@ func (st *statement) checkViewInputs(c creation, view *catalog.Object) error {
 	for _, id := range view.Reads {
 		input := objects.Get(id)
 		switch {
-		case strings.EqualFold(input.Name, view.Name) || slices.Contains(objects.Lineage(input), c.old):
+		case strings.EqualFold(input.Name, view.Name) && !input.IsFunction() ||
+			slices.Contains(objects.Lineage(input), c.old):
 			return diag.Errorf(c.name.Pos, "view %s would read itself", view.Name).WithHint("give it another name")
 		case view.Kind == ast.MaterializedViewObject && input.Owner != catalog.Shared && c.owner == catalog.Shared:
 			return diag.Errorf(c.name.Pos, "%s would outlast %s, which is temporary", view, input).

@@ -33,6 +33,8 @@ type Planner struct {
 	Settings *settings.Settings
 	// Statistics sizes a table, including one made for a file named in FROM. It may be nil.
 	Statistics func(*schema.Table) connector.Statistics
+	// Function finds what CREATE FUNCTION has given a name, which is in upper case, or gives nil. It may be nil.
+	Function func(name string) (*ast.CreateFunction, error)
 	// Args are the values of the statement's `?` marks.
 	Args []expr.Argument
 	// Generic takes only the types of Args, and leaves their values to the expr.Env of each run. A statement
@@ -181,9 +183,14 @@ func (p *Planner) View(
 	return p.binder(ctx).View(statement)
 }
 
+// CheckFunction checks a CREATE FUNCTION.
+func (p *Planner) CheckFunction(ctx context.Context, statement *ast.CreateFunction) error {
+	return p.binder(ctx).CheckFunction(statement)
+}
+
 func (p *Planner) binder(ctx context.Context) *bind.Binder {
 	b := bind.New(ctx, p.Catalog, p.Args, p.Settings)
-	b.Generic, b.Admit = p.Generic, p.Admit
+	b.Generic, b.Admit, b.Function = p.Generic, p.Admit, p.Function
 	return b
 }
 
@@ -229,3 +236,6 @@ func sinkOf(table *schema.Table) *physical.Sink {
 
 // Functions returns the sorted names of the scalar, aggregate and ranking functions.
 func Functions() []string { return bind.Functions() }
+
+// IsFunctionName reports whether a call of that name, in upper case, has a meaning without any CREATE FUNCTION.
+func IsFunctionName(name string) bool { return bind.IsFunctionName(name) }

@@ -185,6 +185,8 @@ func tagOf(node ast.Statement) string {
 			return "CREATE STREAM"
 		}
 		return "CREATE TABLE"
+	case *ast.CreateFunction:
+		return "CREATE FUNCTION"
 	case *ast.CreateView:
 		if node.Materialized {
 			return "CREATE MATERIALIZED VIEW"

@@ -13,7 +13,11 @@ func (c *cursor) create() ast.Statement {
 	if !orReplace && !temporary && c.isAny("UNIQUE", "INDEX") {
 		return c.createIndex()
 	}
-	kind := c.objectKind(ast.TableObject, ast.StreamObject, ast.ViewObject, ast.MaterializedViewObject)
+	kind := c.objectKind(ast.TableObject, ast.StreamObject, ast.ViewObject, ast.MaterializedViewObject,
+		ast.FunctionObject)
+	if kind == ast.FunctionObject {
+		return c.functionDefinition(&ast.CreateFunction{Temporary: temporary, OrReplace: orReplace})
+	}
 	ifNotExists := c.accept("IF NOT EXISTS")
 	name := c.objectName()
 	if kind == ast.ViewObject || kind == ast.MaterializedViewObject {
@@ -36,16 +40,16 @@ func (c *cursor) objectKind(kinds ...ast.ObjectKind) ast.ObjectKind {
 			return kind
 		}
 	}
-	c.refuse("FUNCTION", "CATALOG", "DATABASE", "SCHEMA", "MODEL", "TRIGGER", "SEQUENCE", "PROCEDURE",
+	c.refuse("CATALOG", "DATABASE", "SCHEMA", "MODEL", "TRIGGER", "SEQUENCE", "PROCEDURE",
 		"MATERIALIZED TABLE")
 	fail(c.expected("one of "+strings.Join(names, ", ")).Suggest(c.word(), names))
 	return ""
 }
 
 func (c *cursor) drop() *ast.Drop {
-	drop := &ast.Drop{Temporary: c.accept("TEMPORARY", "TEMP")}
+	drop := &ast.Drop{Temporary: c.accept("TEMPORARY SYSTEM", "TEMPORARY", "TEMP")}
 	drop.Kind = c.objectKind(ast.TableObject, ast.StreamObject, ast.ViewObject, ast.MaterializedViewObject,
-		ast.IndexObject, ast.JobObject)
+		ast.IndexObject, ast.JobObject, ast.FunctionObject)
 	drop.IfExists = c.accept("IF EXISTS")
 	if drop.Kind == ast.JobObject && !c.done() {
 		drop.Name = ast.Ident{Pos: c.pos(), Name: c.settingText(c.limit)} // a job's name is free text
@@ -54,6 +58,9 @@ func (c *cursor) drop() *ast.Drop {
 	drop.Name = c.objectName()
 	if drop.Kind == ast.IndexObject && c.accept("ON") {
 		c.objectName()
+	}
+	if drop.Kind == ast.FunctionObject && c.is("(") {
+		c.at = c.after(c.at) // a name has only one function, whatever its parameters
 	}
 	drop.Cascade = !c.accept("RESTRICT") && c.accept("CASCADE")
 	return drop

@@ -31,6 +31,10 @@ func (c *cursor) statementBody() ast.Statement {
 	case c.isAny("SELECT", "WITH", "VALUES", "TABLE", "("):
 		query, emitChanges := c.finalQuery()
 		return &ast.QueryStatement{Query: query, EmitChanges: emitChanges}
+	case c.is("ADD JAR"), c.is("REMOVE JAR"), c.is("SHOW JARS"):
+		fail(c.noJava(c.word() + " " + c.wordAt(c.at+1)))
+	case c.is("ALTER FUNCTION"), c.is("ALTER TEMPORARY FUNCTION"), c.is("ALTER TEMPORARY SYSTEM FUNCTION"):
+		fail(c.noJava("ALTER FUNCTION, which names a class,"))
 	case c.accept("INSERT", "EXECUTE INSERT"):
 		return c.insert()
 	case c.accept("UPDATE"):
@@ -231,6 +235,8 @@ var listings = map[string]ast.ObjectKind{
 
 func (c *cursor) show() ast.Statement {
 	switch {
+	case c.accept("CREATE FUNCTION"):
+		return &ast.ShowCreate{Name: c.objectName(), Function: true}
 	case c.accept("CREATE"):
 		c.accept("TABLE", "STREAM", "VIEW", "MATERIALIZED VIEW")
 		return &ast.ShowCreate{Name: c.objectName()}
@@ -243,13 +249,14 @@ func (c *cursor) show() ast.Statement {
 	if parameter != nil {
 		return parameter
 	}
+	onlyUsers := c.is("USER FUNCTIONS") && c.accept("USER")
 	kind, ok := listings[c.word()]
 	if !ok {
 		known := slices.Sorted(maps.Keys(listings))
 		fail(c.expected(strings.Join(known, ", ")+" or CREATE").Suggest(c.word(), known))
 	}
 	c.at++
-	show := &ast.Show{Kind: kind}
+	show := &ast.Show{Kind: kind, OnlyUsers: onlyUsers}
 	switch {
 	case !c.accept("FROM", "IN"):
 	case kind == ast.DatabaseObject:

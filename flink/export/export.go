@@ -54,6 +54,8 @@ type Exporter struct {
 	// told holds the settings that Flink has been given so far.
 	told    map[string]string
 	catalog scriptCatalog
+	// functions has those of CREATE FUNCTION, by their names in upper case.
+	functions map[string]*ast.CreateFunction
 	// written holds, in lower case, the tables that the script inserts into.
 	written   map[string]bool
 	databases nameSet
@@ -63,6 +65,7 @@ type Exporter struct {
 func New(ctx context.Context, initial settings.Settings) *Exporter {
 	return &Exporter{
 		ctx: ctx, settings: initial, initial: initial, told: map[string]string{}, written: map[string]bool{},
+		functions: map[string]*ast.CreateFunction{},
 		databases: nameSet{},
 	}
 }
@@ -133,7 +136,12 @@ func (e *Exporter) statement(node ast.Statement) error {
 		return nil
 	case *ast.Use:
 		return e.use(node)
+	case *ast.CreateFunction:
+		return e.createFunction(node)
 	case *ast.Drop:
+		if node.Kind == ast.FunctionObject {
+			return e.dropFunction(node)
+		}
 		return e.drop(node)
 	case *ast.Set:
 		return e.set(node)
@@ -168,7 +176,7 @@ func isLetter(r rune) bool { return r|0x20 >= 'a' && r|0x20 <= 'z' }
 func (e *Exporter) planner() *planner.Planner {
 	current := e.settings
 	current.Emit = settings.EmitChangelog
-	return &planner.Planner{Catalog: &e.catalog, Settings: &current}
+	return &planner.Planner{Catalog: &e.catalog, Settings: &current, Function: e.definedFunction}
 }
 
 func (e *Exporter) command(format string, args ...any) {

@@ -1,6 +1,10 @@
 package export
 
 import (
+	"strings"
+
+	"github.com/streamsql/streamsql/internal/ast"
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
@@ -49,4 +53,34 @@ func (q *query) aggregateArguments(call plan.AggregateCall, arg string) string {
 		return "KEY " + field(0) + " VALUE " + field(1) + onNull
 	}
 	return arg
+}
+
+// createFunction tells Flink nothing, since each call is written out as the function's body.
+func (e *Exporter) createFunction(node *ast.CreateFunction) error {
+	name := strings.ToUpper(node.Name.Name)
+	switch old := e.functions[name]; {
+	case old == nil, node.OrReplace:
+	case node.IfNotExists, old.Definition == node.Definition:
+		return nil
+	default:
+		return diag.DuplicateFunction.Errorf(node.Name.Pos, "function %s already exists", node.Name.Name)
+	}
+	if e.functions[name] != nil && e.catalog.find(func(o *object) bool { return o.query != nil }) != nil {
+		e.warn("a view on Flink keeps the body that a function had when the view was made")
+	}
+	e.functions[name] = node
+	return e.planner().CheckFunction(e.ctx, node)
+}
+
+func (e *Exporter) dropFunction(node *ast.Drop) error {
+	name := strings.ToUpper(node.Name.Name)
+	if e.functions[name] == nil && !node.IfExists {
+		return diag.UndefinedFunction.Errorf(node.Name.Pos, "there is no function named %q", node.Name.Name)
+	}
+	delete(e.functions, name)
+	return nil
+}
+
+func (e *Exporter) definedFunction(name string) (*ast.CreateFunction, error) {
+	return e.functions[name], nil
 }

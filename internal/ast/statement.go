@@ -279,17 +279,19 @@ type Reset struct {
 // Show lists the tables, streams, views, jobs or functions.
 type Show struct {
 	Source
-	Kind ObjectKind
-	Like string // a LIKE pattern for the names; empty for all
+	OnlyUsers bool // SHOW USER FUNCTIONS
+	Kind      ObjectKind
+	Like      string // a LIKE pattern for the names; empty for all
 	// Unlike is set for NOT LIKE. From is the database to list, in place of the current one.
 	Unlike bool
 	From   Ident
 }
 
-// ShowCreate is SHOW CREATE TABLE, STREAM, VIEW or MATERIALIZED VIEW.
+// ShowCreate is SHOW CREATE TABLE, STREAM, VIEW, MATERIALIZED VIEW or FUNCTION.
 type ShowCreate struct {
 	Source
-	Name Ident
+	Function bool
+	Name     Ident
 }
 
 // Describe lists the columns of either a Table or a Query. DESCRIBE 'file' is SELECT * FROM 'file'.

@@ -42,9 +42,10 @@ type Catalog interface {
 
 // Binder binds one statement.
 type Binder struct {
-	// Generic and Admit are those of planner.Planner.
-	Generic bool
-	Admit   func([]connector.Option) error
+	// Generic, Admit and Function are those of planner.Planner.
+	Generic  bool
+	Admit    func([]connector.Option) error
+	Function func(name string) (*ast.CreateFunction, error)
 
 	ctx     context.Context
 	catalog Catalog
@@ -67,6 +68,8 @@ type Binder struct {
 	reads     []*schema.Table
 	warnings  []string
 	openViews []*schema.Table
+	// openFunctions has the names of those whose bodies are being bound.
+	openFunctions []string
 	// defining is the view that the statement defines, or nil.
 	defining  *schema.Table
 	scans     int

@@ -163,6 +163,13 @@ func (s *scope) call(e *ast.Call) (expr.Expr, error) {
 func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 	_, givesRows := expr.FindTableFunction(e.Name)
 	special := s.specialForm(e.Name)
+	defined, err := s.definedFunction(e)
+	if err != nil {
+		return nil, err
+	}
+	if defined != nil {
+		special, givesRows = func(e *ast.Call) (expr.Expr, error) { return s.definedCall(defined, e) }, false
+	}
 	switch {
 	case givesRows:
 		return nil, diag.Errorf(e.Pos, "%s gives rows, so it belongs in FROM", e.Name).

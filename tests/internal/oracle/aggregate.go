@@ -13,10 +13,13 @@ type call struct {
 }
 
 func (g *Generator) call(scope []scalar) call {
-	function, argument := oneOf(g, "COUNT", "COUNT", "SUM", "SUM", "AVG", "MIN", "MAX"), g.column(scope, Number)
+	function := oneOf(g, "COUNT", "COUNT", "SUM", "SUM", "AVG", "MIN", "MAX", "PERCENTILE")
+	argument := g.column(scope, Number)
 	unique, filter := g.IntN(4) == 0, constant(Number, 1)
 	sql := fmt.Sprintf("%s(%s)", function, argument.sql)
 	switch {
+	case function == "PERCENTILE":
+		sql, unique = fmt.Sprintf("PERCENTILE(%s, 0.5)", argument.sql), false
 	case unique:
 		sql = fmt.Sprintf("%s(DISTINCT %s)", function, argument.sql)
 	case function == "COUNT" && g.IntN(2) == 0:
@@ -25,6 +28,9 @@ func (g *Generator) call(scope []scalar) call {
 	if g.IntN(5) == 0 {
 		filter = g.condition(scope)
 		sql += " FILTER (WHERE " + filter.sql + ")"
+	}
+	if function == "PERCENTILE" {
+		sql = "CAST(2 * " + sql + " AS BIGINT)" // twice a median is whole
 	}
 	return call{sql, func(rows []Row) Value {
 		rows = where(rows, and(filter, not(isNull(argument))).eval)
@@ -46,6 +52,8 @@ func summarize(function string, sorted []Value) Value {
 		return count
 	case count == 0:
 		return Null
+	case function == "PERCENTILE":
+		return sorted[(count-1)/2] + sorted[count/2]
 	default:
 		return map[string]Value{"SUM": sum, "AVG": sum / count, "MIN": sorted[0], "MAX": sorted[count-1]}[function]
 	}

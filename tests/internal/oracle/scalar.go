@@ -92,6 +92,20 @@ func choose(condition, a, b scalar) scalar {
 		}}
 }
 
+// listedCase gives result if the operand is 1 or equals other, and else the operand.
+func listedCase(operand, other, result scalar) scalar {
+	chosen := choose(or(compare(operand, "=", constant(Number, 1)), compare(operand, "=", other)), result, operand)
+	chosen.sql = fmt.Sprintf("CASE %[1]s WHEN 1, %s THEN %s ELSE %[1]s END", operand.sql, other.sql, result.sql)
+	return chosen
+}
+
+func betweenSymmetric(value, a, b scalar) scalar {
+	between := func(low, high scalar) scalar { return and(compare(value, ">=", low), compare(value, "<=", high)) }
+	either := or(between(a, b), between(b, a))
+	either.sql = fmt.Sprintf("(%s BETWEEN SYMMETRIC %s AND %s)", value.sql, a.sql, b.sql)
+	return either
+}
+
 func shifted(t scalar, seconds int) scalar {
 	sign := "+"
 	if seconds < 0 {
@@ -123,6 +137,8 @@ func (g *Generator) value(scope []scalar, of Type) scalar {
 		return strict(column, "+", g.column(scope, of), func(x, y Value) Value { return x + y })
 	case draw == 3 && of == Number:
 		return strict(column, "-", constant(of, 1), func(x, y Value) Value { return x - y })
+	case draw == 4 && of == Number:
+		return listedCase(column, g.column(scope, of), g.column(scope, of))
 	default:
 		return column
 	}
@@ -143,6 +159,8 @@ func (g *Generator) condition(scope []scalar) scalar {
 		return not(g.condition(scope))
 	case 3:
 		return isNull(oneOf(g, scope...))
+	case 6:
+		return betweenSymmetric(g.value(scope, Number), g.column(scope, Number), constant(Number, Value(g.IntN(4))))
 	case 4, 5:
 		return g.comparison(scope, scope)
 	default:
