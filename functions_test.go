@@ -114,24 +114,24 @@ func init() {
 
 func TestScalarFunctionsConvertValues(t *testing.T) {
 	db := open(t, "", nil)
-	expect(t, db, "SELECT HALF(8), half(NULL), is_missing(NULL), is_missing('')", "+I [4 <nil> true false]")
+	expect(t, db, "SELECT HALF(8), half(NULL), is_missing(NULL), is_missing('')", "+I[4 <nil> true false]")
 	expect(t, db, `SELECT CAST(echo(r) AS STRING) FROM (SELECT ROW(TRUE, -3, 0.5, x'61',
 		TIMESTAMP '2024-01-02 03:04:05.678901', NULLIF(INTERVAL '1' DAY, INTERVAL '2' DAY),
 		MAP['b', ARRAY[1, NULL], 'a', NULL]) AS r)
 		EXCEPT SELECT CAST(CAST(ROW(TRUE, -3, 0.5, x'61', TIMESTAMP '2024-01-02 03:04:05.678901', INTERVAL '1' DAY,
 		MAP['a', NULL, 'b', ARRAY[1, NULL]]) AS ROW<a BOOLEAN, b TINYINT, c FLOAT, d BYTES, e TIMESTAMP(6),
 		f INTERVAL DAY, g MAP<STRING, ARRAY<BIGINT>>>) AS STRING)`)
-	expect(t, db, "SELECT CASE WHEN n = 1 THEN 0 ELSE half(n) END FROM (VALUES 1, 6) t (n)", "+I [0]", "+I [3]")
+	expect(t, db, "SELECT CASE WHEN n = 1 THEN 0 ELSE half(n) END FROM (VALUES 1, 6) t (n)", "+I[0]", "+I[3]")
 }
 
 func TestTableFunctionsGiveRows(t *testing.T) {
 	db := open(t, "", nil)
 	exec(t, db, "CREATE TABLE t (s STRING); INSERT INTO t VALUES ('a b'), (NULL)")
-	expect(t, db, "SELECT text, place FROM t, LATERAL TABLE(words(s))", "+I [a 0]", "+I [b 1]")
+	expect(t, db, "SELECT text, place FROM t, LATERAL TABLE(words(s))", "+I[a 0]", "+I[b 1]")
 	expect(t, db, "SELECT w FROM t LEFT JOIN LATERAL TABLE(words(s)) AS u (w, n) ON TRUE",
-		"+I [a]", "+I [b]", "+I [<nil>]")
-	expect(t, db, "SELECT k FROM keys_of(MAP['y', 1, 'x', 2]) AS k", "+I [x]", "+I [y]")
-	expect(t, db, "SELECT SUM(n) FROM (SELECT n FROM naturals() AS n LIMIT 10000)", "+I [50005000]")
+		"+I[a]", "+I[b]", "+I[<nil>]")
+	expect(t, db, "SELECT k FROM keys_of(MAP['y', 1, 'x', 2]) AS k", "+I[x]", "+I[y]")
+	expect(t, db, "SELECT SUM(n) FROM (SELECT n FROM naturals() AS n LIMIT 10000)", "+I[50005000]")
 }
 
 func TestAFunctionsFailureIsTheQuerys(t *testing.T) {
@@ -182,29 +182,29 @@ func TestFunctionsRetractAndResume(t *testing.T) {
 		CREATE MATERIALIZED VIEW v AS SELECT k, chain(loud(s)) AS c, weighted_sum(id, w) AS n FROM t GROUP BY k;
 		CREATE MATERIALIZED VIEW numbered AS SELECT id, ticket() AS n FROM t;
 		INSERT INTO t VALUES (1, 1, 'a', 10), (2, 1, 'b', 100), (3, 1, NULL, NULL), (4, 1, 'c', 1)`)
-	expect(t, db, "SELECT * FROM v", "+I [1 A>B>C 214]")
+	expect(t, db, "SELECT * FROM v", "+I[1 A>B>C 214]")
 	if err := db.Close(); err != nil {
 		t.Fatal(err)
 	}
 	db = open(t, dir, nil)
 	exec(t, db, "DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (5, 1, 'd', -11)")
-	expect(t, db, "SELECT * FROM v", "+I [1 A>C>D <nil>]")
-	expect(t, db, "SELECT COUNT(*), COUNT(DISTINCT n) FROM numbered", "+I [4 4]")
+	expect(t, db, "SELECT * FROM v", "+I[1 A>C>D <nil>]")
+	expect(t, db, "SELECT COUNT(*), COUNT(DISTINCT n) FROM numbered", "+I[4 4]")
 	expect(t, db, "SELECT (SELECT weighted_sum(id, w) FROM t WHERE k = n) FROM (VALUES 1, 2) u (n) ORDER BY n",
-		"+I [<nil>]", "+I [0]")
+		"+I[<nil>]", "+I[0]")
 	expect(t, db, "SELECT chain(s) OVER (ORDER BY id ROWS 1 PRECEDING) FROM t ORDER BY id",
-		"+I [a]", "+I [a]", "+I [c]", "+I [c>d]")
+		"+I[a]", "+I[a]", "+I[c]", "+I[c>d]")
 }
 
 // Each aggregate is checked against built-in ones, with more groups than fit in memory.
 func TestAggregatesSpill(t *testing.T) {
-	const groups = 60_000
-	db := open(t, "", &streamsql.Options{Settings: map[string]string{"memory.limit": "32 mb"}})
+	const groups = 100_000
+	db := open(t, "", &streamsql.Options{Settings: map[string]string{"memory.limit": "64 mb"}})
 	sql := fmt.Sprintf(`SELECT weighted_sum(n, 2) = 2 * SUM(n) AND chain(s) = LISTAGG(s, '>')
 		AND PERCENTILE(n, 0.5) = AVG(n) AS agrees
 		FROM (SELECT n, LPAD(CAST(n AS STRING), 40, '.') AS s FROM GENERATE_SERIES(1, %d) AS g (n)) GROUP BY n %% %d`,
 		3*groups, groups)
-	expect(t, db, "SELECT agrees, COUNT(*) FROM ("+sql+") GROUP BY agrees", fmt.Sprintf("+I [true %d]", groups))
+	expect(t, db, "SELECT agrees, COUNT(*) FROM ("+sql+") GROUP BY agrees", fmt.Sprintf("+I[true %d]", groups))
 	plan := fmt.Sprint(query(t, db, "EXPLAIN ANALYZE "+sql))
 	if !strings.Contains(plan, "spilled") {
 		t.Errorf("nothing was spilled:\n%s", plan)

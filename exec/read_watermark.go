@@ -9,23 +9,21 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// newReadWatermark gives NULL for a watermark that its type cannot hold, as are those before and after all rows.
 func newReadWatermark(node *plan.ReadWatermark, input flow.Operator) flow.Operator {
 	of := node.Watermark.Of
-	least, greatest := of.Range()
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
-		watermark := flow.Watermark{Start: flow.BeforeTime}
+		var watermark flow.Watermark
 		if node.Streaming {
 			watermark = step.Watermark(node.Clock)
 		}
 		return input.Run(step, func(batch *vector.Batch) error {
 			met := vector.New(of, batch.Len)
 			for row := range batch.Len {
-				value := watermark.Start
+				value := flow.BeforeTime
 				if node.Streaming {
-					value = watermark.Before(batch.Positions[row])
+					value = watermarkMet(step, watermark, batch.Positions[row])
 				}
-				if value < least || value > greatest {
+				if value == flow.BeforeTime || value == flow.AfterTime {
 					met.AppendNull()
 				} else {
 					met.AppendInt(types.FloorTo(value, types.Tick(of.Precision)))
@@ -34,4 +32,12 @@ func newReadWatermark(node *plan.ReadWatermark, input flow.Operator) flow.Operat
 			return emit(batch.WithColumns(append(slices.Clip(batch.Columns), met)))
 		})
 	})
+}
+
+// watermarkMet gives none to a row that has set it itself, which would otherwise seem late.
+func watermarkMet(step *flow.Step, watermark flow.Watermark, at vector.Position) int64 {
+	if _, foreseen := slices.BinarySearch(step.Foreseen, at); foreseen {
+		return flow.BeforeTime
+	}
+	return watermark.Before(at)
 }

@@ -65,7 +65,11 @@ func (q *query) aggregate(aggregate *plan.Aggregate) *block {
 	if len(aggregate.Groups) == 0 && len(calls) == 0 {
 		return q.values(&plan.Values{Rows: 1})
 	}
-	if len(aggregate.Groups) == 0 && q.streaming {
+	switch {
+	case len(aggregate.Groups) > 0 || !q.streaming:
+	case slices.ContainsFunc(calls, needsFilterForEmptyRow):
+		q.warn("on Flink, an aggregate of JSON without GROUP BY has no row until its input has one")
+	default:
 		b, calls = q.withEmptyRow(b, calls)
 	}
 	if aggregate.TTL != 0 && q.streaming {
@@ -123,7 +127,7 @@ func (q *query) withEmptyRow(b *block, calls []plan.AggregateCall) (*block, []pl
 	var read []expr.Expr
 	for i, call := range calls {
 		calls[i].Arg = cmp.Or(call.Arg, row)
-		if call.KeepsNulls || call.Func == plan.JSONObjectAgg {
+		if call.KeepsNulls {
 			calls[i].Filter = cmp.Or(call.Filter, isRow)
 		}
 		read = append(read, calls[i].Arg)

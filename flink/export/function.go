@@ -28,12 +28,20 @@ func (s *speller) refuseRegistered(name string) {
 	s.refuse("%s is a function in Go, which Flink cannot call", name).WithHint("write it in SQL, with CREATE FUNCTION")
 }
 
+// needsFilterForEmptyRow reports whether a call would take a row of NULLs in, and cannot be given a FILTER.
+func needsFilterForEmptyRow(call plan.AggregateCall) bool {
+	return call.Func == plan.JSONObjectAgg || call.Func == plan.JSONArrayAgg && call.KeepsNulls
+}
+
 // aggregateArguments writes what stands in the parentheses of an aggregate whose Arg, spelled as arg, is not all.
 func (q *query) aggregateArguments(call plan.AggregateCall, arg string) string {
 	field := func(i int) string { return "(" + arg + ")." + quoteName(call.Arg.Of.Fields[i].Name) }
 	onNull := " ABSENT ON NULL"
 	if call.KeepsNulls {
 		onNull = " NULL ON NULL"
+	}
+	if (call.Filter != nil || call.Distinct) && (call.Func == plan.JSONArrayAgg || call.Func == plan.JSONObjectAgg) {
+		q.refuse("Flink's %s takes no FILTER or DISTINCT", call.Func).WithHint("choose the rows in a subquery")
 	}
 	switch call.Func {
 	case plan.Registered:

@@ -28,6 +28,8 @@ type step struct {
 	follow func(s *search, value []byte, visit func([]byte))
 	// many is set if there may be more than one.
 	many bool
+	// needsArray makes a path miss if it has led to anything else by then.
+	needsArray bool
 }
 
 // Scans and filters read parts of a document again and again, so a search has limits: on the bytes that its steps
@@ -79,7 +81,7 @@ func (s *search) find(value []byte, steps []step) []byte {
 	switch value = s.find(value, steps[:definite]); {
 	case value == nil && s.lax:
 		return []byte("[]")
-	case value == nil || !IsContainer(value):
+	case value == nil || !IsContainer(value) || steps[definite].needsArray && value[0] != '[':
 		return nil
 	}
 	found = []byte("[")
@@ -144,7 +146,7 @@ func picking(names []string) step {
 
 // byIndexes counts a negative index from the end.
 func byIndexes(indexes []int) step {
-	return step{many: len(indexes) > 1, follow: func(_ *search, value []byte, visit func([]byte)) {
+	return step{many: len(indexes) > 1, needsArray: true, follow: func(_ *search, value []byte, visit func([]byte)) {
 		if value[0] != '[' {
 			return
 		}
@@ -159,7 +161,7 @@ func byIndexes(indexes []int) step {
 
 // slice takes the elements from one index up to another, which is left out.
 func slice(from, to int) step {
-	return step{many: true, follow: func(_ *search, value []byte, visit func([]byte)) {
+	return step{many: true, needsArray: true, follow: func(_ *search, value []byte, visit func([]byte)) {
 		if value[0] != '[' {
 			return
 		}

@@ -30,6 +30,9 @@ type Step struct {
 	Transactions []Transaction
 	// Late lists, ascending, the positions of the step's late source rows.
 	Late []vector.Position
+	// Foreseen lists, ascending, those of the rows that meet a watermark which their own time has set. Each is the
+	// first of its partition.
+	Foreseen []vector.Position
 	// LeaveOut reports that an operator left out, as late, the source row at a position. It may be
 	// told of a row more than once. It fails under 'late-rows' = 'fail'.
 	LeaveOut func(vector.Position) error

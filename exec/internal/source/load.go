@@ -62,7 +62,7 @@ func (m *Merge) prepareFirst(p *partition) error {
 		return err
 	}
 	if p.greatest == flow.BeforeTime && p.key != flow.BeforeTime {
-		p.greatest, p.moverRow = p.key, p.row
+		p.greatest, p.moverRow, p.foreseen = p.key, p.row, true
 		p.stream.raise(p, m.event())
 		m.parkUntilItsTurn(p)
 	}

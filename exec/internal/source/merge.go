@@ -71,6 +71,7 @@ type stepInput struct {
 	bytes, maxBytes int64
 	deadline        time.Time
 	rejects         rejects
+	foreseen        []vector.Position
 	// failure was met after the step's rows. They are still processed, and then it is returned.
 	failure error
 }
@@ -202,7 +203,7 @@ func (m *Merge) Next() (*flow.Step, error) {
 		return nil, err
 	}
 	step.End, step.Now, step.Late = m.next-1, time.Now(), m.current.rejects.positions
-	step.Transactions = m.transactions.ofStep()
+	step.Transactions, step.Foreseen = m.transactions.ofStep(), m.current.foreseen
 	step.Watermarks = make(map[*schema.Table]flow.Watermark, len(m.streams))
 	for _, s := range m.streams {
 		if step.Last {

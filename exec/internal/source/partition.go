@@ -34,6 +34,8 @@ type partition struct {
 	turn int64
 	// greatest is the greatest time taken; before any, it is the first row's, once that is known.
 	greatest int64
+	// foreseen is set from when the first row's time counts until that row is taken.
+	foreseen bool
 	// The row that has the greatest time is moverRow of head. If that is noRow, it is at mover.
 	moverRow int
 	mover    recordPlace

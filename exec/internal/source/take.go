@@ -30,6 +30,10 @@ func (m *Merge) takeRun(p *partition) error {
 			lastTime--
 		}
 	}
+	if p.foreseen && p.watermark() == p.stream.watermark.End() {
+		m.current.foreseen = append(m.current.foreseen, m.next)
+	}
+	p.foreseen = false
 	if p.head.Rows.Kinds != nil {
 		m.takeChanges(p, end, lastTime)
 	} else {
