@@ -1,10 +1,13 @@
 package streamsql_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log"
+	"strings"
 	"time"
 
 	"github.com/streamsql/streamsql"
@@ -77,4 +80,40 @@ func Example_databaseSQL() {
 	check(db.QueryRow("SELECT n FROM stock WHERE item = ?", "pear").Scan(&n))
 	fmt.Println(n)
 	// Output: 3
+}
+
+func ExampleRegisterAggregate() {
+	type span struct{ Shortest, Longest int }
+	widen := func(s *span, other span) error {
+		s.Shortest, s.Longest = min(cmp.Or(s.Shortest, other.Shortest), other.Shortest), max(s.Longest, other.Longest)
+		return nil
+	}
+	err := errors.Join(
+		streamsql.RegisterScalar("shout", func(word string) string { return word + "!" }),
+		streamsql.RegisterTable("fields", strings.FieldsSeq),
+		streamsql.RegisterAggregate("length_spread", streamsql.Aggregate[span, string, int]{
+			Add:    func(s *span, word string) error { return widen(s, span{len(word), len(word)}) },
+			Merge:  widen,
+			Result: func(s span) (int, error) { return s.Longest - s.Shortest, nil },
+		}),
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+	db, err := streamsql.Open("", nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+
+	rows, err := db.Query(context.Background(),
+		"SELECT MAX(shout(word)), length_spread(word) FROM fields('to be streamed') AS word")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		fmt.Println(rows.Change().Values)
+	}
+	// Output: [to! 6]
 }
