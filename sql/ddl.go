@@ -154,7 +154,7 @@ func (c *cursor) tableElement(table *ast.CreateTable) {
 			fail(c.expected("AS").WithHint("write WATERMARK FOR ts AS ts - INTERVAL '5' SECOND"))
 		}
 		if c.is(ast.SourceWatermark + " (") {
-			c.notice("no connector has watermarks of its own, so SOURCE_WATERMARK() is the latest time seen, with no delay")
+			c.notice("no connector has watermarks of its own, so SOURCE_WATERMARK() is the column, with no delay")
 		}
 		table.Watermark.Expr, table.Watermark.Formula = c.formula(c.find(","))
 	default:

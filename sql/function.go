@@ -55,7 +55,8 @@ func (c *cursor) functionDefinition(function *ast.CreateFunction) *ast.CreateFun
 
 func (c *cursor) parameterOf(function *ast.CreateFunction) types.Field {
 	name := c.name()
-	if slices.ContainsFunc(function.Parameters, func(p types.Field) bool { return strings.EqualFold(p.Name, name.Name) }) {
+	isNamesake := func(other types.Field) bool { return strings.EqualFold(other.Name, name.Name) }
+	if slices.ContainsFunc(function.Parameters, isNamesake) {
 		fail(diag.Errorf(name.Pos, "parameter %s is declared twice", excerpt(name.Name)))
 	}
 	if c.done() || c.is(",") {

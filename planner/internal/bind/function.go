@@ -111,7 +111,7 @@ func (s *scope) passed(call *ast.Call, arg expr.Expr, times int) (expr.Expr, err
 // functionBody binds a body that sees nothing but its parameters, whose values are args.
 func (s *scope) functionBody(function *ast.CreateFunction, args []expr.Expr) (expr.Expr, error) {
 	if len(s.openFunctions) == maxNesting {
-		return nil, diag.LimitExceeded.Errorf(0, "functions call each other more deeply than the limit of %d", maxNesting)
+		return nil, diag.LimitExceeded.Errorf(0, "functions are nested more deeply than the limit of %d", maxNesting)
 	}
 	s.openFunctions = append(s.openFunctions, strings.ToUpper(function.Name.Name))
 	defer func() { s.openFunctions = s.openFunctions[:len(s.openFunctions)-1] }()

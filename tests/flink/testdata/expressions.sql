@@ -72,3 +72,22 @@ SELECT JSON_VALUE(doc, '$.a[1].b'), JSON_VALUE(doc, '$.a[0]' RETURNING INT), JSO
 
 -- aggregates
 SELECT COUNT(*), COUNT(DISTINCT ok), SUM(n), SUM(d), AVG(n), AVG(d), AVG(x), MIN(s), MAX(ts), MAX(ok), VAR_POP(x), COUNT(*) FILTER (WHERE ok) FROM v
+
+-- builtins: formats, character sets and addresses
+SELECT PRINTF('%5d|%.2f|%s|%s', n, x, s, day), DECODE(ENCODE(s, 'UTF-16'), 'UTF-16'), ELT(n - 5, s, 'b'), HASH_CODE(s),
+  INET_ATON(INET_NTOA(n)), INSTR(s, 'e', -1, 2), s SIMILAR TO 'a#_b%' ESCAPE '#' FROM v
+
+-- builtins: lists in CASE, symmetric ranges and periods
+SELECT CASE n WHEN 1, 7 THEN 'a' ELSE s END, n BETWEEN SYMMETRIC big AND 0,
+  (ts, INTERVAL '1' DAY) OVERLAPS (TIMESTAMP '2024-01-01 00:00:00', TIMESTAMP '2024-01-02 00:00:00') FROM v
+
+-- builtins: documents and filters
+SELECT JSON_OBJECT('d' VALUE JSON(doc)), JSON_ARRAY(JSON('{"b": 1, "a": 2}'), n), JSON_QUERY(doc, '$.a[?(@.b == "c")]') FROM v
+
+-- builtins: aggregates
+SELECT PERCENTILE(n, 0.25), PERCENTILE(x, 0.5, n), APPROX_COUNT_DISTINCT(s) FROM v;
+SELECT n, JSON_ARRAYAGG(x NULL ON NULL), JSON_ARRAYAGG(JSON_ARRAY(n)), JSON_OBJECTAGG(s VALUE d) FROM v WHERE n <> 0 GROUP BY n
+
+-- builtins: a function in SQL
+CREATE FUNCTION squared(a BIGINT) RETURNS BIGINT RETURN a * a;
+SELECT `EXPR$1` FROM (SELECT s, squared(n) FROM v)
