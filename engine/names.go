@@ -42,7 +42,8 @@ type names struct {
 	// arguments are the values of the parameters, if the statement runs a generic plan.
 	arguments []types.Value
 	// virtual has the virtual tables that have been handed out, by name.
-	virtual map[string]*schema.Table
+	virtual       map[string]*schema.Table
+	introspection introspection
 }
 
 func (db *DB) newNames(ctx context.Context, c *catalog.Catalog, owner catalog.Owner, s *settings.Settings) *names {
@@ -50,7 +51,9 @@ func (db *DB) newNames(ctx context.Context, c *catalog.Catalog, owner catalog.Ow
 }
 
 func (n *names) planner() *planner.Planner {
-	return &planner.Planner{Catalog: n, Settings: n.settings, Statistics: n.statistics, Function: n.function}
+	return &planner.Planner{
+		Catalog: n, Settings: n.settings, Statistics: n.statistics, Function: n.function, Macros: n.macro,
+	}
 }
 
 func (n *names) Table(name string) (*schema.Table, error) {

@@ -103,7 +103,7 @@ func (st *statement) canReuse(r *reusablePlan, params []types.Type) bool {
 }
 
 // planForReuse gives no plan to a statement that streams, or names anything outside the database, whose files
-// and sizes may change unseen.
+// and sizes may change unseen, or that asks about the database or its session.
 func (st *statement) planForReuse(params []types.Type) *reusablePlan {
 	r := &reusablePlan{catalog: st.names.catalog, settings: st.settingsVersion, params: params}
 	generic := st.planner()
@@ -112,7 +112,8 @@ func (st *statement) planForReuse(params []types.Type) *reusablePlan {
 		generic.Args[i] = func(types.Type) (*expr.Literal, error) { return expr.Null(t), nil }
 	}
 	planned, err := st.planWith(generic, st.prepared.Statement)
-	if err != nil || planned.Streaming || slices.ContainsFunc(stored.TablesOf([]*planner.Plan{planned}), isExternal) {
+	if err != nil || planned.Streaming || slices.ContainsFunc(stored.TablesOf([]*planner.Plan{planned}), isExternal) ||
+		st.names.introspection.description != nil {
 		return r
 	}
 	r.plan, r.objects, r.rows = planned, maps.Clone(st.names.objects), map[catalog.ID]int64{}

@@ -19,6 +19,9 @@ func (st *statement) query(node *ast.QueryStatement) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := st.names.introspection.carryOutEffects(); err != nil {
+		return err
+	}
 	r, err := st.names.newRun(queryName, planned)
 	if err != nil {
 		return err

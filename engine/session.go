@@ -33,6 +33,8 @@ type SessionOptions struct {
 	Files    string
 	// BackgroundJobs has a job's statement return at once, and leaves the job to the database.
 	BackgroundJobs bool
+	// Client is nil unless the session is that of a connection to the server.
+	Client *Client
 }
 
 // Session has its own settings, temporary objects, cursors and transaction. It is safe for concurrent use;

@@ -30,8 +30,9 @@ var ErrRolledBack = diag.InFailedTransaction.Wrap(
 // transaction is one that BEGIN has opened.
 type transaction struct {
 	*storage.Transaction
-	readOnly bool
-	failed   atomic.Bool
+	readOnly   bool
+	failed     atomic.Bool
+	savepoints []savepoint
 }
 
 // TransactionStatus returns the session's status. It does not wait for any statement.
@@ -68,7 +69,7 @@ func (s *Session) takeTurn(ctx context.Context) (release func(), err error) {
 
 func controlsTransaction(node ast.Statement) bool {
 	switch node.(type) {
-	case *ast.Begin, *ast.Commit, *ast.Rollback:
+	case *ast.Begin, *ast.Commit, *ast.Rollback, *ast.Savepoint:
 		return true
 	default:
 		return false
@@ -83,6 +84,9 @@ func (s *Session) control(ctx context.Context, node ast.Statement) error {
 	}
 	defer release()
 	open := s.transaction.Load()
+	if node, ok := node.(*ast.Savepoint); ok {
+		return open.controlSavepoint(node)
+	}
 	begin, begins := node.(*ast.Begin)
 	_, commits := node.(*ast.Commit)
 	switch {
@@ -171,6 +175,7 @@ func (st *statement) use(tx *storage.Transaction, release func()) {
 	st.tx, st.release = tx, release
 	st.names = st.db.newNames(st.ctx, tx.Catalog(), st.session.owner, &st.settings)
 	st.names.tx, st.names.notifier, st.names.readOnly = tx, st.notifier, st.session.options.ReadOnly
+	st.names.introspection.options = &st.session.options
 }
 
 // commit commits what the statement has done so far, unless that waits for COMMIT.

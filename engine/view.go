@@ -45,6 +45,11 @@ func (st *statement) createView(written *ast.CreateView) (err error) {
 	if err != nil {
 		return err
 	}
+	if st.names.introspection.description != nil {
+		return diag.NotSupported.Errorf(node.Name.Pos,
+			"a materialized view cannot ask about the catalog or the session, since it would not see them change").
+			WithHint("use a plain view, or CREATE TABLE .. AS")
+	}
 	view.Materialized = materializationOf(planned, &st.settings)
 	if err := st.names.await(planned); err != nil {
 		return err

@@ -54,7 +54,7 @@ func (n *names) virtualTable(name string) *schema.Table {
 		defined, found = systemTable(name, n.readOnly)
 	}
 	if !found || n.tx == nil {
-		return nil
+		return n.describingTable(name)
 	}
 	if n.virtual[name] == nil {
 		inspector := Inspector{DB: n.db, Settings: *n.settings, catalog: n.catalog, owner: n.owner}

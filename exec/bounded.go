@@ -15,12 +15,16 @@ import (
 type links struct {
 	keys        map[int]*keyset.Slot
 	definitions map[int]*definition
+	// rounds has the rows of each recursion's last round, and invariants the parts of its step that do not read them.
+	rounds     map[int]*state.Spool
+	invariants map[plan.Node]*definition
 }
 
 // declare makes what a node shares with those below it, before they are built.
 func (l *links) declare(node plan.Node) {
 	if l.keys == nil {
 		l.keys, l.definitions = map[int]*keyset.Slot{}, map[int]*definition{}
+		l.rounds, l.invariants = map[int]*state.Spool{}, map[plan.Node]*definition{}
 	}
 	switch node := node.(type) {
 	case *plan.With:
@@ -52,7 +56,9 @@ func (l *links) newOperator(env *flow.Env, node plan.Node, inputs []flow.Operato
 		defined.env, defined.operator = env, inputs[0]
 		return inputs[1], nil
 	case *plan.Reuse:
-		return l.definitions[node.Number].reuse(node), nil
+		return l.definitions[node.Number].reuse(node.Sources), nil
+	case *plan.Previous:
+		return newPrevious(node, l.rounds[node.Number]), nil
 	case *plan.Join:
 		slots := make([]*keyset.Slot, len(node.Keys))
 		for i, key := range node.Keys {
@@ -64,7 +70,7 @@ func (l *links) newOperator(env *flow.Env, node plan.Node, inputs []flow.Operato
 	}
 }
 
-// definition is the first input of a With. Its first use runs it, and keeps its rows in a spool.
+// definition is the first input of a With, or an invariant. Its first use runs it, and keeps its rows in a spool.
 type definition struct {
 	columns  []*expr.Column
 	env      *flow.Env
@@ -72,8 +78,8 @@ type definition struct {
 	rows     *state.Spool
 }
 
-func (d *definition) reuse(node *plan.Reuse) flow.Operator {
-	places := plan.Indexes(d.columns, node.Sources)
+func (d *definition) reuse(columns []*expr.Column) flow.Operator {
+	places := plan.Indexes(d.columns, columns)
 	return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error {
 		if d.rows == nil {
 			d.rows = d.env.Scope.NewSpool(state.SpoolOptions{})

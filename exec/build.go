@@ -75,12 +75,20 @@ func (b *builder) newMeter(node plan.Node, scope *state.Scope) *meter {
 
 func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge) (*meter, error) {
 	m := b.newMeter(node, scope)
+	if kept := b.links.invariants[node]; kept != nil {
+		m.operator = kept.reuse(kept.columns)
+		return m, nil
+	}
 	var err error
 	if node, ok := node.(*plan.Materialize); ok {
 		m.operator, err = b.materialize(&m.env, node)
 		return m, err
 	}
 	b.links.declare(node)
+	if node, ok := node.(*plan.Recursive); ok {
+		m.operator, err = b.recursion(&m.env, node, scope, merge)
+		return m, err
+	}
 	scansBefore := len(b.retirements)
 	inputs, meters := make([]flow.Operator, len(node.Inputs())), make([]*meter, len(node.Inputs()))
 	for i, input := range node.Inputs() {

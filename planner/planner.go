@@ -40,6 +40,8 @@ type Planner struct {
 	// Generic takes only the types of Args, and leaves their values to the expr.Env of each run. A statement
 	// that needs a value in order to be planned then fails.
 	Generic bool
+	// Macros, unless nil, finds the functions that describe the database and the session, by their names in upper case.
+	Macros func(name string) *expr.Macro
 	// Admit, unless nil, may refuse the options of each file, table or OPTIONS hint that the statement itself names.
 	Admit func([]connector.Option) error
 	// Explain has every node's rows estimated, even where no choice depends on them.
@@ -190,7 +192,7 @@ func (p *Planner) CheckFunction(ctx context.Context, statement *ast.CreateFuncti
 
 func (p *Planner) binder(ctx context.Context) *bind.Binder {
 	b := bind.New(ctx, p.Catalog, p.Args, p.Settings)
-	b.Generic, b.Admit, b.Function = p.Generic, p.Admit, p.Function
+	b.Generic, b.Admit, b.Function, b.Macros = p.Generic, p.Admit, p.Function, p.Macros
 	return b
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
@@ -58,6 +59,10 @@ func (c *connection) logIn() error {
 	c.options = engine.SessionOptions{
 		Notify: c.notices.add, ReadOnly: user == Reader, Confined: true, Files: c.server.config.Files,
 		BackgroundJobs: true,
+		Client: &engine.Client{
+			User: user, Database: cmp.Or(given["database"], user), ProcessID: int64(c.key.ProcessID),
+			Parameter: c.parameter, SetParameter: c.setConfig,
+		},
 	}
 	c.startup = given
 	if err := c.openSession(); err != nil {

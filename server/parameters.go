@@ -112,6 +112,11 @@ func (c *connection) set(node *ast.Set) (err error) {
 	return err
 }
 
+// setConfig is the function set_config.
+func (c *connection) setConfig(name, value string, local bool) error {
+	return c.set(&ast.Set{Option: &ast.Option{Key: name, Value: value}, Local: local})
+}
+
 // setLocally sets a parameter until the end of the transaction.
 func (c *connection) setLocally(parameter *pgsettings.Parameter, value string) error {
 	if _, isLocal := c.parameters.outer[parameter]; !isLocal {

@@ -20,7 +20,7 @@ func (c *connection) chooseTransaction(node ast.Statement, more func() bool) err
 	switch node := node.(type) {
 	case *ast.Begin, *ast.Commit, *ast.Rollback:
 		return nil
-	case *ast.Declare, *ast.Fetch, *ast.Subscribe, *ast.Discard:
+	case *ast.Savepoint, *ast.Declare, *ast.Fetch, *ast.Subscribe, *ast.Discard:
 		return c.endImplicit()
 	case *ast.CopyTo:
 		return c.chooseTransaction(node.Query, more)

@@ -47,7 +47,7 @@ func (c *cursor) constant() ast.Expr {
 		kind := typedLiterals[c.wordAt(c.at-1)]
 		return literal(kind, c.stringValue())
 	}
-	return nil
+	return c.zonedLiteral()
 }
 
 func numberKind(text string) ast.LiteralKind {
@@ -151,10 +151,15 @@ func (c *cursor) interval(pos diag.Pos) *ast.Interval {
 			WithHint("write, for example, INTERVAL '10' SECOND or INTERVAL '1:30' HOUR TO MINUTE; the longest is " +
 				"290 years"))
 	}
+	return intervalOf(pos, total, negative, units[0])
+}
+
+// intervalOf returns so many months or microseconds, whichever the unit is made of.
+func intervalOf(pos diag.Pos, total int64, negative bool, unit timeUnit) *ast.Interval {
 	if negative {
 		total = -total
 	}
-	if units[0].months > 0 {
+	if unit.months > 0 {
 		return &ast.Interval{Pos: pos, Calendar: true, Months: total}
 	}
 	return &ast.Interval{Pos: pos, Length: time.Duration(total) * time.Microsecond}

@@ -40,7 +40,7 @@ func rounding(t types.Type) types.Type {
 // dataType reads a column's type, or one that lies within depth others.
 func (c *cursor) dataType(depth int) types.Type {
 	c.refuse("RAW", "VARIANT")
-	t, ok := namedTypes[c.word()]
+	t, ok := c.typeName()
 	switch {
 	case !ok && c.kind() == wordToken:
 		fail(diag.Errorf(c.pos(), "unknown type %s", c.describe(c.at)).
@@ -51,6 +51,13 @@ func (c *cursor) dataType(depth int) types.Type {
 	}
 	c.at++
 	switch t.Kind {
+	case types.KindFloat:
+		const floatBits, doubleBits = 24, 53
+		c.optionalParentheses(func() {
+			if c.integer("a number of bits", 1, doubleBits) > floatBits {
+				t = types.Double
+			}
+		})
 	case types.KindDouble:
 		c.accept("PRECISION")
 	case types.KindString, types.KindBytes:
@@ -68,6 +75,9 @@ func (c *cursor) dataType(depth int) types.Type {
 	case types.KindTime, types.KindTimestamp, types.KindTimestampLTZ:
 		t = c.timeType(t)
 	case types.KindInterval:
+		if !c.isUnitAt(c.at) {
+			break
+		}
 		if first, _ := c.intervalUnits(); first.months > 0 {
 			t = types.MonthInterval
 		}
@@ -75,6 +85,9 @@ func (c *cursor) dataType(depth int) types.Type {
 		c.checkNesting(depth+1, c.at)
 		t = c.rowType(depth + 1)
 	case types.KindArray, types.KindMap, types.KindMultiset:
+		if t.Guise == types.Vector {
+			break
+		}
 		c.checkNesting(depth+1, c.at)
 		t = c.collectionType(t.Kind, depth+1)
 	}

@@ -99,6 +99,7 @@ func (d *decoder) predicate(node tidb.ExprNode) ast.Expr {
 		if marker, isMarker := node.Pattern.(*tidb.ColumnNameExpr); isMarker {
 			return negateIf(node.Not, isJSON(pos, d.expr(node.Expr), marker.Name.Name.O))
 		}
+		return negateIf(node.Not, d.regexpMatch(d.tokenOf(node.Pattern, 1), d.expr(node.Expr), d.expr(node.Pattern)))
 	case *tidb.PatternInExpr:
 		if node.Sel != nil {
 			return negateIf(node.Not, d.quantified(node.Expr, ast.Equal, false, node.Sel))
@@ -151,7 +152,7 @@ func (d *decoder) unary(node *tidb.UnaryOperationExpr) ast.Expr {
 }
 
 var binaryOperators = map[opcode.Op]string{
-	opcode.LogicAnd: ast.And, opcode.LogicOr: ast.Or,
+	opcode.LogicAnd: ast.And, opcode.LogicOr: ast.Or, opcode.And: ast.BitAnd,
 	opcode.EQ: ast.Equal, opcode.NE: ast.NotEqual, opcode.NullEQ: ast.NotDistinct,
 	opcode.LT: ast.Less, opcode.LE: ast.LessOrEqual, opcode.GT: ast.Greater, opcode.GE: ast.GreaterOrEqual,
 	opcode.Plus: ast.Add, opcode.Minus: ast.Subtract, opcode.Mul: ast.Multiply, opcode.Div: ast.Divide,
@@ -172,5 +173,5 @@ func (d *decoder) binary(node *tidb.BinaryOperationExpr) ast.Expr {
 	slices.Reverse(operands)
 	operator := d.tokenOf(node.R, 1)
 	isDistinct := node.Op == opcode.NullEQ && isWord(d.text(operator+1), "DISTINCT")
-	return negateIf(isDistinct, call(d.posOf(operator), binaryOperators[node.Op], d.exprs(operands...)...))
+	return negateIf(isDistinct, overElements(call(d.posOf(operator), binaryOperators[node.Op], d.exprs(operands...)...)))
 }

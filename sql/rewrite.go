@@ -194,6 +194,7 @@ func (w *rewriter) operator() bool {
 		w.accept("ASYMMETRIC", "SYMMETRIC") // the decoder tells these, and SIMILAR TO and OVERLAPS, by their tokens
 	case w.pass("LIKE", "NOT LIKE", "ILIKE", "NOT ILIKE"):
 	case w.replace("LIKE", "SIMILAR TO", "OVERLAPS"), w.replace("NOT LIKE", "NOT SIMILAR TO"):
+	case w.postgresOperator():
 	default:
 		w.refuse("COLLATE", "AT TIME ZONE", "REGEXP", "RLIKE", "XOR", "DIV")
 		return false
@@ -287,6 +288,7 @@ func (w *rewriter) prefix() bool {
 var niladicFunctions = wordSet(`CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP`)
 
 func (w *rewriter) primary() {
+	w.skipSchemaOfFunction()
 	first, word := w.at, w.word()
 	switch {
 	case w.atQuery():
@@ -298,6 +300,11 @@ func (w *rewriter) primary() {
 		w.inParentheses(func() { w.rewriteList() })
 		w.emitMarker(")", noMarker, w.at-1)
 	case word == "INTERVAL" && w.intervalOperand():
+	case word == "ARRAY" && w.isAt(first+1, "(") && w.tokens[first+1].opensQuery:
+		w.at++
+		w.atom(&ast.Subquery{Pos: w.posOf(first), Query: w.subquery(), Array: true}, first)
+	case w.atQuantifiedArray():
+		w.call()
 	case !w.isNameAt(w.at) && (w.kind() != wordToken || !w.isAt(w.at+1, ".")):
 		fail(w.unexpected(w.at))
 	case w.isAt(w.at+1, "("):
@@ -356,6 +363,7 @@ func (w *rewriter) postfixes(start int) {
 		name := w.anyName()
 		w.wrap(start, first, func(args []ast.Expr) ast.Expr { return &ast.Field{Operand: args[0], Name: name} })
 	}
+	w.collations()
 }
 
 func call(pos diag.Pos, name string, args ...ast.Expr) *ast.Call {

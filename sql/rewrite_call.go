@@ -121,7 +121,7 @@ func (w *rewriter) castBuilder(pos diag.Pos, try bool, operand builder) builder 
 	to := w.castType()
 	fit := w.textFitter(pos, first, to)
 	return func(args []ast.Expr) ast.Expr {
-		return fit(&ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try})
+		return fit(castInterval(&ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try}))
 	}
 }
 

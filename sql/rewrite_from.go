@@ -204,7 +204,9 @@ func (w *rewriter) tableFactor(before int) *ast.Alias {
 // relation reads anything that FROM can name, and returns where its alias belongs.
 func (c *cursor) relation() (ast.Relation, *ast.Alias) {
 	pos := c.pos()
-	lateral := (c.isAt(c.at+1, "(", "TABLE") || c.isAt(c.at+2, "(")) && c.accept("LATERAL")
+	lateral := (c.isAt(c.at+1, "(", "TABLE") || c.isAt(c.at+2, "(") || c.is("LATERAL PG_CATALOG .")) &&
+		c.accept("LATERAL")
+	c.skipSchemaOfFunction()
 	switch {
 	case c.atQuery():
 		derived := &ast.Derived{Pos: pos, Query: c.subquery(), Lateral: lateral}

@@ -36,10 +36,11 @@ func (c *cursor) subquery() (query *ast.Query) {
 }
 
 func (c *cursor) with() (with []ast.CTE) {
-	c.refuse("WITH RECURSIVE")
-	for more := c.accept("WITH"); more; more = c.accept(",") {
-		cte := ast.CTE{Name: c.name(), Columns: c.optionalNames()}
+	recursive := c.is("WITH RECURSIVE") && c.isNameAt(c.at+2)
+	for more := recursive && c.accept("WITH RECURSIVE") || c.accept("WITH"); more; more = c.accept(",") {
+		cte := ast.CTE{Name: c.name(), Columns: c.optionalNames(), Recursive: recursive}
 		c.expect("AS")
+		c.accept("MATERIALIZED", "NOT MATERIALIZED") // the planner decides
 		cte.Query = c.subquery()
 		with = append(with, cte)
 	}

@@ -13,7 +13,7 @@ var (
 	statementWords = wordSet(`ALTER ANALYZE BEGIN CLOSE COMMIT CREATE DECLARE DELETE DESCRIBE DROP EXECUTE EXPLAIN FETCH
 		INSERT RESET ROLLBACK SELECT SET SHOW SUBSCRIBE TRUNCATE UPDATE USE VALUES`)
 	unsupportedStatements = wordSet(`ADD CALL COMPILE GRANT LOAD LOCK MERGE PRAGMA PREPARE
-		REMOVE RENAME REPLACE REVOKE SAVEPOINT START STOP UNLOAD UPSERT VACUUM`)
+		REMOVE RENAME REPLACE REVOKE START STOP UNLOAD UPSERT VACUUM`)
 )
 
 // statement reads all the remaining tokens as one statement.
@@ -65,8 +65,14 @@ func (c *cursor) statementBody() ast.Statement {
 		return &ast.Commit{}
 	case c.accept("ROLLBACK", "ABORT"):
 		c.accept("TRANSACTION", "WORK")
-		c.refuse("TO SAVEPOINT", "TO")
+		if c.accept("TO") {
+			return c.savepoint(ast.RollbackToSavepoint)
+		}
 		return &ast.Rollback{}
+	case c.accept("SAVEPOINT"):
+		return &ast.Savepoint{Name: c.name()}
+	case c.accept("RELEASE"):
+		return c.savepoint(ast.ReleaseSavepoint)
 	case c.accept("STOP JOB"):
 		return &ast.ControlJob{Name: c.jobName(), Stop: true}
 	case c.accept("START JOB"):

@@ -39,7 +39,7 @@ func Redact(text string) string {
 			continue
 		case afterKey && kind == stringToken && connector.OnlyRefersToSecrets(unquote(current)):
 		case afterKey && isQuoted:
-			blank(start+1, end-1)
+			blank(start+strings.IndexAny(current, "'\"`")+1, end-1)
 		case afterKey && (previous == "=" || kind == unclosedToken):
 			blank(start, end)
 		default:

@@ -86,6 +86,10 @@ func classify(text string) (kind tokenKind, length int) {
 		return quoted(text, 0, quotedToken)
 	case (first == 'x' || first == 'X') && strings.HasPrefix(text[1:], "'"):
 		return quoted(text, 1, bytesToken)
+	case (first == 'e' || first == 'E') && strings.HasPrefix(text[1:], "'"):
+		return escapedText(text)
+	case strings.HasPrefix(text, "!~*"):
+		return symbolToken, 3
 	case digitsAt(text, 0) > 0 || first == '.' && digitsAt(text, 1) > 0:
 		return number(text)
 	case first == '$' && digitsAt(text, 1) > 0:
@@ -100,10 +104,12 @@ func classify(text string) (kind tokenKind, length int) {
 		return hintToken, length
 	}
 	switch text[:min(2, len(text))] {
-	case "<=", ">=", "<>", "!=", "||", "::", "=>", "==":
+	case "<=", ">=", "<>", "!=", "||", "::", "=>", "==", "~*", "!~":
 		return symbolToken, 2
+	case "&&":
+		return invalidToken, 2
 	}
-	if strings.ContainsRune("(),;.+-*/%=<>?:[]", first) {
+	if strings.ContainsRune("(),;.+-*/%=<>?:[]~&", first) {
 		return symbolToken, 1
 	}
 	return invalidToken, size
@@ -172,6 +178,9 @@ func isPlainName(name string) bool {
 
 // unquote returns the content of a string or a quoted name.
 func unquote(text string) string {
+	if text[0] == 'e' || text[0] == 'E' {
+		return unescape(text[len("E'") : len(text)-1])
+	}
 	quote, inside := text[:1], text[1:len(text)-1]
 	if !strings.Contains(inside, quote) {
 		return inside
@@ -190,6 +199,8 @@ func badToken(pos diag.Pos, kind tokenKind, text string) *diag.Error {
 			WithHint("a quote inside quotes is written twice, as in 'it''s'")
 	case !utf8.ValidString(text) || first == 0:
 		return diag.Errorf(pos, "the SQL is not UTF-8 text").WithHint("save the script as UTF-8")
+	case first == 'e' || first == 'E':
+		return diag.Errorf(pos, "the escapes in this text do not make UTF-8").WithHint(`write a character as \u00e9`)
 	case first == '.' || unicode.IsDigit(first):
 		return diag.Errorf(pos, "%s is not a number", excerpt(text)).
 			WithHint("put a space after a number, and double quotes round a name that starts with a digit")

@@ -24,3 +24,11 @@ func (c *cursor) begin() *ast.Begin {
 		c.accept(",")
 	}
 }
+
+// savepoint reads [SAVEPOINT] name.
+func (c *cursor) savepoint(action ast.SavepointAction) *ast.Savepoint {
+	if c.isNameAt(c.at + 1) {
+		c.expect("SAVEPOINT")
+	}
+	return &ast.Savepoint{Name: c.name(), Action: action}
+}

@@ -13,7 +13,7 @@ import (
 func (s *speller) check(c *expr.Call) {
 	isArithmetic := c.Name == expr.Add || c.Name == expr.Subtract || c.Name == expr.Multiply
 	switch {
-	case c.Name == "OCTET_LENGTH":
+	case c.Name == "OCTET_LENGTH", expr.IsPostgreSQLs(c):
 		s.refuse("Flink has no function %s", c.Name)
 	case expr.FindRegistered(c.Name) != nil:
 		s.refuseRegistered(c.Name)

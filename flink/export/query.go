@@ -101,6 +101,9 @@ func (q *query) block(node plan.Node) *block {
 		return q.project(node)
 	case *plan.Union:
 		return q.union(node)
+	case *plan.Recursive:
+		q.refuse("Flink has no WITH RECURSIVE")
+		return q.union(&plan.Union{Branches: []plan.Node{node.Start}, Output: node.Output})
 	case *plan.Join:
 		return q.join(node)
 	case *plan.AsofJoin:

@@ -102,6 +102,9 @@ const (
 	Row            = "ROW"  // ROW(a, b) or (a, b)
 	Item           = "ITEM" // a[b]
 	JSONElements   = "JSON ELEMENTS"
+	BitAnd         = "&"
+	AnyElement     = " ANY" // after a comparison: x = ANY (array)
+	AllElements    = " ALL"
 	// These three are only entries of GROUP BY, or of each other. The empty set is a Row without arguments.
 	GroupingSets = "GROUPING SETS"
 	Rollup       = "ROLLUP"
@@ -211,10 +214,11 @@ type Field struct {
 	Name    Ident
 }
 
-// Subquery is a scalar subquery.
+// Subquery is a scalar subquery, or ARRAY(query).
 type Subquery struct {
 	Pos   diag.Pos
 	Query *Query
+	Array bool
 }
 
 // Exists is EXISTS (query). NOT EXISTS is its Not.

@@ -17,6 +17,8 @@ type CTE struct {
 	Name    Ident
 	Columns []Ident // nil if none were listed
 	Query   *Query
+	// Recursive is set under WITH RECURSIVE, where the query may read its own rows.
+	Recursive bool
 }
 
 // Nulls says where NULL sorts.

@@ -55,6 +55,7 @@ const (
 	ReadOnlyTransaction  State = "25006"
 	NoActiveTransaction  State = "25P01"
 	InFailedTransaction  State = "25P02"
+	InvalidSavepoint     State = "3B001"
 	SerializationFailure State = "40001"
 	DependentObjects     State = "2BP01"
 	ObjectInUse          State = "55006"

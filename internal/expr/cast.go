@@ -27,8 +27,10 @@ func init() {
 func NewCast(e Expr, t types.Type, try bool) (Expr, error) {
 	from := e.Type()
 	switch {
-	case from.Equal(t):
+	case from.Equal(t) && from.Guise == t.Guise:
 		return e, nil
+	case t.Kind == types.KindArray && spellsArray(e):
+		return spelledArray(e, t, try)
 	case newConversion(from, t, nil) == nil:
 		return nil, cannotCast(from, t)
 	case isNullLiteral(e):

@@ -14,6 +14,9 @@ func CommonType(a, b types.Type) (types.Type, bool) {
 	if a.Kind > b.Kind {
 		a, b = b, a
 	}
+	if a.Guise != b.Guise && a.Kind != types.KindNull {
+		b.Guise = types.Undisguised
+	}
 	switch {
 	case a.Kind == types.KindNull:
 		return b, true
@@ -81,11 +84,16 @@ func isInterval(t types.Type) bool {
 // Coerce converts e to t if no CAST need be written for that: between types that have a common
 // type, and from a text literal to a date or time.
 func Coerce(e Expr, t types.Type) (Expr, error) {
-	if _, ok := CommonType(e.Type(), t); !ok && (!isTextLiteral(e) || !isTemporal(t)) {
+	if _, ok := CommonType(e.Type(), t); !ok && (!isTextLiteral(e) || !isTemporal(t)) && !spells(e, t) {
 		return nil, diag.Errorf(0, "expected %s, but this is %s", t, e.Type()).
 			WithHint("convert it with CAST(... AS %s)", t)
 	}
 	return NewCast(e, t, false)
+}
+
+// spells reports whether e is a text literal that PostgreSQL's clients write for an oid or an array of type t.
+func spells(e Expr, t types.Type) bool {
+	return t.IsOID() && isTextLiteral(e) || t.Kind == types.KindArray && spellsArray(e)
 }
 
 // commonTypeOf returns the type that all of a call's alternatives or comparands convert to. Text
@@ -100,6 +108,9 @@ func commonTypeOf(c *Call, args []Expr) (types.Type, error) {
 			t := arg.Type()
 			if literals && isTemporal(common) {
 				t = spelledTimeType(arg.(*Literal).Value.Bytes, common)
+			}
+			if spells(arg, common) {
+				t = common
 			}
 			next, ok := CommonType(common, t)
 			if !ok {

@@ -13,7 +13,7 @@ var binding = map[string]int{
 	Or: 1, And: 2, Not: 3,
 	Equal: 4, NotEqual: 4, Less: 4, LessOrEqual: 4, Greater: 4, GreaterOrEqual: 4, NotDistinct: 4,
 	IsNull: 4, IsNotNull: 4, IsTrue: 4, IsFalse: 4, IsNotTrue: 4, IsNotFalse: 4, In: 4, Like: 4, ILike: 4,
-	Add: 5, Subtract: 5, Concat: 6, Multiply: 7, Divide: 7, Modulo: 7, Negate: 8,
+	BitAnd: 4, Add: 5, Subtract: 5, Concat: 6, Multiply: 7, Divide: 7, Modulo: 7, Negate: 8,
 }
 
 // String spells e as SQL, for people.

@@ -37,6 +37,7 @@ var All = []Parameter{
 	{Name: ClientEncoding, Default: "UTF8", Reported: true},
 	{Name: ClientMinMessages, Default: "notice"},
 	{Name: DateStyle, Default: "ISO, MDY", Reported: true},
+	{Name: "default_table_access_method", Default: "heap", Fixed: true},
 	{Name: DefaultIsolation, Default: "repeatable read"},
 	{Name: DefaultReadOnly, Default: "off", Reported: true},
 	{Name: "extra_float_digits", Default: "1"},

@@ -61,7 +61,7 @@ var All = []Type{
 	{Int2, 1005, "int2", "smallint", 2, 'N', types.SmallInt},
 	{Int4, 1007, "int4", "integer", 4, 'N', types.Int},
 	{Text, 1009, "text", "text", -1, 'S', types.String},
-	{ObjectID, 1028, "oid", "oid", 4, 'N', types.BigInt},
+	{ObjectID, 1028, "oid", "oid", 4, 'N', types.OID},
 	{JSON, 199, "json", "json", -1, 'U', types.Null},
 	{Float4, 1021, "float4", "real", 4, 'N', types.Float},
 	{Float8, 1022, "float8", "double precision", 8, 'N', types.Double},
@@ -107,6 +107,9 @@ func Of(t types.Type) OID {
 		element, _ := Find(Of(t.Element()))
 		return element.Array
 	}
+	if t.IsOID() {
+		return ObjectID
+	}
 	return ofKind[t.Kind]
 }
 
@@ -119,15 +122,17 @@ func Size(t types.Type) int16 {
 	return found.Size
 }
 
+// modifierHeader is added to the modifier of a type whose values vary in length.
+const modifierHeader = 4
+
 // Modifier returns the atttypmod that gives the precision and scale of t, or -1 if it has none.
 func Modifier(t types.Type) int32 {
-	const headerBytes = 4
 	switch {
 	case IsArray(t):
 		return Modifier(t.Element())
 	case t.Kind == types.KindDecimal:
-		return int32(t.Precision<<16|t.Scale) + headerBytes
-	case t.Kind == types.KindTime || t.IsTimestamp():
+		return int32(t.Precision<<16|t.Scale) + modifierHeader
+	case (t.Kind == types.KindTime || t.IsTimestamp()) && t.Precision < micros:
 		return int32(t.Precision)
 	default:
 		return -1

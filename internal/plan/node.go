@@ -48,6 +48,7 @@ func Kinds() []Node {
 		&ToStream{}, &DropLate{}, &Normalize{}, &Materialize{}, &Upsert{}, &MiniBatch{},
 		&With{}, &Reuse{}, &AsofJoin{}, &ClockFilter{},
 		&ReadClock{}, &Over{}, &Match{}, &ReadWatermark{},
+		&Recursive{}, &Previous{},
 	}
 }
 

@@ -73,6 +73,7 @@ type Type struct {
 	// Whole marks the type of a column that was declared DECIMAL with no precision. It is DECIMAL(10, 0), and Equal
 	// and String take it for that, but converting a fraction to it fails instead of rounding.
 	Whole bool
+	Guise Guise
 }
 
 // Field is a named part of a ROW, a table or a result.

@@ -58,9 +58,14 @@ var nodeExamples = map[string]nodeExample{
 	"MiniBatch":     {query: "SELECT k, COUNT(*) FROM $t GROUP BY k", set: "'table.exec.mini-batch.enabled' = 'true'"},
 	"With":          {query: usedTwice, set: batchMode},
 	"Reuse":         {query: usedTwice, set: batchMode},
+	"Recursive":     {query: recursive, set: batchMode},
+	"Previous":      {query: recursive, set: batchMode},
 }
 
 const usedTwice = "WITH g AS (SELECT k, SUM(id) s FROM $t GROUP BY k) SELECT a.k, b.s FROM g a JOIN g b ON a.k <= b.k"
+
+const recursive = "WITH RECURSIVE r (id, k) AS (SELECT id, k FROM $t " +
+	"UNION SELECT r.id, u.k FROM r JOIN t u ON u.id = r.k) SELECT id, k FROM r"
 
 const batchMode = "'execution.runtime-mode' = 'batch'"
 

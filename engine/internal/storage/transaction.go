@@ -28,6 +28,8 @@ type Transaction struct {
 	snapshot *Snapshot
 	// pinned is set once anything has been read or changed, after which the snapshot stays the same.
 	pinned bool
+	// changes counts the calls that may have changed something, and have not been undone.
+	changes int64
 	// catalog is the snapshot's, with the transaction's own edits.
 	catalog *catalog.Catalog
 
@@ -114,6 +116,7 @@ func (tx *Transaction) refreshFor(ids []catalog.ID) error {
 // change notes that the transaction is about to change something.
 func (tx *Transaction) change() {
 	tx.pinned = true
+	tx.changes++
 	tx.forgetEvaluated()
 }
 

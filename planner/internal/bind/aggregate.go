@@ -3,6 +3,7 @@ package bind
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
@@ -20,6 +21,7 @@ var aggregateFuncs = map[string]plan.AggregateFunc{
 	"STDDEV_POP": plan.StddevPop, "STDDEV_SAMP": plan.StddevSamp, "STDDEV": plan.StddevSamp,
 	"VAR_POP": plan.VarPop, "VAR_SAMP": plan.VarSamp, "VARIANCE": plan.VarSamp,
 	"ARRAY_AGG": plan.ArrayAgg, "COLLECT": plan.Collect,
+	"BOOL_AND": plan.Min, "BOOL_OR": plan.Max,
 	"PERCENTILE": plan.Percentile, "JSON_ARRAYAGG": plan.JSONArrayAgg, "JSON_OBJECTAGG": plan.JSONObjectAgg,
 	approximateCount: plan.Count,
 }
@@ -265,6 +267,9 @@ func (g *grouping) allKnown(args []ast.Expr) (expr.Expr, error) {
 }
 
 func asArgument(name string, f plan.AggregateFunc, arg expr.Expr) (expr.Expr, error) {
+	if strings.HasPrefix(name, "BOOL_") {
+		return expr.Coerce(arg, types.Boolean)
+	}
 	t := arg.Type()
 	switch f {
 	case plan.Count, plan.Min, plan.Max, plan.FirstValue, plan.LastValue, plan.ArrayAgg, plan.Collect:

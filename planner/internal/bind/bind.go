@@ -42,10 +42,11 @@ type Catalog interface {
 
 // Binder binds one statement.
 type Binder struct {
-	// Generic, Admit and Function are those of planner.Planner.
+	// Generic, Admit, Function and Macros are those of planner.Planner.
 	Generic  bool
 	Admit    func([]connector.Option) error
 	Function func(name string) (*ast.CreateFunction, error)
+	Macros   func(name string) *expr.Macro
 
 	ctx     context.Context
 	catalog Catalog
@@ -63,6 +64,8 @@ type Binder struct {
 	expected map[*ast.Param]types.Type
 	// unnamed has, for each name such as EXPR$1, the texts of the select items that Flink would call so.
 	unnamed map[string]map[string]bool
+	// alone has the items of a statement that is only a select list.
+	alone map[ast.Expr]bool
 	// made holds the tables of files and of OPTIONS hints, so that each is one source however often it is named.
 	made      map[string]*schema.Table
 	reads     []*schema.Table
@@ -71,10 +74,11 @@ type Binder struct {
 	// openFunctions has the names of those whose bodies are being bound.
 	openFunctions []string
 	// defining is the view that the statement defines, or nil.
-	defining  *schema.Table
-	scans     int
-	nesting   int
-	expansion int
+	defining   *schema.Table
+	scans      int
+	recursions int
+	nesting    int
+	expansion  int
 	// infersText gives an inferred collection the type STRING, as storage format 1 did.
 	infersText bool
 }
@@ -106,7 +110,11 @@ func New(ctx context.Context, catalog Catalog, args []expr.Argument, session *se
 
 // Query binds a query.
 func (b *Binder) Query(query *ast.Query) (*Statement, error) {
+	b.alone = itemsComputedOnce(query)
 	root, err := b.rootScope().query(query)
+	if err == nil {
+		root, err = b.showResult(root)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -41,6 +41,10 @@ func (c *correlation) forEachValue(node plan.Node) (plan.Node, []*expr.Column) {
 		return c.joinForEachValue(node)
 	case *plan.AsofJoin:
 		return c.asofForEachValue(node)
+	case *plan.Recursive:
+		return c.recursiveForEachValue(node)
+	case *plan.Previous:
+		return c.previousForEachValue(node)
 	case *plan.Union:
 		return c.unionForEachValue(node)
 	case *plan.Sort: // Only a Limit above it needs its order, and limitEach takes that over.

@@ -89,12 +89,7 @@ func (s *scope) dispatch(e ast.Expr) (expr.Expr, error) {
 	case *ast.Case:
 		return s.choice(e)
 	case *ast.Cast:
-		s.expect(e.Operand, e.To)
-		operand, err := s.expression(e.Operand)
-		if err != nil {
-			return nil, err
-		}
-		return expr.NewCast(operand, e.To, e.Try)
+		return s.cast(e)
 	case *ast.Field:
 		operand, err := s.expression(e.Operand)
 		if err != nil {
@@ -157,6 +152,9 @@ func (s *scope) call(e *ast.Call) (expr.Expr, error) {
 	if slices.Contains(groupingFuncs, e.Name) {
 		return s.groupingCall(e)
 	}
+	if comparesElements(e) {
+		return s.compareElements(e)
+	}
 	return s.scalarCall(e)
 }
 
@@ -169,9 +167,11 @@ func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 	}
 	if defined != nil {
 		special, givesRows = func(e *ast.Call) (expr.Expr, error) { return s.definedCall(defined, e) }, false
+	} else if macro := s.macro(e.Name); macro != nil {
+		special = func(e *ast.Call) (expr.Expr, error) { return s.macroCall(macro, e) }
 	}
 	switch {
-	case givesRows:
+	case givesRows || givesSet(e):
 		return nil, diag.Errorf(e.Pos, "%s gives rows, so it belongs in FROM", e.Name).
 			WithHint("write SELECT x FROM t CROSS JOIN %s(...) AS u (x)", e.Name)
 	case special == nil && !expr.IsFunction(e.Name):
@@ -186,6 +186,9 @@ func (s *scope) scalarCall(e *ast.Call) (expr.Expr, error) {
 		return special(e)
 	}
 	args, err := s.arguments(e.Name, e.Args)
+	if err == nil && (e.Name == ast.Concat || e.Name == "CONCAT") {
+		args, err = each(args, s.shown)
+	}
 	if err != nil {
 		return nil, err
 	}

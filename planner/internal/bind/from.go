@@ -90,7 +90,7 @@ func rename(fields []field, owner ast.Ident, names []ast.Ident) error {
 func (s *scope) named(written *ast.Table) (*relation, error) {
 	name := written.Name
 	if entry := s.findCTE(name.Name); entry != nil && name.Database == "" {
-		node, err := entry.scope.query(entry.Query)
+		node, err := s.cteRows(entry, name.Pos)
 		if err != nil {
 			return nil, err
 		}
@@ -123,7 +123,7 @@ func (s *scope) table(name ast.Ident) (*schema.Table, error) {
 	names, unknown := s.catalog.Names(), diag.UndefinedTable.Errorf(name.Pos, "unknown table %q", name.Name)
 	for outer := s; outer != nil; outer = outer.parent {
 		if outer.ctes[strings.ToLower(name.Name)] != nil {
-			return nil, unknown.WithHint("a CTE can read only those before it, and not itself")
+			return nil, unknown.WithHint("a CTE can read only those before it, and itself only after the UNION of WITH RECURSIVE")
 		}
 		names = slices.Concat(names, slices.Sorted(maps.Keys(outer.ctes)))
 	}

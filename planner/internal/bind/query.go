@@ -16,6 +16,8 @@ import (
 type cte struct {
 	ast.CTE
 	scope *scope
+	// recursion is set where the name stands for the rows of the round before.
+	recursion *recursion
 }
 
 // query binds a query that stands in s. The result's columns have the query's names.

@@ -167,7 +167,7 @@ func (s *scope) name(name *ast.Name) (expr.Expr, error) {
 		return nil, err
 	}
 	if owner == nil {
-		return nil, s.unknownName(name.Parts)
+		return s.unknownOrBare(name)
 	}
 	owner.grouping.noteUse(found.value, name.Position())
 	value := found.value

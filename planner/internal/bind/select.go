@@ -148,9 +148,12 @@ func (s *scope) columnName(entry ast.SelectItem) string {
 		return e.Parts[len(e.Parts)-1].Name
 	case *ast.Field:
 		return e.Name.Name
-	default:
-		return entry.Text
+	case *ast.Call:
+		if givesSet(e) || s.Macros != nil && !expr.IsFunction(e.Name) && s.Macros(e.Name) != nil {
+			return strings.ToLower(e.Name) // as PostgreSQL names it
+		}
 	}
+	return entry.Text
 }
 
 func (s *scope) star(entry ast.SelectItem) ([]field, error) {
@@ -193,6 +196,9 @@ func (s *scope) item(it item) (expr.Expr, error) {
 func (s *scope) output(rows plan.Node, block *ast.Select, items []item, query *ast.Query) (plan.Node, error) {
 	h, result := s.newHost(rows), &selectList{distinct: block.Distinct}
 	inSelect := s.in("the select list", h)
+	if err := inSelect.expandSets(h, items); err != nil {
+		return nil, err
+	}
 	for _, it := range items {
 		value, err := inSelect.item(it)
 		if err != nil {

@@ -155,6 +155,9 @@ func (s *scope) scalar(e *ast.Subquery) (expr.Expr, error) {
 			len(columns)).
 			WithHint("select one column, or join the subquery in FROM")
 	}
+	if e.Array {
+		return s.arrayOf(rows)
+	}
 	if project, ok := rows.(*plan.Project); ok {
 		if totals, ok := project.Input.(*plan.Aggregate); ok && len(totals.Groups) == 0 {
 			return s.hostOf(totals).joinTotals(totals).apply(project.Exprs[0]), nil

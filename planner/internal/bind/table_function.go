@@ -14,6 +14,7 @@ import (
 // join with those tables then puts them in the place of that row, so that nothing is stored.
 
 func (s *scope) tableCall(written *ast.TableCall) (*relation, error) {
+	written = asTableCall(written)
 	function, ok := expr.FindTableFunction(written.Name)
 	if !ok {
 		return nil, diag.UndefinedFunction.Errorf(written.Pos, "unknown table function %s", written.Name).
@@ -29,18 +30,7 @@ func (s *scope) tableCall(written *ast.TableCall) (*relation, error) {
 	if err := function.Resolve(call); err != nil {
 		return nil, at(written.Pos, err)
 	}
-	node := &plan.TableFunction{Name: call.Name}
-	for _, arg := range call.Args {
-		arg = expr.Fold(arg, s.env)
-		if _, isCall := arg.(*expr.Call); isCall {
-			arg = below.compute(arg)
-		}
-		node.Args = append(node.Args, arg)
-	}
-	node.Unary = above(below.node, written.Pos)
-	for _, f := range call.Of.Fields {
-		node.Results = append(node.Results, s.ids.Column(f.Name, f.Type))
-	}
+	node := below.tableFunction(written.Pos, call)
 	// An alias also names the only column of a function that does not take it from a ROW.
 	if written.Alias.Name.Name != "" && len(node.Results) == 1 && !unnestsRows(call) {
 		node.Results[0].Name = written.Alias.Name.Name
@@ -60,6 +50,23 @@ func (s *scope) tableCall(written *ast.TableCall) (*relation, error) {
 	}
 	called.sources[0].isCall = true
 	return called, nil
+}
+
+// tableFunction returns the node of a resolved call over the host's rows. It keeps none of their columns.
+func (h *host) tableFunction(pos diag.Pos, call *expr.Call) *plan.TableFunction {
+	node := &plan.TableFunction{Name: call.Name}
+	for _, arg := range call.Args {
+		arg = expr.Fold(arg, h.env)
+		if _, isCall := arg.(*expr.Call); isCall {
+			arg = h.compute(arg)
+		}
+		node.Args = append(node.Args, arg)
+	}
+	node.Unary = above(h.node, pos)
+	for _, f := range call.Of.Fields {
+		node.Results = append(node.Results, h.ids.Column(f.Name, f.Type))
+	}
+	return node
 }
 
 func unnestsRows(call *expr.Call) bool {

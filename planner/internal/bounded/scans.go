@@ -34,7 +34,8 @@ func FilterScans(root plan.Node) plan.Node {
 	})
 	filters := 0
 	plan.Walk(root, func(node plan.Node) {
-		if join, ok := node.(*plan.Join); ok {
+		// The scans of a recursion are read once, for all its rounds.
+		if join, ok := node.(*plan.Join); ok && !plan.ReadsRound(join) {
 			offerKeys(join, &filters)
 		}
 	})

@@ -106,6 +106,8 @@ func (f *useFinder) visit(slot *plan.Node, parent plan.Node) outline {
 		o.volatile = slices.ContainsFunc(node.Ordinals, func(ordinal int) bool {
 			return ordinal >= 0 && !expr.Deterministic(node.Table.Columns[ordinal].Computed)
 		})
+	case *plan.Previous:
+		o.volatile = true
 	case *plan.Join:
 		o.costly, inRun = true, underJoin // Part of a run of joins is left for reordering.
 	case *plan.Aggregate, *plan.Rank, *plan.WindowAggregate:

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/plan/timebound"
@@ -97,6 +98,9 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 		planned, err = p.sort(node)
 	case *plan.Limit:
 		planned = p.limit(node)
+	case *plan.Recursive:
+		err = diag.NotSupported.Errorf(node.Pos, "a recursive CTE cannot follow a stream or a table's changes").
+			WithHint("over finite inputs, SET 'execution.runtime-mode' = 'batch'")
 	case *plan.Normalize: // It has the properties of its source.
 	default:
 		if !node.Traits().RowByRow {

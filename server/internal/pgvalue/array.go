@@ -3,15 +3,13 @@ package pgvalue
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"slices"
 
-	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/pgtypes"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-const spaces = " \t\n\r\v\f"
+const spaces = pgtypes.Spaces
 
 // appendTextArray writes {1,NULL,"a b"}. The encoder is that of the elements.
 func (e *Encoder) appendTextArray(dst []byte, v *vector.Vector, row int) []byte {
@@ -27,15 +25,13 @@ func (e *Encoder) appendTextArray(dst []byte, v *vector.Vector, row int) []byte 
 		}
 		start := len(dst)
 		dst = e.Append(dst, v.Fields[0], i)
-		if element := dst[start:]; len(element) == 0 || isNullWord(element) ||
+		if element := dst[start:]; len(element) == 0 || pgtypes.IsNullWord(element) ||
 			bytes.ContainsAny(element, `{},"\`+spaces) {
 			dst = appendQuoted(dst[:start], slices.Clone(element))
 		}
 	}
 	return append(dst, '}')
 }
-
-func isNullWord(element []byte) bool { return bytes.EqualFold(element, []byte("NULL")) }
 
 func appendQuoted(dst, element []byte) []byte {
 	dst = append(dst, '"')
@@ -69,58 +65,12 @@ func (e *Encoder) appendBinaryArray(dst []byte, v *vector.Vector, row int) []byt
 	return dst
 }
 
-var errDimensions = diag.NotSupported.Wrap(errors.New("an array has one dimension; send an array of arrays as JSON"))
-
 // splitArray returns the elements of an array, with nil for NULL.
 func splitArray(data []byte, format Format) ([][]byte, error) {
 	if format == Binary {
 		return splitBinaryArray(data)
 	}
-	malformed := diag.InvalidText.Wrap(errors.New(`the array is malformed: expected a list such as {1,NULL,"a b"}`))
-	rest, opens := bytes.CutPrefix(bytes.Trim(data, spaces), []byte("{"))
-	if !opens || !bytes.HasSuffix(rest, []byte("}")) {
-		return nil, malformed
-	}
-	var elements [][]byte
-	for rest = bytes.TrimLeft(rest, spaces); len(rest) > 1 || len(elements) > 0; {
-		if rest[0] == '{' {
-			return nil, errDimensions
-		}
-		element, after, ok := cutElement(rest)
-		elements = append(elements, element)
-		switch {
-		case ok && string(after) == "}":
-			return elements, nil
-		case !ok || len(after) == 0 || after[0] != ',':
-			return nil, malformed
-		}
-		rest = bytes.TrimLeft(after[1:], spaces)
-	}
-	return nil, nil
-}
-
-// cutElement reads an element, quoted or not, from text that ends in a brace.
-func cutElement(text []byte) (element, rest []byte, ok bool) {
-	quoted, ends := text[0] == '"', ",}"
-	if quoted {
-		text, ends = text[1:], `"`
-	}
-	element = []byte{}
-	for i := 0; i < len(text)-1 || i < len(text) && text[i] != '\\'; i++ {
-		switch {
-		case text[i] == '\\':
-			i++
-		case text[i] != ends[0] && text[i] != ends[len(ends)-1]:
-		case quoted:
-			return element, bytes.TrimLeft(text[i+1:], spaces), true
-		case isNullWord(bytes.TrimRight(text[:i], spaces)):
-			return nil, text[i:], true
-		default:
-			return bytes.TrimRight(element, spaces), text[i:], i > 0
-		}
-		element = append(element, text[i])
-	}
-	return nil, nil, false
+	return pgtypes.SplitArray(data)
 }
 
 func splitBinaryArray(data []byte) (elements [][]byte, err error) {
@@ -132,7 +82,7 @@ func splitBinaryArray(data []byte) (elements [][]byte, err error) {
 	case len(data) < headerBytes+dimensionBytes:
 		return nil, errBinary
 	case order.Uint32(data) > 1:
-		return nil, errDimensions
+		return nil, pgtypes.ErrDimensions
 	}
 	oid, count := pgtypes.OID(order.Uint32(data[8:])), order.Uint32(data[headerBytes:])
 	rest := data[headerBytes+dimensionBytes:]
