@@ -173,5 +173,6 @@ func (d *decoder) binary(node *tidb.BinaryOperationExpr) ast.Expr {
 	slices.Reverse(operands)
 	operator := d.tokenOf(node.R, 1)
 	isDistinct := node.Op == opcode.NullEQ && isWord(d.text(operator+1), "DISTINCT")
-	return negateIf(isDistinct, overElements(call(d.posOf(operator), binaryOperators[node.Op], d.exprs(operands...)...)))
+	operation := call(d.posOf(operator), binaryOperators[node.Op], d.exprs(operands...)...)
+	return negateIf(isDistinct, overElements(operation))
 }

@@ -168,8 +168,8 @@ func resolveItem(c *Call) (Expr, error) {
 		return nil, diag.Errorf(0, "the place in an ARRAY must be an integer, not %s", c.Args[1].Type())
 	}
 	if FirstPlace(c.Args[0].Type()) == 0 {
-		c.Args[1] = &Call{Name: Add, Args: []Expr{c.Args[1], &Literal{Value: types.Value{Int: 1}, Of: c.Args[1].Type()}},
-			Of: c.Args[1].Type()}
+		one := &Literal{Value: types.Value{Int: 1}, Of: c.Args[1].Type()}
+		c.Args[1] = &Call{Name: Add, Args: []Expr{c.Args[1], one}, Of: one.Of}
 	} else if place, ok := known(c.Args[1]); ok && place.Int < 1 {
 		return nil, diag.Errorf(0, "an ARRAY has no element %d", place.Int).
 			WithHint("the first is [1], and the last is [CARDINALITY(array)]")

@@ -54,7 +54,8 @@ func FirstPlace(array types.Type) int64 { return bit(array.Guise != types.Vector
 
 // anyElement defines a comparison that is true if it is for some element, and else NULL if it is for some.
 func anyElement(wanted outcomes) function {
-	return function{resolve: matching("value, value", resolveAnyElement), seesNulls: true, kernel: each(func(r *row) error {
+	resolve := matching("value, value", resolveAnyElement)
+	return function{resolve: resolve, seesNulls: true, kernel: each(func(r *row) error {
 		if r.isNull(1) {
 			return r.putNull()
 		}

@@ -68,8 +68,9 @@ func (d *Description) columns(add func(row)) {
 				"data_type":   choose(t.element != 0, "ARRAY", pgtypes.Format(t.oid, -1)),
 				"udt_catalog": d.catalogName(), "udt_schema": catalogSchema, "udt_name": t.name,
 				"is_nullable": yesOrNo(!c.notNull), "column_default": when(c.formula != "" && !c.computed, c.formula),
-				"is_generated": choose(c.computed, "ALWAYS", "NEVER"), "generation_expression": when(c.computed, c.formula),
-				"is_updatable": yesOrNo(r.isWritable()), "is_self_referencing": "NO", "is_identity": "NO",
+				"is_generated":          choose(c.computed, "ALWAYS", "NEVER"),
+				"generation_expression": when(c.computed, c.formula),
+				"is_updatable":          yesOrNo(r.isWritable()), "is_self_referencing": "NO", "is_identity": "NO",
 				"identity_cycle": "NO",
 			})
 			maps.Copy(values, sizesOf(t, c.Type))

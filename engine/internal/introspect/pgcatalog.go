@@ -256,7 +256,8 @@ func describeType(number oid) describedType {
 		}
 	}
 	return describedType{
-		oid: number, array: t.Array, collation: collation, name: t.Name, category: string(t.Category), size: int(t.Size),
+		oid: number, array: t.Array, collation: collation, name: t.Name, category: string(t.Category),
+		size: int(t.Size),
 	}
 }
 

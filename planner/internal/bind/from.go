@@ -123,7 +123,8 @@ func (s *scope) table(name ast.Ident) (*schema.Table, error) {
 	names, unknown := s.catalog.Names(), diag.UndefinedTable.Errorf(name.Pos, "unknown table %q", name.Name)
 	for outer := s; outer != nil; outer = outer.parent {
 		if outer.ctes[strings.ToLower(name.Name)] != nil {
-			return nil, unknown.WithHint("a CTE can read only those before it, and itself only after the UNION of WITH RECURSIVE")
+			return nil, unknown.WithHint(
+				"a CTE can read only those before it, and itself only after the UNION of WITH RECURSIVE")
 		}
 		names = slices.Concat(names, slices.Sorted(maps.Keys(outer.ctes)))
 	}

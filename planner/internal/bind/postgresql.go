@@ -25,7 +25,8 @@ func (s *scope) macro(name string) *expr.Macro {
 
 func (s *scope) macroCall(macro *expr.Macro, e *ast.Call) (expr.Expr, error) {
 	if macro.HasEffect && !s.alone[e] {
-		return nil, diag.NotSupported.Errorf(e.Pos, "%s can only be an item of a SELECT that has no other clause", e.Name)
+		return nil, diag.NotSupported.Errorf(e.Pos,
+			"%s can only be an item of a SELECT that has no other clause", e.Name)
 	}
 	for i, arg := range e.Args[:min(len(e.Args), len(macro.Parameters))] {
 		s.expect(arg, macro.Parameters[i])

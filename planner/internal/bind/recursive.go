@@ -65,7 +65,9 @@ func (s *scope) recursive(entry *cte, union *ast.SetOperation) (plan.Node, error
 		own := &recursion{node: node}
 		within := inner.enter(&relation{})
 		within.visibleCTEs = 1
-		within.ctes = map[string]*cte{strings.ToLower(entry.Name.Name): {CTE: entry.CTE, scope: &scope{}, recursion: own}}
+		within.ctes = map[string]*cte{
+			strings.ToLower(entry.Name.Name): {CTE: entry.CTE, scope: &scope{}, recursion: own},
+		}
 		step, err := within.body(union.Right)
 		switch {
 		case err != nil || own.uses == 0:
