@@ -87,6 +87,17 @@ func Complete(text string) bool {
 	return true
 }
 
+// EndsInCode reports whether what follows a text would be outside any quotes and comments.
+func EndsInCode(text string) bool {
+	text += ";"
+	for kind, start, end := scan(text, 0); kind != endToken; kind, start, end = scan(text, end) {
+		if start == len(text)-1 {
+			return true
+		}
+	}
+	return false
+}
+
 // LastStatement returns the offset at which the statements before the last one of text end, and the length of
 // that last one, which may be unfinished.
 func LastStatement(text string) (offset, length int) {

@@ -16,7 +16,8 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// dotCommand is an instruction to the shell itself. Its argument is the rest of the line.
+// dotCommand is an instruction to the shell itself. Its argument is the rest of the line. .edit has no run, since
+// takeLine sees to it.
 type dotCommand struct {
 	name, argument, help string
 	run                  func(s *shell, ctx context.Context, argument string) error
@@ -31,7 +32,9 @@ func dotCommands() []dotCommand {
 		{".watch", "[QUERY]", "show a query's changes after every statement; alone, list them", (*shell).watch},
 		{".unwatch", "[NUMBER]", "stop watching one query, or all", (*shell).unwatch},
 		{".read", "FILE", "run a script", (*shell).read},
-		{".format", "FORMAT", "write results as table, csv or jsonl", (*shell).setFormat},
+		{".edit", "", `open the present or the last statement in your editor; so does \e`, nil},
+		{".format", "FORMAT", "write results as table, csv, jsonl or vertical", (*shell).setFormat},
+		{".vertical", "", `show one field a line, or a table again; so does \x`, (*shell).toggleVertical},
 		{".emit", "MODE", "show streaming results as changelog, upsert or table", (*shell).setEmit},
 		{".timer", "on|off", "show how long each statement takes", (*shell).setTimer},
 		{".quit", "", "leave; so do .exit and Ctrl-D", func(*shell, context.Context, string) error { return errQuit }},
@@ -40,7 +43,7 @@ func dotCommands() []dotCommand {
 
 // synonyms are what users of other shells type.
 var synonyms = map[string]string{".exit": ".quit", "exit": ".quit", "quit": ".quit", `\q`: ".quit", "help": ".help",
-	`\?`: ".help"}
+	`\?`: ".help", `\e`: ".edit", `\x`: ".vertical"}
 
 // splitCommand returns the first word of an entry, and the rest without a final semicolon.
 func splitCommand(entry string) (name, argument string) {
@@ -71,7 +74,7 @@ func (s *shell) command(ctx context.Context, entry string) error {
 			continue
 		}
 		if optional := strings.HasPrefix(command.argument, "["); !optional &&
-			(argument == "") != (command.argument == "") {
+			(argument == "") != (command.argument == "") || command.run == nil {
 			return fmt.Errorf("write %s %s", name, command.argument)
 		}
 		return command.run(s, ctx, argument)
@@ -135,6 +138,16 @@ func (s *shell) read(ctx context.Context, path string) error {
 
 func (s *shell) setFormat(_ context.Context, name string) error { return s.format.Set(name) }
 
+func (s *shell) toggleVertical(context.Context, string) error {
+	if s.format == verticalFormat {
+		s.format = tableFormat
+	} else {
+		s.format = verticalFormat
+	}
+	s.screen.note("the format is " + string(s.format))
+	return nil
+}
+
 func (s *shell) setEmit(_ context.Context, mode string) error {
 	return s.session.Set(settings.EmitKey, mode)
 }
@@ -166,7 +179,7 @@ func (s *shell) demo(ctx context.Context, _ string) (err error) {
 	tour.runner.afterStatement = tour.afterStatement
 	for i, step := range strings.Split(strings.TrimSpace(demoScript), "\n\n") {
 		if i > 0 {
-			if _, err := s.readLine("(Enter goes on, Ctrl-C stops) "); err != nil {
+			if _, err := s.readLine("(Enter goes on, Ctrl-C stops) ", ""); err != nil {
 				return nil //nolint:nilerr // Ctrl-C and Ctrl-D end only the tour
 			}
 		}

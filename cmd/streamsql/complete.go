@@ -15,7 +15,11 @@ import (
 )
 
 // completer finishes the word before the cursor.
-type completer struct{ session session }
+type completer struct {
+	session session
+	// textAbove returns the lines of the statement before the present one.
+	textAbove func() string
+}
 
 // Do implements readline.AutoCompleter: it returns the possible endings and the word's length.
 func (c completer) Do(line []rune, cursor int) (endings [][]rune, length int) {
@@ -36,6 +40,9 @@ var pathBegun = lazy.Regexp(`(?i)(?:^\.read\s+|(?:from|join|describe|'path'\s*=)
 func (c completer) choices(text string) (word string, choices []string) {
 	if match := pathBegun().FindStringSubmatch(text); match != nil {
 		return match[1], pathsBeside(match[1])
+	}
+	if word, choices, found := optionChoices(c.textAbove() + text); found {
+		return word, choices
 	}
 	before, word := splitLastWord(text)
 	names, words := c.candidates(before, word)
@@ -102,16 +109,12 @@ func (c completer) candidates(before, word string) (names, words []string) {
 	return append(tables, columns...), append(sql.Keywords(), planner.Functions()...)
 }
 
-type keywordPainter struct{}
-
-// Paint implements readline.Painter.
-func (keywordPainter) Paint(line []rune, _ int) []rune {
-	text := string(line)
+func colourKeywords(text string) string {
 	var painted strings.Builder
 	done := 0
 	for start, end := range sql.KeywordSpans(text) {
 		painted.WriteString(text[done:start] + blue + text[start:end] + plain)
 		done = end
 	}
-	return []rune(painted.String() + text[done:])
+	return painted.String() + text[done:]
 }

@@ -75,7 +75,7 @@ func newFlinkRunCommand(screen *screen, f *flags) *cobra.Command {
 	}
 	command.Flags().StringVar(&address, "gateway", "", "the `URL` of Flink's SQL Gateway")
 	command.Flags().BoolVar(&runner.Detach, "detach", false, "leave each INSERT's job running, and do not wait for it")
-	command.Flags().Var(&f.format, "format", "write results as table, csv or jsonl")
+	command.Flags().Var(&f.format, "format", "write results as table, csv, jsonl or vertical")
 	return command
 }
 

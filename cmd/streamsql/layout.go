@@ -121,10 +121,14 @@ func (l *layout) fit(column int, cell string) (string, int) {
 		cell, l.cutText = cutTo(cell, l.widths[column]), true
 		width = widthOf(cell)
 	}
+	return l.coloured(column, cell), width
+}
+
+func (l *layout) coloured(column int, cell string) string {
 	if column == 0 && l.colourKinds && kindColours[cell] != "" {
-		cell = kindColours[cell] + cell + plain
+		return kindColours[cell] + cell + plain
 	}
-	return cell, width
+	return cell
 }
 
 // whole draws a complete table.

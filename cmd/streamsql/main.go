@@ -104,7 +104,7 @@ func newRootCommand(screen *screen, signals *signals) *cobra.Command {
 	f.addDatabaseFlags(own)
 	own.StringVar(&f.connect, "connect", "",
 		"run the SQL on the server at `URL`, such as postgres://localhost:5433, and not in this process")
-	own.Var(&f.format, "format", "write results as table, csv or jsonl")
+	own.Var(&f.format, "format", "write results as table, csv, jsonl or vertical")
 	own.BoolVar(&f.keepGoing, "keep-going", false, "go on after a failed statement; the exit status is still 1")
 	own.Func("emit", "show a streaming result in this `MODE`: changelog (default), upsert or table",
 		f.setter(settings.EmitKey+"="))

@@ -25,9 +25,10 @@ const (
 	tableFormat     outputFormat = "table"
 	csvFormat       outputFormat = "csv"
 	jsonLinesFormat outputFormat = "jsonl"
+	verticalFormat  outputFormat = "vertical"
 )
 
-var outputFormats = []string{string(tableFormat), string(csvFormat), string(jsonLinesFormat)}
+var outputFormats = []string{string(tableFormat), string(csvFormat), string(jsonLinesFormat), string(verticalFormat)}
 
 func (f *outputFormat) String() string { return string(*f) }
 func (*outputFormat) Type() string     { return "FORMAT" }
@@ -52,7 +53,7 @@ func (f *outputFormat) newOutput(screen *screen, workers func() int) engine.Outp
 	case jsonLinesFormat:
 		return &encodedOutput{out: out, lines: screen.forData(out), workers: workers, newEncoder: json.NewOutput}
 	default:
-		return &tableOutput{out: out, screen: screen}
+		return &tableOutput{out: out, screen: screen, vertical: *f == verticalFormat}
 	}
 }
 

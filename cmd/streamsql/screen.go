@@ -19,7 +19,10 @@ const (
 	red, green, yellow, blue = "\x1b[31m", "\x1b[32m", "\x1b[33m", "\x1b[1;34m"
 	plain                    = "\x1b[0m"
 	clearLine                = "\r\x1b[K"
-	clearLinesAbove          = "\x1b[%dF\x1b[J"
+	clearBelow               = "\x1b[J"
+	toLineAbove              = "\x1b[%dF"
+	clearLinesAbove          = toLineAbove + clearBelow
+	upAndRight               = toLineAbove + "\x1b[%dC"
 )
 
 // screen owns standard output and standard error, which on a terminal share their lines with a
@@ -165,4 +168,17 @@ func escapeControls(text, keep string) string {
 		}
 	}
 	return escaped.String()
+}
+
+// markBlankEnds shows the blanks at both ends of a text, which the padding of a table would hide.
+func markBlankEnds(text string) string {
+	inner := strings.TrimFunc(text, unicode.IsSpace)
+	if len(inner) == len(text) {
+		return text
+	}
+	marked := func(blanks string) string {
+		return strings.ReplaceAll(strings.Trim(strconv.QuoteToASCII(blanks), `"`), " ", "␣")
+	}
+	start := len(text) - len(strings.TrimLeftFunc(text, unicode.IsSpace))
+	return marked(text[:start]) + inner + marked(text[start+len(inner):])
 }

@@ -29,32 +29,34 @@ type shell struct {
 	*runner
 	signals *signals
 	editor  *readline.Instance
+	draft   *draft
 	history historyFile
 	timer   bool
 	watches []watch
-	watched int // how many watches there have been, to number them
+	// lastStatement is the last entry that was not a command.
+	lastStatement string
+	watched       int // how many watches there have been, to number them
 }
 
 func runShell(signals *signals, r *runner) (err error) {
-	s := &shell{runner: r, signals: signals, history: findHistory()}
+	s := &shell{runner: r, signals: signals, history: findHistory(), draft: &draft{screen: r.screen}}
 	r.afterStatement, r.keepGoing = s.afterStatement, false
-	keys, tab := readline.NewCancelableStdin(os.Stdin), &tabKey{completer: completer{r.session}}
+	keys, tab := readline.NewCancelableStdin(os.Stdin), &tabKey{completer: completer{r.session, s.draft.textAbove}}
 	config := &readline.Config{
 		HistoryLimit: historyLimit, HistorySearchFold: true, DisableAutoSaveHistory: true,
-		AutoComplete: tab, FuncFilterInputRune: tab.filter, InterruptPrompt: "^C", EOFPrompt: "\n",
-		Stdin:          &pasteReader{ReadCloser: keys},
-		FuncIsTerminal: func() bool { return r.screen.isTerminal || r.screen.errIsTerminal },
+		AutoComplete: tab, Painter: s.draft, Listener: s.draft, InterruptPrompt: "^C", EOFPrompt: "\n",
+		FuncFilterInputRune: func(key rune) (rune, bool) { return tab.filter(s.draft.filter(key)) },
+		Stdin:               &pasteReader{ReadCloser: keys},
+		FuncIsTerminal:      func() bool { return r.screen.isTerminal || r.screen.errIsTerminal },
 	}
 	if !r.screen.isTerminal {
 		config.Stdout = os.Stderr // only results go to a file or a pipe
-	}
-	if r.screen.colour {
-		config.Painter = keywordPainter{}
 	}
 	s.editor, err = readline.NewEx(config)
 	if err != nil {
 		return err
 	}
+	s.draft.editor = s.editor
 	defer closeInto(&err, s.editor)
 	defer context.AfterFunc(signals.ctx, func() { _ = keys.Close() })() // ends a wait for input
 	for _, entry := range s.history.load() {
@@ -84,26 +86,52 @@ func runShell(signals *signals, r *runner) (err error) {
 
 // readEntry reads a dot command, or lines up to the end of a statement.
 func (s *shell) readEntry() (string, error) {
-	var entry string
-	for shown := prompt; ; shown = continuationPrompt {
-		line, err := s.readLine(shown)
+	s.draft.start("")
+	defer s.draft.end()
+	for {
+		line, err := s.readLine(s.draft.line())
 		if err != nil {
 			return "", err // an unfinished statement never runs: it could be a DELETE without its WHERE
 		}
-		entry += line + "\n"
-		if isCommand(entry) || sql.Complete(entry) {
+		entry, runs := s.takeLine(line)
+		if runs {
 			s.remember(entry)
 			return entry, nil
 		}
 	}
 }
 
-func (s *shell) readLine(shown string) (string, error) {
+// takeLine puts a line in the draft, and reports whether that is ready to run.
+func (s *shell) takeLine(line string) (entry string, runs bool) {
+	rest, edits := cutEditCommand(s.draft.textAbove(), line)
+	if !edits {
+		entry = s.draft.entered(line)
+		runs = isCommand(entry) || sql.Complete(entry)
+		if !runs {
+			s.draft.openLine()
+		}
+		return entry, runs
+	}
+	entry = s.draft.entered(rest)
+	s.draft.end()
+	entry, runs = s.edit(entry)
+	if runs {
+		entry += "\n"
+	}
+	s.draft.start(entry)
+	return entry, runs
+}
+
+// readLine lets the user edit a line that starts as some text.
+func (s *shell) readLine(shown, text string) (string, error) {
 	if config := s.editor.Config; config.FuncIsTerminal() {
 		fmt.Fprint(config.Stdout, bracketPastes)
 		defer fmt.Fprint(config.Stdout, stopBracketing)
 	}
 	s.editor.SetPrompt(shown)
+	if text != "" {
+		s.editor.Operation.SetBuffer(text)
+	}
 	return s.editor.Readline()
 }
 
@@ -126,6 +154,9 @@ func (s *shell) execute(entry string) error {
 func (s *shell) dispatch(ctx context.Context, entry string) error {
 	if isCommand(entry) {
 		return s.command(ctx, entry)
+	}
+	if strings.TrimSpace(entry) != "" {
+		s.lastStatement = entry
 	}
 	return s.run(ctx, script{text: entry})
 }

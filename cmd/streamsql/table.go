@@ -27,6 +27,8 @@ const (
 type tableOutput struct {
 	out    *bufio.Writer
 	screen *screen
+	// vertical draws each row as it comes, with one field a line.
+	vertical bool
 
 	header   engine.Header
 	layout   *layout
@@ -39,7 +41,7 @@ type tableOutput struct {
 }
 
 func (t *tableOutput) Begin(header engine.Header) error {
-	*t = tableOutput{out: t.out, screen: t.screen, header: header, layout: newLayout(header)}
+	*t = tableOutput{out: t.out, screen: t.screen, vertical: t.vertical, header: header, layout: newLayout(header)}
 	if !t.screen.isTerminal {
 		return nil
 	}
@@ -73,6 +75,10 @@ func (t *tableOutput) add(batch *vector.Batch, i int) error {
 		return err
 	}
 	row := t.cells(batch, i)
+	if t.vertical {
+		_, err := t.out.Write(t.layout.appendVertical(t.out.AvailableBuffer(), t.rows, row))
+		return err
+	}
 	if t.flowing {
 		_, err := t.out.Write(t.layout.appendRow(t.out.AvailableBuffer(), row))
 		return err
@@ -95,7 +101,11 @@ func (t *tableOutput) cells(batch *vector.Batch, i int) []string {
 	for column, field := range t.header.Fields {
 		start := len(t.scratch)
 		t.scratch = text.Append(t.scratch, field.Type, batch.Columns[column], i, t.header.TimeZone)
-		row = append(row, escapeControls(string(t.scratch[start:]), ""))
+		cell := escapeControls(string(t.scratch[start:]), "")
+		if t.screen.isTerminal {
+			cell = markBlankEnds(cell)
+		}
+		row = append(row, cell)
 	}
 	return row
 }
@@ -124,8 +134,11 @@ func (t *tableOutput) End() error {
 	if t.header.Text {
 		return t.out.Flush()
 	}
-	if t.flowing {
-		foot := t.layout.rule("└", "┴", "┘") + t.footer()
+	if t.flowing || t.vertical {
+		foot := t.footer()
+		if t.flowing {
+			foot = t.layout.rule("└", "┴", "┘") + foot
+		}
 		if t.screen.isTerminal {
 			foot = "\r" + foot // over the echo of a Ctrl-C
 		}
@@ -152,7 +165,7 @@ func (t *tableOutput) footer() string {
 	if t.maxRows > 0 && t.rows > t.maxRows {
 		cuts = append(cuts, fmt.Sprintf("%d shown", t.maxRows))
 	}
-	if hidden := len(t.layout.names) - len(t.layout.widths); hidden > 0 {
+	if hidden := len(t.layout.names) - len(t.layout.widths); hidden > 0 && !t.vertical {
 		cuts = append(cuts, english.Plural(hidden, "column", "")+" hidden")
 	}
 	if t.layout.cutText {

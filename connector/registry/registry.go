@@ -36,7 +36,17 @@ func Connect(given []connector.Option) (connector.Connector, error) {
 	if err != nil {
 		return nil, err
 	}
+	return connect(connector.NewOptions(given))
+}
+
+// Try reads the start of a WITH clause, for the keys and values that may follow. It ignores faults.
+func Try(given []connector.Option) *connector.Options {
 	options := connector.NewOptions(given)
+	_, _ = connect(options)
+	return options
+}
+
+func connect(options *connector.Options) (connector.Connector, error) {
 	options.Accept("sink.parallelism", "scan.parallelism", "source.parallelism", "scan.watermark.emit.strategy",
 		"scan.watermark.alignment.group", "scan.watermark.alignment.max-drift",
 		"scan.watermark.alignment.update-interval")

@@ -71,6 +71,10 @@ func (w *matchWriter) check(input *block) {
 	default:
 		w.warnOfLateRows()
 	}
+	varies := func(v plan.PatternVariable) bool { return v.Min < v.Max }
+	if node.Within == 0 && slices.ContainsFunc(node.Pattern, varies) {
+		w.warn("when the input ends, Flink loses a match that waits behind a partial one, unless there is a WITHIN")
+	}
 	for i, variable := range node.Pattern[1:] {
 		if node.Pattern[i].Greedy && variable.Min == 0 && (variable.Max == 1 || variable.Max == plan.AnyNumber) {
 			w.refuse("Flink cannot have the optional variable %s directly after a greedy one", variable.Name).

@@ -18,12 +18,14 @@ import (
 type Options struct {
 	given []Option
 	known []string
-	err   *diag.Error
+	// choices has what Choice has allowed for each key.
+	choices map[string][]string
+	err     *diag.Error
 }
 
 // NewOptions returns a reader of the given options. Keys ignore letter case.
 func NewOptions(given []Option) *Options {
-	o := &Options{given: given}
+	o := &Options{given: given, choices: map[string][]string{}}
 	seen := make(map[string]bool, len(given))
 	for _, option := range given {
 		key := strings.ToLower(option.Key)
@@ -85,6 +87,7 @@ func (o *Options) Required(key string) string {
 
 // Choice returns the choice that an option names, ignoring case, or fallback.
 func (o *Options) Choice(key, fallback string, choices ...string) string {
+	o.choices[strings.ToLower(key)] = choices
 	value, ok := o.Lookup(key)
 	if !ok {
 		return fallback
@@ -163,12 +166,20 @@ func (o *Options) Fail(key, format string, args ...any) *diag.Error {
 	return err
 }
 
-// Err returns the first fault. A misspelt key comes before the others, being their likely cause.
-func (o *Options) Err() error {
-	unused := slices.DeleteFunc(slices.Clone(o.known), func(key string) bool {
+// Unused returns the keys that are known and not given.
+func (o *Options) Unused() []string {
+	return slices.DeleteFunc(slices.Clone(o.known), func(key string) bool {
 		_, given := o.find(key)
 		return given
 	})
+}
+
+// Choices returns the values that a key may have, if it has been read with Choice or Bool.
+func (o *Options) Choices(key string) []string { return o.choices[strings.ToLower(key)] }
+
+// Err returns the first fault. A misspelt key comes before the others, being their likely cause.
+func (o *Options) Err() error {
+	unused := o.Unused()
 	for _, option := range o.given {
 		if slices.ContainsFunc(o.known, func(key string) bool { return strings.EqualFold(key, option.Key) }) {
 			continue
