@@ -17,10 +17,15 @@ const (
 	rangeWidth = 1000
 )
 
+// DuckDB takes a CSV file with declared columns for a few dozen rows, and would choose joins that are quadratic.
+const noLoopJoins = "SET asof_loop_join_threshold = 0; SET merge_join_threshold = 0;\n"
+
 var rangeTables = []table{
-	{name: "trades", columns: "symbol BIGINT, shares BIGINT, ts TIMESTAMP(3)", time: "ts", write: writeTrades},
+	{name: "trades", columns: "symbol BIGINT, shares BIGINT, ts TIMESTAMP(3)", time: "ts", write: writeTrades,
+		duckDBViews: noLoopJoins},
 	{name: "quotes", columns: "symbol BIGINT, cents BIGINT, ts TIMESTAMP(3)", time: "ts", write: writeQuotes},
-	{name: "offers", columns: "id BIGINT, price BIGINT, ts TIMESTAMP(3)", time: "ts", write: writeOffers},
+	{name: "offers", columns: "id BIGINT, price BIGINT, ts TIMESTAMP(3)", time: "ts", write: writeOffers,
+		duckDBViews: noLoopJoins},
 	{name: "wishes", columns: "id BIGINT, lo BIGINT, hi BIGINT, ts TIMESTAMP(3)", time: "ts",
 		write: func(out io.Writer, random *rand.Rand, scale float64) {
 			for n, place := range random.Perm(scaled(rangeRows, scale)) {
