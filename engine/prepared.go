@@ -157,6 +157,8 @@ func (st *statement) headerOf(p *planner.Planner, node ast.Statement) (*Header, 
 	case *ast.Insert, *ast.Update, *ast.Delete:
 		_, err := st.planWith(p, node)
 		return nil, err
+	case *ast.ExplainWhy:
+		return st.headerOfWhy(p, node)
 	case *ast.Explain:
 		_, err := st.headerOf(p, node.Statement)
 		return &Header{Fields: textFields("plan"), Text: true}, err

@@ -30,7 +30,7 @@ func (st *statement) checkAllowed(node ast.Statement) error {
 func OnlyReads(node ast.Statement) bool {
 	switch node.(type) {
 	case *ast.QueryStatement, *ast.Explain, *ast.Describe, *ast.Show, *ast.ShowCreate, *ast.Set, *ast.Reset,
-		*ast.Declare, *ast.Subscribe, *ast.Fetch, *ast.Close, *ast.Use, *ast.ShowCurrent:
+		*ast.ExplainWhy, *ast.Declare, *ast.Subscribe, *ast.Fetch, *ast.Close, *ast.Use, *ast.ShowCurrent:
 		return true
 	case *ast.CopyTo, *ast.ShowParameter, *ast.Deallocate, *ast.Discard, *ast.Unlisten:
 		return true

@@ -84,6 +84,8 @@ func (st *statement) execute(node ast.Statement) error {
 		return st.controlJob(node)
 	case *ast.Backup:
 		return st.backup(node)
+	case *ast.ExplainWhy:
+		return st.explainWhy(node)
 	case *ast.Explain:
 		return st.explain(node)
 	case *ast.Set:

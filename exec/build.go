@@ -16,6 +16,7 @@ import (
 	"github.com/streamsql/streamsql/exec/internal/source"
 	"github.com/streamsql/streamsql/exec/internal/window"
 	"github.com/streamsql/streamsql/exec/join"
+	"github.com/streamsql/streamsql/exec/why"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -34,18 +35,26 @@ type builder struct {
 	// retirements has, for each streaming scan built so far, the function that gives it up.
 	retirements []func()
 	links       links
+	watches     []*why.Watch
+	keepers     map[plan.Node]flow.Keeper
 }
 
 func newBuilder(ctx context.Context, config Config) *builder {
 	functions := expr.Env{TimeZone: config.Settings.TimeZone, Now: time.Now, Arguments: config.Arguments}
+	reading := source.Config{
+		Roots:    config.Roots,
+		Settings: config.Settings, Memory: config.Memory, Host: config.Host, Functions: functions,
+		Snapshot: config.Snapshot, Reject: config.Reject, LateRowsWanted: config.LateRowsWanted,
+		History: config.History,
+	}
+	if trace := config.Trace; trace != nil {
+		// Without the roots no source is spared the rows that a filter will drop.
+		reading.Roots, reading.Located = nil, trace.Located
+		reading.Reject, reading.LateRowsWanted = trace.Reject, nil
+	}
 	return &builder{
-		ctx: ctx, config: config, functions: functions,
-		sources: source.New(ctx, source.Config{
-			Roots:    config.Roots,
-			Settings: config.Settings, Memory: config.Memory, Host: config.Host, Functions: functions,
-			Snapshot: config.Snapshot, Reject: config.Reject, LateRowsWanted: config.LateRowsWanted,
-			History: config.History,
-		}),
+		ctx: ctx, config: config, functions: functions, sources: source.New(ctx, reading),
+		keepers: map[plan.Node]flow.Keeper{},
 	}
 }
 
@@ -82,6 +91,7 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 	var err error
 	if node, ok := node.(*plan.Materialize); ok {
 		m.operator, err = b.materialize(&m.env, node)
+		m.operator = b.config.Trace.Tap(&m.env, node, m.operator)
 		return m, err
 	}
 	b.links.declare(node)
@@ -99,6 +109,8 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 		inputs[i] = meters[i]
 	}
 	sampleKeys(node, meters)
+	watch := b.watch(node)
+	inputs = watch.Inputs(&m.env, inputs)
 	switch node := node.(type) {
 	case *plan.Scan:
 		if len(node.Remembered()) > 0 {
@@ -117,10 +129,17 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 		merge.FollowWallClock()
 		m.operator, err = newClockFilter(&m.env, node, inputs[0])
 	case *plan.Limit:
+		if b.config.Trace.Follows(node) {
+			scansBefore = len(b.retirements)
+		}
 		m.operator = newLimit(&m.env, node, inputs[0], b.retirements[scansBefore:])
 	default:
 		m.operator, err = b.links.newOperator(&m.env, node, inputs)
 	}
+	if keeper, ok := m.operator.(flow.Keeper); ok {
+		b.keepers[node] = keeper
+	}
+	m.operator = b.config.Trace.Tap(&m.env, node, watch.Output(&m.env, m.operator))
 	if b.config.Settings.CheckChangelogs && node.Props().Streaming {
 		m.operator = newChecker(&m.env, node, m.operator)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/exec/internal/source"
+	"github.com/streamsql/streamsql/exec/why"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/memory"
@@ -48,6 +49,8 @@ type Config struct {
 	// Replay, unless nil, is the part of the past to read.
 	Replay  *Replay
 	Scratch Scratch
+	// Trace, unless nil, follows some rows through its plan, which must be the one root.
+	Trace *why.Trace
 }
 
 // Status says what is left after a step.

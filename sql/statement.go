@@ -80,6 +80,8 @@ func (c *cursor) statementBody() ast.Statement {
 	case c.accept("BACKUP"):
 		c.expect("TO")
 		return &ast.Backup{FolderPos: c.pos(), Folder: c.stringValue()}
+	case c.accept("EXPLAIN WHY"):
+		return c.explainWhy()
 	case c.accept("EXPLAIN"):
 		return c.explain()
 	case c.accept("DECLARE"):
@@ -215,6 +217,30 @@ func (c *cursor) explain() *ast.Explain {
 	}
 	explain.Statement = c.statement()
 	return explain
+}
+
+func (c *cursor) explainWhy() *ast.ExplainWhy {
+	why := &ast.ExplainWhy{}
+	if !c.is("(") {
+		fail(c.expected("a condition in parentheses").WithHint("write EXPLAIN WHY (o.id = 42) SELECT ..."))
+	}
+	c.inParentheses(func() {
+		first := c.at
+		why.Condition = c.expression(c.limit)
+		c.at = c.limit
+		why.ConditionText = c.since(first)
+	})
+	switch {
+	case c.accept("FOR JOB"):
+		why.Kind, why.Name = ast.JobObject, c.jobName()
+	case c.accept("FOR VIEW", "FOR MATERIALIZED VIEW"):
+		why.Kind, why.Name = ast.ViewObject, c.objectName()
+	case c.isAny("SELECT", "WITH", "VALUES", "TABLE", "(", "INSERT"):
+		why.Query = c.statement()
+	default:
+		fail(c.expected("a query, an INSERT, FOR JOB or FOR VIEW"))
+	}
+	return why
 }
 
 // jobName reads a name, which Flink writes as text.

@@ -23,6 +23,8 @@ type pairing struct {
 	outputColumns   []pairColumn
 	// givesPairs is false for semi and anti joins.
 	givesPairs bool
+	// pairs is flow.Env.Pairs.
+	pairs *atomic.Int64
 }
 
 // pairColumn is a column of one of the two sides.
@@ -33,7 +35,7 @@ type pairColumn struct {
 
 func newPairing(env *flow.Env, node *plan.Join) (*pairing, error) {
 	p := &pairing{
-		ctx: env.Context, node: node, buildSide: node.Build, probeSide: node.Build.Other(),
+		ctx: env.Context, node: node, buildSide: node.Build, probeSide: node.Build.Other(), pairs: env.Pairs,
 		outputColumns: pairColumns(node, node.Columns()), givesPairs: node.Kind != plan.Semi && node.Kind != plan.Anti,
 	}
 	for side, input := range node.Sides {

@@ -140,6 +140,9 @@ func (b *pairBuffer) flush() error {
 	for side, rows := range b.rows {
 		b.sides[side].matched.addAll(rows)
 	}
+	if b.pairs != nil {
+		b.pairs.Add(int64(len(b.rows[0])))
+	}
 	if !b.givesPairs || len(b.rows[0]) == 0 {
 		return b.ctx.Err()
 	}

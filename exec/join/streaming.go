@@ -113,11 +113,13 @@ type streamCandidates struct {
 	matched   []bool
 	// rejected, unless nil, counts the pairs that fail the condition.
 	rejected *atomic.Int64
+	// pairs is flow.Env.Pairs.
+	pairs *atomic.Int64
 }
 
 func newStreamCandidates(env *flow.Env, node *plan.Join, shapes [2]*streamShape) (c *streamCandidates, err error) {
 	columns := expr.Columns(node.Condition)
-	c = &streamCandidates{streamPairs: newStreamPairs(shapes, columns), keys: len(node.Keys)}
+	c = &streamCandidates{streamPairs: newStreamPairs(shapes, columns), keys: len(node.Keys), pairs: env.Pairs}
 	if node.Condition != nil {
 		c.condition, err = expr.Compile(node.Condition, columns, env.Functions)
 	}
@@ -127,6 +129,7 @@ func newStreamCandidates(env *flow.Env, node *plan.Join, shapes [2]*streamShape)
 // test reports, for each pair, whether its keys agree and the condition is true. The condition sees
 // only pairs whose keys agree, so that a collision of hashes cannot make it fail.
 func (c *streamCandidates) test() ([]bool, error) {
+	defer c.countMatches()
 	left, right := c.records[plan.LeftSide], c.records[plan.RightSide]
 	leftLayout, rightLayout := c.shapes[plan.LeftSide].layout, c.shapes[plan.RightSide].layout
 	c.matched = slices.Grow(c.matched[:0], len(left))[:len(left)]
@@ -164,6 +167,19 @@ func (c *streamCandidates) test() ([]bool, error) {
 		c.matched[i] = true
 	}
 	return c.matched, err
+}
+
+func (c *streamCandidates) countMatches() {
+	if c.pairs == nil {
+		return
+	}
+	var count int64
+	for _, matched := range c.matched {
+		if matched {
+			count++
+		}
+	}
+	c.pairs.Add(count)
 }
 
 // warm reads both ends of the records of some pairs, in a loop so short that many cache misses overlap.

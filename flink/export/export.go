@@ -154,6 +154,9 @@ func (e *Exporter) statement(node ast.Statement) error {
 	case *ast.Show, *ast.ShowCreate, *ast.ShowCurrent, *ast.Describe, *ast.Analyze:
 		e.warn("%s is left out: it is about this engine's catalog", verb(node))
 		return nil
+	case *ast.ExplainWhy:
+		e.warn("EXPLAIN WHY is left out: Flink has no such statement")
+		return nil
 	case *ast.Declare, *ast.Fetch, *ast.Close:
 		return diag.Errorf(0, "Flink has no cursors, so %s cannot be exported", verb(node)).
 			WithHint("write the query as a SELECT, which gives its changes")

@@ -243,6 +243,18 @@ type Explain struct {
 	Statement Statement
 }
 
+// ExplainWhy asks what became of the rows that Condition picks: in Query, or if that is nil, in a job or a view.
+type ExplainWhy struct {
+	Source
+	Condition     Expr
+	ConditionText string
+	// Query is a *QueryStatement or an *Insert.
+	Query Statement
+	// Kind is JobObject or ViewObject.
+	Kind ObjectKind
+	Name Ident
+}
+
 // ControlJob is STOP JOB or START JOB.
 type ControlJob struct {
 	Source

@@ -17,6 +17,8 @@ type Scan struct {
 	Ordinals []int
 	// Rank is the scan's turn in the query's text, which breaks ties between sources.
 	Rank int
+	// Picked, unless 0, lets EXPLAIN WHY find a scan again once the plan has been optimized.
+	Picked int
 
 	// The rest is for a bounded scan, and is set once the plan is otherwise complete.
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/schema"
+	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // Source counts what has been read from one table. A resumed job counts from its first run.
@@ -72,4 +73,10 @@ type Rejected struct {
 	connector.Record
 	Late   bool // otherwise it was unreadable, or a jump
 	Reason string
+	// At is the position of a late row. Lateness says by how much it was late, and which row had moved the watermark.
+	// It may be called only by the function that is given the record.
+	At       vector.Position
+	Lateness func() string
+	// Picked is the schema.Place of a jump that EXPLAIN WHY has picked.
+	Picked string
 }

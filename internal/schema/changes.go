@@ -10,7 +10,7 @@ import (
 
 // Inputs returns the ordinals that a computed column reads. Any other column has none.
 func (t *Table) Inputs(ordinal int) (inputs []int) {
-	if ordinal == RowID || t.Columns[ordinal].Computed == nil {
+	if ordinal == RowID || ordinal == Place || t.Columns[ordinal].Computed == nil {
 		return nil
 	}
 	for _, column := range expr.Columns(t.Columns[ordinal].Computed) {

@@ -25,6 +25,10 @@ const (
 // RowID, as a column ordinal, is the BIGINT that identifies a stored row for UPDATE and DELETE.
 const RowID = -1
 
+// Place, as a column ordinal, is the text that says where a row is in its source. It is NULL unless EXPLAIN WHY
+// has picked the row.
+const Place = -2
+
 // Table is anything that a FROM clause can name. It is immutable, and a query meets each table
 // through one pointer, which is how a source that is used twice is read once.
 type Table struct {

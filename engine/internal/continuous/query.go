@@ -12,7 +12,9 @@ import (
 	"github.com/streamsql/streamsql/engine/internal/changelog"
 	"github.com/streamsql/streamsql/engine/internal/run"
 	"github.com/streamsql/streamsql/exec"
+	"github.com/streamsql/streamsql/exec/why"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
 )
@@ -201,4 +203,9 @@ func (q *Query) Close() error {
 	defer q.abort()
 	q.acknowledgements.Flush()
 	return q.run.Close()
+}
+
+// Inspect shows ask the query's plan and state.
+func (q *Query) Inspect(ctx context.Context, ask func(plan.Node, *why.State) error) error {
+	return ask(q.run.Roots[0], q.run.Pipeline.State(ctx))
 }

@@ -36,6 +36,7 @@ type job struct {
 	notifier         *notify.Notifier
 	inserts          []Insert
 	record           catalog.Job
+	claim            *claim
 	run              *run.Run
 	sinks            sinks
 	acknowledgements run.Acknowledgements
@@ -161,6 +162,7 @@ func (j *job) drive(ctx, stop context.Context) error {
 		case status == exec.Quiet || j.run.Endless() && time.Since(flushed) > flushGap:
 			err, flushed = j.sinks.flush(ctx), time.Now()
 		}
+		j.answer()
 		if err == nil {
 			err = j.sinks.advance(ctx, j.run.Pipeline.Watermark)
 		}

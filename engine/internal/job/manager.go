@@ -23,11 +23,11 @@ type Manager struct {
 	host *run.Host
 
 	mu      sync.Mutex
-	running map[string]bool // by scope name
+	running map[string]*claim // by scope name
 }
 
 // NewManager returns a manager with no job running.
-func NewManager(host *run.Host) *Manager { return &Manager{host: host, running: map[string]bool{}} }
+func NewManager(host *run.Host) *Manager { return &Manager{host: host, running: map[string]*claim{}} }
 
 // Insert is an INSERT, or the query of a CREATE TABLE AS. Its plan may be only bound: a job that resumes
 // runs its stored plan.
@@ -73,7 +73,8 @@ func (m *Manager) Run(ctx context.Context, request Request) (written int64, err 
 		record: catalog.Job{Stage: catalog.Unfinished, Signature: request.Signature},
 	}
 	turn := j.name(request)
-	if !m.claim(&j.record) {
+	j.claim = m.claim(&j.record)
+	if j.claim == nil {
 		return 0, diag.Errorf(pos, "job %s is already running", j.record.Name)
 	}
 	defer m.release(&j.record)
@@ -110,21 +111,40 @@ func (m *Manager) Run(ctx context.Context, request Request) (written int64, err 
 func (m *Manager) Running(record *catalog.Job) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.running[record.ScopeName()]
+	holder := m.running[record.ScopeName()]
+	return holder != nil && holder.questions != nil
 }
 
-// claim reserves a job's name, unless it is in use.
-func (m *Manager) claim(record *catalog.Job) bool {
+// claim reserves a job's name. It returns nil if that is in use, but waits for an inspection to end.
+func (m *Manager) claim(record *catalog.Job) *claim {
+	for {
+		switch holder, isOurs := m.tryClaim(record, make(chan func(*job))); {
+		case isOurs:
+			return holder
+		case holder.questions != nil:
+			return nil
+		default:
+			<-holder.released
+		}
+	}
+}
+
+// tryClaim returns the claim on a job's name, which it makes if there is none.
+func (m *Manager) tryClaim(record *catalog.Job, questions chan func(*job)) (holder *claim, isOurs bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	running := m.running[record.ScopeName()]
-	m.running[record.ScopeName()] = true
-	return !running
+	name := record.ScopeName()
+	isOurs = m.running[name] == nil
+	if isOurs {
+		m.running[name] = &claim{questions: questions, released: make(chan struct{})}
+	}
+	return m.running[name], isOurs
 }
 
 func (m *Manager) release(record *catalog.Job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	close(m.running[record.ScopeName()].released)
 	delete(m.running, record.ScopeName())
 }
 
@@ -140,7 +160,7 @@ func (m *Manager) Drop(node *ast.Drop) error {
 			others = append(others, record.Name)
 			continue
 		}
-		if !m.claim(record) {
+		if m.claim(record) == nil {
 			return diag.Errorf(node.Name.Pos, "job %s is running", record.Name).WithHint("stop it first")
 		}
 		defer m.release(record)

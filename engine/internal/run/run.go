@@ -12,6 +12,7 @@ import (
 
 	"github.com/streamsql/streamsql/engine/internal/notify"
 	"github.com/streamsql/streamsql/exec"
+	"github.com/streamsql/streamsql/exec/why"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
@@ -39,14 +40,18 @@ type Run struct {
 	Continuous bool
 	// Scope holds the pipeline's state. If it is nil, Open makes a transient one.
 	Scope *state.Scope
+	// Trace, unless nil, follows rows through its plan, the one root. The run then warns of nothing that it rejects.
+	Trace *why.Trace
 
 	// Pipeline is set between Open and Close.
 	Pipeline  *exec.Pipeline
 	ownsScope bool
 	// replay is nil unless the run reads the past of another, whose snapshots it borrows.
-	replay   *exec.Replay
-	scratch  exec.Scratch
-	started  time.Time
+	replay  *exec.Replay
+	scratch exec.Scratch
+	started time.Time
+	// judged is when the joins were last asked whether they match little.
+	judged   time.Time
 	warnings notify.Throttle
 	// warned has the count of rows that each topic's last warning gave.
 	warned       map[string]int64
@@ -69,9 +74,9 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	config := exec.Config{
 		Roots: r.Roots, Settings: r.Settings, Scope: r.Scope, Memory: r.Host.Memory,
 		Host: r.ConnectorHost(), Continuous: r.Continuous,
-		Arguments: r.Arguments,
-		Snapshot:  func(table *schema.Table) *tables.Snapshot { return r.Snapshots[table] },
-		History:   r.replay != nil || !r.ownsScope && !r.Continuous, Replay: r.replay, Scratch: r.scratch,
+		Arguments: r.Arguments, Trace: r.Trace,
+		Snapshot: func(table *schema.Table) *tables.Snapshot { return r.Snapshots[table] },
+		History:  r.replay != nil || !r.ownsScope && !r.Continuous, Replay: r.replay, Scratch: r.scratch,
 	}
 	if name := r.Scope.Name(); r.Host.Durable && name != "" {
 		config.Host.Holds = r.Host.Holds.Of(name)
@@ -79,7 +84,7 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	if r.replay == nil {
 		config.Reject, config.LateRowsWanted = r.reject, r.lateRowsWanted
 	}
-	r.started = time.Now()
+	r.started, r.judged = time.Now(), time.Now()
 	r.Pipeline, err = exec.Open(ctx, config)
 	if err != nil {
 		r.NoteFault(err)
@@ -148,6 +153,12 @@ func (r *Run) Step(emits ...vector.Emit) (exec.Status, error) {
 	if r.Continuous && status != exec.Running || time.Since(r.started) > patience {
 		r.warnOfRejects(false)
 	}
+	if status == exec.Done || r.Endless() && time.Since(r.judged) >= notify.WarningGap {
+		r.judged = time.Now()
+		for _, notice := range r.Pipeline.Notices() {
+			r.Notifier.Noticef("%s", notice)
+		}
+	}
 	return status, r.Host.rejects.flush()
 }
 
@@ -163,7 +174,7 @@ func (r *Run) Complete(ctx context.Context, emit vector.Emit) (err error) {
 
 // warnOfRejects tells of late and unreadable rows that no warning has counted yet.
 func (r *Run) warnOfRejects(last bool) {
-	if r.replay != nil {
+	if r.replay != nil || r.Trace != nil {
 		return
 	}
 	warn := func(topic string, count int64, text func() string) {

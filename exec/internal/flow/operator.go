@@ -9,6 +9,7 @@ package flow
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/memory"
@@ -52,6 +53,8 @@ type Env struct {
 	Snapshot func(*schema.Table) *tables.Snapshot
 	// Actuals takes an operator's Note and LateRows. The rest is measured for it.
 	Actuals *plan.Actuals
+	// Pairs, unless nil, counts the pairs of rows that a join has matched.
+	Pairs *atomic.Int64
 	// Reserve opens a reservation for memory held outside Scope's stores.
 	Reserve func() *memory.Reservation
 }

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"cmp"
+
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 )
@@ -84,4 +86,13 @@ func (t *Timers) FireReached(watermark Watermark, visit func(at vector.Position,
 	return t.FireBelow(Shift(watermark.End(), 1), func(time int64, id, value []byte) error {
 		return visit(watermark.Reaches(time), id, value)
 	})
+}
+
+// Each visits the timers in order, and leaves them set. The value is valid during the call of visit.
+func (t *Timers) Each(visit func(time int64, value []byte) error) (failure error) {
+	err := t.queue.Ascend(state.Range{}, func(key, value []byte) bool {
+		failure = visit(vector.IntKey(key), value)
+		return failure == nil
+	})
+	return cmp.Or(err, failure)
 }

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state"
 )
 
 // savedMergeName names the merge's record in its scope. The record is part of the storage format.
@@ -165,4 +167,32 @@ func (s *stream) checkAllClaimed() error {
 		}
 	}
 	return nil
+}
+
+// Watermarks returns each stream's after the last step, or nil if every input has ended.
+func (m *Merge) Watermarks() map[*schema.Table]int64 {
+	if m.finished {
+		return nil
+	}
+	watermarks := map[*schema.Table]int64{}
+	for _, s := range m.streams {
+		watermarks[s.table] = s.watermark.End()
+	}
+	return watermarks
+}
+
+// SavedWatermarks is Watermarks for the checkpoint in a scope, whose merge had the streams of some tables.
+func SavedWatermarks(scope *state.Scope, tables []*schema.Table) (map[*schema.Table]int64, error) {
+	var saved savedMerge
+	if err := json.Unmarshal(scope.Value(savedMergeName), &saved); err != nil {
+		return nil, fmt.Errorf("the checkpoint's source offsets are unreadable: %w", err)
+	}
+	if len(saved.Streams) != len(tables) {
+		return nil, fmt.Errorf("the checkpoint has %d sources and the query has %d", len(saved.Streams), len(tables))
+	}
+	watermarks := map[*schema.Table]int64{}
+	for i, table := range tables {
+		watermarks[table] = saved.Streams[i].Watermark
+	}
+	return watermarks, nil
 }

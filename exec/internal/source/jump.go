@@ -86,6 +86,7 @@ func (m *Merge) rejectJump(p *partition) error {
 	s.counts.Jumps++
 	m.reject(report.Rejected{
 		Table: s.table, Partition: p.name, Record: p.head.Origin.Record(p.row),
+		Picked: s.locator.placeOf(p.head, p.row),
 		Reason: fmt.Sprintf("its time %s is more than %s ahead of its neighbours ('scan.watermark.max-jump')",
 			spellTime(p.head.times.Ints[p.row]), settings.FormatDuration(s.traits.MaxJump)),
 	})

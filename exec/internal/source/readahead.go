@@ -67,7 +67,7 @@ func (a *readAhead) read(r *reading, partition connector.Partition, offset []byt
 			decoding.Add(1)
 			a.deliver(readEvent{decoding: parallel.Start(func() (*chunk, error) {
 				defer decoding.Done()
-				return a.decode(r, piece)
+				return a.decode(r, piece, partition.Name())
 			})})
 		case isQuiet(err):
 			a.deliver(readEvent{err: err})
@@ -77,7 +77,7 @@ func (a *readAhead) read(r *reading, partition connector.Partition, offset []byt
 	}
 }
 
-func (a *readAhead) decode(r *reading, piece connector.Piece) (*chunk, error) {
+func (a *readAhead) decode(r *reading, piece connector.Piece, shardName string) (*chunk, error) {
 	defer a.sources.decoders.acquire()()
 	if err := a.ctx.Err(); err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (a *readAhead) decode(r *reading, piece connector.Piece) (*chunk, error) {
 	if r.traits.Reloads {
 		return &chunk{Chunk: *records}, nil // only the differences are shaped
 	}
-	return r.shaper.shape(records)
+	return r.shape(records, shardName)
 }
 
 func (a *readAhead) deliver(event readEvent) {

@@ -25,6 +25,7 @@ type reading struct {
 	// ordinals are the columns of a chunk. Scans add to them until the reading opens.
 	ordinals []int
 	shaper   *shaper
+	locator  *locator
 	counts   report.Source
 	resumed  bool
 	// filters, unless nil, gives those that the connector is to apply.
@@ -94,6 +95,10 @@ func (r *reading) want(ordinals []int) []int {
 
 // fixColumns decides what is read, and returns the request for it. No scan may be added after that.
 func (r *reading) fixColumns() (request connector.ReadRequest, err error) {
+	r.locator, err = r.newLocator()
+	if err != nil {
+		return request, err
+	}
 	r.shaper, err = newShaper(r.table, r.ordinals, r.sources.Functions)
 	if err != nil {
 		return request, err

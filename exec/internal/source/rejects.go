@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/report"
@@ -111,7 +113,7 @@ func (m *Merge) leaveOut(at vector.Position) error {
 	late := &m.current.rejects.late[i]
 	late.leftOut = true
 	if m.sources.Settings.LateRows == settings.Fail {
-		rejected := late.rejected()
+		rejected := late.rejected(at)
 		return fmt.Errorf("%s: %s; %s ('late-rows' is 'fail')", rejected.Place(rejected.Partition), rejected.Reason,
 			report.LateAdvice(late.neededDelay(), late.mover.String()))
 	}
@@ -123,11 +125,19 @@ func (l *lateRow) neededDelay() time.Duration {
 	return time.Duration(min(l.watermark+l.partition.stream.delay-l.time, longest)) * time.Microsecond
 }
 
-func (l *lateRow) rejected() report.Rejected {
+func (l *lateRow) rejected(at vector.Position) report.Rejected {
 	return report.Rejected{
 		Table: l.partition.stream.table, Partition: l.partition.name, Record: l.origin.Record(l.row), Late: true,
 		Reason: fmt.Sprintf("late: its time %s is below the watermark %s", spellTime(l.time), spellTime(l.watermark)),
+		At:     at, Lateness: l.lateness,
 	}
+}
+
+func (l *lateRow) lateness() string {
+	needed := l.neededDelay()
+	by := needed - time.Duration(l.partition.stream.delay)*time.Microsecond
+	return fmt.Sprintf("its time %s is %s s below the watermark %s; %s", spellTime(l.time),
+		humanize.Commaf(by.Seconds()), spellTime(l.watermark), report.LateAdvice(needed, l.mover.String()))
 }
 
 // report counts the late rows that were left out and, unless reject is nil, hands it those and the
@@ -153,7 +163,7 @@ func (r *rejects) report(reject func(report.Rejected) error, wanted func(offered
 	}
 	all := r.skipped
 	for _, i := range leftOut {
-		all = append(all, placedReject{r.positions[i], r.late[i].rejected()})
+		all = append(all, placedReject{r.positions[i], r.late[i].rejected(r.positions[i])})
 	}
 	slices.SortStableFunc(all, func(a, b placedReject) int { return cmp.Compare(a.at, b.at) })
 	for _, rejected := range all {

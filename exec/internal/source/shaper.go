@@ -64,6 +64,7 @@ func (s *shaper) layOutRecord() (layout []*expr.Column, values map[expr.ColumnID
 		switch {
 		case ordinal == schema.RowID:
 			s.withRowID = true
+		case ordinal == schema.Place:
 		case s.table.Columns[ordinal].Computed == nil:
 			needed[ordinal] = true
 		default:
@@ -72,7 +73,7 @@ func (s *shaper) layOutRecord() (layout []*expr.Column, values map[expr.ColumnID
 			}
 		}
 	}
-	values = map[expr.ColumnID]expr.Expr{}
+	values = map[expr.ColumnID]expr.Expr{schema.Place: expr.Null(types.String)} // a locator fills it
 	read := func(ordinal int, of types.Type) *expr.Column {
 		column := &expr.Column{ID: expr.ColumnID(ordinal), Of: of}
 		layout, values[column.ID] = append(layout, column), column

@@ -29,6 +29,8 @@ type Config struct {
 	Reject    func(report.Rejected) error
 	// LateRowsWanted, unless nil, limits Reject to the last so many of a step's late rows.
 	LateRowsWanted func(offered int) int
+	// Located, unless nil, picks the rows whose column schema.Place is filled.
+	Located *plan.Pick
 	// History has checkpoints keep what a Replay needs.
 	History bool
 }

@@ -63,7 +63,7 @@ func (s *storedInput) next(time.Duration) (*chunk, error) {
 		case err != nil:
 			return nil, err
 		case s.resume == nil:
-			return s.reading.shaper.shape(&connector.Chunk{Rows: rows, Origin: s.advance(rows)})
+			return s.reading.shape(&connector.Chunk{Rows: rows, Origin: s.advance(rows)}, s.reading.table.Name)
 		}
 		done := int(min(s.resume.rowsBefore-s.read.rowsBefore, int64(rows.Len)))
 		s.advance(rows.Slice(0, done))

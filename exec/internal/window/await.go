@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
+	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -19,6 +20,7 @@ type awaiter struct {
 	input   flow.Operator
 	clock   plan.Clock
 	ends    timeColumn
+	layout  []*expr.Column
 	columns []types.Type
 	// held has runs of encoded rows, by their window's end and then their arrival.
 	held     *flow.Timers
@@ -30,7 +32,7 @@ func NewAwait(env *flow.Env, node *plan.AwaitWindow, input flow.Operator) (flow.
 	held, err := flow.NewTimers(env, "rows")
 	return &awaiter{
 		env: env, input: input, clock: node.Input.Props().Clock, ends: newTimeColumn(node.Input, node.End),
-		columns: plan.Types(node.Columns()), held: held, arrivals: flow.Counter(env.Scope, "arrivals"),
+		layout: node.Columns(), columns: plan.Types(node.Columns()), held: held, arrivals: flow.Counter(env.Scope, "arrivals"),
 	}, err
 }
 
@@ -80,4 +82,20 @@ func (a *awaiter) hold(step *flow.Step, batch *vector.Batch, met *flow.Follower)
 		}
 	}
 	return a.held.Trim()
+}
+
+// Kept implements flow.Keeper.
+func (a *awaiter) Kept(int, int64) (flow.Kept, bool) {
+	return flow.Kept{Columns: a.layout, Each: func(columns []*expr.Column, emit vector.Emit) error {
+		places := plan.Indexes(a.layout, columns)
+		return a.held.Each(func(end int64, run []byte) error {
+			rows := vector.NewBatch(a.columns, 0)
+			for len(run) > 0 {
+				run = vector.DecodeRow(rows.Columns, run)
+				rows.EndRow(vector.Insert)
+			}
+			expiries, matched := slices.Repeat([]int64{end - 1}, rows.Len), make([]int64, rows.Len)
+			return emit(rows.WithColumns(append(rows.Pick(places), vector.FromInts(expiries), vector.FromInts(matched))))
+		})
+	}}, true
 }

@@ -67,7 +67,9 @@ type Binder struct {
 	// alone has the items of a statement that is only a select list.
 	alone map[ast.Expr]bool
 	// made holds the tables of files and of OPTIONS hints, so that each is one source however often it is named.
-	made      map[string]*schema.Table
+	made map[string]*schema.Table
+	// sources are those of every FROM clause so far, the inner ones first.
+	sources   []*source
 	reads     []*schema.Table
 	warnings  []string
 	openViews []*schema.Table

@@ -27,6 +27,7 @@ func (s *scope) fromClause(block *ast.Select) (*relation, error) {
 			return nil, err
 		}
 	}
+	s.sources = append(s.sources, from.sources...)
 	return from, s.placeHints(block.Hints, from, joins)
 }
 

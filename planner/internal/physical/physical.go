@@ -34,6 +34,8 @@ type Options struct {
 	// Continuous is set for a cursor or a materialized view. Stored tables and materialized views are
 	// then changing streams, and the result is always a full changelog.
 	Continuous bool
+	// WholeScans has each scan give all of its rows, and to one consumer, so that they can be followed.
+	WholeScans bool
 	// Sink is the table that takes the result, or nil when it is shown.
 	Sink *Sink
 }
@@ -101,7 +103,7 @@ func Optimize(root plan.Node, ids *plan.IDs, options Options) (Result, error) {
 		root = bounded.FilterScans(rewrite.Prune(root))
 	}
 	o.result.Root, o.result.Streaming = rewrite.Prune(root), root.Props().Streaming
-	if o.mode == stream.Batch {
+	if o.mode == stream.Batch && !o.WholeScans {
 		bounded.UseIndexes(o.result.Root)
 	}
 	if options.Explain {
@@ -117,7 +119,9 @@ func Simplify(root plan.Node, s *settings.Settings) plan.Node {
 }
 
 // tunesBounded reports whether the query has no stream, and need not be planned as it is written.
-func (o *optimizer) tunesBounded() bool { return o.mode == stream.Batch && o.Settings.JoinReorder }
+func (o *optimizer) tunesBounded() bool {
+	return o.mode == stream.Batch && o.Settings.JoinReorder && !o.WholeScans
+}
 
 func (o *optimizer) simplify(root plan.Node) plan.Node {
 	if !o.tunesBounded() {
