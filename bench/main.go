@@ -46,6 +46,7 @@ var suites = []suite{
 	{"rocksdb", (*lab).rocksDB},
 	{"checkpoints", (*lab).checkpoints},
 	{"change", (*lab).change},
+	{"why", (*lab).why},
 	{"sessions", (*lab).sessions},
 	{"serve", (*lab).serving},
 	{"status-page", (*lab).statusPage},

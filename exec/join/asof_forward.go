@@ -41,7 +41,8 @@ func newAsofForward(env *flow.Env, node *plan.AsofJoin, left, right flow.Operato
 	tagged, width := asofInput(node, left, right), len(node.Columns())
 	// The rows of one position are ordered by the time at which they were due, and then by key.
 	columns := append(plan.Types(node.Columns()), types.BigInt, types.Bytes)
-	return tagged.shard(env, flow.Keyed{
+	var shards []*asofForward
+	operator, err := tagged.shard(env, flow.Keyed{
 		Order: []int{width, width + 1}, Width: width,
 		Locate: map[string]func(key, value []byte) []byte{"timers": flow.After(flow.TimerIDAt)},
 		Open: func(env *flow.Env, input flow.Operator) (_ flow.Operator, err error) {
@@ -49,6 +50,7 @@ func newAsofForward(env *flow.Env, node *plan.AsofJoin, left, right flow.Operato
 				node: node, tagged: tagged, arrivals: flow.Counter(env.Scope, "arrivals"),
 				leftWidth: len(node.Given(plan.LeftSide)),
 			}
+			shards = append(shards, j)
 			j.waiting, err = env.Scope.SortedMap("left")
 			if err == nil {
 				j.timers, err = flow.NewTimers(env, "timers")
@@ -59,6 +61,9 @@ func newAsofForward(env *flow.Env, node *plan.AsofJoin, left, right flow.Operato
 			}), err
 		},
 	})
+	return flow.Keeping(operator, map[int]flow.Kept{
+		int(plan.LeftSide): keptAsof(node, plan.LeftSide, shards, (*asofForward).showWaiting),
+	}), err
 }
 
 func (j *asofForward) run(step *flow.Step, input flow.Operator) error {

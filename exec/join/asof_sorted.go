@@ -43,11 +43,13 @@ func asofInput(node *plan.AsofJoin, left, right flow.Operator) *taggedInput {
 
 func newAsofSorted(env *flow.Env, node *plan.AsofJoin, left, right flow.Operator) (flow.Operator, error) {
 	tagged := asofInput(node, left, right)
-	return tagged.shard(env, flow.Keyed{Open: func(env *flow.Env, input flow.Operator) (_ flow.Operator, err error) {
+	var shards []*asofSorted
+	open := func(env *flow.Env, input flow.Operator) (_ flow.Operator, err error) {
 		j := &asofSorted{
 			node: node, tagged: tagged, arrivals: flow.Counter(env.Scope, "arrivals"),
 			leftWidth: len(node.Given(plan.LeftSide)),
 		}
+		shards = append(shards, j)
 		for i, store := range []**state.SortedMap{&j.lefts.SortedMap, &j.rights, &j.twins} {
 			*store, err = env.Scope.SortedMap([...]string{"left", "right", "twins"}[i])
 			if err != nil {
@@ -55,7 +57,12 @@ func newAsofSorted(env *flow.Env, node *plan.AsofJoin, left, right flow.Operator
 			}
 		}
 		return flow.OperatorFunc(func(step *flow.Step, emit vector.Emit) error { return j.run(step, input, emit) }), nil
-	}})
+	}
+	operator, err := tagged.shard(env, flow.Keyed{Open: open})
+	return flow.Keeping(operator, map[int]flow.Kept{
+		int(plan.LeftSide):  keptAsof(node, plan.LeftSide, shards, (*asofSorted).showLefts),
+		int(plan.RightSide): keptAsof(node, plan.RightSide, shards, (*asofSorted).showRights),
+	}), err
 }
 
 func (j *asofSorted) run(step *flow.Step, input flow.Operator, emit vector.Emit) error {

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"slices"
 	"time"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
@@ -68,4 +69,63 @@ func (j *multiJoin) Kept(input int, watermark int64) (flow.Kept, bool) {
 func (j *temporalJoin) Kept(input int, watermark int64) (flow.Kept, bool) {
 	waiting := keptLog{log: j.round.logs[input], shape: j.shapes[input], timed: true}
 	return waiting.at(watermark), input == int(plan.LeftSide)
+}
+
+// keptAsof returns the rows of one side of an ASOF join, which each of its shards decodes: the keys, the time, and
+// the columns that the join gives.
+func keptAsof[S any](node *plan.AsofJoin, side plan.Side, shards []S, show func(S, *flow.KeptRows) error) flow.Kept {
+	columns := slices.Concat(node.KeyColumns(side), []*expr.Column{node.Times[side]}, node.Given(side))
+	return flow.Decoded(columns, func(rows *flow.KeptRows) error {
+		for _, shard := range shards {
+			if err := show(shard, rows); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (j *asofForward) showWaiting(rows *flow.KeptRows) error {
+	keys := len(j.node.Keys)
+	return flow.EachEntry(j.waiting, func(entry, carried []byte) error {
+		const afterReason = 2 * intKeyBytes
+		if entry[len(entry)-afterReason-1] != partnerCame {
+			return nil
+		}
+		columns, time := rows.Columns(), vector.IntKey(entry[len(entry)-afterReason:])
+		vector.DecodeKey(columns[:keys], entry)
+		columns[keys].AppendInt(time)
+		vector.DecodeRow(columns[keys+1:], carried)
+		if j.node.Within == 0 {
+			return rows.EndRow(flow.AfterTime)
+		}
+		return rows.EndRow(j.deadline(time))
+	})
+}
+
+func (j *asofSorted) showLefts(rows *flow.KeptRows) error {
+	return flow.EachEntry(j.lefts.SortedMap, func(entry, value []byte) error {
+		stored, count := countedRow(entry, value)
+		for range count {
+			if err := j.show(rows, entry, stored); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (j *asofSorted) showRights(rows *flow.KeptRows) error {
+	return flow.EachEntry(j.rights, func(entry, stored []byte) error { return j.show(rows, entry, stored) })
+}
+
+func (j *asofSorted) show(rows *flow.KeptRows, entry, stored []byte) error {
+	columns, keys := rows.Columns(), len(j.node.Keys)
+	time := slices.Clone(vector.DecodeKey(columns[:keys], entry))
+	for i := 0; j.node.Forward && i < len(time); i++ {
+		time[i] = ^time[i] // which undoes the descending order
+	}
+	vector.DecodeKey(columns[keys:keys+1], time)
+	vector.DecodeRow(columns[keys+1:], stored[intKeyBytes:])
+	return rows.EndRow(flow.AfterTime)
 }

@@ -57,6 +57,7 @@ func (s *State) Find(root plan.Node, pick plan.Pick) ([]Line, error) {
 		if err := f.visit(*slots[i], way[i]); err != nil {
 			return nil, err
 		}
+		f.doubt(slots[:i])
 	}
 	if len(f.places) == 0 {
 		fate := cmp.Or(f.absence, Fate{Operator: "Scan", Detail: "no operator shows the rows that it stores of " +
@@ -69,6 +70,30 @@ func (s *State) Find(root plan.Node, pick plan.Pick) ([]Line, error) {
 		lines[i] = Line{Source: sourceName(pick.Table()), Place: place, Fate: f.results[strconv.Itoa(i)].fate()}
 	}
 	return lines, nil
+}
+
+// doubt deals with the tags that have passed an operator whose rows the state does not give. They have matched only
+// if none of the nodes above can lose them.
+func (f *search) doubt(above []*plan.Node) {
+	next := len(above) - 1
+	for next >= 0 && !mayLose(*above[next]) {
+		next--
+	}
+	if next < 0 || f.rows.Batch == nil {
+		return
+	}
+	followed := map[string]bool{}
+	f.eachTag(func(tag string, _ int) { followed[tag] = true })
+	for tag, r := range f.results {
+		if r.Verdict == "" && !followed[tag] {
+			r.cannotTell(*above[next])
+		}
+	}
+}
+
+func (r *result) cannotTell(node plan.Node) {
+	story := append(r.story, "the state does not say what "+operatorOf(node)+" made of it")
+	r.stops(operatorOf(node), Fate{Verdict: CannotTell, Detail: strings.Join(story, "; ")})
 }
 
 // search goes up a plan from a scan. It looks for the picked rows until an operator has some, and then takes those
@@ -171,7 +196,7 @@ func passedOn(node plan.Node, from []*expr.Column) map[expr.ColumnID]expr.Expr {
 // kept returns what a node stores of an input, if it shows that.
 func (f *search) kept(node plan.Node, input int) (rows flow.Kept, ok bool, err error) {
 	w, holds := waitAt(node, input)
-	if !holds {
+	if _, ranks := node.(*plan.Rank); !holds && !ranks || !node.Props().Streaming {
 		return rows, false, nil
 	}
 	keeper, err := f.Keeper(node)
@@ -205,7 +230,7 @@ func (f *search) findIn(node plan.Node, input int) (map[string]storedRow, error)
 	found, err := f.selectFrom(kept, columns)
 	if err != nil || found.Len == 0 {
 		f.absence = cmp.Or(f.absence, Fate{Operator: operatorOf(node), Detail: "no such row is stored: " +
-			"its state has been freed, or it was left out before this operator, or it has not come"})
+			"it has been freed or replaced, was left out before this operator, or has not come"})
 		return nil, err
 	}
 	stored, tags := map[string]storedRow{}, vector.New(types.String, found.Len)
@@ -275,6 +300,14 @@ func (f *search) advance(node plan.Node, input int, stored map[string]storedRow)
 		return f.project(node.Exprs, node.Output)
 	case *plan.Union:
 		return f.project(expr.FromColumns(node.Branches[input].Columns()), node.Output)
+	case *plan.Rank:
+		if stored == nil || node.Number != nil {
+			f.end(node, input, nil)
+		}
+		f.eachTag(func(tag string, _ int) {
+			f.results[tag].passes(operatorOf(node), "it is the row that its partition keeps")
+		})
+		return nil
 	case *plan.DropLate, *plan.Upsert, *plan.MiniBatch, *plan.ToStream:
 		return nil
 	default:
@@ -316,19 +349,23 @@ func (f *search) end(node plan.Node, input int, stored map[string]storedRow) {
 		r := f.results[tag]
 		waits, isWaiting := f.holds(node, input, row, stored)
 		switch {
-		case isWaiting && (stored != nil || len(r.story) == 0):
+		case isWaiting && stored != nil:
 			r.stops(operatorOf(node), waits)
 		case grouping(node) != nil:
 			r.story = append(r.story, "it goes on to "+operatorOf(node))
 		default:
-			r.stops(operatorOf(node), Fate{Verdict: CannotTell, Detail: strings.Join(
-				append(r.story, "the state of "+operatorOf(node)+" does not say what came of it there"), "; ")})
+			r.cannotTell(node)
 		}
 	})
 	f.rows = f.rows.take()
 }
 
 func (f *search) join(node plan.Node, input int, hops []*hop, stored map[string]storedRow) error {
+	_, takesNearest := node.(*plan.AsofJoin)
+	if takesNearest && input == int(plan.RightSide) {
+		f.end(node, input, nil)
+		return nil
+	}
 	for _, h := range hops {
 		kept, ok, err := f.kept(node, h.input)
 		if err != nil {
@@ -346,7 +383,7 @@ func (f *search) join(node plan.Node, input int, hops []*hop, stored map[string]
 			})
 		}
 	}
-	outcomes, joined, err := f.walk(f.rows, f.tag, hops, true)
+	outcomes, joined, err := f.walk(f.rows, f.tag, hops, !takesNearest)
 	if err != nil {
 		return err
 	}
@@ -357,6 +394,9 @@ func (f *search) join(node plan.Node, input int, hops []*hop, stored map[string]
 	f.eachTag(func(tag string, row int) {
 		r, o, operator := f.results[tag], outcomes[tag], operatorOf(node)
 		partners := spellCount(o.partners, "stored partner") + " in " + namesOf(hops)
+		if takesNearest {
+			partners = "a partner in " + namesOf(hops)
+		}
 		waits, isWaiting := f.holds(node, input, row, stored)
 		switch {
 		case o.stop.Verdict == "" && kind == plan.Anti && input == int(plan.LeftSide):
@@ -382,7 +422,7 @@ func (f *search) join(node plan.Node, input int, hops []*hop, stored map[string]
 		}
 	})
 	f.rows = joined
-	if kind == plan.Anti || kind == plan.Semi && input == int(plan.RightSide) {
+	if takesNearest || kind == plan.Anti || kind == plan.Semi && input == int(plan.RightSide) {
 		f.rows = joined.take()
 	}
 	return nil

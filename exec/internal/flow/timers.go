@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"cmp"
-
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 )
@@ -89,10 +87,6 @@ func (t *Timers) FireReached(watermark Watermark, visit func(at vector.Position,
 }
 
 // Each visits the timers in order, and leaves them set. The value is valid during the call of visit.
-func (t *Timers) Each(visit func(time int64, value []byte) error) (failure error) {
-	err := t.queue.Ascend(state.Range{}, func(key, value []byte) bool {
-		failure = visit(vector.IntKey(key), value)
-		return failure == nil
-	})
-	return cmp.Or(err, failure)
+func (t *Timers) Each(visit func(time int64, value []byte) error) error {
+	return EachEntry(t.queue, func(key, value []byte) error { return visit(vector.IntKey(key), value) })
 }

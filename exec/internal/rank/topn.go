@@ -25,13 +25,48 @@ type topN struct {
 
 func newTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
 	layout := node.Input.Columns()
-	return flow.Shard(env, flow.Keyed{
+	var shards []*topN
+	operator, err := flow.Shard(env, flow.Keyed{
 		Input: plan.Types(layout), Key: plan.Indexes(layout, node.Partition),
-		Open: func(env *flow.Env, input flow.Operator) (flow.Operator, error) { return openTopN(env, node, input) },
+		Open: func(env *flow.Env, input flow.Operator) (flow.Operator, error) {
+			t, err := openTopN(env, node, input)
+			if err != nil {
+				return nil, err
+			}
+			shards = append(shards, t)
+			return flow.Selector(t.run), nil
+		},
 	}, input)
+	if err != nil || !shards[0].deduplicates {
+		return operator, err
+	}
+	return flow.Keeping(operator, map[int]flow.Kept{0: flow.Decoded(layout, func(rows *flow.KeptRows) error {
+		for _, t := range shards {
+			if err := t.showLeaders(rows); err != nil {
+				return err
+			}
+		}
+		return nil
+	})}), nil
 }
 
-func openTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operator, error) {
+// showLeaders gives the one row of each partition of a deduplication.
+func (t *topN) showLeaders(rows *flow.KeptRows) error {
+	var only list
+	return t.lists.Each(func(partition, stored []byte) error {
+		expired := false
+		if t.ttl.On() {
+			stored, expired = t.ttl.CutStamp(stored)
+		}
+		if err := only.load(partition, stored); err != nil || expired || len(only.entries) == 0 {
+			return err
+		}
+		vector.DecodeRow(rows.Columns(), only.entries[0].row)
+		return rows.EndRow(flow.AfterTime)
+	})
+}
+
+func openTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (*topN, error) {
 	leaders, err := newLeaders(env, node)
 	if err != nil {
 		return nil, err
@@ -44,7 +79,7 @@ func openTopN(env *flow.Env, node *plan.Rank, input flow.Operator) (flow.Operato
 	if updating {
 		t.reserves, err = newRankedRows(env, "reserves", "turns", true)
 	}
-	return flow.Selector(t.run), err
+	return t, err
 }
 
 func (t *topN) run(step *flow.Step, emit func(flow.Selection) error) error {

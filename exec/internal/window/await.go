@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
-	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -20,7 +19,6 @@ type awaiter struct {
 	input   flow.Operator
 	clock   plan.Clock
 	ends    timeColumn
-	layout  []*expr.Column
 	columns []types.Type
 	// held has runs of encoded rows, by their window's end and then their arrival.
 	held     *flow.Timers
@@ -30,10 +28,11 @@ type awaiter struct {
 // NewAwait returns the operator that holds each row until its window closes.
 func NewAwait(env *flow.Env, node *plan.AwaitWindow, input flow.Operator) (flow.Operator, error) {
 	held, err := flow.NewTimers(env, "rows")
-	return &awaiter{
+	a := &awaiter{
 		env: env, input: input, clock: node.Input.Props().Clock, ends: newTimeColumn(node.Input, node.End),
-		layout: node.Columns(), columns: plan.Types(node.Columns()), held: held, arrivals: flow.Counter(env.Scope, "arrivals"),
-	}, err
+		columns: plan.Types(node.Columns()), held: held, arrivals: flow.Counter(env.Scope, "arrivals"),
+	}
+	return flow.Keeping(a, map[int]flow.Kept{0: flow.Decoded(node.Columns(), a.showHeld)}), err
 }
 
 func (a *awaiter) Run(step *flow.Step, emit vector.Emit) error {
@@ -84,18 +83,14 @@ func (a *awaiter) hold(step *flow.Step, batch *vector.Batch, met *flow.Follower)
 	return a.held.Trim()
 }
 
-// Kept implements flow.Keeper.
-func (a *awaiter) Kept(int, int64) (flow.Kept, bool) {
-	return flow.Kept{Columns: a.layout, Each: func(columns []*expr.Column, emit vector.Emit) error {
-		places := plan.Indexes(a.layout, columns)
-		return a.held.Each(func(end int64, run []byte) error {
-			rows := vector.NewBatch(a.columns, 0)
-			for len(run) > 0 {
-				run = vector.DecodeRow(rows.Columns, run)
-				rows.EndRow(vector.Insert)
+func (a *awaiter) showHeld(rows *flow.KeptRows) error {
+	return a.held.Each(func(end int64, run []byte) error {
+		for len(run) > 0 {
+			run = vector.DecodeRow(rows.Columns(), run)
+			if err := rows.EndRow(end - 1); err != nil {
+				return err
 			}
-			expiries, matched := slices.Repeat([]int64{end - 1}, rows.Len), make([]int64, rows.Len)
-			return emit(rows.WithColumns(append(rows.Pick(places), vector.FromInts(expiries), vector.FromInts(matched))))
-		})
-	}}, true
+		}
+		return nil
+	})
 }
