@@ -66,7 +66,8 @@ func (st *statement) whyInQuery(node *ast.ExplainWhy) ([]why.Line, error) {
 		return nil, err
 	}
 	for _, table := range run.EndlessSources(inquiry.Root) {
-		if traits := table.Connector.Traits(); !traits.Files && !traits.Volatile && !strings.HasSuffix(traits.Name, "kafka") {
+		traits := table.Connector.Traits()
+		if !traits.Files && !traits.Volatile && !strings.HasSuffix(traits.Name, "kafka") {
 			return nil, diag.NotSupported.Errorf(node.Query.Origin().Pos,
 				"EXPLAIN WHY reads its inputs as far as they go, and %s has no end", table.Name).
 				WithHint("ask the job or the view that reads it: EXPLAIN WHY (..) FOR JOB name")
@@ -104,7 +105,9 @@ func inquire(n *names, planned *planner.Inquiry, continuous bool) ([]why.Line, e
 		defer func() { err = errors.Join(err, r.Close()) }()
 		r.Roots, r.Trace, r.Settings, r.Continuous = []plan.Node{trace.Root}, trace, &lenient, continuous
 		// A pipe is waited for, and any other live input is read as far as it goes now.
-		caughtUp := func() bool { return r.Endless() && !readsPipe && r.Pipeline.CaughtUp() && !r.Pipeline.InTransaction() }
+		caughtUp := func() bool {
+			return r.Endless() && !readsPipe && r.Pipeline.CaughtUp() && !r.Pipeline.InTransaction()
+		}
 		err = r.Open(n.ctx)
 		for status := exec.Running; err == nil && status != exec.Done && !caughtUp(); {
 			status, err = r.Step(discard)
@@ -180,7 +183,8 @@ func (st *statement) whyInView(node *ast.ExplainWhy) (lines []why.Line, err erro
 		return nil, err
 	}
 	if object.Materialized == nil {
-		return nil, diag.WrongObjectType.Errorf(node.Name.Pos, "%s is not a materialized view, so it has no state", object).
+		return nil, diag.WrongObjectType.Errorf(node.Name.Pos,
+			"%s is not a materialized view, so it has no state", object).
 			WithHint("write EXPLAIN WHY (%s) SELECT * FROM %s", node.ConditionText, object.Name)
 	}
 	declaration, err := declarationOf[*ast.CreateView](object)

@@ -65,7 +65,8 @@ func InspectCheckpoint(ctx context.Context, config Config, ask func(*why.State) 
 		if _, opened := b.keepers[node]; opened {
 			return b.keepers[node], nil
 		}
-		operator, err := newOperator(&b.newMeter(node, config.Scope).env, node, make([]flow.Operator, len(node.Inputs())))
+		neverRun := make([]flow.Operator, len(node.Inputs()))
+		operator, err := newOperator(&b.newMeter(node, config.Scope).env, node, neverRun)
 		b.keepers[node], _ = operator.(flow.Keeper)
 		return b.keepers[node], err
 	}

@@ -105,7 +105,7 @@ func (j *asofForward) showWaiting(rows *flow.KeptRows) error {
 
 func (j *asofSorted) showLefts(rows *flow.KeptRows) error {
 	return flow.EachEntry(j.lefts.SortedMap, func(entry, value []byte) error {
-		stored, count := countedRow(entry, value)
+		stored, count := flow.CountedRow(entry, value)
 		for range count {
 			if err := j.show(rows, entry, stored); err != nil {
 				return err

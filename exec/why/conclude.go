@@ -94,6 +94,12 @@ func (j *judge) run() error {
 		return nil // the stage loses no row
 	}
 	j.leaveOutLate()
+	if j.stage.opaque {
+		j.stopLost(func(int) Fate {
+			return Fate{Verdict: CannotTell, Detail: "it reaches this operator, through which rows are not followed"}
+		})
+		return nil
+	}
 	if by := grouping(j.stage.node); by != nil {
 		j.group(by)
 		return nil
@@ -106,7 +112,8 @@ func (j *judge) run() error {
 		_, stopped, err := j.env.filter(j.rows, j.below.tag, node.Condition, j.clauses)
 		j.stopLost(func(row int) Fate {
 			// A condition that is not deterministic may be true the second time.
-			return cmp.Or(stopped[j.tagAt(row)], Fate{Verdict: Filtered, Detail: expr.String(node.Condition) + " was not true"})
+			return cmp.Or(stopped[j.tagAt(row)],
+				Fate{Verdict: Filtered, Detail: expr.String(node.Condition) + " was not true"})
 		})
 		return err
 	case *plan.TableFunction:
@@ -196,7 +203,8 @@ func (j *judge) tableFunction(node *plan.TableFunction) {
 	values := func(row int) string { return j.env.spellValues(j.rows, row, expr.Columns(node.Args...)) }
 	if node.Lookup == nil {
 		j.stopLost(func(row int) Fate {
-			return Fate{Verdict: NoPartner, Detail: expr.String(node.Call()) + " gives no row" + clause(" for ", values(row))}
+			detail := expr.String(node.Call()) + " gives no row" + clause(" for ", values(row))
+			return Fate{Verdict: NoPartner, Detail: detail}
 		})
 		return
 	}

@@ -34,9 +34,7 @@ func (q *Inquiry) Follow(picks []plan.Pick) (lines []Line, err error) {
 	for _, pick := range picks {
 		way, _ := routeTo(q.Root, pick.Scan)
 		t := newTrace(q.Env, q.Root, q.Clauses)
-		if err := t.tagPicked(way, pick.Condition); err != nil {
-			return nil, err
-		}
+		t.tagPicked(way, pick.Condition)
 		fates, err := q.fates(t, way)
 		if err != nil {
 			return nil, err
@@ -80,9 +78,7 @@ func (q *Inquiry) fates(t *Trace, way route) (map[string]Fate, error) {
 	var groupFates map[string]Fate
 	if len(wanted.times) > 0 && !q.Once && q.mayLoseGroups(way, watermarks) {
 		next := newTrace(q.Env, q.Root, q.Clauses)
-		if err := next.tagGroups(way, wanted); err != nil {
-			return nil, err
-		}
+		next.tagGroups(way, wanted)
 		groupFates, err = q.fates(next, way)
 		if err != nil {
 			return nil, err

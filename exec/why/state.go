@@ -416,7 +416,8 @@ func (f *search) join(node plan.Node, input int, hops []*hop, stored map[string]
 			}
 			r.stops(operator, waits)
 		case f.freesPartners(node, hops):
-			r.stops(operator, Fate{Verdict: CannotTell, Detail: "its partners in " + namesOf(hops) + " may have been freed"})
+			detail := "its partners in " + namesOf(hops) + " may have been freed"
+			r.stops(operator, Fate{Verdict: CannotTell, Detail: detail})
 		default:
 			r.stops(operator, o.stop)
 		}

@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -53,6 +52,8 @@ type stage struct {
 	input int
 	// tag is the column that has them in the node's output, or nil if it has none.
 	tag *expr.Column
+	// opaque is set if nothing is known of what the node does with a row.
+	opaque bool
 	// hops is the path through a join.
 	hops []*hop
 	// markers has a column for each input that a row may be padded in place of. It is NULL only in such a row.
@@ -108,7 +109,7 @@ func newTrace(env Env, root plan.Node, clauses plan.Clauses) *Trace {
 }
 
 // tagPicked has the trace start at the scan at the end of a route.
-func (t *Trace) tagPicked(way route, condition expr.Expr) error {
+func (t *Trace) tagPicked(way route, condition expr.Expr) {
 	slots := way.slots(&t.Root)
 	scan := (*slots[len(way)]).(*plan.Scan)
 	if !scan.Updating && (scan.Table.Kind == schema.External || len(scan.Table.Key) == 0) {
@@ -116,7 +117,8 @@ func (t *Trace) tagPicked(way route, condition expr.Expr) error {
 		place := t.column("place", types.String)
 		scan.Output, scan.Ordinals = append(scan.Output, place), append(scan.Ordinals, schema.Place)
 		t.addStage(&stage{node: scan, operator: operatorOf(scan), tag: place})
-		return t.thread(slots, way)
+		t.thread(slots, way)
+		return
 	}
 	// A row that can change is known by its key, and is picked once its changes have been applied.
 	if len(way) > 0 {
@@ -140,15 +142,15 @@ func (t *Trace) tagPicked(way route, condition expr.Expr) error {
 		}
 		return t.env.spellPlace(rows, row, key)
 	})
-	return t.thread(slots, way)
+	t.thread(slots, way)
 }
 
 // tagGroups has the trace start at the aggregate at the end of a route, with some of its groups.
-func (t *Trace) tagGroups(way route, wanted *groups) error {
+func (t *Trace) tagGroups(way route, wanted *groups) {
 	slots := way.slots(&t.Root)
 	slot := slots[len(way)]
 	t.tagBy(slot, operatorOf(*slot), wanted.tagOf)
-	return t.thread(slots, way)
+	t.thread(slots, way)
 }
 
 // tagBy adds a column of tags to the node in a slot. A row that name gives the empty text for has none.
@@ -171,7 +173,8 @@ func (t *Trace) scanColumn(scan *plan.Scan, ordinal int) *expr.Column {
 func extended(node plan.Node, column *expr.Column, value expr.Expr) plan.Node {
 	columns := node.Columns()
 	return &plan.Project{
-		Unary: tree.Over(node), Exprs: append(expr.FromColumns(columns), value), Output: append(slices.Clone(columns), column),
+		Unary: tree.Over(node), Exprs: append(expr.FromColumns(columns), value),
+		Output: append(slices.Clone(columns), column),
 	}
 }
 
@@ -203,7 +206,7 @@ func mayLose(node plan.Node) bool {
 }
 
 // thread takes the tag up from the first stage, which is in the last slot.
-func (t *Trace) thread(slots []*plan.Node, way route) error {
+func (t *Trace) thread(slots []*plan.Node, way route) {
 	for i := len(way) - 1; i >= 0; i-- {
 		node := *slots[i]
 		if t.stages[len(t.stages)-1].tag == nil {
@@ -213,13 +216,10 @@ func (t *Trace) thread(slots []*plan.Node, way route) error {
 		}
 		s := &stage{node: node, operator: operatorOf(node), input: way[i], hops: hopsFrom(node, way[i], t.clauses)}
 		partners := t.tapPartners(s)
-		if err := t.carry(s, t.stages[len(t.stages)-1].tag); err != nil {
-			return err
-		}
+		t.carry(s, t.stages[len(t.stages)-1].tag)
 		added := t.addStage(s)
 		added.inputs = append(added.inputs, partners...)
 	}
-	return nil
 }
 
 // tapPartners has the rows of a join's other inputs kept, as far as its hops read them.
@@ -244,7 +244,7 @@ func (t *Trace) tapPartners(s *stage) (taps []*tap) {
 }
 
 // carry makes a stage's node give the tag of its input, if it gives any column of that input.
-func (t *Trace) carry(s *stage, tag *expr.Column) error {
+func (t *Trace) carry(s *stage, tag *expr.Column) {
 	s.tag = tag
 	switch node := s.node.(type) {
 	case *plan.Project:
@@ -256,8 +256,11 @@ func (t *Trace) carry(s *stage, tag *expr.Column) error {
 	case *plan.TableFunction:
 		node.Kept = append(node.Kept, tag)
 		if node.Outer && node.Lookup != nil {
-			node.Ordinality = cmp.Or(node.Ordinality, t.column("found", types.Int))
-			s.markers = []*expr.Column{node.Ordinality}
+			// A row that has been fetched by its key has no NULL there.
+			lookup, key := *node.Lookup, node.Lookup.Key[0]
+			lookup.Ordinals = append(slices.Clip(lookup.Ordinals), key)
+			s.markers = []*expr.Column{t.column("found", lookup.Table.Columns[key].Type)}
+			node.Lookup, node.Results = &lookup, append(node.Results, s.markers...)
 		}
 	case *plan.Join:
 		t.carryThroughJoin(s, node)
@@ -268,9 +271,10 @@ func (t *Trace) carry(s *stage, tag *expr.Column) error {
 		node.Output = slices.Concat(node.Output, []*expr.Column{tag}, t.mark(s))
 	}
 	if s.tag != nil && plan.IndexOf(s.node.Columns(), s.tag.ID) < 0 {
-		return unhandled(s.node)
+		// The node makes rows of its own, and gets its input as it would have.
+		slot := s.node.Inputs()[s.input]
+		*slot, s.tag, s.opaque = tree.Select(*slot, ownColumns(*slot)), nil, true
 	}
-	return nil
 }
 
 func (t *Trace) carryThroughJoin(s *stage, node *plan.Join) {
@@ -299,12 +303,15 @@ func (t *Trace) mark(s *stage) []*expr.Column {
 	return s.markers
 }
 
+// ownColumns returns the columns that a node had before the trace added any.
+func ownColumns(node plan.Node) []*expr.Column {
+	return slices.DeleteFunc(slices.Clone(node.Columns()), isAdded)
+}
+
 func (t *Trace) carryThroughUnion(s *stage, union *plan.Union) {
 	for i, branch := range union.Branches {
 		if i == s.input {
-			// The columns that the trace has added come after the branch's own.
-			own := slices.DeleteFunc(slices.Clone(branch.Columns()), isAdded)
-			union.Branches[i] = tree.Select(branch, append(own, s.tag))
+			union.Branches[i] = tree.Select(branch, append(ownColumns(branch), s.tag))
 		} else {
 			union.Branches[i] = extended(branch, t.column("tag", types.String), expr.Null(types.String))
 		}

@@ -190,6 +190,7 @@ func (x *examiner) spellMiss(f *finding) string {
 	if c, ok := expr.AsComparison(f.failed); ok && c.IsEquality() {
 		return detail + ", in another window"
 	}
-	enough := expr.Comparison{Operator: expr.LessOrEqual, Left: f.bound.Time, Right: timebound.Shift(f.bound.Base, apart)}
+	latest := timebound.Shift(f.bound.Base, apart)
+	enough := expr.Comparison{Operator: expr.LessOrEqual, Left: f.bound.Time, Right: latest}
 	return detail + "; the bound " + expr.String(enough.Expr()) + " would have taken it"
 }

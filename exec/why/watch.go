@@ -57,7 +57,9 @@ type link struct {
 func NewWatch(env Env, node plan.Node) *Watch {
 	switch node := node.(type) {
 	case *plan.Join:
-		if node.Kind == plan.Anti || len(node.Keys) == 0 || node.Algorithm == plan.IndexNestedLoopJoin {
+		// An index lookup does not read its table, and a threshold is a filter.
+		unwatched := node.Algorithm == plan.IndexNestedLoopJoin || node.Algorithm == plan.ThresholdJoin
+		if node.Kind == plan.Anti || len(node.Keys) == 0 || unwatched {
 			return nil
 		}
 	case *plan.AsofJoin, *plan.MultiJoin:

@@ -30,7 +30,8 @@ const (
 	OutsideBound Verdict = "outside bound"
 	Condition    Verdict = "condition"
 	Waiting      Verdict = "waiting"
-	// CannotTell is for a row that a job or a view does not store.
+	// CannotTell is for a row that a job or a view does not store, or that goes into an operator that makes rows of
+	// its own, as MATCH_RECOGNIZE does.
 	CannotTell Verdict = "cannot tell"
 )
 
@@ -66,7 +67,7 @@ func (f Fate) grade() int {
 		return 0
 	case !f.gone:
 		return 3
-	case f.Verdict == Waiting:
+	case f.Verdict == Waiting || f.Verdict == CannotTell:
 		return 2
 	default:
 		return 1
@@ -173,8 +174,6 @@ func operatorOf(node plan.Node) string {
 	}
 	return plan.KindOf(node)
 }
-
-func unhandled(node plan.Node) error { return plan.Unhandled("EXPLAIN WHY", node) }
 
 func micros(n int64) time.Duration {
 	const longest = int64(1<<63-1) / int64(time.Microsecond)

@@ -52,9 +52,10 @@ func whySession(t *testing.T, g *oracle.Generator, rows int, late bool) *session
 var (
 	// Without these, each row of a result is made of one row of each input, and is gone if that is.
 	notRowForRow = regexp.MustCompile(`GROUP BY|DISTINCT|\b(COUNT|SUM|MIN|MAX|AVG)\(|OVER|LIMIT|EXISTS|IN \(SELECT|` +
-		`\(SELECT[^()]*\) [<>=]|[<>=] \(SELECT|LEFT|RIGHT|FULL|SEMI|ANTI|ASOF|EXCEPT|INTERSECT|UNION [^A]|SESSION|ANY|ALL \(`)
+		`\(SELECT[^()]*\) [<>=]|[<>=] \(SELECT|LEFT|RIGHT|FULL|SEMI|ANTI|ASOF|EXCEPT|INTERSECT|UNION [^A]|` +
+		`SESSION|ANY|ALL \(|MATCH_`)
 	// Without these, a row cannot change a result that it is not in.
-	displaces = regexp.MustCompile(`OVER|LIMIT|EXISTS|\bNOT IN|\(SELECT[^()]*\) [<>=]|[<>=] \(SELECT|IN \(SELECT|` +
+	displaces = regexp.MustCompile(`MATCH_|OVER|LIMIT|EXISTS|\bNOT IN|\(SELECT[^()]*\) [<>=]|[<>=] \(SELECT|IN \(SELECT|` +
 		`LEFT|RIGHT|FULL|ANTI|ASOF|EXCEPT|INTERSECT|SESSION|ANY|ALL \(|GROUP BY|\b(COUNT|SUM|MIN|MAX|AVG)\(`)
 )
 
@@ -133,7 +134,8 @@ var queriesOfIDs = []string{
 	"SELECT LISTAGG(CAST(id AS STRING), ' ') FROM " + tumbled("t0") + " GROUP BY k, window_start, window_end",
 	"SELECT LISTAGG(CAST(id AS STRING), ' ') FROM " + tumbled("t0") +
 		" GROUP BY window_start, window_end HAVING SUM(v) > 6",
-	"SELECT ids FROM (SELECT v, LISTAGG(CAST(id AS STRING), ' ') AS ids FROM t0 GROUP BY v) g JOIN t1 ON g.v = t1.v + 2",
+	"SELECT ids FROM (SELECT v, LISTAGG(CAST(id AS STRING), ' ') AS ids FROM t0 GROUP BY v) g" +
+		" JOIN t1 ON g.v = t1.v + 2",
 	"SELECT id FROM t0 WHERE v > 2 UNION ALL SELECT id FROM t0 WHERE k = 1",
 	"SELECT id FROM t0 WHERE v > 0 ORDER BY v, id LIMIT 4 OFFSET 1",
 	"SELECT id FROM t0 WHERE v > 0 LIMIT 3",

@@ -34,8 +34,8 @@ func TestAJoinThatMatchesLittleSaysSo(t *testing.T) {
 		"case":        {func(id int) [3]any { return [3]any{id, fmt.Sprint("K", id), id} }, interval, "differ in case"},
 		"residual":    {inStep, interval + " AND o.id <> s.id", "o.id <> s.id is not true"},
 		"few keys":    {onlyEvery(200), interval, "matched 5 of 1,000 rows: the keys do not meet"},
-		"multi-way": {anHourLater, "SELECT /*+ MULTI_JOIN(o, s, p) */ o.id FROM o JOIN o p" + within + "ON o.id = p.id " +
-			"JOIN s" + within + "ON o.k = s.k", "about 3,600 s apart"},
+		"multi-way": {anHourLater, "SELECT /*+ MULTI_JOIN(o, s, p) */ o.id FROM o JOIN o p" + within +
+			"ON o.id = p.id JOIN s" + within + "ON o.k = s.k", "about 3,600 s apart"},
 		"enough keys": {onlyEvery(50), interval, ""},
 		"all":         {inStep, interval, ""},
 		"anti":        {onlyEvery(2000), "SELECT id FROM o WHERE NOT EXISTS (SELECT 1 FROM s WHERE s.k = o.k)", ""},

@@ -194,7 +194,8 @@ func TestViewsAnswerFromTheirState(t *testing.T) {
 	for i, job := range jobs {
 		db.Run(fmt.Sprintf("CREATE MATERIALIZED VIEW v%d (c) AS %s; SELECT * FROM v%[1]d", i, job.query))
 		for _, q := range job.questions {
-			parts := slices.DeleteFunc(slices.Clone(q.parts), func(p string) bool { return strings.Contains(p, "INSERT") })
+			isOfJob := func(part string) bool { return strings.Contains(part, "INSERT") }
+			parts := slices.DeleteFunc(slices.Clone(q.parts), isOfJob)
 			expect(t, db, fmt.Sprintf("EXPLAIN WHY (%s) FOR VIEW v%d", q.condition, i), q.verdict, parts...)
 		}
 	}

@@ -65,7 +65,8 @@ func (m *Manager) Inspect(ctx context.Context, name ast.Ident, s *settings.Setti
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-patience:
-			return diag.ObjectInUse.Errorf(name.Pos, "job %s has not come to the end of a step in %s", name.Name, longestStep).
+			return diag.ObjectInUse.Errorf(name.Pos, "job %s has not come to the end of a step in %s",
+				name.Name, longestStep).
 				WithHint("a bounded job is one step, and a job whose sink cannot be reached takes none")
 		}
 	}

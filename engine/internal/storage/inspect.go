@@ -12,7 +12,9 @@ import (
 
 // Inspect shows ask the plan and the state of a materialized view as they are now, whatever the transaction's
 // snapshot. ask must change nothing. Commits to the view's inputs wait for it.
-func (tx *Transaction) Inspect(ctx context.Context, object *catalog.Object, ask func(plan.Node, *why.State) error) error {
+func (tx *Transaction) Inspect(
+	ctx context.Context, object *catalog.Object, ask func(plan.Node, *why.State) error,
+) error {
 	s := tx.store
 	v := s.current.Load().entries[object.ID].view
 	if v == nil {

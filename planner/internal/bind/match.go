@@ -17,6 +17,7 @@ func (s *scope) matchRecognize(written *ast.Match) (*relation, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.sources = append(s.sources, input.sources...)
 	node := &plan.Match{Unary: above(input.node, written.Pos)}
 	fields, err := s.rootScope().enter(input).in("MATCH_RECOGNIZE").matchKeys(node, written)
 	if err == nil {
