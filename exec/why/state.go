@@ -411,7 +411,7 @@ func (f *search) join(node plan.Node, input int, hops []*hop, stored map[string]
 			r.passes(operator, "as the query asks, it has no partner in "+namesOf(hops)+" so far")
 		case isWaiting:
 			waits.Detail += "; among the stored rows, " + o.stop.Detail
-			if f.freesPartners(node, hops) {
+			if f.freesPartners(node, hops) && (kind == plan.Inner || !kind.GivesAlone(plan.Side(input))) {
 				waits.Detail += "; a partner that has been freed does not show"
 			}
 			r.stops(operator, waits)

@@ -55,7 +55,8 @@ var (
 		`\(SELECT[^()]*\) [<>=]|[<>=] \(SELECT|LEFT|RIGHT|FULL|SEMI|ANTI|ASOF|EXCEPT|INTERSECT|UNION [^A]|` +
 		`SESSION|ANY|ALL \(|MATCH_`)
 	// Without these, a row cannot change a result that it is not in.
-	displaces = regexp.MustCompile(`MATCH_|OVER|LIMIT|EXISTS|\bNOT IN|\(SELECT[^()]*\) [<>=]|[<>=] \(SELECT|IN \(SELECT|` +
+	displaces = regexp.MustCompile(`MATCH_|OVER|LIMIT|EXISTS|\bNOT IN|` +
+		`\(SELECT[^()]*\) [<>=]|[<>=] \(SELECT|IN \(SELECT|` +
 		`LEFT|RIGHT|FULL|ANTI|ASOF|EXCEPT|INTERSECT|SESSION|ANY|ALL \(|GROUP BY|\b(COUNT|SUM|MIN|MAX|AVG)\(`)
 )
 
