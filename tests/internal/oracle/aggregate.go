@@ -13,6 +13,21 @@ type call struct {
 }
 
 func (g *Generator) call(scope []scalar) call {
+	c := g.bareCall(scope)
+	c.sql = asWhole(c.sql)
+	return c
+}
+
+// asWhole makes an integer of an aggregate's SQL, with all its clauses. A median is doubled for that.
+func asWhole(sql string) string {
+	if strings.HasPrefix(sql, "PERCENTILE") {
+		return "CAST(2 * " + sql + " AS BIGINT)"
+	}
+	return sql
+}
+
+// bareCall draws a call that OVER may follow, and whose SQL has yet to go through asWhole.
+func (g *Generator) bareCall(scope []scalar) call {
 	function := oneOf(g, "COUNT", "COUNT", "SUM", "SUM", "AVG", "MIN", "MAX", "PERCENTILE")
 	argument := g.column(scope, Number)
 	unique, filter := g.IntN(4) == 0, constant(Number, 1)
@@ -28,9 +43,6 @@ func (g *Generator) call(scope []scalar) call {
 	if g.IntN(5) == 0 {
 		filter = g.condition(scope)
 		sql += " FILTER (WHERE " + filter.sql + ")"
-	}
-	if function == "PERCENTILE" {
-		sql = "CAST(2 * " + sql + " AS BIGINT)" // twice a median is whole
 	}
 	return call{sql, func(rows []Row) Value {
 		rows = where(rows, and(filter, not(isNull(argument))).eval)

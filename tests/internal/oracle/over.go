@@ -75,7 +75,7 @@ func spellBound(offset int, unit string) string {
 
 // framed draws an aggregate with a frame. It counts rows only in a total order.
 func (g *Generator) framed(w overWindow, columns []scalar) overCall {
-	aggregate := g.call(columns)
+	aggregate := g.bareCall(columns)
 	start := oneOf(g, unboundedPreceding, unboundedPreceding, -3, -2, -1, 0, 1)
 	end := max(start, oneOf(g, -1, 0, 0, 0, 0, 2, unboundedFollowing))
 	kind, unit, key := "ROWS", "%d", w.order[0]
@@ -104,8 +104,8 @@ func (g *Generator) framed(w overWindow, columns []scalar) overCall {
 		}
 	}
 	return overCall{
-		sql: fmt.Sprintf("%s OVER (%s %s BETWEEN %s AND %s)",
-			aggregate.sql, w.sql, kind, spellBound(start, unit), spellBound(end, unit)),
+		sql: asWhole(fmt.Sprintf("%s OVER (%s %s BETWEEN %s AND %s)",
+			aggregate.sql, w.sql, kind, spellBound(start, unit), spellBound(end, unit))),
 		eval: func(rows []Row, i int) Value {
 			var frame []Row
 			for j, row := range rows {
