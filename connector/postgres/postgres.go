@@ -47,7 +47,7 @@ var slotName = lazy.Regexp(`^[a-z0-9_]{1,63}$`)
 func New(options *connector.Options) connector.Connector {
 	t := &table{
 		server: newServer(options), schema: options.String("schema-name", "public"),
-		name: options.Required("table-name"), slot: options.Required("slot.name"),
+		name: options.Required("table-name"), slot: options.String("slot.name", "flink"),
 		publication: options.String("debezium.publication.name", ""),
 		skipSnapshot: options.Choice("scan.startup.mode", "initial", "initial", "latest-offset") != "initial" ||
 			options.Choice("debezium.snapshot.mode", "initial", "initial", "never") != "initial",

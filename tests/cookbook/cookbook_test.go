@@ -23,7 +23,7 @@ import (
 
 const (
 	// patience is how long a query has to give a row.
-	patience = time.Minute
+	patience = 45 * time.Second
 	// trial is how long a job runs, and so does a query whose first row may be minutes away.
 	trial = 2 * time.Second
 )
@@ -80,7 +80,9 @@ func try(t *testing.T, script string) {
 		}
 		return
 	}
-	db, err := engine.Open(engine.Options{Settings: settings.Default()})
+	asInFlink := settings.Default()
+	asInFlink.RuntimeMode = settings.Streaming
+	db, err := engine.Open(engine.Options{Settings: asInFlink})
 	if err != nil {
 		t.Fatal(err)
 	}

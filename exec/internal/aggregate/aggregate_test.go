@@ -191,10 +191,15 @@ func TestChangelogAgreesWithRecomputingEachGroup(t *testing.T) {
 }
 
 func TestIdleGroupsExpire(t *testing.T) {
+	t.Run("by the setting", func(t *testing.T) { expireAfterTenSeconds(t, 10*time.Second, 0) })
+	t.Run("by a hint", func(t *testing.T) { expireAfterTenSeconds(t, time.Hour, 10*time.Second) })
+}
+
+func expireAfterTenSeconds(t *testing.T, setting, hint time.Duration) {
 	node := query(true, true)
-	node.Calls = node.Calls[2:3]
+	node.Calls, node.TTL = node.Calls[2:3], hint
 	rig := flowtest.New(t, node, func(env *flow.Env, node *plan.Aggregate, input flow.Operator) (flow.Operator, error) {
-		env.Settings.StateTTL = 10 * time.Second
+		env.Settings.StateTTL = setting
 		return New(env, node, input)
 	}, flowtest.Ample)
 	script := map[int64]struct {

@@ -27,6 +27,9 @@ type awaiter struct {
 
 // NewAwait returns the operator that holds each row until its window closes.
 func NewAwait(env *flow.Env, node *plan.AwaitWindow, input flow.Operator) (flow.Operator, error) {
+	if node.Input.Props().Updating {
+		return newSettler(env, node, input)
+	}
 	held, err := flow.NewTimers(env, "rows")
 	a := &awaiter{
 		env: env, input: input, clock: node.Input.Props().Clock, ends: newTimeColumn(node.Input, node.End),

@@ -73,6 +73,7 @@ func (p *Planner) deduplicate(rank *plan.Rank) bool {
 	if by.Descending {
 		rank.Strategy = plan.KeepLast
 		p.updates(rank, "the deduplication that keeps the last row (Rank)")
+		p.facts[rank] = facts{updater: p.facts[rank].updater, changingTimes: rank.Input.Props().TimeColumns}
 	}
 	return true
 }

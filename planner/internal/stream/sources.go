@@ -188,9 +188,13 @@ func (p *Planner) scan(scan *plan.Scan) {
 		f.updater = "the changing table " + table.Name
 	}
 	for i, ordinal := range scan.Ordinals {
-		if table.Columns[ordinal].ProcessingTime {
+		switch {
+		case table.Columns[ordinal].ProcessingTime:
 			f.processingTime.Add(scan.Output[i])
-		} else if timed && !scan.Updating && ordinal == table.Watermark.Column {
+		case !timed || ordinal != table.Watermark.Column:
+		case scan.Updating:
+			f.changingTimes = append(f.changingTimes, scan.Output[i].ID)
+		default:
 			scan.TimeColumns = append(scan.TimeColumns, scan.Output[i].ID)
 		}
 	}

@@ -47,6 +47,9 @@ type facts struct {
 	// spread is the most by which two time columns of a row can differ.
 	spread         time.Duration
 	processingTime expr.ColumnSet
+	// changingTimes are the event times of rows that change. An old row may be retracted at any time, so they
+	// are no TimeColumns.
+	changingTimes []expr.ColumnID
 }
 
 // factsOf returns a node's facts. A node without its own passes on its input's.
@@ -85,7 +88,7 @@ func (p *Planner) Plan(node plan.Node) (planned plan.Node, err error) {
 	case *plan.MultiJoin:
 		err = p.multiJoin(node)
 	case *plan.Window:
-		err = p.window(node)
+		planned, err = p.anyWindow(node)
 	case *plan.Aggregate:
 		planned = p.aggregate(node)
 	case *plan.Rank:
@@ -166,6 +169,7 @@ func (p *Planner) project(project *plan.Project) {
 	input := p.factsOf(project.Input)
 	f := input
 	f.closes, f.processingTime, project.TimeColumns = map[expr.ColumnID]time.Duration{}, expr.ColumnSet{}, nil
+	f.changingTimes = nil
 	for i, e := range project.Exprs {
 		output := project.Output[i]
 		if call, ok := e.(*expr.Call); ok && call.Name == "PROCTIME" {
@@ -177,6 +181,9 @@ func (p *Planner) project(project *plan.Project) {
 		}
 		if isTime(project.Input, column) {
 			project.TimeColumns = append(project.TimeColumns, output.ID)
+		}
+		if slices.Contains(input.changingTimes, column.ID) {
+			f.changingTimes = append(f.changingTimes, output.ID)
 		}
 		if after, ok := input.closes[column.ID]; ok {
 			f.closes[output.ID] = after

@@ -14,13 +14,42 @@ import (
 
 const afterWindow = "after a window closes, only window_time is an event time"
 
-func (p *Planner) window(window *plan.Window) error {
-	if window.Updating {
-		return diag.Errorf(window.Pos, "%s needs an append-only input, but %s updates its rows", window.Kind,
+// anyWindow plans a window, whose rows are append-only whether or not its input's are. Rows that change wait
+// until their window closes. A session has no end yet, so each of its rows waits until its own time has passed.
+func (p *Planner) anyWindow(window *plan.Window) (plan.Node, error) {
+	switch {
+	case !window.Updating:
+		return window, p.window(window)
+	case !slices.Contains(p.factsOf(window.Input).changingTimes, window.Time.ID):
+		return nil, diag.Errorf(window.Pos, "%s needs an append-only input, but %s updates its rows", window.Kind,
 			p.factsOf(window.Input).updater).
 			WithHint("apply the window before that step, give a join a time bound with WITHIN INTERVAL, "+
 				"or GROUP BY FLOOR(%s TO MINUTE) for a result that updates", window.Time.Name)
+	case window.Kind == plan.Session:
+		input := window.Input
+		end := tree.Compute(&input, timebound.Shift(window.Time, timebound.Tick), p.ids)
+		settled := settle(input, end)
+		settled.TimeColumns, p.facts[settled] = []expr.ColumnID{window.Time.ID}, facts{punctual: true}
+		window.Input = settled
+		inherit(window)
+		return window, p.window(window)
 	}
+	p.assign(window)
+	window.UniqueKeys = plan.UniqueKeys(window)
+	settled := settle(window, window.End)
+	p.givesAtClose(settled, window)
+	window.TimeColumns = nil
+	return settled, nil
+}
+
+// settle gives the rows of a changing input that are left when the watermark reaches their end.
+func settle(input plan.Node, end *expr.Column) *plan.AwaitWindow {
+	settled := &plan.AwaitWindow{Unary: tree.Over(input), End: end}
+	settled.Updating, settled.UniqueKeys = false, nil
+	return settled
+}
+
+func (p *Planner) window(window *plan.Window) error {
 	if window.ByProcessingTime && !isTime(window.Input, window.Time) {
 		window.Input = p.readClock(window.Input, window.Time)
 		inherit(window)
@@ -28,6 +57,12 @@ func (p *Planner) window(window *plan.Window) error {
 	if !isTime(window.Input, window.Time) {
 		return p.notEventTime(window.Pos, window.Kind.String(), window.Input, window.Time)
 	}
+	p.assign(window)
+	return nil
+}
+
+// assign derives the properties of rows that have been given their windows.
+func (p *Planner) assign(window *plan.Window) {
 	f := p.factsOf(window.Input)
 	f.closes, f.atClose, f.spread = closingTimes(&window.Windowing), false, f.spread+window.Size
 	if window.Kind == plan.Session {
@@ -37,7 +72,6 @@ func (p *Planner) window(window *plan.Window) error {
 	window.TimeColumns = append(slices.Clip(window.TimeColumns), window.LastInstant.ID)
 	window.Clock = window.OutputClock(window.Clock)
 	p.facts[window] = f
-	return nil
 }
 
 // readClock returns an input that goes by a processing time, in place of any event time.

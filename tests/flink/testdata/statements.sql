@@ -127,3 +127,19 @@ FROM UNNEST(ARRAY[2, NULL, 2, 1]) AS u (n) EMIT CHANGES
 -- builtins: the watermark, and aggregates of a stream
 SELECT id FROM orders WHERE CURRENT_WATERMARK(ts) IS NULL OR ts > CURRENT_WATERMARK(ts) - INTERVAL '1' DAY;
 SELECT PERCENTILE(id, 0.5), JSON_OBJECTAGG(CAST(id AS STRING) VALUE item) FROM orders
+
+-- databases, ALTER and DEFAULT
+CREATE DATABASE shop;
+USE shop;
+CREATE TABLE orders (id BIGINT, note STRING DEFAULT 'none') WITH ('path' = '$TMP/unused', 'format' = 'json');
+ALTER TABLE orders SET ('path' = '$TMP/noted');
+ALTER TABLE orders RENAME id TO number;
+ALTER TABLE orders RENAME TO noted;
+INSERT INTO noted (number) SELECT id FROM default_database.orders;
+CREATE VIEW v AS SELECT * FROM noted;
+ALTER VIEW v RENAME TO default_database.w;
+USE default_database;
+SELECT * FROM w
+
+-- a time to live on an aggregate
+SELECT /*+ STATE_TTL('orders' = '1 d') */ item, COUNT(*) FROM orders GROUP BY item
