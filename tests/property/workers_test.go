@@ -33,6 +33,9 @@ var keyedQueries = map[string]string{
 	"next row":  "SELECT a.id, b.id FROM a ASOF LEFT JOIN b ON a.k = b.k AND a.ts <= b.ts",
 	"asof that retracts": `SELECT a.id, x.k FROM a ASOF JOIN (SELECT v, k, COUNT(*) n FROM b GROUP BY v, k) x
 		ON a.v = x.v AND a.k >= x.k + x.n`,
+	"changing windows": `SELECT window_end, v, COUNT(*), SUM(id) FROM TUMBLE(
+		(SELECT * FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) = 1), DESCRIPTOR(ts),
+		INTERVAL '30' SECOND) GROUP BY window_start, window_end, v`,
 	"first": "SELECT id, k FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts) = 1",
 	"hop": `SELECT window_end, v, COUNT(DISTINCT k), MAX(s)
 		FROM HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '3' SECOND)

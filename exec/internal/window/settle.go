@@ -1,6 +1,8 @@
 package window
 
 import (
+	"slices"
+
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/types"
@@ -77,7 +79,7 @@ func (s *settler) hold(step *flow.Step, batch *vector.Batch, met *flow.Follower)
 			s.row = vector.AppendRow(s.row[:0], batch.Columns, row)
 			err = s.count(end, batch.Kind(row).Retracts())
 		} else {
-			err = leaveOut(s.env, step, at)
+			err = s.skip(step, at)
 		}
 		if err != nil {
 			return err
@@ -87,6 +89,16 @@ func (s *settler) hold(step *flow.Step, batch *vector.Batch, met *flow.Follower)
 		return err
 	}
 	return s.held.Trim()
+}
+
+// skip leaves out a change in a closed window. It can report only one whose source row is itself late, which
+// an update that moves a row out of that window is not.
+func (s *settler) skip(step *flow.Step, at vector.Position) error {
+	if _, late := slices.BinarySearch(step.Late, at); late {
+		return leaveOut(s.env, step, at)
+	}
+	s.env.Actuals.LateRows++
+	return nil
 }
 
 // count adds a copy of s.row, or takes one away if there is one.
