@@ -49,7 +49,7 @@ var nodeExamples = map[string]nodeExample{
 		"MEASURES A.id AS a, SUM(B.id + 1) AS n PATTERN (A B) DEFINE B AS id > A.id)"},
 	"ReadClock": {query: "SELECT MAX(id), k FROM (SELECT *, PROCTIME() pt FROM $t) " +
 		"GROUP BY k, SESSION(pt, INTERVAL '1' HOUR)"},
-	"ReadWatermark": {query: "SELECT id, (CURRENT_WATERMARK(ts) > ts + INTERVAL '9' DAY) IS TRUE FROM $t"},
+	"ReadWatermark": {query: "SELECT id, IF(CURRENT_WATERMARK(ts) > ts + INTERVAL '9' DAY, 0, k) FROM $t"},
 	"ToStream":      {query: "SELECT id, k FROM $t UNION ALL VALUES (7, 1)"},
 	"DropLate":      {query: "SELECT t.id, u.id FROM $t JOIN t u ON u.ts BETWEEN t.ts AND t.ts + INTERVAL '1' SECOND"},
 	"Normalize":     {query: "SELECT c.id, c.k FROM $t JOIN c ON t.id = c.id"},
