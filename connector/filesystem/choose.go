@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/streamsql/streamsql/connector/filesystem/internal/vfs"
+	"github.com/streamsql/streamsql/connector/format/avro"
 	"github.com/streamsql/streamsql/connector/format/csv"
 	"github.com/streamsql/streamsql/connector/format/formats"
 	"github.com/streamsql/streamsql/connector/format/parquet"
@@ -20,6 +21,7 @@ const parquetName = "parquet"
 
 var formatOfEnding = map[string]string{
 	".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": parquetName,
+	".avro": avro.Name,
 }
 
 // endings returns a path's ending, and the ending of compression that follows it.
@@ -34,7 +36,8 @@ func endings(path string) (content, compression string) {
 // chooseFormat takes the 'format' option, or else what the path's ending or its first file tells.
 func (t *table) chooseFormat(options *connector.Options) fileFormat {
 	ending, _ := endings(t.path)
-	name := options.Choice("format", formatOfEnding[ending], append(slices.Clone(formats.Names), parquetName)...)
+	name := options.Choice("format", formatOfEnding[ending],
+		append(slices.Clone(formats.Names), parquetName, avro.Name)...)
 	if name == "" && !t.pipe && (t.store == nil || options.Fault() == nil) {
 		fsys := t.files(context.Background(), nil)
 		files, err := t.list(fsys)
@@ -55,8 +58,11 @@ func (t *table) chooseFormat(options *connector.Options) fileFormat {
 		options.WithPrefix("") // the other options cannot be judged without it
 	}
 	t.formatName = name
-	if name == parquetName {
+	switch name {
+	case parquetName:
 		return parquetFormat{parquet.ReadStyle(options)}
+	case avro.Name:
+		return avroFormat{avro.NewFiles(options)}
 	}
 	f := &textFormat{charset: textio.ReadEncoding(options)}
 	if name == "csv" && ending == ".tsv" {
@@ -87,6 +93,8 @@ func formatOf(fsys vfs.FS, path string) string {
 		return ""
 	case bytes.HasPrefix(head, []byte("PAR1")):
 		return parquetName
+	case bytes.HasPrefix(head, []byte(avro.Magic)):
+		return avro.Name
 	case head[0] == '{':
 		return "json"
 	default:

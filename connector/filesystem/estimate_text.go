@@ -16,8 +16,8 @@ import (
 // Text is sampled at its start, and in sampledRuns places of runBytes each.
 const sampledRuns, runBytes = 32, 16 << 10
 
-// textSample is runs of a table's rows, and how many rows their files are likely to have.
-type textSample struct {
+// rowSample is runs of a table's rows, and how many rows their files are likely to have.
+type rowSample struct {
 	runs []*vector.Batch
 	rows float64
 }
@@ -25,13 +25,18 @@ type textSample struct {
 func (t *textFormat) estimate(
 	ctx context.Context, fsys vfs.FS, files []file, share float64, layout connector.Layout,
 ) connector.Statistics {
-	var sample textSample
+	var sample rowSample
 	for _, f := range files {
 		runs := int(float64(sampledRuns) * float64(f.size) / float64(totalSize(files)))
 		_ = t.sample(ctx, fsys, f, layout, runs, &sample) // reading the file will say what is wrong
 	}
+	return sample.statistics(share, layout)
+}
+
+// statistics describes a table, a share of whose bytes are in the sampled files.
+func (s *rowSample) statistics(share float64, layout connector.Layout) connector.Statistics {
 	rows, bytes := 0, 0
-	for _, run := range sample.runs {
+	for _, run := range s.runs {
 		rows += run.Len
 		for _, column := range run.Columns {
 			bytes += 8*run.Len + len(column.Data)
@@ -40,10 +45,10 @@ func (t *textFormat) estimate(
 	if rows == 0 {
 		return connector.Statistics{}
 	}
-	total := sample.rows / share
+	total := s.rows / share
 	values := func(field int) connector.Values {
-		columns := make([]*vector.Vector, len(sample.runs))
-		for i, run := range sample.runs {
+		columns := make([]*vector.Vector, len(s.runs))
+		for i, run := range s.runs {
 			columns[i] = run.Columns[field]
 		}
 		return withinRange(describeSample(columns, total), layout.Fields[field].Type)
@@ -54,7 +59,7 @@ func (t *textFormat) estimate(
 // sample adds a file's first rows, and so many runs from further on. A file that can only be read from its start
 // gives some more of its first rows instead.
 func (t *textFormat) sample(
-	ctx context.Context, fsys vfs.FS, f file, layout connector.Layout, runs int, into *textSample,
+	ctx context.Context, fsys vfs.FS, f file, layout connector.Layout, runs int, into *rowSample,
 ) error {
 	reader, err := t.openText(ctx, fsys, f.path, everything(layout), nil, textio.CheckNothing)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// fileFormat is what differs between the text formats and Parquet.
+// fileFormat is what differs between the text formats, Parquet and Avro.
 type fileFormat interface {
 	Traits() connector.Traits
 	// open reads a whole file from an offset, which need not be checked if it is trusted.
@@ -72,7 +72,7 @@ func New(options *connector.Options) connector.Connector {
 	t.rolling, t.commits = readRollingPolicy(options), readCommitPolicy(options)
 	t.format = t.chooseFormat(options)
 	if !t.isText() && (t.follow || t.pipe) {
-		options.Fail("follow", "Parquet can only be read from whole files").
+		options.Fail("follow", "Parquet and Avro can only be read from whole files").
 			WithHint("to read the files that arrive in a folder, set 'source.monitor-interval'")
 	}
 	t.reload = options.Bool("reload", false)

@@ -46,7 +46,11 @@ func (o *output) partName(n int) string {
 	return fmt.Sprintf("%s%s-%08d.%s", partPrefix, o.job, n, o.partEnding())
 }
 
-func (o *output) partEnding() string { return strings.TrimPrefix(o.format.Traits().Name, "debezium-") }
+// partEnding is "json" for "debezium-json" and its like.
+func (o *output) partEnding() string {
+	name := o.format.Traits().Name
+	return name[strings.LastIndexByte(name, '-')+1:]
+}
 
 // checkSegment refuses to resume without a segment that has not been published.
 func (o *output) checkSegment(n int) error {

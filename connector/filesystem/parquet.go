@@ -61,12 +61,18 @@ func parquetFields(fsys vfs.FS, path string) ([]types.Field, error) {
 	return reader.Fields()
 }
 
-// infer gives every column of any file, in a type that holds its values in all of them.
 func (parquetFormat) infer(ctx context.Context, fsys vfs.FS, files []file, _ int64) ([]types.Field, error) {
+	return mergeColumns(ctx, files, func(path string) ([]types.Field, error) { return parquetFields(fsys, path) })
+}
+
+// mergeColumns gives every column of any file that has a schema, in a type that holds its values in all of them.
+func mergeColumns(
+	ctx context.Context, files []file, columnsOf func(path string) ([]types.Field, error),
+) ([]types.Field, error) {
 	var all []types.Field
 	places := map[string]int{}
 	for _, f := range files {
-		fields, err := parquetFields(fsys, f.path)
+		fields, err := columnsOf(f.path)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}

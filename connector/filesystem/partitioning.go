@@ -47,6 +47,7 @@ func storedLayout(layout connector.Layout) connector.Layout {
 	}
 	stored := layout
 	stored.Fields, stored.PartitionBy, stored.Key = nil, nil, storedIndexes(layout, layout.Key)
+	stored.NotNull = storedIndexes(layout, layout.NotNull)
 	for i, field := range layout.Fields {
 		if !slices.Contains(layout.PartitionBy, i) {
 			stored.Fields = append(stored.Fields, field)

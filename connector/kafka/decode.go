@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 // messageDecoder makes rows of records. It is safe for concurrent use.
 type messageDecoder struct {
 	upsert     bool
-	key, value format.Decoder // key is nil if no column comes from it
+	key, value format.MessageDecoder // key is nil if no column comes from it
 	columns    []columnOrigin
 	// A value that is null, or is empty, gives a row of NULL in some formats, and no row in the others.
 	nullIsRow, emptyIsRow bool
@@ -28,7 +29,8 @@ type columnOrigin struct {
 	metadata string
 }
 
-func (l messageLayout) decoder(request connector.ReadRequest) (*messageDecoder, error) {
+func (t *topicTable) decoder(ctx context.Context, request connector.ReadRequest) (*messageDecoder, error) {
+	l := t.layout
 	key, value, err := l.split(request.Layout)
 	if err != nil {
 		return nil, err
@@ -37,13 +39,13 @@ func (l messageLayout) decoder(request connector.ReadRequest) (*messageDecoder, 
 	d := &messageDecoder{
 		upsert: l.upsert, nullIsRow: valueFormat == "raw", emptyIsRow: valueFormat == "csv" && len(value.fields) <= 1,
 	}
-	ofKey := format.Request{TimeZone: request.TimeZone}
-	ofKey.Table, ofKey.Fields = request.Table, key.fields
-	ofValue := ofKey
-	ofKey.Wanted, ofValue.Fields, ofValue.Key = format.Every(len(key.fields)), value.fields, request.Key
+	ofKey := format.Request{
+		Layout: key.within(request.Layout), Wanted: format.Every(len(key.fields)), TimeZone: request.TimeZone,
+	}
+	ofValue := format.Request{Layout: value.within(request.Layout), TimeZone: request.TimeZone}
 	for _, place := range request.Wanted {
 		if index := slices.Index(key.places, place); index >= 0 && (l.upsert || !l.keysInValue) {
-			d.columns, d.key = append(d.columns, columnOrigin{inKey: true, index: index}), l.key.Decoder(ofKey)
+			d.columns = append(d.columns, columnOrigin{inKey: true, index: index})
 		} else {
 			d.columns = append(d.columns, columnOrigin{index: len(ofValue.Wanted)})
 			ofValue.Wanted = append(ofValue.Wanted, slices.Index(value.places, place))
@@ -57,8 +59,37 @@ func (l messageLayout) decoder(request connector.ReadRequest) (*messageDecoder, 
 			d.columns = append(d.columns, columnOrigin{metadata: name})
 		}
 	}
-	d.value = l.value.Decoder(ofValue)
-	return d, nil
+	keys, values := t.parts(request.Warn)
+	if slices.ContainsFunc(d.columns, func(c columnOrigin) bool { return c.inKey }) {
+		d.key, err = l.key.Decoder(ctx, keys, ofKey)
+		if err != nil {
+			return nil, err
+		}
+	}
+	d.value, err = l.value.Decoder(ctx, values, ofValue)
+	return d, err
+}
+
+func keyOf(record *kgo.Record) []byte   { return record.Key }
+func valueOf(record *kgo.Record) []byte { return record.Value }
+
+func messagesOf(records []*kgo.Record, bytesOf func(*kgo.Record) []byte) [][]byte {
+	messages := make([][]byte, len(records))
+	for i, record := range records {
+		messages[i] = bytesOf(record)
+	}
+	return messages
+}
+
+// learn fetches the schemas that records name. It must come before they are decoded.
+func (d *messageDecoder) learn(ctx context.Context, records []*kgo.Record) (err error) {
+	if keys, ok := d.key.(format.Learner); ok {
+		err = keys.Learn(ctx, messagesOf(records, keyOf))
+	}
+	if values, ok := d.value.(format.Learner); ok && err == nil {
+		err = values.Learn(ctx, messagesOf(records, valueOf))
+	}
+	return err
 }
 
 // decodedPart is the keys or the values of some records, read in the records' order.
@@ -69,15 +100,11 @@ type decodedPart struct {
 	chosen []int32
 }
 
-func decodePart(decoder format.Decoder, records []*kgo.Record, bytesOf func(*kgo.Record) []byte) *decodedPart {
+func decodePart(decoder format.MessageDecoder, records []*kgo.Record, bytesOf func(*kgo.Record) []byte) *decodedPart {
 	if decoder == nil {
 		return &decodedPart{}
 	}
-	messages := make([][]byte, len(records))
-	for i, record := range records {
-		messages[i] = bytesOf(record)
-	}
-	return &decodedPart{Messages: format.DecodeMessages(decoder, messages), chosen: make([]int32, 0, len(records))}
+	return &decodedPart{Messages: decoder.Decode(messagesOf(records, bytesOf)), chosen: make([]int32, 0, len(records))}
 }
 
 // take returns the rows, from to to-1, that the next record gave, and why it was unreadable, if it was.
@@ -93,8 +120,8 @@ func (p *decodedPart) take(record int) (from, to int32, fault string) {
 
 // decode also returns the index of each row's record.
 func (d *messageDecoder) decode(records []*kgo.Record) (chunk *connector.Chunk, of []int32) {
-	keys := decodePart(d.key, records, func(r *kgo.Record) []byte { return r.Key })
-	values := decodePart(d.value, records, func(r *kgo.Record) []byte { return r.Value })
+	keys := decodePart(d.key, records, keyOf)
+	values := decodePart(d.value, records, valueOf)
 	chunk = &connector.Chunk{Rows: &vector.Batch{}}
 	for i, record := range records {
 		key, afterKey, keyFault := keys.take(i)

@@ -88,9 +88,9 @@ func (t *topicTable) Traits() connector.Traits {
 	return traits
 }
 
-func (t *topicTable) OpenSource(_ context.Context, request connector.ReadRequest) (connector.Source, error) {
+func (t *topicTable) OpenSource(ctx context.Context, request connector.ReadRequest) (connector.Source, error) {
 	t.cluster.warnOfForeignProperties(request.Host, request.Table)
-	return openSource(t, request)
+	return openSource(ctx, t, request)
 }
 
 func (t *topicTable) OpenSink(ctx context.Context, request connector.WriteRequest) (connector.Sink, error) {

@@ -18,7 +18,7 @@ const valuePrefix = "value."
 // messageLayout says which columns are in a message's key and in its value, and in what formats.
 type messageLayout struct {
 	upsert     bool
-	key, value format.Format // key may be nil
+	key, value format.Codec // key may be nil
 	// keyNames are 'key.fields'. An upsert table's key is its primary key instead.
 	keyNames    []string
 	keyPrefix   string
@@ -40,7 +40,7 @@ func readMessageLayout(options *connector.Options, upsert bool) messageLayout {
 	switch {
 	case l.value == nil:
 		options.Fail("format", "the table needs a 'format' or 'value.format', such as 'json'")
-		l.value = raw.New(options, "raw.")
+		l.value = format.TextCodec(raw.New(options, "raw."))
 	case l.key == nil && (upsert || len(l.keyNames) > 0):
 		options.Fail("key.format", "the table needs a 'key.format', such as 'json'")
 	case l.key != nil && !upsert && len(l.keyNames) == 0:
@@ -53,12 +53,12 @@ func readMessageLayout(options *connector.Options, upsert bool) messageLayout {
 	return l
 }
 
-func readFormat(options *connector.Options, scope string) format.Format {
-	name := options.Choice(scope+"format", "", formats.Names...)
+func readFormat(options *connector.Options, scope string) format.Codec {
+	name := options.Choice(scope+"format", "", formats.CodecNames...)
 	if name == "" {
 		return nil
 	}
-	return formats.New(name, options, scope)
+	return formats.NewCodec(name, options, scope)
 }
 
 // part is the key or the value of a table's messages.
@@ -83,7 +83,26 @@ func (l messageLayout) split(table connector.Layout) (key, value part, err error
 			value.places, value.fields = append(value.places, place), append(value.fields, field)
 		}
 	}
-	return key, value, errors.Join(raw.Check(l.key, key.fields), raw.Check(l.value, value.fields))
+	return key, value, errors.Join(
+		raw.Check(format.TextOf(l.key), key.fields), raw.Check(format.TextOf(l.value), value.fields))
+}
+
+// within returns a table's layout as the part's format sees it.
+func (p part) within(table connector.Layout) connector.Layout {
+	own := func(places []int) (indexes []int) {
+		for _, place := range places {
+			if index := slices.Index(p.places, place); index >= 0 {
+				indexes = append(indexes, index)
+			}
+		}
+		return indexes
+	}
+	layout := connector.Layout{Table: table.Table, Fields: p.fields, Inferred: table.Inferred}
+	layout.NotNull = own(table.NotNull)
+	if key := own(table.Key); len(key) == len(table.Key) {
+		layout.Key = key
+	}
+	return layout
 }
 
 func (l messageLayout) keyPlaces(table connector.Layout) (places []int, err error) {

@@ -160,7 +160,15 @@ func (r *reader) startFetch(ctx context.Context) *parallel.Task[fetched] {
 		if err := backoff.Wait(ctx, setbacks); err != nil {
 			return fetched{}, err
 		}
-		return r.fetcher.fetch(ctx, offset, r.source.fetchBytes(), wait)
+		answer, err := r.fetcher.fetch(ctx, offset, r.source.fetchBytes(), wait)
+		if err != nil {
+			return answer, err
+		}
+		// Waiting here makes a registry's outage look like the broker's silence.
+		if err := r.source.decoder.learn(ctx, answer.records); err != nil {
+			return answer, lasting(err)
+		}
+		return answer, nil
 	})
 }
 

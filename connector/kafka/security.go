@@ -1,11 +1,6 @@
 package kafka
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"fmt"
-	"os"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -13,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/streamsql/streamsql/connector/internal/pemtls"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/lazy"
 )
@@ -21,32 +17,15 @@ const protocolKey = propertyPrefix + "security.protocol"
 
 // security is how connections are encrypted and authenticated. No message may quote its values.
 type security struct {
-	useTLS                 bool
-	trusted, clientKeyPair pemSource
-	mechanism              sasl.Mechanism // nil for none
-}
-
-// pemSource is PEM text, or the file that has it.
-type pemSource struct{ text, path string }
-
-func (p pemSource) read() ([]byte, error) {
-	if p.path == "" {
-		return []byte(p.text), nil
-	}
-	return os.ReadFile(p.path)
+	useTLS    bool
+	stores    pemtls.Stores
+	mechanism sasl.Mechanism // nil for none
 }
 
 func readSecurity(options *connector.Options) security {
 	property := func(key string) string { return options.String(propertyPrefix+key, "") }
 	protocol := options.Choice(protocolKey, "PLAINTEXT", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-	s := security{
-		useTLS:  strings.HasSuffix(protocol, "SSL"),
-		trusted: pemSource{property("ssl.truststore.certificates"), property("ssl.truststore.location")},
-		clientKeyPair: pemSource{
-			strings.TrimSpace(property("ssl.keystore.key") + "\n" + property("ssl.keystore.certificate.chain")),
-			property("ssl.keystore.location"),
-		},
-	}
+	s := security{useTLS: strings.HasSuffix(protocol, "SSL"), stores: pemtls.ReadStores(property)}
 	if strings.HasPrefix(protocol, "SASL") {
 		s.mechanism = readMechanism(options)
 	}
@@ -91,31 +70,6 @@ func (s security) clientOptions() (options []kgo.Opt, err error) {
 	if !s.useTLS {
 		return options, nil
 	}
-	config, err := s.tlsConfig()
+	config, err := s.stores.Config()
 	return append(options, kgo.DialTLSConfig(config)), err
-}
-
-func (s security) tlsConfig() (*tls.Config, error) {
-	const convert = "a JKS or PKCS12 store must be exported as PEM first"
-	trusted, trustedErr := s.trusted.read()
-	keyPair, keyPairErr := s.clientKeyPair.read()
-	if err := errors.Join(trustedErr, keyPairErr); err != nil {
-		return nil, err
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if s.trusted != (pemSource{}) {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(trusted) {
-			return nil, errors.New("the trust store holds no PEM certificate; " + convert)
-		}
-	}
-	if s.clientKeyPair != (pemSource{}) {
-		certificate, err := tls.X509KeyPair(keyPair, keyPair)
-		if err != nil {
-			return nil, fmt.Errorf("the key store must hold a certificate and its unencrypted key (%s): %w",
-				convert, err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config, nil
 }

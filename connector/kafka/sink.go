@@ -10,10 +10,7 @@ import (
 )
 
 func openSink(ctx context.Context, table *topicTable, request connector.WriteRequest) (connector.Sink, error) {
-	encoder, err := table.layout.encoder(request)
 	switch {
-	case err != nil:
-		return nil, err
 	case len(table.topics) != 1:
 		return nil, errors.New("a Kafka table that is written needs exactly one 'topic'")
 	case request.Overwrite:
@@ -21,6 +18,10 @@ func openSink(ctx context.Context, table *topicTable, request connector.WriteReq
 	case slices.ContainsFunc(request.Metadata, func(name string) bool { return name != "timestamp" }):
 		return nil, errors.New("of a message's metadata only 'timestamp' can be written; " +
 			"declare the other columns METADATA VIRTUAL")
+	}
+	encoder, err := table.encoder(ctx, request)
+	if err != nil {
+		return nil, err
 	}
 	// Only a transactional sink stores a position, and its last transaction must be completed in any case.
 	if table.producing.exactlyOnce || len(request.Resume) > 0 {
@@ -48,7 +49,11 @@ type sink struct {
 }
 
 func (s *sink) Write(ctx context.Context, rows *vector.Batch) error {
-	return s.producer.send(ctx, s.encoder.encode(rows))
+	records, err := s.encoder.encode(rows)
+	if err != nil {
+		return err
+	}
+	return s.producer.send(ctx, records)
 }
 
 // Flush has nothing to hand on: the client sends within a millisecond.

@@ -29,8 +29,8 @@ type source struct {
 	partitions map[partitionID]*partition
 }
 
-func openSource(table *topicTable, request connector.ReadRequest) (connector.Source, error) {
-	decoder, err := table.layout.decoder(request)
+func openSource(ctx context.Context, table *topicTable, request connector.ReadRequest) (connector.Source, error) {
+	decoder, err := table.decoder(ctx, request)
 	if err != nil {
 		return nil, err
 	}

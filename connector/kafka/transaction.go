@@ -113,7 +113,11 @@ func (s *transactionalSink) claim(ctx context.Context, slot int, patience time.D
 }
 
 func (s *transactionalSink) Write(ctx context.Context, rows *vector.Batch) error {
-	return s.send(ctx, s.encoder.encode(rows))
+	records, err := s.encoder.encode(rows)
+	if err != nil {
+		return err
+	}
+	return s.send(ctx, records)
 }
 
 func (s *transactionalSink) send(ctx context.Context, records []kgo.Record) error {

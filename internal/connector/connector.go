@@ -96,6 +96,8 @@ type Layout struct {
 	Inferred bool
 	// Key indexes the Fields of the primary key, if there is one.
 	Key []int
+	// NotNull indexes the Fields that are declared NOT NULL, as those of a declared key are.
+	NotNull []int
 	// PartitionBy indexes the Fields of PARTITIONED BY, in that clause's order.
 	PartitionBy []int
 }

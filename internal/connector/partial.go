@@ -11,7 +11,7 @@ type Unsupported struct{}
 
 // Infer refuses.
 func (Unsupported) Infer(context.Context, int64) (Layout, error) {
-	return Layout{}, errors.New("only the columns of files and databases can be inferred: declare this table's columns")
+	return Layout{}, errors.New("this table has no files or schema to infer its columns from: declare them")
 }
 
 // Estimate cannot tell.

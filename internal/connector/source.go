@@ -109,7 +109,7 @@ type Origin interface {
 
 // Record is a record's place in its partition, and its text.
 type Record struct {
-	// Line counts from 1 in a file (rows, in Parquet). It is 0 in a Kafka partition, which has Offset.
+	// Line counts from 1 in a file (rows, in Parquet and Avro). It is 0 in a Kafka partition, which has Offset.
 	Line   int64
 	Offset int64
 	Text   string

@@ -112,6 +112,9 @@ func (t *Table) FieldIndex(ordinal int) int {
 func (t *Table) Layout() connector.Layout {
 	layout := connector.Layout{Table: t.Name, Inferred: t.Inferred}
 	for _, column := range t.Columns {
+		if column.Physical() && column.NotNull {
+			layout.NotNull = append(layout.NotNull, len(layout.Fields))
+		}
 		if column.Physical() {
 			layout.Fields = append(layout.Fields, types.Field{Name: column.Name, Type: column.Type})
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/connector/format/internal/debezium"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -15,28 +16,6 @@ import (
 // This file reads times and decimals as Debezium and Kafka Connect spell them: as counts and in base64.
 
 const decimalName = "org.apache.kafka.connect.data.Decimal"
-
-// timeCount is a logical type that counts units since midnight or since 1970.
-type timeCount struct {
-	ofDay bool
-	// A count is multiplied by micros, and divided by perMicro.
-	micros, perMicro int64
-}
-
-var dayCount = timeCount{false, types.Day, 1}
-
-var timeCounts = map[string]timeCount{
-	"io.debezium.time.Date":                   dayCount,
-	"io.debezium.time.Time":                   {true, types.Millisecond, 1},
-	"io.debezium.time.MicroTime":              {true, 1, 1},
-	"io.debezium.time.NanoTime":               {true, 1, 1000},
-	"io.debezium.time.Timestamp":              {false, types.Millisecond, 1},
-	"io.debezium.time.MicroTimestamp":         {false, 1, 1},
-	"io.debezium.time.NanoTimestamp":          {false, 1, 1000},
-	"org.apache.kafka.connect.data.Date":      dayCount,
-	"org.apache.kafka.connect.data.Time":      {true, types.Millisecond, 1},
-	"org.apache.kafka.connect.data.Timestamp": {false, types.Millisecond, 1},
-}
 
 func isTemporal(t types.Type) bool {
 	return t.Kind == types.KindDate || t.Kind == types.KindTime || t.IsTimestamp()
@@ -80,14 +59,14 @@ func (c *column) appendConnectTime(v *vector.Vector, data []byte, value format.S
 	case !isCount:
 		return c.appendScalar(v, data, value)
 	}
-	var unit timeCount
+	var unit debezium.TimeCount
 	if schema != nil {
-		unit = timeCounts[schema.Name]
+		unit = debezium.TimeCounts[schema.Name]
 	}
 	switch {
-	case unit != timeCount{}:
+	case unit != debezium.TimeCount{}:
 	case c.t.Kind == types.KindDate:
-		unit = dayCount
+		unit = debezium.DayCount
 	case c.t.Kind == types.KindTime:
 		return fmt.Errorf("%d is a count since midnight, and no schema gives its unit: set schemas.enable=true in "+
 			"the connector, or declare the column BIGINT, which holds milliseconds or microseconds", count)
@@ -95,19 +74,16 @@ func (c *column) appendConnectTime(v *vector.Vector, data []byte, value format.S
 		return fmt.Errorf("%d is a count since 1970, and no schema gives its unit: declare the column BIGINT, and "+
 			"add one such as ts AS TO_TIMESTAMP_LTZ(n, 3) for milliseconds, or (n, 6) for microseconds", count)
 	}
-	least, greatest := types.MinTimestamp/unit.micros, types.MaxTimestamp/unit.micros
-	if unit.ofDay {
-		least, greatest = 0, types.Day/unit.micros-1
-	}
-	units := types.FloorTo(count, unit.perMicro) / unit.perMicro
-	if units < least || units > greatest || unit.ofDay != (c.t.Kind == types.KindTime) {
+	least, greatest := unit.Range()
+	units := types.FloorTo(count, unit.PerMicro) / unit.PerMicro
+	if units < least || units > greatest || unit.OfDay != (c.t.Kind == types.KindTime) {
 		return text.Invalid(c.t, bare)
 	}
 	tick := types.Day
 	if c.t.Kind != types.KindDate {
 		tick = types.Tick(c.t.Precision)
 	}
-	v.AppendInt(types.FloorTo(units*unit.micros, tick))
+	v.AppendInt(types.FloorTo(units*unit.Micros, tick))
 	return nil
 }
 

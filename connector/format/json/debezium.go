@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/connector/format/internal/debezium"
 	"github.com/streamsql/streamsql/internal/connector"
-	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-type debezium struct {
+type debeziumFormat struct {
 	common
 	// withSchema is for writing. In reading, each event shows whether it has the envelope.
 	withSchema bool
@@ -22,39 +22,32 @@ type debezium struct {
 
 // NewDebezium returns the format of Debezium's change events. Its options start with prefix.
 func NewDebezium(options *connector.Options, prefix string) format.Format {
-	f := debezium{readCommon(options, prefix), options.Bool(prefix+"schema-include", false)}
+	f := debeziumFormat{readCommon(options, prefix), options.Bool(prefix+"schema-include", false)}
 	f.fromConnect = true
 	return f
 }
 
-var debeziumMetadata = []types.Field{
-	{Name: "schema", Type: types.String},
-	{Name: "ingestion-timestamp", Type: types.TimestampLTZ(3)},
-	{Name: "source.timestamp", Type: types.TimestampLTZ(3)},
-	{Name: "source.database", Type: types.String},
-	{Name: "source.schema", Type: types.String},
-	{Name: "source.table", Type: types.String},
-}
+var debeziumMetadata = append([]types.Field{{Name: "schema", Type: types.String}}, debezium.Metadata...)
 
-func (f debezium) Traits() connector.Traits {
+func (f debeziumFormat) Traits() connector.Traits {
 	return connector.Traits{
 		Name: "debezium-json", Gives: connector.Retractions, Takes: connector.Retractions,
 		SkipUnreadable: f.skipUnreadable, Metadata: debeziumMetadata,
 	}
 }
 
-func (f debezium) Begin(head []byte, whole bool, request format.Request) (*format.Stream, error) {
+func (f debeziumFormat) Begin(head []byte, whole bool, request format.Request) (*format.Stream, error) {
 	framed, err := frame(head, whole)
 	return framed.begin(f.Decoder(request)), err
 }
 
-func (f debezium) Survey(head []byte, whole bool) (*format.Stream, error) {
+func (f debeziumFormat) Survey(head []byte, whole bool) (*format.Stream, error) {
 	return survey(head, whole, func(data []byte, records []format.Span) []format.Span {
 		return findChanges(data, records, true, &format.Block{}).images
 	})
 }
 
-func (f debezium) Decoder(request format.Request) format.Decoder {
+func (f debeziumFormat) Decoder(request format.Request) format.Decoder {
 	d := &debeziumDecoder{object: f.rowObject(request), request: request, keyed: len(request.Key) > 0}
 	for _, field := range request.Validated(f.skipUnreadable) {
 		d.isKey = append(d.isKey, slices.Contains(request.Key, field))
@@ -62,7 +55,7 @@ func (f debezium) Decoder(request format.Request) format.Decoder {
 	return d
 }
 
-func (f debezium) Encoder(fields []types.Field, zone *time.Location) format.Encoder {
+func (f debeziumFormat) Encoder(fields []types.Field, zone *time.Location) format.Encoder {
 	e := debeziumEncoder{encoder: f.rowEncoder(fields, zone)}
 	if f.withSchema {
 		e.opening, e.closing = `{"schema":`+string(envelopeSchema(fields))+`,"payload":`, "}"
@@ -148,33 +141,20 @@ func findChanges(data []byte, records []format.Span, keyed bool, block *format.B
 	return c
 }
 
-const replicaIdentity = "in PostgreSQL, run ALTER TABLE ... REPLICA IDENTITY FULL"
-
 func (c *changes) add(op []byte, before, after format.Span, keyed bool) error {
-	inserts, updates, deletes := string(op) == `"c"` || string(op) == `"r"`, string(op) == `"u"`, string(op) == `"d"`
-	switch {
-	case len(op) == 0:
+	if len(op) == 0 {
 		return errors.New(`this is not a Debezium change event: it has no "op"; ` +
 			`for plain rows, set the format to 'json'`)
-	case !inserts && !updates && !deletes:
-		return fmt.Errorf("the operation %s cannot be applied; only c, r, u and d can",
-			text.Excerpt(bytes.Trim(op, `"`)))
-	case !deletes && after.End == 0:
-		return errors.New(`the change has no "after"`)
-	case deletes && before.End == 0:
-		return errors.New(`the delete has no "before" to say which row it is; ` + replicaIdentity)
-	case updates && before.End == 0 && !keyed:
-		return errors.New(`the update has no "before"; declare the table's PRIMARY KEY or, ` + replicaIdentity)
-	case inserts:
-		c.kinds, c.images = append(c.kinds, vector.Insert), append(c.images, after)
-	case deletes:
-		c.kinds, c.images = append(c.kinds, vector.Delete), append(c.images, before)
-	case before.End == 0:
-		c.kinds, c.images = append(c.kinds, vector.UpdateAfter), append(c.images, after)
-	default:
-		c.kinds, c.images = append(c.kinds, vector.UpdateBefore, vector.UpdateAfter), append(c.images, before, after)
 	}
-	return nil
+	kinds, err := debezium.Kinds(bytes.Trim(op, `"`), before.End > 0, after.End > 0, keyed)
+	for _, kind := range kinds {
+		image := after
+		if kind.Retracts() {
+			image = before
+		}
+		c.kinds, c.images = append(c.kinds, kind), append(c.images, image)
+	}
+	return err
 }
 
 type debeziumDecoder struct {
@@ -229,15 +209,19 @@ func readMetadata(data []byte, events []format.Span, block *format.Block) []*vec
 	origin := originObject.read(data, events, block)
 	columns := slices.Concat(envelopeObject.read(data, block.Spans, block), origin[:1], origin[1].Fields)
 	for i, field := range debeziumMetadata {
-		if !field.Type.IsTimestamp() {
-			continue
-		}
-		for row, millis := range columns[i].Ints {
-			if millis < types.MinTimestamp/types.Millisecond || millis > types.MaxTimestamp/types.Millisecond {
-				block.Refuse(block.Spans[row], fmt.Sprintf("ts_ms %d is not a time", millis))
-			}
-			columns[i].Ints[row] *= types.Millisecond
+		if field.Type.IsTimestamp() {
+			countsToTimes(columns[i], "ts_ms", types.Millisecond, block)
 		}
 	}
 	return columns
+}
+
+// countsToTimes turns a member's counts of some unit since 1970 into timestamps.
+func countsToTimes(column *vector.Vector, member string, unit int64, block *format.Block) {
+	for row, count := range column.Ints {
+		if count < types.MinTimestamp/unit || count > types.MaxTimestamp/unit {
+			block.Refuse(block.Spans[row], fmt.Sprintf("%s %d is not a time", member, count))
+		}
+		column.Ints[row] *= unit
+	}
 }

@@ -1,4 +1,4 @@
-// Package json reads and writes JSON records, plain or as Debezium's change events.
+// Package json reads and writes JSON records, plain or as the change events of Debezium, Canal and Maxwell.
 package json
 
 import (

@@ -11,7 +11,7 @@ import (
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
-// common is what plain JSON and Debezium's share.
+// common is what plain JSON and the formats of change events share.
 type common struct {
 	style
 	skipUnreadable bool

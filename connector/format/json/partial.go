@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/streamsql/streamsql/connector/format"
+	"github.com/streamsql/streamsql/connector/format/internal/debezium"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -15,21 +16,18 @@ import (
 
 // This file has the values that a Debezium event does not know.
 
-// unavailable is what Debezium writes for a long value that an update left as it was.
-const unavailable = "__debezium_unavailable_value"
-
-// unavailableSpellings has it in JSON as text, as bytes, as an array of text or of integers, and as a map.
+// unavailableSpellings has the placeholder as text, as bytes, as an array of text or of integers, and as a map.
 var unavailableSpellings = []string{
-	strconv.Quote(unavailable),
-	strconv.Quote(base64.StdEncoding.EncodeToString([]byte(unavailable))),
-	fmt.Sprintf("[%q]", unavailable),
-	strings.ReplaceAll(fmt.Sprint([]byte(unavailable)), " ", ","),
-	fmt.Sprintf("{%q:%[1]q}", unavailable),
-	strconv.Quote(fmt.Sprintf("{%q:%[1]q}", unavailable)),
+	strconv.Quote(debezium.Unavailable),
+	strconv.Quote(base64.StdEncoding.EncodeToString([]byte(debezium.Unavailable))),
+	fmt.Sprintf("[%q]", debezium.Unavailable),
+	strings.ReplaceAll(fmt.Sprint([]byte(debezium.Unavailable)), " ", ","),
+	fmt.Sprintf("{%q:%[1]q}", debezium.Unavailable),
+	strconv.Quote(fmt.Sprintf("{%q:%[1]q}", debezium.Unavailable)),
 }
 
 func isUnavailable(value []byte) bool {
-	return len(value) > len(unavailable) &&
+	return len(value) > len(debezium.Unavailable) &&
 		slices.ContainsFunc(unavailableSpellings, func(spelling string) bool { return string(value) == spelling })
 }
 
@@ -56,8 +54,7 @@ func (d *debeziumDecoder) findUnchanged(f *finder, data []byte, kinds []vector.K
 			case d.keyed && !d.isKey[i]:
 				*cell, unchanged[i] = format.Span{}, append(unchanged[i], row)
 			default:
-				block.Refuse(block.Spans[row], fmt.Sprintf("column %s: the change leaves its value out as %s; "+
-					"declare the table's PRIMARY KEY or, %s", c.path, unavailable, replicaIdentity))
+				block.Refuse(block.Spans[row], debezium.LeftOut(c.path).Error())
 			}
 		}
 	}
