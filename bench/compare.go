@@ -163,5 +163,8 @@ func (l *lab) formats() error {
 		}
 		queries = append(queries, q)
 	}
-	return l.printBesideDuckDB(queries)
+	if err := l.printBesideDuckDB(queries); err != nil {
+		return err
+	}
+	return l.avroBeside(queries[0])
 }

@@ -82,8 +82,15 @@ func (d *definition) options() (lines []string, header *format.Tabulation) {
 	}
 	with.lead("connector", traits.Name)
 	for _, scope := range []string{"", "key.", "value."} {
-		if name, _ := with.get(scope + "format"); name == "csv" {
+		switch name, _ := with.get(scope + "format"); name {
+		case "csv":
 			d.csvOptions(&with, scope+"csv.")
+		case "avro":
+			d.avroOptions(&with, scope+"avro.", traits.Files)
+		case "avro-confluent", "debezium-avro-confluent":
+			d.registryOptions(&with, scope+name+".")
+		case "protobuf":
+			d.protobufOptions(&with, scope+"protobuf.")
 		}
 	}
 	if traits.SkipUnreadable {

@@ -28,11 +28,15 @@ func readCommon(options *connector.Options, prefix string) common {
 		mapping:        mapping{legacy: options.Bool(prefix+"timestamp_mapping.legacy", true)},
 		skipUnreadable: options.Bool(prefix+"ignore-parse-errors", false),
 	}
-	if text, ok := options.Lookup(prefix + "schema"); ok {
+	for _, key := range []string{prefix + "schema-registry.schema", prefix + "schema"} {
+		text, given := options.Lookup(key)
+		if !given {
+			continue
+		}
 		var err error
 		c.given, err = parseSchema(text)
 		if err != nil {
-			options.Fail(prefix+"schema", "%v", err)
+			options.Fail(key, "%v", err)
 		}
 	}
 	return c

@@ -25,18 +25,21 @@ type codec struct {
 	file, importFolder string
 	registry           *confluent.Registry
 	// name picks the message, unless it is empty.
-	name                     string
-	defaults, skipUnreadable bool
-	nullText                 string
+	name                                  string
+	defaults, unsetAsNull, skipUnreadable bool
+	nullText                              string
 }
 
 // New returns the 'protobuf' format. Its options start with prefix, such as "protobuf.".
-func New(options *connector.Options, prefix string) format.Codec {
+func New(options *connector.Options, prefix string) format.Codec { return newCodec(options, prefix) }
+
+func newCodec(options *connector.Options, prefix string) *codec {
 	c := &codec{
 		prefix: prefix, file: options.String(prefix+"schema-file", ""), registry: confluent.Read(options, prefix),
 		importFolder:   options.String(prefix+"import-path", ""),
 		name:           options.String(prefix+"message-class-name", ""),
 		defaults:       options.Bool(prefix+"read-default-values", false),
+		unsetAsNull:    options.Bool(prefix+"read-unset-as-null", false),
 		skipUnreadable: options.Bool(prefix+"ignore-parse-errors", false),
 		nullText:       options.String(prefix+"write-null-string-literal", ""),
 	}
@@ -89,6 +92,15 @@ func (c *codec) Infer(ctx context.Context, in format.Topic) ([]types.Field, erro
 	return inferColumns(found.message)
 }
 
+// JavaClass returns the class that protoc generates for the message in the schema file of some checked options.
+func JavaClass(ctx context.Context, options []connector.Option, prefix string) (string, error) {
+	found, err := newCodec(connector.NewOptions(options), prefix).current(ctx, format.Topic{})
+	if err != nil {
+		return "", err
+	}
+	return javaClass(found.message), nil
+}
+
 // rows describes what a decoder gives.
 type rows struct {
 	fields []types.Field
@@ -99,7 +111,11 @@ func (c *codec) Decoder(ctx context.Context, in format.Topic, request format.Req
 	read := request.Validated(c.skipUnreadable)
 	given := rows{format.FieldsAt(request.Fields, read), len(request.Wanted)}
 	compile := func(message protoreflect.MessageDescriptor) (*messageReader, error) {
-		return compiler{request.TimeZone, c.defaults, c.file == ""}.message(message, request.Fields, read)
+		return compiler{
+			zone: request.TimeZone, defaults: c.defaults, lenient: c.file == "",
+			// Flink takes no notice of "optional" and "oneof" in proto3.
+			scalarDefaults: message.Syntax() == protoreflect.Proto3 && !c.unsetAsNull,
+		}.message(message, request.Fields, read)
 	}
 	if c.file == "" {
 		return newRegisteredDecoder(c.registry, in, given, compile), nil

@@ -64,8 +64,8 @@ type wireField struct {
 // compiler makes readers.
 type compiler struct {
 	zone *time.Location
-	// defaults is 'read-default-values'.
-	defaults bool
+	// defaults gives any field that is not in a message its default. scalarDefaults gives it to scalars.
+	defaults, scalarDefaults bool
 	// lenient makes a column NULL that a message has no field for, as when it is of an older version.
 	lenient bool
 }
@@ -131,7 +131,8 @@ func (m *messageReader) add(field protoreflect.FieldDescriptor) *wireField {
 // fill sets how a column is read from a field.
 func (c compiler) fill(column *column, field protoreflect.FieldDescriptor, t types.Type) (err error) {
 	column.repeated = field.Cardinality() == protoreflect.Repeated
-	if c.defaults || !field.HasPresence() && !column.repeated {
+	isScalar := !column.repeated && field.Message() == nil
+	if c.defaults || isScalar && (c.scalarDefaults || !field.HasPresence()) {
 		column.absent = defaultOf(field)
 	}
 	switch {
