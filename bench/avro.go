@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -17,16 +18,22 @@ func (l *lab) avroBeside(fromJSON *query) error {
 		converted.format, converted.path = "avro", strings.TrimSuffix(in.path, in.format)+"avro"
 		in.time = "" // no row is late in a copy
 		err := createOnce(converted.path, func(path string) error {
-			_, err := measure(l.streamsql(fmt.Sprintf("%sCREATE TABLE copied (%s) WITH ('path' = '%s', "+
-				"'format' = 'avro'); INSERT OVERWRITE copied SELECT * FROM %s", in.declaration(), in.columns, path, in.name)))
-			return err
+			// Only a path that ends as its format does is written as one file.
+			_, err := measure(l.streamsql(in.declaration() + fmt.Sprintf(
+				"CREATE TABLE copied (%s) WITH ('path' = '%s.avro'); INSERT OVERWRITE copied SELECT * FROM %s",
+				in.columns, path, in.name)))
+			if err != nil {
+				return err
+			}
+			return os.Rename(path+".avro", path)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	runs, err := medians(l.repeats,
-		func() *exec.Cmd { return l.streamsql(fromAvro.job(l)) }, func() *exec.Cmd { return l.streamsql(fromJSON.job(l)) })
+		func() *exec.Cmd { return l.streamsql(fromAvro.job(l)) },
+		func() *exec.Cmd { return l.streamsql(fromJSON.job(l)) })
 	if err != nil {
 		return err
 	}

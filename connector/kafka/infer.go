@@ -42,7 +42,8 @@ func (t *topicTable) Infer(ctx context.Context, _ int64) (layout connector.Layou
 	}
 	for _, field := range slices.Backward(ofKey) {
 		if placeOf(field) < 0 {
-			layout.Fields = slices.Insert(layout.Fields, 0, types.Field{Name: l.keyPrefix + field.Name, Type: field.Type})
+			field.Name = l.keyPrefix + field.Name
+			layout.Fields = slices.Insert(layout.Fields, 0, field)
 		}
 	}
 	if l.upsert {

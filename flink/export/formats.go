@@ -97,8 +97,8 @@ func (d *definition) protobufOptions(with *withClause, prefix string) {
 		return t.Kind == types.KindDecimal || t.Kind >= types.KindDate && !t.IsNested()
 	})
 	if found {
-		d.refuse("Flink's 'protobuf' has no decimals or times, and %s.%s is %s", d.table.Name, column.Name, column.Type).
-			WithHint("declare a Timestamp as ROW<seconds BIGINT, nanos INT>, and a uint64 as BIGINT")
+		d.refuse("Flink's 'protobuf' has no decimals or times, and %s.%s is %s", d.table.Name, column.Name,
+			column.Type).WithHint("declare a Timestamp as ROW<seconds BIGINT, nanos INT>, and a uint64 as BIGINT")
 	}
 	class, err := protobuf.JavaClass(d.ctx, d.table.Options, prefix)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"flag"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -102,9 +103,7 @@ func (c sample) dataIn(folder string) string {
 // sharedOptions has the options without the format's name.
 func (c sample) sharedOptions(s *site) options {
 	shared := options{}
-	for key, value := range c.options {
-		shared[key] = value
-	}
+	maps.Copy(shared, c.options)
 	if c.registers() {
 		shared["url"], shared["subject"] = s.registry.URL(), "sample"
 	}
@@ -166,10 +165,11 @@ func (c sample) write(s *site, folder string) {
 // check reads the bytes that Flink wrote to a folder, and expects the rows that Flink read from them.
 func (c sample) check(s *site, folder string) {
 	t := s.t
-	for _, line := range lines(t, c.dataIn(folder)) {
-		if c.isFile {
-			break
-		}
+	var messages []string
+	if !c.isFile {
+		messages = lines(t, c.dataIn(folder))
+	}
+	for _, line := range messages {
 		message, err := []byte(line), error(nil)
 		if !c.isText() {
 			message, err = hex.AppendDecode([]byte{}, message)
@@ -276,8 +276,8 @@ func TestWithRealFlink(t *testing.T) {
 			if c.rows == "" {
 				return
 			}
-			name := c.name + ".jsonl"
-			if diff := cmp.Diff(lines(t, filepath.Join(theirs, name)), lines(t, filepath.Join(ours, name))); diff != "" {
+			readFrom := func(folder string) []string { return lines(t, filepath.Join(folder, c.name+".jsonl")) }
+			if diff := cmp.Diff(readFrom(theirs), readFrom(ours)); diff != "" {
 				t.Errorf("what Flink reads from (-its own bytes +ours):\n%s", diff)
 			}
 		})

@@ -53,7 +53,8 @@ func TestProtobufFromADescriptorSet(t *testing.T) {
 	})
 	harness.Must(t, err)
 	s.send("in", []byte("\x0a\x03EUR\x10\x05"))
-	s.Run("CREATE TABLE m" + s.topic("in", "format", "protobuf", "protobuf.message-class-name", "com.example.shop.Money",
+	s.Run("CREATE TABLE m" + s.topic("in", "format", "protobuf",
+		"protobuf.message-class-name", "com.example.shop.Money",
 		"protobuf.schema-file", writeFile(t, "shop.desc", string(set))))
 	s.Select("SELECT * FROM m").Expect("+I[EUR 5]").ExpectEnd()
 }
@@ -103,8 +104,9 @@ func TestBinlogMetadataAndOtherEvents(t *testing.T) {
 		with("path", "testdata/maxwell-log.messages", "format", "maxwell-json")+
 		"CREATE TABLE emptied"+with("format", "canal-json", "path", writeFile(t, "log",
 		`{"type":"INSERT","data":[{"id":1}]}`+"\n"+`{"type":"ALTER"}`+"\n"+`{"type":"TRUNCATE"}`)))
-	db.Select("SELECT id, `table`, pk, CAST(es AS STRING) FROM canal").Expect("+I[1 items [id] 2024-01-31 10:15:01.000]",
-		"+I[2 items [id] 2024-01-31 10:15:01.000]", "+I[9 items_old [id] 2024-01-31 10:15:02.000]")
+	db.Select("SELECT id, `table`, pk, CAST(es AS STRING) FROM canal").Expect(
+		"+I[1 items [id] 2024-01-31 10:15:01.000]", "+I[2 items [id] 2024-01-31 10:15:01.000]",
+		"+I[9 items_old [id] 2024-01-31 10:15:02.000]")
 	db.Select("SELECT id, CAST(ts AS STRING) FROM maxwell").Expect("+I[1 2024-01-31 10:15:01.000]")
 	db.Select("SELECT * FROM emptied").Expect("+I[1]").ExpectError(`line 3: an event of type "TRUNCATE"`)
 }

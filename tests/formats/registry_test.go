@@ -280,7 +280,8 @@ var connectEvents = recordOf("shop.items.Envelope",
 		`{"name":"amount","type":["null",`+recordOf("io.debezium.data.VariableScaleDecimal",
 			`{"name":"scale","type":"int"}`, `{"name":"value","type":"bytes"}`)+`]}`)+`]}`,
 	`{"name":"after","default":null,"type":["null","Value"]}`,
-	`{"name":"source","type":`+recordOf("Source", `{"name":"ts_ms","type":"long"}`, `{"name":"table","type":"string"}`)+`}`,
+	`{"name":"source","type":`+recordOf("Source",
+		`{"name":"ts_ms","type":"long"}`, `{"name":"table","type":"string"}`)+`}`,
 	`{"name":"op","type":"string"}`, `{"name":"ts_ms","type":["null","long"],"default":null}`)
 
 func TestDebeziumsOwnEvents(t *testing.T) {

@@ -50,12 +50,13 @@ func eventFields(before, after []types.Field) []types.Field {
 
 // rowOf returns the record of the rows in an event's schema.
 func rowOf(root *node) (*node, error) {
-	places := placesIn(root.bare(), eventFields(nil, nil))
-	if places[afterField] < 0 || places[opField] < 0 || root.bare().parts[places[afterField]].bare().kind != recordKind {
+	event := root.bare()
+	places := placesIn(event, eventFields(nil, nil))
+	if places[afterField] < 0 || places[opField] < 0 || event.parts[places[afterField]].bare().kind != recordKind {
 		return nil, errors.New(`the Avro schema is not that of Debezium's change events, with "after" and "op"; ` +
 			`for plain rows, set the format to 'avro-confluent'`)
 	}
-	return root.bare().parts[places[afterField]].bare(), nil
+	return event.parts[places[afterField]].bare(), nil
 }
 
 func (f events) Infer(ctx context.Context, in format.Topic) ([]types.Field, error) {

@@ -93,7 +93,7 @@ func TestTypesThatFlinkDoesNotWrite(t *testing.T) {
 		{`["int","string"]`, int32(3), "STRING", "3"},
 		{`["string",{"type":"array","items":"int"}]`, []int{1, 2}, "STRING", "[1,2]"},
 		{`["null","R"]`, record{"a": record{"a": nil}}, "STRING", `{"a":{"a":null}}`},
-		{`{"type":"map","values":"int"}`, map[string]int{"b": 1, "a": 2, "c": 3}, "MAP<STRING, INT>", "{a=2, b=1, c=3}"},
+		{`{"type":"map","values":"int"}`, record{"b": 1, "a": 2, "c": 3}, "MAP<STRING, INT>", "{a=2, b=1, c=3}"},
 	} {
 		file := libraryFile(t, recordOf(c.schema), nil, record{"a": c.value})
 		_, fields, err := open(file, nil, nil)
@@ -106,7 +106,8 @@ func TestTypesThatFlinkDoesNotWrite(t *testing.T) {
 }
 
 func TestOurFilesAreReadByTheLibrary(t *testing.T) {
-	schema := recordOf(`"long"`, `{"type":"fixed","name":"F","size":20,"logicalType":"decimal","precision":9,"scale":2}`,
+	schema := recordOf(`"long"`,
+		`{"type":"fixed","name":"F","size":20,"logicalType":"decimal","precision":9,"scale":2}`,
 		`["null","double","string"]`)
 	var records []record
 	for i := range int64(20_000) {
@@ -175,11 +176,12 @@ func TestDamageIsRefused(t *testing.T) {
 		header := libraryFile(t, schema, codec)
 		return string(header) + long(records) + long(int64(len(data))) + data + string(header[len(header)-markerBytes:])
 	}
-	doubling := `"null"`
+	doubling, last := `"null"`, "null"
 	for i := range 40 {
-		doubling = fmt.Sprintf(`{"type":"record","name":"R%d","fields":[{"name":"a","type":%s},{"name":"b","type":%q}]}`,
-			i, doubling, map[bool]string{true: "null", false: fmt.Sprint("R", i-1)}[i == 0])
+		name := fmt.Sprint("R", i)
+		doubling, last = strings.Replace(recordOf(doubling, `"`+last+`"`), "R", name, 1), name
 	}
+	doubled := Magic + long(1) + long(11) + schemaKey + long(int64(len(doubling))) + doubling + string(make([]byte, 17))
 	bomb, err := ocf.DeflateCodec(1).Compress(make([]byte, 9<<20))
 	must(t, err)
 	text, whole := recordOf(`"string"`), withBlock(recordOf(`"string"`), nil, 1, "\x02a")
@@ -188,14 +190,14 @@ func TestDamageIsRefused(t *testing.T) {
 		Magic + long(1) + long(huge): "cut short",
 		whole[:len(whole)-1]:         "cut short",
 		whole + whole:                "the block at byte",
-		string(libraryFile(t, text, nil)) + long(1) + long(huge):                                                    "cut short",
-		withBlock(text, nil, 1, long(huge)):                                                                         "is said to have",
-		withBlock(text, nil, 1, "\x02ab"):                                                                           "1 bytes follow",
-		withBlock(recordOf(`"null"`), nil, huge, ""):                                                                "records in 0 bytes",
-		withBlock(recordOf(`{"type":"array","items":"null"}`), nil, 1, long(huge)):                                  "entries",
-		withBlock(recordOf(`["null","R"]`), nil, 1, strings.Repeat("\x02", 5000)):                                   "nested more than",
-		withBlock(text, ocf.DeflateCodec(1), 1, string(bomb)):                                                       "an eighth of --memory",
-		Magic + long(1) + long(11) + schemaKey + long(int64(len(doubling))) + doubling + strings.Repeat("\x00", 17): "limit",
+		string(libraryFile(t, text, nil)) + long(1) + long(huge):                   "cut short",
+		withBlock(text, nil, 1, long(huge)):                                        "is said to have",
+		withBlock(text, nil, 1, "\x02ab"):                                          "1 bytes follow",
+		withBlock(recordOf(`"null"`), nil, huge, ""):                               "records in 0 bytes",
+		withBlock(recordOf(`{"type":"array","items":"null"}`), nil, 1, long(huge)): "entries",
+		withBlock(recordOf(`["null","R"]`), nil, 1, strings.Repeat("\x02", 5000)):  "nested more than",
+		withBlock(text, ocf.DeflateCodec(1), 1, string(bomb)):                      "an eighth of --memory",
+		doubled: "limit",
 	} {
 		got := read(t, []byte(file), nil, nil)
 		if !connectortest.Matches(got, []string{"error: file: ..." + want}) {

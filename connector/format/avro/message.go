@@ -103,7 +103,8 @@ func (f bare) Decoder(_ context.Context, _ format.Topic, request format.Request)
 		return nil, err
 	}
 	read := request.Validated(f.skipUnreadable)
-	d := &bareDecoder{bare: f, written: written, fields: format.FieldsAt(request.Fields, read), kept: len(request.Wanted)}
+	d := &bareDecoder{bare: f, written: written}
+	d.fields, d.kept = format.FieldsAt(request.Fields, read), len(request.Wanted)
 	d.read, err = resolver{request.TimeZone}.rows(written.root, nil, request.Fields, read)
 	return d, err
 }

@@ -118,14 +118,17 @@ func plainType(field protoreflect.FieldDescriptor) types.Type {
 // number, and an unsigned number keeps its bits in a signed column of its own width.
 func storedType(field protoreflect.FieldDescriptor, t types.Type) types.Type {
 	switch kind := field.Kind(); {
-	case kind == protoreflect.EnumKind && t.IsNumeric(),
-		(kind == protoreflect.Uint32Kind || kind == protoreflect.Fixed32Kind) && t.Kind == types.KindInt:
+	case kind == protoreflect.EnumKind && t.IsNumeric(), isUint32(kind) && t.Kind == types.KindInt:
 		return types.Int
 	case (kind == protoreflect.Uint64Kind || kind == protoreflect.Fixed64Kind) && t.Kind == types.KindBigInt:
 		return types.BigInt
 	default:
 		return plainType(field)
 	}
+}
+
+func isUint32(kind protoreflect.Kind) bool {
+	return kind == protoreflect.Uint32Kind || kind == protoreflect.Fixed32Kind
 }
 
 func mismatch(field protoreflect.FieldDescriptor, t types.Type) error {
@@ -143,5 +146,6 @@ func mismatch(field protoreflect.FieldDescriptor, t types.Type) error {
 }
 
 func noSuchField(message protoreflect.MessageDescriptor) error {
-	return fmt.Errorf("%s has no such field; it has %.400q", message.FullName(), strings.Join(fieldNames(message), ", "))
+	return fmt.Errorf("%s has no such field; it has %.400q", message.FullName(),
+		strings.Join(fieldNames(message), ", "))
 }

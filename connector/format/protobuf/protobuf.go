@@ -45,7 +45,8 @@ func newCodec(options *connector.Options, prefix string) *codec {
 	}
 	if c.file == "" && c.registry == nil {
 		options.Fail(prefix+"message-class-name", "'protobuf' needs the messages' schema, and loads no Java class").
-			WithHint("set '%sschema-file' to a .proto file or a descriptor set, or '%[1]surl' to a schema registry", prefix)
+			WithHint("set '%sschema-file' to a .proto file or a descriptor set, or '%[1]surl' to a schema registry",
+				prefix)
 	}
 	return c
 }

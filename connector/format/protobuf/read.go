@@ -143,7 +143,9 @@ func (c compiler) fill(column *column, field protoreflect.FieldDescriptor, t typ
 		}
 		// An entry always has both its halves.
 		entry.columns[0].absent, entry.columns[1].absent = defaultOf(field.MapKey()), defaultOf(field.MapValue())
-		column.read = func(s *scratch, v *vector.Vector, read value) error { return entry.read(s, read.bytes, v.Fields) }
+		column.read = func(s *scratch, v *vector.Vector, read value) error {
+			return entry.read(s, read.bytes, v.Fields)
+		}
 	case field.IsList() && t.Kind == types.KindArray:
 		element, err := c.single(field, t.Element())
 		column.read = func(s *scratch, v *vector.Vector, read value) error { return element(s, v.Fields[0], read) }
@@ -269,7 +271,9 @@ func (m *messageReader) unpack(
 }
 
 // accept takes in one occurrence of a field.
-func (m *messageReader) accept(s *scratch, field *wireField, read value, values []value, columns []*vector.Vector) error {
+func (m *messageReader) accept(
+	s *scratch, field *wireField, read value, values []value, columns []*vector.Vector,
+) error {
 	if field.closed != nil && field.closed.ByNumber(protoreflect.EnumNumber(read.bits)) == nil {
 		return nil
 	}

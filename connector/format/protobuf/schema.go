@@ -129,7 +129,8 @@ func (s *schema) forRegistry() (registered confluent.Schema, needs []string) {
 				continue
 			}
 			needs = append(needs, other.Path())
-			if !slices.ContainsFunc(registered.Imports, func(o confluent.Import) bool { return o.Name == other.Path() }) {
+			isOther := func(known confluent.Import) bool { return known.Name == other.Path() }
+			if !slices.ContainsFunc(registered.Imports, isOther) {
 				entry := confluent.Import{Name: other.Path(), Text: s.sources[other.Path()], Needs: visit(other)}
 				registered.Imports = append(registered.Imports, entry)
 			}

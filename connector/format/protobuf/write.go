@@ -267,7 +267,7 @@ func numberBits(field protoreflect.FieldDescriptor, t types.Type) func(v *vector
 		least, greatest := stored.Range()
 		if stored.Kind == types.KindDecimal {
 			least = 0
-		} else if stored.Kind == types.KindBigInt && (kind == protoreflect.Uint32Kind || kind == protoreflect.Fixed32Kind) {
+		} else if stored.Kind == types.KindBigInt && isUint32(kind) {
 			least, greatest = 0, math.MaxUint32
 		}
 		return func(v *vector.Vector, row int) (uint64, bool) {
