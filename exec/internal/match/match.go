@@ -8,8 +8,6 @@
 package match
 
 import (
-	"bytes"
-
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -20,53 +18,7 @@ func New(env *flow.Env, node *plan.Match, input flow.Operator) (flow.Operator, e
 	if node.Streaming {
 		return newStreaming(env, node, input)
 	}
-	m, err := newMatcher(env, node, "")
-	return &sorted{matcher: m, input: input, rows: newEncoder(node)}, err
-}
-
-// sorted is the operator for bounded rows. It has one partition at a time.
-type sorted struct {
-	*matcher
-	input flow.Operator
-	rows  *encoder
-}
-
-func (s *sorted) Run(step *flow.Step, emit vector.Emit) error {
-	s.out = flow.NewOutput(plan.Types(s.node.Columns()), emit)
-	s.endRow = func() error {
-		s.out.EndRow(vector.Insert)
-		return s.out.FlushIfFull()
-	}
-	if err := s.input.Run(step, s.add); err != nil {
-		return err
-	}
-	if err := s.finish(flow.BeforeTime); err != nil {
-		return err
-	}
-	return s.out.Flush()
-}
-
-func (s *sorted) add(batch *vector.Batch) error {
-	s.rows.bind(batch)
-	for row := range batch.Len {
-		if key := s.rows.partitionKey(row); !bytes.Equal(key, s.key) {
-			if err := s.finish(flow.BeforeTime); err != nil {
-				return err
-			}
-			s.open(key, nil)
-		}
-		time := s.rows.time(row)
-		if time == noTime && s.node.Within > 0 {
-			continue
-		}
-		if err := s.expire(time); err != nil {
-			return err
-		}
-		if err := s.take(time, s.rows.content(row)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return newSorted(env, node, input)
 }
 
 // encoder turns the rows of input batches into bytes. What a method returns is valid until its next call.

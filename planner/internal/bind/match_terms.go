@@ -3,6 +3,7 @@ package bind
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
@@ -228,16 +229,30 @@ func (m *matchTerms) aggregateTerm(call *ast.Call, variable int) (expr.Expr, err
 		return nil, diag.NotSupported.Errorf(call.Pos, "an aggregate of a match cannot be DISTINCT").
 			WithHint("apply ARRAY_DISTINCT to ARRAY_AGG(..)")
 	}
+	if hasSubquery(call) {
+		return nil, diag.Errorf(call.Pos, "a subquery is not allowed in an aggregate of a match")
+	}
 	known := len(m.aggregates.node.Calls)
 	value, err := m.aggregates.addCall(call)
 	if err != nil {
 		return nil, err
 	}
 	for _, added := range m.aggregates.node.Calls[known:] {
+		m.qualify(added, variable)
 		term := plan.MatchTerm{Kind: plan.AggregateTerm, Variable: variable, AggregateCall: added}
 		m.node.Terms = append(m.node.Terms, term)
 	}
 	return value, nil
+}
+
+// qualify puts the variable in the name of an aggregate of a plain column, for EXPLAIN.
+func (m *matchTerms) qualify(call plan.AggregateCall, variable int) {
+	if variable == plan.AllVariables || call.Arg == nil {
+		return
+	}
+	if prefix := m.node.Pattern[variable].Name + "."; !strings.Contains(call.Output.Name, prefix) {
+		call.Output.Name = strings.Replace(call.Output.Name, "(", "("+prefix, 1)
+	}
 }
 
 // arguments returns what the aggregates read, as values of an input row.
