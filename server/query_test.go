@@ -111,7 +111,7 @@ func TestParameters(t *testing.T) {
 		{"BEGIN; SET LOCAL TIME ZONE 'Asia/Kolkata'; " + instant, "BEGIN; SET; 1970-01-01 05:30:00+05:30"},
 		{"COMMIT; " + instant, "COMMIT; 1970-01-01 00:00:00+00"},
 		{"SET TimeZone = 'GMT+8'; " + instant, "SET; 1969-12-31 16:00:00-08"},
-		{"SET TIME ZONE DEFAULT; SHOW TIME ZONE", "RESET; UTC"},
+		{"SET TIME ZONE DEFAULT; SHOW TIME ZONE", "SET; UTC"},
 		{`SET search_path TO "$user", public; SET DateStyle = 'ISO'; SET extra_float_digits = 3`, "SET; SET; SET"},
 		{"SET client_encoding TO 'LATIN1'", "22023"},
 		{"SET statement_timeout = soon", "22023"},

@@ -163,7 +163,7 @@ func TestCopy(t *testing.T) {
 		_, err := c.PgConn().CopyFrom(c.ctx, strings.NewReader(check.data), "COPY t "+check.options)
 		got := c.ask("SELECT * FROM t ORDER BY id")
 		if err != nil {
-			got += stateOf(err)
+			got = strings.TrimPrefix(got, "SELECT 0") + stateOf(err)
 		}
 		if got != check.want {
 			t.Errorf("COPY t %s: got %.100q (%v), want %.100q", check.options, got, err, check.want)

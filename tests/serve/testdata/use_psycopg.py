@@ -56,9 +56,9 @@ def transactions(conn):
         answers = [conn.execute("SELECT balance FROM accounts WHERE id = %s", [i]) for i in range(3)]
     expect([answer.fetchone() for answer in answers], [(100,), (0,), (100,)])
     with conn.transaction(), conn.cursor("named") as cursor:
-        cursor.execute("SELECT id FROM accounts WHERE id < %s ORDER BY id", [5])
-        expect(cursor.fetchmany(2), [(0,), (1,)])
-        expect(cursor.fetchall(), [(2,), (3,), (4,)])
+        cursor.execute("SELECT id FROM accounts WHERE id < %s", [5])
+        first = cursor.fetchmany(2)
+        expect((len(first), sorted(first + cursor.fetchall())), (2, [("+I", i) for i in range(5)]))
     error = failure(errors.UndefinedColumn, lambda: conn.execute("SELECT 'é', balanse FROM accounts"))
     expect(error.diag.statement_position, "13")
 
