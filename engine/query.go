@@ -28,13 +28,19 @@ func (st *statement) query(node *ast.QueryStatement) (err error) {
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
 	st.release()
+	out := st.newResult(Header{Fields: planned.Columns, Changelog: planned.Streaming, Endless: r.Endless()})
+	if !planned.Streaming && !planned.Redraw {
+		answered, err := r.LookUp(out.write)
+		if answered {
+			return out.end(err)
+		}
+	}
 	if err := r.Open(st.ctx); err != nil {
 		return err
 	}
 	if planned.Redraw {
 		return st.showApplied(r, planned)
 	}
-	out := st.newResult(Header{Fields: planned.Columns, Changelog: planned.Streaming, Endless: r.Endless()})
 	for {
 		status, err := r.Step(out.write)
 		if err == nil && (status == exec.Quiet || out.header.Endless) {

@@ -55,12 +55,16 @@ func newFilter(env *flow.Env, node *plan.Filter, input flow.Operator) (flow.Oper
 		return nil, err
 	}
 	return onWorkers(env, input, func(batch *vector.Batch) (*vector.Batch, error) {
-		kept, err := condition.Select(batch)
-		if err != nil || len(kept) == batch.Len {
-			return batch, err
-		}
-		return batch.Take(kept), nil
+		return keepMatching(batch, condition)
 	}), nil
+}
+
+func keepMatching(batch *vector.Batch, condition *expr.Program) (*vector.Batch, error) {
+	kept, err := condition.Select(batch)
+	if err != nil || len(kept) == batch.Len {
+		return batch, err
+	}
+	return batch.Take(kept), nil
 }
 
 func newProject(env *flow.Env, node *plan.Project, input flow.Operator) (flow.Operator, error) {
@@ -73,13 +77,9 @@ func newProject(env *flow.Env, node *plan.Project, input flow.Operator) (flow.Op
 func newProjection(
 	env *flow.Env, layout []*expr.Column, exprs []expr.Expr, input flow.Operator,
 ) (flow.Operator, error) {
-	programs := make([]*expr.Program, len(exprs))
-	for i, e := range exprs {
-		program, err := expr.Compile(e, layout, env.Functions)
-		if err != nil {
-			return nil, err
-		}
-		programs[i] = program
+	programs, err := compileAll(exprs, layout, env.Functions)
+	if err != nil {
+		return nil, err
 	}
 	if slices.ContainsFunc(exprs, makesText) {
 		return inPieces(env, input, programs), nil
@@ -90,6 +90,18 @@ func newProjection(
 	}
 	inLine := eachBatch(input, func(_ *flow.Step, batch *vector.Batch) (*vector.Batch, error) { return apply(batch) })
 	return spreadable(env, input, apply, inLine), nil
+}
+
+func compileAll(exprs []expr.Expr, layout []*expr.Column, env expr.Env) ([]*expr.Program, error) {
+	programs := make([]*expr.Program, len(exprs))
+	for i, e := range exprs {
+		program, err := expr.Compile(e, layout, env)
+		if err != nil {
+			return nil, err
+		}
+		programs[i] = program
+	}
+	return programs, nil
 }
 
 func project(batch *vector.Batch, programs []*expr.Program) (*vector.Batch, error) {

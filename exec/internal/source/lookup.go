@@ -6,6 +6,7 @@ import (
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state/tables"
 )
@@ -26,24 +27,39 @@ type storedRows interface {
 // readStored returns the rows of a snapshot, or as few of them as the reading's index range allows.
 func (r *reading) readStored(snapshot *tables.Snapshot, columns []int) storedRows {
 	if r.within != nil && snapshot.HasIndex(r.within.Name) {
-		if ids, found := lookUp(snapshot, r.within, r.sources.Functions); found {
+		most := int(min(max(snapshot.Rows()/rowsPerLookup, fewestLookups), mostLookups))
+		if ids, found := lookUp(snapshot, r.within, most, r.sources.Functions); found {
 			return snapshot.Fetch(ids, columns)
 		}
 	}
 	return snapshot.Scan(columns)
 }
 
+// FetchFew returns the rows in a scan's index range, if they are few and are stored just as the scan gives them.
+// Otherwise it returns nil.
+func FetchFew(scan *plan.Scan, snapshot *tables.Snapshot, env expr.Env) *tables.Fetch {
+	isDerived := func(column schema.Column) bool { return !column.Physical() }
+	if snapshot == nil || !snapshot.HasIndex(scan.Range.Name) || scan.Condition != nil || scan.Table.Watermark != nil ||
+		slices.ContainsFunc(scan.Table.Columns, isDerived) || slices.Contains(scan.Ordinals, schema.RowID) {
+		return nil
+	}
+	ids, found := lookUp(snapshot, scan.Range, fewestLookups, env)
+	if !found {
+		return nil
+	}
+	return snapshot.Fetch(ids, scan.Ordinals)
+}
+
 // lookUp returns the IDs of the rows in a range, in the order of their insertion unless it asks for the first
-// few. It gives up if there are many, and after an error, which a scan and its filter then meet again.
-func lookUp(snapshot *tables.Snapshot, within *plan.IndexRange, env expr.Env) (ids []int64, found bool) {
+// few. It gives up if there are most, and after an error, which a scan and its filter then meet again.
+func lookUp(snapshot *tables.Snapshot, within *plan.IndexRange, most int, env expr.Env) (ids []int64, found bool) {
 	encoder := keyEncoder{env: env}
 	ranges := encoder.ranges(within)
 	if encoder.err != nil {
 		return nil, false
 	}
-	most := int(within.First)
-	if most == 0 {
-		most = int(min(max(snapshot.Rows()/rowsPerLookup, fewestLookups), mostLookups))
+	if within.First > 0 {
+		most = int(within.First)
 	}
 	for _, keys := range ranges {
 		var err error
