@@ -20,6 +20,8 @@ type BackgroundJob struct {
 	Signature Signature         `json:"signature"`
 	// Database was current when the statement was given.
 	Database string `json:"database,omitempty"`
+	// FilesIn, unless empty, is the folder that the files which the statement names must stay in.
+	FilesIn string `json:"files_in,omitempty"`
 	// Stopped is set from STOP JOB until START JOB.
 	Stopped bool `json:"stopped,omitempty"`
 }

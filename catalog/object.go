@@ -29,6 +29,8 @@ type Object struct {
 	Database string `json:"database,omitempty"`
 	// NamesIn is the database that was current when a view was made, or empty for the default one.
 	NamesIn string `json:"names_in,omitempty"`
+	// FilesIn is that of its schema.Table.
+	FilesIn string `json:"files_in,omitempty"`
 	// External is set for a connector's table or stream.
 	External bool `json:"external,omitempty"`
 
@@ -102,6 +104,7 @@ func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
 	for _, index := range table.Indexes {
 		object.Indexes = append(object.Indexes, Index(index))
 	}
+	object.FilesIn = table.FilesIn
 	return object
 }
 
@@ -120,7 +123,7 @@ func NewView(statement *ast.CreateView, view *schema.Table) (*Object, error) {
 	for _, column := range statement.Columns {
 		object.Signature = append(object.Signature, "column "+strings.ToLower(column.Name))
 	}
-	object.NamesIn = view.NamesIn
+	object.NamesIn, object.FilesIn = view.NamesIn, view.FilesIn
 	if view.NamesIn != "" {
 		object.Signature = append(object.Signature, "with names in "+strings.ToLower(view.NamesIn))
 	}
@@ -239,7 +242,7 @@ func (o *Object) Complete(table *schema.Table) {
 
 // View returns a view as a table.
 func (o *Object) View() *schema.Table {
-	table := &schema.Table{Name: o.Name, Kind: schema.View, NamesIn: o.NamesIn}
+	table := &schema.Table{Name: o.Name, Kind: schema.View, NamesIn: o.NamesIn, FilesIn: o.FilesIn}
 	if o.Materialized != nil {
 		table.Kind, table.Key = schema.MaterializedView, o.Materialized.Key
 	}

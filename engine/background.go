@@ -148,7 +148,7 @@ func (b *backgroundJobs) submit(st *statement, request job.Request) error {
 	}
 	j := &backgroundJob{statement: st.node, owner: st.session.owner, BackgroundJob: catalog.BackgroundJob{
 		Name: name, SQL: sql.Redact(source.Text), Settings: st.settings.QueryValues(), Signature: request.Signature,
-		Database: st.settings.Database,
+		Database: st.settings.Database, FilesIn: st.session.options.Files,
 	}}
 	j.Redacted, j.Settings[settings.OnChangeKey] = j.SQL != source.Text, st.settings.Values()[settings.OnChangeKey]
 	if err := b.start(j, true); err != nil {

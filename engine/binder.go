@@ -40,6 +40,12 @@ func (b binder) viewPlanner(ctx context.Context, c *catalog.Catalog, view *catal
 	return &viewPlanner{names: b.db.newNames(ctx, c, view.Owner, remembered), view: view, query: declaration.Query}, nil
 }
 
+func (p *viewPlanner) planner() *planner.Planner {
+	confined := p.names.planner()
+	confined.FilesIn = p.view.FilesIn
+	return confined
+}
+
 // settingsOf returns the database's settings, overridden by those that a view was made with.
 func (db *DB) settingsOf(view *catalog.Object) (*settings.Settings, error) {
 	remembered := db.options.Settings

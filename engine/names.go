@@ -130,7 +130,9 @@ func (n *names) bindAnew(object *catalog.Object) (*schema.Table, error) {
 		return nil, err
 	}
 	defer func(before []*catalog.Object) { n.called = before }(n.called)
-	table, err := stored.BindTable(n.ctx, n.planner(), object.Spelled(declaration), object)
+	binder := n.planner()
+	binder.FilesIn = object.FilesIn
+	table, err := stored.BindTable(n.ctx, binder, object.Spelled(declaration), object)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/connector"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/settings"
 )
 
 // checkAllowed refuses a statement that writes, where none may.
@@ -41,6 +42,16 @@ func OnlyReads(node ast.Statement) bool {
 
 // restricted reports whether the session is that of a client, who does not own the process.
 func (e *environment) restricted() bool { return e.options.ReadOnly || e.options.Confined }
+
+// initialSettings are those that the session starts with and is reset to. A client has the memory limit that holds,
+// which the owner may have changed.
+func (e *environment) initialSettings() settings.Settings {
+	initial := e.db.options.Settings
+	if e.restricted() {
+		initial.MemoryLimit = e.db.memory.Limit()
+	}
+	return initial
+}
 
 // admit refuses the options of a connector that the session's own statement may not give.
 func (e *environment) admit(given []connector.Option) error {

@@ -74,8 +74,8 @@ func (db *DB) NewSession() *Session { return db.NewSessionWith(SessionOptions{})
 func (db *DB) NewSessionWith(options SessionOptions) *Session {
 	env := &environment{
 		db: db, options: options, notifier: db.notifier, owner: catalog.Owner(db.sessions.Add(1)),
-		settings: db.options.Settings,
 	}
+	env.settings = env.initialSettings()
 	if options.Notify != nil {
 		env.notifier = notify.New(options.Notify)
 	}

@@ -116,7 +116,7 @@ func (st *statement) checkArgs(source *ast.Source) error {
 
 func (st *statement) planner() *planner.Planner {
 	p := st.names.planner()
-	p.Args, p.Admit = st.script.Args, st.session.admit
+	p.Args, p.Admit, p.FilesIn = st.script.Args, st.session.admit, st.session.options.Files
 	return p
 }
 
@@ -149,7 +149,7 @@ func (st *statement) set(node *ast.Set) error {
 }
 
 func (st *statement) reset(node *ast.Reset) error {
-	initial := st.db.options.Settings
+	initial := st.session.initialSettings()
 	initial.Database = st.settings.Database
 	return st.session.adjust(node.Key.Pos, func(s *settings.Settings) error {
 		if node.Key == (ast.Ident{}) {

@@ -98,7 +98,7 @@ func (s *jobSupervisor) attempt(ctx context.Context) (written int64, err error) 
 			return 0, err
 		}
 	}
-	session := s.jobs.db.NewSession()
+	session := s.jobs.db.NewSessionWith(SessionOptions{Files: s.job.FilesIn})
 	session.owner, session.settings.Database = s.owner, s.job.Database
 	for key, value := range s.job.Settings {
 		if err := session.Set(key, value); err != nil {

@@ -44,6 +44,8 @@ type Planner struct {
 	Macros func(name string) *expr.Macro
 	// Admit, unless nil, may refuse the options of each file, table or OPTIONS hint that the statement itself names.
 	Admit func([]connector.Option) error
+	// FilesIn is that of each schema.Table that the statement itself declares, or names by a path.
+	FilesIn string
 	// Explain has every node's rows estimated, even where no choice depends on them.
 	Explain bool
 	// BindOnly leaves a plan's Root as it was written: names and types resolved, subqueries turned
@@ -192,7 +194,7 @@ func (p *Planner) CheckFunction(ctx context.Context, statement *ast.CreateFuncti
 
 func (p *Planner) binder(ctx context.Context) *bind.Binder {
 	b := bind.New(ctx, p.Catalog, p.Args, p.Settings)
-	b.Generic, b.Admit, b.Function, b.Macros = p.Generic, p.Admit, p.Function, p.Macros
+	b.Generic, b.Admit, b.FilesIn, b.Function, b.Macros = p.Generic, p.Admit, p.FilesIn, p.Function, p.Macros
 	return b
 }
 

@@ -14,10 +14,10 @@ import (
 
 func TestSimpleQueries(t *testing.T) {
 	c := startServer(t, Config{}).connect()
-	c.expect("CREATE TABLE t (id INT PRIMARY KEY, s STRING); INSERT INTO t VALUES (1, ''), (2, NULL); TABLE t ORDER BY id",
-		"CREATE TABLE; INSERT 0 2; 1|; 2|NULL")
-	c.expect("UPDATE t SET s = 'a'; DELETE FROM t WHERE id = 2; CREATE MATERIALIZED VIEW v AS SELECT COUNT(*) AS n FROM t",
-		"UPDATE 2; DELETE 1; CREATE MATERIALIZED VIEW")
+	c.expect("CREATE TABLE t (id INT PRIMARY KEY, s STRING); INSERT INTO t VALUES (1, ''), (2, NULL);"+
+		"TABLE t ORDER BY id", "CREATE TABLE; INSERT 0 2; 1|; 2|NULL")
+	c.expect("UPDATE t SET s = 'a'; DELETE FROM t WHERE id = 2;"+
+		"CREATE MATERIALIZED VIEW v AS SELECT COUNT(*) AS n FROM t", "UPDATE 2; DELETE 1; CREATE MATERIALIZED VIEW")
 	c.expect("SELECT n FROM v EMIT CHANGES", "+I|1")
 	c.expect("TRUNCATE t; DROP MATERIALIZED VIEW v", "TRUNCATE TABLE; DROP MATERIALIZED VIEW")
 	c.exchange("EmptyQueryResponse I", &pgproto3.Query{String: " ; -- nothing"})
@@ -106,7 +106,7 @@ func TestParameters(t *testing.T) {
 	const instant = "SELECT TO_TIMESTAMP_LTZ(0, 3)"
 	for _, step := range [][2]string{
 		{"SHOW statement_timeout; SHOW application_name", "10min; app"},
-		{"SET statement_timeout TO '90s'; SET SESSION application_name = other; SHOW statement_timeout", "SET; SET; 90s"},
+		{"SET statement_timeout TO '90s'; SET SESSION application_name = b; SHOW statement_timeout", "SET; SET; 90s"},
 		{"RESET ALL; SHOW application_name; SHOW statement_timeout", "RESET; app; 10min"},
 		{"BEGIN; SET LOCAL TIME ZONE 'Asia/Kolkata'; " + instant, "BEGIN; SET; 1970-01-01 05:30:00+05:30"},
 		{"COMMIT; " + instant, "COMMIT; 1970-01-01 00:00:00+00"},

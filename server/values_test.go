@@ -145,7 +145,7 @@ func TestCopy(t *testing.T) {
 		{"FROM STDIN", "1\ta\\tb\\101\\x42\\\\\n2\t\\N\n3\t\n\\.\nignored", "1|a\tbAB\\; 2|NULL; 3|"},
 		{"FROM STDIN CSV HEADER", "\uFEFFid,s\r\n1,\"a\r\n\"\"b\"\r\n2,\r\n3,\"\"\r\n\r\n", "1|a\r\n\"b; 2|NULL; 3|"},
 		{"FROM STDIN CSV", "\uFEFF1,a\r2,\"" + long + "\"", "1|a; 2|" + long},
-		{`(s, id) FROM STDIN (FORMAT csv, DELIMITER E'\t', NULL 'NA', ESCAPE '\')`, "NA\t1\n\"\\\"\"\t2", `1|NULL; 2|"`},
+		{`(s, id) FROM STDIN (FORMAT csv, DELIMITER E'\t', NULL '-', ESCAPE '\')`, "-\t1\n\"\\\"\"\t2", `1|NULL; 2|"`},
 		{"(id) FROM STDIN", "1\n", "1|NULL"},
 		{"FROM STDIN (FORMAT csv, FORCE_NOT_NULL (s))", "1,\n", "1|"},
 		{"FROM STDIN (FORMAT csv, FORCE_NULL (s))", "1,\"\"\n", "1|NULL"},
@@ -177,10 +177,10 @@ func TestCopy(t *testing.T) {
 		t.Fatalf("pgx copied %d rows: %v", count, err)
 	}
 	for statement, want := range map[string]string{
-		"COPY (SELECT * FROM t ORDER BY id) TO STDOUT":                       "1\ta,b\n2\t\n3\t\\N\n4\t\\\\\\n\n",
-		"COPY (SELECT * FROM t ORDER BY id) TO STDOUT WITH CSV HEADER":       "id,s\n1,\"a,b\"\n2,\"\"\n3,\n4,\"\\\n\"\n",
-		"COPY (SELECT * FROM t WHERE id = 3) TO STDOUT CSV FORCE QUOTE *":    "\"3\",\n",
-		"COPY (SELECT id FROM t WHERE id = 1 EMIT CHANGES) TO STDOUT HEADER": "op\tid\n+I\t1\n",
+		"COPY (SELECT * FROM t ORDER BY id) TO STDOUT":                     "1\ta,b\n2\t\n3\t\\N\n4\t\\\\\\n\n",
+		"COPY (SELECT * FROM t ORDER BY id) TO STDOUT WITH CSV HEADER":     "id,s\n1,\"a,b\"\n2,\"\"\n3,\n4,\"\\\n\"\n",
+		"COPY (SELECT * FROM t WHERE id = 3) TO STDOUT CSV FORCE QUOTE *":  "\"3\",\n",
+		"COPY (SELECT id FROM t WHERE id<2 EMIT CHANGES) TO STDOUT HEADER": "op\tid\n+I\t1\n",
 	} {
 		var copied strings.Builder
 		_, err := c.PgConn().CopyTo(c.ctx, &copied, statement)

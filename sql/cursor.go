@@ -346,7 +346,7 @@ func (c *cursor) mistypedKeyword(i int) (string, bool) {
 
 // unsupported refuses a feature that starts at the next token.
 func (c *cursor) unsupported(feature string) *diag.Error {
-	err := diag.Errorf(c.pos(), "%s is not supported", feature)
+	err := diag.NotSupported.Errorf(c.pos(), "%s is not supported", feature)
 	err.Hint = substitutes[feature]
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/streamsql/streamsql/internal/diag"
 )
 
 // Confinement is the part of the local disk that someone may name.
@@ -32,6 +34,18 @@ func (c Confinement) Allows(path string) bool {
 	pattern, _, _ := strings.Cut(local, "**/")
 	matches, _ := filepath.Glob(filepath.Clean(pattern)) // a malformed pattern matches nothing
 	return !slices.ContainsFunc(append(matches, local), func(match string) bool { return !c.holdsAll(match) })
+}
+
+// checkWithin is for a file that is about to be read. A link to it may have been made since its table was allowed.
+func (t *table) checkWithin(path string) error {
+	if t.within == "" || (Confinement{Within: t.within}).holds(path) {
+		return nil
+	}
+	return t.errOutside(path)
+}
+
+func (t *table) errOutside(path string) error {
+	return diag.InsufficientPrivilege.Errorf(0, "%s leads outside %s, where a client's files must be", path, t.within)
 }
 
 // climbsAfterDescending finds the paths that mean one thing as text and, past a link, another on disk.

@@ -47,6 +47,8 @@ type table struct {
 	// store is nil unless the path is in a bucket. Otherwise the files are on disk.
 	store *vfs.S3
 	disk  vfs.Local
+	// within, unless empty, is the folder that the files must lie in.
+	within string
 	// pattern, unless nil, picks the files to read.
 	pattern    *javaregex.Regexp
 	format     fileFormat
@@ -85,7 +87,7 @@ func New(options *connector.Options) connector.Connector {
 }
 
 func (t *table) readPath(options *connector.Options) {
-	t.path = options.Required("path")
+	t.path, t.within = options.Required("path"), options.FilesIn
 	if vfs.IsS3(t.path) {
 		t.store = vfs.ReadS3Options(options, t.path)
 		if t.follow {

@@ -107,6 +107,9 @@ func (t *table) list(fsys vfs.FS) ([]file, error) {
 
 func (t *table) listInfo(fsys vfs.FS) ([]vfs.Info, error) {
 	found, err := fsys.List(t.path)
+	for i := 0; i < len(found) && err == nil; i++ {
+		err = t.checkWithin(found[i].Path)
+	}
 	if err != nil || t.pattern == nil || len(found) == 0 {
 		return found, err
 	}

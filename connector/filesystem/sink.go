@@ -79,6 +79,8 @@ func (t *table) checkWritable(request connector.WriteRequest) error {
 			t.path)
 	case strings.ContainsAny(t.path, "*?") && vfs.IsGlob(t.path):
 		return fmt.Errorf("%s is a pattern: only a file or a folder can be written", t.path)
+	case t.within != "" && !(Confinement{Within: t.within}).holdsAll(t.path):
+		return t.errOutside(t.path)
 	default:
 		return nil
 	}

@@ -86,6 +86,9 @@ func (t *tail) Read(p []byte) (int, error) {
 // readAvailable reads nothing, without an error, at the end of the file or while there is no file.
 func (t *tail) readAvailable(p []byte) (int, error) {
 	if t.file == nil {
+		if err := t.source.checkWithin(t.path); err != nil {
+			return 0, err
+		}
 		opened, err := os.Open(t.path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return 0, nil

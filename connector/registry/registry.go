@@ -31,12 +31,15 @@ var connectors = map[string]func(*connector.Options) connector.Connector{
 
 // Connect checks a WITH clause and returns its connector. With a 'path', 'connector' may be left
 // out. Errors are of type *diag.Error.
-func Connect(given []connector.Option) (connector.Connector, error) {
+// FilesIn is that of connector.Options.
+func Connect(given []connector.Option, filesIn string) (connector.Connector, error) {
 	given, err := connector.ExpandSecrets(given)
 	if err != nil {
 		return nil, err
 	}
-	return connect(connector.NewOptions(given))
+	options := connector.NewOptions(given)
+	options.FilesIn = filesIn
+	return connect(options)
 }
 
 // Try reads the start of a WITH clause, for the keys and values that may follow. It ignores faults.

@@ -16,6 +16,9 @@ import (
 // Options reads a WITH clause. Each getter marks its key as known and keeps the first fault, so
 // that a connector reads all its options in a row and the registry then asks Err once.
 type Options struct {
+	// FilesIn, unless empty, is the folder outside which the connector must open no file.
+	FilesIn string
+
 	given []Option
 	known []string
 	// choices has what Choice has allowed for each key.

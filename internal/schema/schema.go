@@ -46,6 +46,8 @@ type Table struct {
 
 	// NamesIn is the database that was current when a view was made, or empty for the default one.
 	NamesIn string
+	// FilesIn, unless empty, is the folder that a client's table, or the files that its view names, must stay in.
+	FilesIn string
 
 	// PartitionBy holds the ordinals of PARTITIONED BY.
 	PartitionBy []int

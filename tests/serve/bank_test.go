@@ -54,8 +54,9 @@ type transfer struct {
 }
 
 const (
-	credit = "UPDATE accounts SET balance = balance + $1 WHERE id = $2"
-	enter  = "INSERT INTO ledger VALUES ($1, $2, $3, $4)"
+	credit  = "UPDATE accounts SET balance = balance + $1 WHERE id = $2"
+	replace = "UPDATE accounts SET balance = $1 WHERE id = $2"
+	enter   = "INSERT INTO ledger VALUES ($1, $2, $3, $4)"
 )
 
 var errCalledOff = errors.New("the transfer has been rolled back")
@@ -94,7 +95,7 @@ func (t transfer) inSteps(ctx context.Context, conn *pgx.Conn, record func() err
 		if err := tx.QueryRow(ctx, "SELECT balance FROM paid WHERE id = $1", t.payer).Scan(&balance); err != nil {
 			return err
 		}
-		if _, err := tx.Exec(ctx, "UPDATE accounts SET balance = $1 WHERE id = $2", balance-t.amount, t.payer); err != nil {
+		if _, err := tx.Exec(ctx, replace, balance-t.amount, t.payer); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(ctx, credit, t.amount, t.payee); err != nil {

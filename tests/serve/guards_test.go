@@ -111,7 +111,8 @@ func TestAClientReachesNoFileOutsideItsFolder(t *testing.T) {
 	c := s.connect()
 	c.expect("SELECT * FROM 'open/in.csv' UNION ALL SELECT * FROM declared ORDER BY a", "1\n2")
 	for _, folder := range []string{
-		"closed", "open-too", "open/../closed", "open/link", "db", s.folder + "/closed", "file://" + s.folder + "/closed",
+		"closed", "open-too", "open/../closed", "open/link", "db",
+		s.folder + "/closed", "file://" + s.folder + "/closed",
 	} {
 		for _, statement := range []string{
 			"SELECT * FROM '%s/in.csv'", "SELECT * FROM '%s/*.csv'", "DESCRIBE '%s/in.csv'",
@@ -122,14 +123,34 @@ func TestAClientReachesNoFileOutsideItsFolder(t *testing.T) {
 	}
 	c.expectState("BACKUP TO 'open/link/copy'", "42501")
 	c.expectState("COPY declared TO 'closed/out.csv'", "0A000")
+}
 
-	// A link is followed when the table is read, which may be long after its declaration.
-	s.write("open/later/in.csv", "a\n4\n")
-	c.run("CREATE TABLE later (a INT) WITH ('path' = 'open/later/*.csv', 'csv.header' = 'true')")
-	harness.Must(t, os.Symlink("../../closed/in.csv", filepath.Join(s.folder, "open", "later", "link.csv")))
-	for _, query := range []string{"SELECT * FROM later", "SELECT * FROM 'open/later'", "SELECT * FROM 'open/*/in.csv'"} {
-		c.expectState(query, "42501")
+func TestALinkThatIsMadeLaterLeadsAClientNowhere(t *testing.T) {
+	s := newServer(t)
+	s.write("open/rows/in.csv", "a\n1\n")
+	s.write("closed.csv", "a\n2\n")
+	s.start("--files", "open", "-c", "CREATE TABLE owned WITH ('path' = 'open/rows')")
+	c := s.connect()
+	c.run(`CREATE TABLE folder WITH ('path' = 'open/rows'); CREATE VIEW named AS SELECT * FROM 'open/rows/*.csv';
+		CREATE TABLE target (a INT) WITH ('path' = 'open/rows/link.csv');
+		CREATE STREAM arriving WITH ('path' = 'open/rows', 'source.monitor-interval' = '10 ms');
+		CREATE MATERIALIZED VIEW arrived AS SELECT MAX(a) AS a FROM arriving`)
+	harness.Must(t, os.Symlink("../../closed.csv", filepath.Join(s.folder, "open", "rows", "link.csv")))
+	harness.Await(t, "the view's warning", func() bool { return strings.Contains(s.log.String(), "leads outside") })
+	c.expect("TABLE arrived", "1")
+	for range 2 {
+		for _, name := range []string{"folder", "named", "target"} {
+			c.expectState("TABLE "+name, "42501")
+		}
+		c.expect("TABLE owned ORDER BY a", "1\n2")
+		s.stop(syscall.SIGTERM)
+		s.start("--files", "open")
+		c = s.connect()
 	}
+	if _, err := c.try("INSERT INTO target VALUES (3)"); stateOf(err) != "42501" {
+		c.await("SHOW JOBS", "leads outside") // a job may fail after its statement has returned
+	}
+	expectText(t, s.read("closed.csv"), "a\n2\n")
 }
 
 func TestAClientCannotChangeTheMemoryLimit(t *testing.T) {
@@ -166,7 +187,8 @@ func TestAJobThatNeedsAPasswordResumesAndNeverShowsIt(t *testing.T) {
 	target := postgres.NewDatabase(t, "CREATE USER copier SUPERUSER PASSWORD '"+secret+"'; CREATE TABLE copies (n INT)")
 	declare := func(name, given string) string {
 		return fmt.Sprintf(`CREATE TABLE %s (n INT) WITH ('connector' = 'jdbc', 'table-name' = 'copies',
-			'url' = 'jdbc:postgresql://127.0.0.1:%s/%s', 'username' = 'copier', 'password' = '%s');`,
+			'url' = 'jdbc:postgresql://127.0.0.1:%s/%s', 'username' = 'copier', 'password' = '%s',
+			'sink.delivery-guarantee' = 'exactly-once');`,
 			name, postgres.Port, target.Name, given)
 	}
 	s := newServer(t)

@@ -26,7 +26,9 @@ func serveHere(t *testing.T, script string) string {
 	harness.Must(t, err)
 	_, err = db.NewSession().Exec(t.Context(), engine.Script{Text: script})
 	harness.Must(t, err)
-	s, err := wire.New(db, wire.Config{Password: password, MemoryLimit: initial.MemoryLimit, LoginTimeout: harness.Patience})
+	s, err := wire.New(db, wire.Config{
+		Password: password, MemoryLimit: initial.MemoryLimit, LoginTimeout: harness.Patience,
+	})
 	harness.Must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	harness.Must(t, err)

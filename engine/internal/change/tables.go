@@ -50,7 +50,7 @@ func (o *oldTables) resolve(was *schema.Table) (*schema.Table, error) {
 		return was, nil
 	}
 	var err error
-	was.Connector, err = registry.Connect(options)
+	was.Connector, err = registry.Connect(options, was.FilesIn)
 	if err != nil {
 		was.Connector, o.lost[was] = lostConnector{fault: errLost(was)}, true
 	}

@@ -104,7 +104,8 @@ func (r *Run) Open(ctx context.Context) (err error) {
 // LookUp is exec.LookUp. A run that it has answered need not be opened.
 func (r *Run) LookUp(emit vector.Emit) (answered bool, err error) {
 	snapshot := func(table *schema.Table) *tables.Snapshot { return r.Snapshots[table] }
-	return exec.LookUp(exec.Config{Roots: r.Roots, Settings: r.Settings, Arguments: r.Arguments, Snapshot: snapshot}, emit)
+	config := exec.Config{Roots: r.Roots, Settings: r.Settings, Arguments: r.Arguments, Snapshot: snapshot}
+	return exec.LookUp(config, emit)
 }
 
 // ConnectorHost returns what the run lends to its sources and sinks.

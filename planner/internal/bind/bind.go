@@ -42,9 +42,10 @@ type Catalog interface {
 
 // Binder binds one statement.
 type Binder struct {
-	// Generic, Admit, Function and Macros are those of planner.Planner.
+	// Generic, Admit, FilesIn, Function and Macros are those of planner.Planner.
 	Generic  bool
 	Admit    func([]connector.Option) error
+	FilesIn  string
 	Function func(name string) (*ast.CreateFunction, error)
 	Macros   func(name string) *expr.Macro
 

@@ -17,7 +17,7 @@ import (
 
 // Table binds a CREATE TABLE or a CREATE STREAM.
 func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
-	table := &schema.Table{Name: create.Name.In(b.database), Stream: create.Stream}
+	table := &schema.Table{Name: create.Name.In(b.database), Stream: create.Stream, FilesIn: b.FilesIn}
 	if create.Stream {
 		table.Kind = schema.StoredStream
 	}
@@ -41,7 +41,7 @@ func (b *Binder) Table(create *ast.CreateTable) (*schema.Table, error) {
 
 // View binds a CREATE VIEW, and returns the view and what it reads.
 func (b *Binder) View(create *ast.CreateView) (*schema.Table, []*schema.Table, error) {
-	view := &schema.Table{Name: create.Name.In(b.database), Kind: schema.View, NamesIn: b.database}
+	view := &schema.Table{Name: create.Name.In(b.database), Kind: schema.View, NamesIn: b.database, FilesIn: b.FilesIn}
 	if create.Materialized {
 		view.Kind = schema.MaterializedView
 	}
@@ -65,7 +65,7 @@ func (b *Binder) admit(options []connector.Option) error {
 
 func connect(table *schema.Table, options []connector.Option) (err error) {
 	table.Kind, table.Options = schema.External, options
-	table.Connector, err = registry.Connect(options)
+	table.Connector, err = registry.Connect(options, table.FilesIn)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,10 @@ func connect(table *schema.Table, options []connector.Option) (err error) {
 }
 
 func (b *Binder) inferredTable(name ast.Ident, options []connector.Option) (*schema.Table, error) {
-	table := &schema.Table{Name: name.Name}
+	table := &schema.Table{Name: name.Name, FilesIn: b.FilesIn}
+	if len(b.openViews) > 0 {
+		table.FilesIn = b.openViews[len(b.openViews)-1].FilesIn
+	}
 	if err := connect(table, options); err != nil {
 		return nil, at(name.Pos, err)
 	}
