@@ -91,7 +91,8 @@ func (c *cursor) startsQuery(i int) bool {
 
 func (c *cursor) checkNesting(depth, i int) {
 	if depth > maxNesting {
-		fail(diag.Errorf(c.posOf(i), "the statement is nested more deeply than the limit of %d", maxNesting))
+		const message = "the statement is nested more deeply than the limit of %d"
+		fail(diag.LimitExceeded.Errorf(c.posOf(i), message, maxNesting))
 	}
 }
 
