@@ -2,6 +2,7 @@ package join
 
 import (
 	"github.com/streamsql/streamsql/internal/plan"
+	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/vector"
 )
 
@@ -11,7 +12,10 @@ func (j *boundedJoin) indexLoop(probe rowSource) error {
 	snapshot := j.env.Snapshot(scan.Table)
 	fields := make([]int, len(scan.Ordinals))
 	for i, ordinal := range scan.Ordinals {
-		fields[i] = scan.Table.FieldIndex(ordinal)
+		fields[i] = ordinal
+		if ordinal != schema.RowID {
+			fields[i] = scan.Table.FieldIndex(ordinal)
+		}
 	}
 	return probe(func(batch *vector.Batch) error {
 		outer, keys := j.marked(j.probeSide, batch), batch.Pick(j.keyPlaces[j.probeSide])

@@ -37,7 +37,7 @@ type Statement struct {
 	// SQL has no final semicolon, and no semicolon in it ends a line.
 	SQL  string
 	Kind Kind
-	// Changelog and Endless describe the result of a Query.
+	// Changelog describes the result of a Query, and Endless a Query or a Job.
 	Changelog, Endless bool
 }
 
@@ -59,6 +59,7 @@ type Exporter struct {
 	// written holds, in lower case, the tables that the script inserts into.
 	written   map[string]bool
 	databases nameSet
+	endless   endlessJob
 }
 
 // New returns an exporter. Its context bounds the reading of files.
@@ -149,8 +150,12 @@ func (e *Exporter) statement(node ast.Statement) error {
 		return e.reset(node)
 	case *ast.Explain:
 		return e.explain(node)
-	case *ast.QueryStatement, *ast.Insert, *ast.StatementSet:
-		return e.run(e.runnable(node))
+	case *ast.QueryStatement:
+		return e.run(e.query(node))
+	case *ast.Insert:
+		return e.runJob(node)
+	case *ast.StatementSet:
+		return e.runJob(node.Inserts...)
 	case *ast.Show, *ast.ShowCreate, *ast.ShowCurrent, *ast.Describe, *ast.Analyze:
 		e.warn("%s is left out: it is about this engine's catalog", verb(node))
 		return nil

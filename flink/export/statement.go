@@ -172,10 +172,12 @@ func (e *Exporter) job(inserts ...*ast.Insert) (Statement, error) {
 		spelled = append(spelled, sql)
 	}
 	e.prepare(streaming, queries...)
-	if len(spelled) == 1 {
-		return Statement{SQL: spelled[0], Kind: Job}, nil
+	sql := spelled[0]
+	if len(spelled) > 1 {
+		sql = "EXECUTE STATEMENT SET BEGIN\n" + strings.Join(spelled, "\n; ") + "\n; END"
 	}
-	return Statement{SQL: "EXECUTE STATEMENT SET BEGIN\n" + strings.Join(spelled, "\n; ") + "\n; END", Kind: Job}, nil
+	endless := slices.ContainsFunc(queries, func(b bound) bool { return b.endless })
+	return Statement{SQL: sql, Kind: Job, Endless: endless}, nil
 }
 
 func (e *Exporter) insert(node *ast.Insert, b bound, streaming bool) (string, error) {

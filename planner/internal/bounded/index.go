@@ -38,7 +38,7 @@ func (p *Planner) indexJoins(join *plan.Join, side plan.Side) []candidate {
 	return candidates
 }
 
-// storedScan returns node as a scan of a stored table's physical columns and a filter on it, if it is that.
+// storedScan returns node as a scan of a stored table without computed columns, and a filter on it, if it is that.
 func storedScan(node plan.Node) (scan *plan.Scan, condition expr.Expr) {
 	if project, ok := node.(*plan.Project); ok && project.OnlySelects() {
 		node = project.Input
@@ -51,7 +51,7 @@ func storedScan(node plan.Node) (scan *plan.Scan, condition expr.Expr) {
 		return nil, nil
 	}
 	if slices.ContainsFunc(scan.Ordinals, func(ordinal int) bool {
-		return ordinal == schema.RowID || !scan.Table.Columns[ordinal].Physical()
+		return ordinal != schema.RowID && !scan.Table.Columns[ordinal].Physical()
 	}) {
 		return nil, nil
 	}
