@@ -86,7 +86,7 @@ func (c *cursor) startsQuery(i int) bool {
 	}
 	return c.isAt(i, "SELECT", "WITH") ||
 		c.isAt(i, "VALUES") && !c.isAt(i+1, ")", ",", ".") ||
-		c.isAt(i, "TABLE") && c.isNameAt(i+1) && c.isAt(i+2, ")")
+		c.isAt(i, "TABLE") && c.isNameAt(i+1) && c.isAt(c.afterDotted(i+1), ")")
 }
 
 func (c *cursor) checkNesting(depth, i int) {

@@ -66,3 +66,11 @@ func (c *cursor) use() *ast.Use {
 	checkCatalog(catalog)
 	return &ast.Use{Database: ast.Ident{Pos: catalog.Pos, Name: ast.DefaultDatabase}}
 }
+
+// afterDotted returns the index that follows the dotted name that starts at token i.
+func (c *cursor) afterDotted(i int) int {
+	for c.isAt(i+1, ".") {
+		i += 2
+	}
+	return i + 1
+}

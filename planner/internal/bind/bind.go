@@ -82,8 +82,8 @@ type Binder struct {
 	recursions int
 	nesting    int
 	expansion  int
-	// infersText gives an inferred collection the type STRING, as storage format 1 did.
-	infersText bool
+	// format1 binds as storage format 1 did: an inferred collection is a STRING, and an aggregate has no TTL.
+	format1 bool
 }
 
 // Statement is a bound query, or the rows that a statement writes. See planner.Plan.
@@ -106,7 +106,7 @@ func New(ctx context.Context, catalog Catalog, args []expr.Argument, session *se
 		expected: map[*ast.Param]types.Type{}, database: session.Database,
 	}
 	if session.Format1 {
-		b.newCall, b.infersText = expr.NewFormat1Call, true
+		b.newCall, b.format1 = expr.NewFormat1Call, true
 	}
 	return b
 }

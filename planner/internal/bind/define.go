@@ -92,7 +92,7 @@ func (b *Binder) infer(table *schema.Table) error {
 	}
 	table.Inferred, table.Key = true, layout.Key
 	for _, f := range layout.Fields {
-		if b.infersText {
+		if b.format1 {
 			f.Type = collectionsAsText(f.Type)
 		}
 		table.Columns = append(table.Columns, schema.Column{Name: f.Name, Type: f.Type})

@@ -16,7 +16,7 @@ const stateTTLHint = "STATE_TTL"
 // table and the block's result. Those of a block with a join are the join's.
 func (b *Binder) placeTTL(hints []ast.Hint, from *relation, result plan.Node) error {
 	for _, hint := range hints {
-		if hint.Name.Name != stateTTLHint || len(from.sources) != 1 {
+		if hint.Name.Name != stateTTLHint || len(from.sources) != 1 || b.format1 {
 			continue
 		}
 		var aggregates []*plan.Aggregate
