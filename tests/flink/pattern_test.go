@@ -27,7 +27,8 @@ func eachPatternScript(t *testing.T, test func(t *testing.T, script string)) {
 			var queries []string
 			for len(queries) < 6 {
 				query := g.Match(g.Scan(stream)).SQL
-				if strings.Contains(query, "WITHIN") && !optionalAfterGreedy.MatchString(query) {
+				if strings.Contains(query, "WITHIN") && !optionalAfterGreedy.MatchString(query) &&
+					!ambiguous.MatchString(query) {
 					queries = append(queries, fmt.Sprintf("SELECT %d, CAST(c0 AS STRING), CAST(c1 AS STRING), "+
 						"CAST(c2 AS STRING), c3 FROM (%s)", len(queries), query))
 				}
@@ -37,7 +38,11 @@ func eachPatternScript(t *testing.T, test func(t *testing.T, script string)) {
 	}
 }
 
-var optionalAfterGreedy = regexp.MustCompile(`([+*]|,\d}) [A-Z][?*]`)
+var (
+	optionalAfterGreedy = regexp.MustCompile(`([+*]|,\d}) [A-Z][?*]`)
+	// ambiguous patterns can share out the same rows in two ways, between which Flink has no rule.
+	ambiguous = regexp.MustCompile(`PATTERN \([^)]*\? [^)]*[*+?,]`)
+)
 
 func TestPatternsMeanTheSameOnceExported(t *testing.T) {
 	eachPatternScript(t, func(t *testing.T, script string) {
