@@ -356,6 +356,8 @@ func (c *cursor) unsupported(feature string) *diag.Error {
 var substitutes = map[string]string{
 	"COPY with a file": "read one with FROM 'in.csv'; write one with CREATE TABLE t (...) WITH ('path' = 'out.csv') " +
 		`and INSERT INTO t; or use psql's \copy`,
+	"LISTEN":     "SUBSCRIBE TO a table or a view",
+	"REFRESH":    "leave it out: a materialized view is always current",
 	"EMIT FINAL": "leave it out: a window's result is final, and --emit table shows only where any other ends up",
 }
 

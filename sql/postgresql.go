@@ -1,14 +1,17 @@
 package sql
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
+	"github.com/streamsql/streamsql/internal/pgtypes"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
@@ -116,27 +119,34 @@ func (c *cursor) zonedLiteral() ast.Expr {
 	return &ast.Cast{Pos: c.posOf(first), Operand: c.constant(), To: types.TimestampLTZ(types.MaxTimePrecision)}
 }
 
-// castInterval gives the constant that a cast such as '90 minutes'::interval stands for. It leaves any other cast.
-func castInterval(cast *ast.Cast) ast.Expr {
+// castConstant gives the constant that '90 minutes'::interval or '\x00'::bytea stands for, going by the last
+// word of the type. It leaves any other cast, such as one to BYTES, in which a backslash is no escape.
+func castConstant(cast *ast.Cast, lastWord string) ast.Expr {
 	literal, isLiteral := cast.Operand.(*ast.Literal)
-	if !isLiteral || literal.Kind != ast.String || cast.To.Kind != types.KindInterval {
+	switch {
+	case !isLiteral || literal.Kind != ast.String:
+		return cast
+	case lastWord == "INTERVAL":
+		return intervalConstant(literal)
+	case lastWord != "BYTEA":
 		return cast
 	}
-	amount, negative := strings.CutPrefix(strings.TrimSpace(literal.Text), "-")
-	amounts, units := spelledInterval(amount)
-	if units == nil {
-		hour, _ := findUnit("HOUR")
-		second, _ := findUnit("SECOND")
-		amounts, units = rangeInterval(amount, hour, second)
-	} else if negative && len(units) > 1 {
-		return cast // the sign would belong to the first amount alone
-	}
-	total, ok := sumInterval(amounts, units)
+	decoded, ok := pgtypes.AppendBytea(nil, []byte(literal.Text))
 	if !ok {
-		fail(diag.InvalidDatetime.Errorf(literal.Pos, "%s is not a valid interval", excerpt(literal.Text)).
-			WithHint("write, for example, '1 hour 30 minutes' or '1:30:00'"))
+		fail(diag.InvalidText.Errorf(literal.Pos, "%s is not a valid bytea", excerpt(literal.Text)))
 	}
-	return intervalOf(literal.Pos, total, negative, units[0])
+	return &ast.Literal{Pos: literal.Pos, Kind: ast.Bytes, Text: string(decoded)}
+}
+
+func intervalConstant(literal *ast.Literal) *ast.Interval {
+	const mostMicros = math.MaxInt64 / int64(time.Microsecond)
+	months, micros, ok := pgtypes.ParseInterval(literal.Text)
+	if !ok || months != 0 && micros != 0 || micros > mostMicros || micros < -mostMicros {
+		fail(diag.InvalidDatetime.Errorf(literal.Pos, "%s is not a valid interval", excerpt(literal.Text)).
+			WithHint("write, for example, '1 hour 30 minutes' or '1:30:00'; months cannot be mixed with days"))
+	}
+	length := time.Duration(micros) * time.Microsecond
+	return &ast.Interval{Pos: literal.Pos, Calendar: months != 0, Months: months, Length: length}
 }
 
 // escapedText measures E'..', in which a backslash also keeps a quote from ending the text.

@@ -119,9 +119,9 @@ func firstArgument(args []ast.Expr) ast.Expr { return args[0] }
 func (w *rewriter) castBuilder(pos diag.Pos, try bool, operand builder) builder {
 	first := w.at
 	to := w.castType()
-	fit := w.textFitter(pos, first, to)
+	fit, lastWord := w.textFitter(pos, first, to), w.wordAt(w.at-1)
 	return func(args []ast.Expr) ast.Expr {
-		return fit(castInterval(&ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try}))
+		return fit(castConstant(&ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try}, lastWord))
 	}
 }
 

@@ -3,11 +3,9 @@ package pgvalue
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -170,8 +168,8 @@ func newParser(t types.Type, zone *time.Location) text.Parser {
 		}
 	case types.KindInterval, types.KindMonthInterval:
 		read = func(data []byte) (int64, bool) {
-			parsed, isInterval := parseInterval(string(data))
-			value, fits := parsed.as(t)
+			months, micros, isInterval := pgtypes.ParseInterval(string(data))
+			value, fits := interval{months: months, micros: micros}.as(t)
 			return value, isInterval && fits
 		}
 	default:
@@ -209,35 +207,13 @@ func parseBool(data []byte) (int64, bool) {
 	return 0, ok
 }
 
-// parseBytea reads \x and hexadecimal digits, or else bytes among which \\ and \101 are escapes.
 func parseBytea(v *vector.Vector, data []byte) bool {
-	decoded := v.Data
-	digits, isHex := bytes.CutPrefix(data, []byte(`\x`))
-	if isHex {
-		var err error
-		decoded, err = hex.AppendDecode(decoded, digits)
-		if err != nil {
-			return false
-		}
+	decoded, ok := pgtypes.AppendBytea(v.Data, data)
+	if ok {
+		v.Data = decoded
+		v.EndBytes()
 	}
-	for i := 0; !isHex && i < len(data); i++ {
-		switch {
-		case data[i] != '\\':
-			decoded = append(decoded, data[i])
-		case i+1 < len(data) && data[i+1] == '\\':
-			decoded, i = append(decoded, '\\'), i+1
-		default:
-			const octalDigits = 3
-			code, err := strconv.ParseUint(string(data[i+1:min(i+1+octalDigits, len(data))]), 8, 8)
-			if err != nil {
-				return false
-			}
-			decoded, i = append(decoded, byte(code)), i+octalDigits
-		}
-	}
-	v.Data = decoded
-	v.EndBytes()
-	return true
+	return ok
 }
 
 // IsUTF8 reports whether the name of an encoding, however it is spelled, is that of the only one that we speak.

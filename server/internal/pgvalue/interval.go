@@ -3,9 +3,6 @@ package pgvalue
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
-	"strconv"
-	"strings"
 
 	"github.com/streamsql/streamsql/internal/decimal"
 	"github.com/streamsql/streamsql/internal/types"
@@ -28,7 +25,9 @@ func readInterval(data []byte) (i interval, ok bool) {
 	}
 	order := binary.BigEndian
 	i = interval{micros: int64(order.Uint64(data)), months: int64(int32(order.Uint32(data[12:])))}
-	ok = addScaled(&i.micros, strconv.Itoa(int(int32(order.Uint32(data[8:])))), types.Day)
+	days := decimal.FromInt64(int64(int32(order.Uint32(data[8:]))))
+	inDays, _ := decimal.Multiply(days, 0, decimal.FromInt64(types.Day), 0, 0) // it has room for that
+	i.micros, ok = inDays.Plus(decimal.FromInt64(i.micros)).Int64()
 	return i, ok
 }
 
@@ -69,57 +68,4 @@ func appendCount(dst []byte, count int64, unit string) []byte {
 		dst = append(dst, 's')
 	}
 	return dst
-}
-
-// intervalUnits has the length of each unit, by its name in the singular.
-var intervalUnits = map[string]interval{
-	"year": {months: 12}, "month": {months: 1}, "mon": {months: 1},
-	"week": {micros: 7 * types.Day}, "day": {micros: types.Day}, "hour": {micros: types.Hour},
-	"minute": {micros: types.Minute}, "min": {micros: types.Minute},
-	"second": {micros: types.Second}, "sec": {micros: types.Second},
-	"millisecond": {micros: types.Millisecond}, "microsecond": {micros: 1},
-}
-
-// parseInterval reads any number of parts such as 2 days, 1.5 hours or -02:03:04.
-func parseInterval(spelled string) (i interval, ok bool) {
-	words := strings.Fields(strings.ToLower(strings.ReplaceAll(spelled, ",", " ")))
-	for ok = len(words) > 0; ok && len(words) > 0; words = words[1:] {
-		switch number := words[0]; {
-		case strings.Contains(number, ":"):
-			ok = addClock(&i.micros, number)
-		case len(words) == 1:
-			ok = addScaled(&i.micros, number, types.Second)
-		default:
-			words = words[1:]
-			unit, known := intervalUnits[strings.TrimSuffix(words[0], "s")]
-			ok = known && addScaled(&i.micros, number, unit.micros) && addScaled(&i.months, number, unit.months)
-		}
-	}
-	return i, ok && i.months >= math.MinInt32 && i.months <= math.MaxInt32
-}
-
-func addClock(micros *int64, clock string) bool {
-	unit := types.Hour
-	unsigned, negative := strings.CutPrefix(clock, "-")
-	if negative {
-		unit = -unit
-	}
-	parts := strings.Split(unsigned, ":")
-	for _, part := range parts {
-		if !addScaled(micros, part, unit) {
-			return false
-		}
-		unit /= 60
-	}
-	return len(parts) <= 3
-}
-
-// addScaled adds a number of units to a total, unless it is no number or the total overflows.
-func addScaled(total *int64, number string, unit int64) bool {
-	const places = 9
-	count, isNumber := decimal.Parse([]byte(number), places)
-	product, fits := decimal.Multiply(count, places, decimal.FromInt64(unit), 0, 0)
-	sum, isSmall := product.Plus(decimal.FromInt64(*total)).Int64()
-	*total = sum
-	return isNumber && fits && isSmall
 }

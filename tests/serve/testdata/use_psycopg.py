@@ -7,6 +7,8 @@ from decimal import Decimal
 import psycopg
 from psycopg import errors
 
+PLAIN = "id, ok, small, big, r, d, n, s, b, day, t, ts, tz"
+
 
 def expect(got, want):
     assert got == want, f"got {got!r}, want {want!r}"
@@ -33,6 +35,9 @@ def values(conn):
             for binary in [False, True]:
                 found = conn.execute("SELECT * FROM every WHERE id = %s", [key], binary=binary)
                 expect(found.fetchall(), [(key, *given)])
+    with psycopg.ClientCursor(conn) as spelling:  # it writes the values into the statement
+        spelling.execute(f"INSERT INTO every ({PLAIN}) VALUES (20{', %s' * 12})", row[:12])
+        expect(spelling.execute(f"SELECT {PLAIN} FROM every WHERE id = 20").fetchone(), (20, *row[:12]))
     found = conn.execute("SELECT n, s AS label FROM every WHERE false")
     expect([(c.name, c.type_display) for c in found.description], [("n", "numeric(20,4)"), ("label", "text")])
     expect(conn.execute("SELECT ts + %s FROM every WHERE id = 0", [timedelta(days=1, seconds=1)]).fetchone(),
