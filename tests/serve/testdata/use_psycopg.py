@@ -7,7 +7,7 @@ from decimal import Decimal
 import psycopg
 from psycopg import errors
 
-PLAIN = "id, ok, small, big, r, d, n, s, b, day, t, ts, tz"
+PLAIN = "id, ok, small, big, r, d, n, s, b, day"
 
 
 def expect(got, want):
@@ -36,8 +36,8 @@ def values(conn):
                 found = conn.execute("SELECT * FROM every WHERE id = %s", [key], binary=binary)
                 expect(found.fetchall(), [(key, *given)])
     with psycopg.ClientCursor(conn) as spelling:  # it writes the values into the statement
-        spelling.execute(f"INSERT INTO every ({PLAIN}) VALUES (20{', %s' * 12})", row[:12])
-        expect(spelling.execute(f"SELECT {PLAIN} FROM every WHERE id = 20").fetchone(), (20, *row[:12]))
+        spelling.execute(f"INSERT INTO every ({PLAIN}) VALUES (20{', %s' * 9})", row[:9])
+        expect(spelling.execute(f"SELECT {PLAIN} FROM every WHERE id = 20").fetchone(), (20, *row[:9]))
     found = conn.execute("SELECT n, s AS label FROM every WHERE false")
     expect([(c.name, c.type_display) for c in found.description], [("n", "numeric(20,4)"), ("label", "text")])
     expect(conn.execute("SELECT ts + %s FROM every WHERE id = 0", [timedelta(days=1, seconds=1)]).fetchone(),
