@@ -97,6 +97,7 @@ func (b *builder) build(node plan.Node, scope *state.Scope, merge *source.Merge)
 	b.links.declare(node)
 	if node, ok := node.(*plan.Recursive); ok {
 		m.operator, err = b.recursion(&m.env, node, scope, merge)
+		m.operator = b.config.Trace.Tap(&m.env, node, m.operator)
 		return m, err
 	}
 	scansBefore := len(b.retirements)

@@ -2,6 +2,7 @@ package why
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
@@ -76,7 +77,8 @@ func (q *Inquiry) fates(t *Trace, way route) (map[string]Fate, error) {
 	// The trace has added nodes to its copy of the plan, but none above the top of its path.
 	way = way[:len(toTop)]
 	var groupFates map[string]Fate
-	if len(wanted.times) > 0 && !q.Once && q.mayLoseGroups(way, watermarks) {
+	matters := len(wanted.times) > 0 && q.mayLoseGroups(way, watermarks)
+	if matters && !q.Once {
 		next := newTrace(q.Env, q.Root, q.Clauses)
 		next.tagGroups(way, wanted)
 		groupFates, err = q.fates(next, way)
@@ -87,10 +89,14 @@ func (q *Inquiry) fates(t *Trace, way route) (map[string]Fate, error) {
 	fates := map[string]Fate{}
 	for tag, r := range t.results {
 		fates[tag] = r.fate()
-		if groupFates == nil || len(r.members) == 0 {
+		if !matters || len(r.members) == 0 {
 			continue
 		}
 		switch best := wanted.bestFate(r.members, groupFates); {
+		case q.Once:
+			story := append(r.story, "a pipe cannot be read again to follow that on")
+			r.stops(operatorOf(top), Fate{Verdict: CannotTell, Detail: strings.Join(story, "; ")})
+			fates[tag] = r.Fate
 		case best.Verdict == "":
 			waits, isWaiting := q.waiting(top, 0, rowSet{}, 0, watermarks)
 			if !isWaiting {

@@ -28,6 +28,8 @@ func Forgets(root plan.Node) bool {
 	frees := func(store plan.Store) bool { return store.Expiry != nil }
 	return tree.Any(root, func(node plan.Node) bool {
 		switch node := node.(type) {
+		case *plan.ClockFilter:
+			return false // it depends on what time it is, and not on when a row came
 		case *plan.Join:
 			if node.Algorithm == plan.TemporalJoin || slices.ContainsFunc(node.Stores[:], frees) {
 				return true

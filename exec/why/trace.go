@@ -207,18 +207,24 @@ func mayLose(node plan.Node) bool {
 
 // thread takes the tag up from the first stage, which is in the last slot.
 func (t *Trace) thread(slots []*plan.Node, way route) {
+	below := t.taps[t.stages[0].node]
 	for i := len(way) - 1; i >= 0; i-- {
-		node := *slots[i]
-		if t.stages[len(t.stages)-1].tag == nil {
+		node, tag := *slots[i], t.stages[len(t.stages)-1].tag
+		switch {
+		case plan.ReadsRound(node):
+			// Its operator is built anew for each round, so the path skips to the recursion, and ends there.
+			*slots[i+1] = tree.Select(*slots[i+1], ownColumns(*slots[i+1]))
+		case tag == nil:
 			// Above the path's end, a tap only sees to it that the path is run.
-			t.taps[node] = &tap{trace: t, node: node, inputs: []*tap{t.taps[*slots[i+1]]}}
-			continue
+			below = &tap{trace: t, node: node, inputs: []*tap{below}}
+			t.taps[node] = below
+		default:
+			s := &stage{node: node, operator: operatorOf(node), input: way[i], hops: hopsFrom(node, way[i], t.clauses)}
+			partners := t.tapPartners(s)
+			t.carry(s, tag)
+			below = t.addStage(s)
+			below.inputs = append(below.inputs, partners...)
 		}
-		s := &stage{node: node, operator: operatorOf(node), input: way[i], hops: hopsFrom(node, way[i], t.clauses)}
-		partners := t.tapPartners(s)
-		t.carry(s, t.stages[len(t.stages)-1].tag)
-		added := t.addStage(s)
-		added.inputs = append(added.inputs, partners...)
 	}
 }
 
@@ -281,6 +287,10 @@ func (t *Trace) carryThroughJoin(s *stage, node *plan.Join) {
 	if node.Algorithm == plan.IndexNestedLoopJoin {
 		// It reads no more of its table than it finds, and the rest may hold the reason.
 		node.Algorithm, node.Lookup = plan.HashJoin, nil
+	}
+	if node.Algorithm == plan.ThresholdJoin && s.input != int(node.Build) {
+		// It gives no column of its bounds.
+		node.Algorithm, node.Band = plan.SymmetricHashJoin, nil
 	}
 	switch {
 	case !node.Kind.LeftOnly():
