@@ -336,6 +336,9 @@ func (f *search) holds(node plan.Node, input, row int, stored map[string]storedR
 	if stored == nil {
 		return f.waiting(node, input, f.rows, row, f.Watermarks)
 	}
+	if !f.Watermarks.mayChange(node, input) {
+		return Fate{}, false
+	}
 	w, _ := waitAt(node, input)
 	expiry := stored[f.tagAt(row)].expiry
 	if expiry == flow.AfterTime {

@@ -6,18 +6,51 @@ import (
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/plan/timebound"
+	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// Watermarks has the watermark of each stream of a query that goes on, in microseconds.
+// Watermarks has the watermark of each stream of a query that goes on, in microseconds. It is nil once all
+// have ended.
 type Watermarks map[*schema.Table]int64
+
+func (w Watermarks) at(source *schema.Table) int64 {
+	if watermark, goesOn := w[source]; goesOn {
+		return watermark
+	}
+	return flow.AfterTime
+}
+
+// mayChange reports whether a row of one input of a node can still meet a partner or, if the node has no other
+// input, see the watermark move.
+func (w Watermarks) mayChange(node plan.Node, input int) bool {
+	goesOn := func(node plan.Node) bool {
+		scan, ok := node.(*plan.Scan)
+		return ok && scan.Streaming && w.at(scan.Table) != flow.AfterTime
+	}
+	// An ASOF or a temporal join waits for the lesser watermark even if no partner can come.
+	if _, takesNearest := node.(*plan.AsofJoin); takesNearest || len(node.Inputs()) == 1 || isTemporal(node) {
+		return tree.Any(node, goesOn)
+	}
+	for i, other := range node.Inputs() {
+		if i != input && tree.Any(*other, goesOn) {
+			return true
+		}
+	}
+	return false
+}
+
+func isTemporal(node plan.Node) bool {
+	join, ok := node.(*plan.Join)
+	return ok && join.Algorithm == plan.TemporalJoin
+}
 
 // of returns a clock's watermark, and the source that holds it back. That is nil if the clock has no terms.
 func (w Watermarks) of(clock plan.Clock) (watermark int64, holder *schema.Table) {
 	watermark = flow.BeforeTime
 	for _, term := range clock {
-		step := flow.Step{Watermarks: map[*schema.Table]flow.Watermark{term.Source: {Start: w[term.Source]}}}
+		step := flow.Step{Watermarks: map[*schema.Table]flow.Watermark{term.Source: {Start: w.at(term.Source)}}}
 		if own := step.Watermark(plan.Clock{term}).Start; holder == nil || own < watermark {
 			watermark, holder = own, term.Source
 		}
@@ -100,7 +133,7 @@ func waitAtAsof(node *plan.AsofJoin, side plan.Side) (wait, bool) {
 // waiting returns the fate of an input row that a node still holds, and whether it does.
 func (e Env) waiting(node plan.Node, input int, rows rowSet, row int, watermarks Watermarks) (Fate, bool) {
 	w, holds := waitAt(node, input)
-	if !holds || watermarks == nil || !node.Props().Endless {
+	if !holds || !watermarks.mayChange(node, input) {
 		return Fate{}, false
 	}
 	watermark, holder := watermarks.of(w.clock)

@@ -219,6 +219,13 @@ func TestAViewAnswersAfterARestart(t *testing.T) {
 	db.Select("SELECT * FROM v").Expect("+I[1]").ExpectEnd()
 }
 
+func TestARowDoesNotWaitForAnInputThatHasEnded(t *testing.T) {
+	db := harness.Open(t, "", shop(t)+declare(t, t.TempDir(), "ended", "", [3]any{1, "a", 0})+
+		"CREATE MATERIALIZED VIEW v AS SELECT o.id FROM o JOIN ended e ON o.k = e.k; SELECT * FROM v")
+	expect(t, db, "EXPLAIN WHY (o.id = 2) FOR VIEW v", "no partner")
+	expect(t, db, "EXPLAIN WHY (o.id = 2) SELECT 1 FROM o JOIN ended e ON o.k = e.k", "no partner")
+}
+
 func TestTheStatementThatAJobSuggestsAnswers(t *testing.T) {
 	db := harness.Open(t, t.TempDir(), shop(t))
 	defer startJob(t, db, jobs[0].query, jobs[0].rows)()
