@@ -225,10 +225,6 @@ func (m *matchTerms) replacing(value expr.Expr, replace func(*expr.Column, refer
 }
 
 func (m *matchTerms) aggregateTerm(call *ast.Call, variable int) (expr.Expr, error) {
-	if call.Distinct {
-		return nil, diag.NotSupported.Errorf(call.Pos, "an aggregate of a match cannot be DISTINCT").
-			WithHint("apply ARRAY_DISTINCT to ARRAY_AGG(..)")
-	}
 	if hasSubquery(call) {
 		return nil, diag.Errorf(call.Pos, "a subquery is not allowed in an aggregate of a match")
 	}
@@ -238,6 +234,10 @@ func (m *matchTerms) aggregateTerm(call *ast.Call, variable int) (expr.Expr, err
 		return nil, err
 	}
 	for _, added := range m.aggregates.node.Calls[known:] {
+		if added.Distinct {
+			return nil, diag.NotSupported.Errorf(call.Pos, "an aggregate of a match cannot be DISTINCT").
+				WithHint("apply ARRAY_DISTINCT to ARRAY_AGG(..)")
+		}
 		m.qualify(added, variable)
 		term := plan.MatchTerm{Kind: plan.AggregateTerm, Variable: variable, AggregateCall: added}
 		m.node.Terms = append(m.node.Terms, term)
