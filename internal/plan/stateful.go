@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -73,7 +74,7 @@ func (a *Aggregate) Freeing(ttl time.Duration) string {
 	if len(a.Groups) == 0 {
 		return "its one group is never freed"
 	}
-	return keptUntilRetracted("a group", a.Input, ttl)
+	return keptUntilRetracted("a group", a.Input, cmp.Or(a.TTL, ttl))
 }
 
 func (w *WindowAggregate) InputKey(int) []*expr.Column { return w.Groups }
@@ -89,6 +90,9 @@ func (r *Rank) Freeing(ttl time.Duration) string {
 
 func (o *Over) InputKey(int) []*expr.Column  { return o.Partition }
 func (o *Over) Freeing(time.Duration) string { return o.describeState() }
+
+func (m *Match) InputKey(int) []*expr.Column  { return m.Partition }
+func (m *Match) Freeing(time.Duration) string { return m.describeState() }
 
 func (n *Normalize) InputKey(int) []*expr.Column { return n.Key }
 func (*Normalize) Freeing(time.Duration) string {

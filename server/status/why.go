@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/engine"
+	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/text"
 	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
@@ -61,7 +62,7 @@ func (p *page) ask(ctx context.Context, asked question, answer *verdicts) (err e
 		return err
 	}
 	// A condition that closes the bracket itself could make any other statement of this one.
-	if !engine.OnlyReads(statement) || script.More() {
+	if why, ok := statement.(*ast.ExplainWhy); !ok || why.Query != nil || script.More() {
 		return errors.New("give one condition, such as o.id = 42")
 	}
 	session := p.db.NewSessionWith(engine.SessionOptions{
