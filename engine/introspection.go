@@ -6,8 +6,10 @@ import (
 	"github.com/streamsql/streamsql/engine/internal/virtual"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/pgsettings"
+	"github.com/streamsql/streamsql/internal/pgtypes"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
+	"github.com/streamsql/streamsql/planner"
 )
 
 // Client is the connection behind a session, as pg_catalog and its functions show it.
@@ -17,6 +19,25 @@ type Client struct {
 	// Parameter and SetParameter reach PostgreSQL's parameters. Only a statement of the session calls them.
 	Parameter    func(name string) string
 	SetParameter func(name, value string, local bool) error
+}
+
+// Origin is the row of pg_attribute for the column that a field of a result shows. It is zero if there is none.
+type Origin struct {
+	Table  pgtypes.OID
+	Column uint16
+}
+
+func (n *names) origins(planned *planner.Plan) []Origin {
+	if n.introspection.options.Client == nil {
+		return nil
+	}
+	origins := make([]Origin, len(planned.Origins))
+	for i, origin := range planned.Origins {
+		if object := n.objects[origin.Table]; object != nil {
+			origins[i] = Origin{Table: introspect.OIDOf(object), Column: uint16(origin.Ordinal + 1)}
+		}
+	}
+	return origins
 }
 
 // introspection is what a statement has asked of information_schema, pg_catalog and their functions.

@@ -137,7 +137,7 @@ func (st *statement) headerOf(p *planner.Planner, node ast.Statement) (*Header, 
 		}
 		return &Header{
 			Fields: planned.Columns, Changelog: planned.Streaming && !planned.Redraw,
-			Endless: planned.Root.Props().Endless,
+			Endless: planned.Root.Props().Endless, Origins: st.names.origins(planned),
 		}, nil
 	case *ast.Subscribe:
 		planned, err := p.Continuous(st.ctx, node.Query)

@@ -28,7 +28,9 @@ func (st *statement) query(node *ast.QueryStatement) (err error) {
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
 	st.release()
-	out := st.newResult(Header{Fields: planned.Columns, Changelog: planned.Streaming, Endless: r.Endless()})
+	out := st.newResult(Header{
+		Fields: planned.Columns, Origins: st.names.origins(planned), Changelog: planned.Streaming, Endless: r.Endless(),
+	})
 	if !planned.Streaming && !planned.Redraw {
 		answered, err := r.LookUp(out.write)
 		if answered {

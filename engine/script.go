@@ -52,6 +52,8 @@ type Output interface {
 // Header describes a result.
 type Header struct {
 	Fields []types.Field
+	// Origins has an entry for each field of a query that a Client runs.
+	Origins []Origin
 	// Changelog is set if the rows' kinds are part of the result, to be shown as a first column, op.
 	Changelog bool
 	// Endless results go on until they are cancelled, or until a pipe closes.

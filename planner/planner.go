@@ -62,8 +62,9 @@ type Planner struct {
 // Plan is a statement ready to run.
 type Plan struct {
 	Root plan.Node
-	// Columns names Root's columns.
+	// Columns names Root's columns, and Origins has an entry for each.
 	Columns  []types.Field
+	Origins  []schema.Origin
 	Warnings []string
 	// Reads lists, once each, the catalog's tables and views that the statement reads, directly or not.
 	Reads []*schema.Table
@@ -207,7 +208,7 @@ func (p *Planner) inBatchMode() *Planner {
 func (p *Planner) optimize(bound *bind.Statement, options physical.Options) (*Plan, error) {
 	result := &Plan{
 		Root: bound.Root, Columns: bound.Columns, Warnings: bound.Warnings, Reads: bound.Reads,
-		Target: bound.Target, Metadata: bound.Metadata, Arbiters: bound.Arbiters,
+		Target: bound.Target, Metadata: bound.Metadata, Arbiters: bound.Arbiters, Origins: bound.Origins,
 	}
 	if options.Sink != nil {
 		result.OnConflict = options.Sink.OnConflict

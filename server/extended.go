@@ -224,6 +224,10 @@ func (c *connection) describeRows(header *engine.Header, codes formats) {
 			Format: int16(codes.of(i)),
 		})
 	}
+	for i, origin := range header.Origins {
+		field := &description.Fields[len(description.Fields)-len(header.Origins)+i]
+		field.TableOID, field.TableAttributeNumber = uint32(origin.Table), origin.Column
+	}
 	if header.Changelog {
 		description.Fields[0].TableAttributeNumber = FiniteChangelog
 		if header.Endless {

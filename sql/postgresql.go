@@ -15,7 +15,7 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// This file has the syntax that is PostgreSQL's alone. None of it means anything else in Flink's SQL.
+// This file has the syntax that is PostgreSQL's alone. None of it means anything in Flink's SQL.
 
 // postgresTypes are read wherever namedTypes are, but are never suggested.
 var postgresTypes = map[string]types.Type{
@@ -117,6 +117,13 @@ func (c *cursor) zonedLiteral() ast.Expr {
 		return nil
 	}
 	return &ast.Cast{Pos: c.posOf(first), Operand: c.constant(), To: types.TimestampLTZ(types.MaxTimePrecision)}
+}
+
+var unsizedNames = wordSet(`NUMERIC DECIMAL FLOAT TIME`)
+
+// isUnsized is ast.Cast's Unsized, for the type that has just been read from token first on.
+func (c *cursor) isUnsized(first int, t types.Type) bool {
+	return c.text(first-1) == "::" && unsizedNames[c.wordAt(first)] && !c.isAt(first+1, "(") && !t.IsNested()
 }
 
 // castConstant gives the constant that '90 minutes'::interval or '\x00'::bytea stands for, going by the last

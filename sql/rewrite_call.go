@@ -119,9 +119,10 @@ func firstArgument(args []ast.Expr) ast.Expr { return args[0] }
 func (w *rewriter) castBuilder(pos diag.Pos, try bool, operand builder) builder {
 	first := w.at
 	to := w.castType()
-	fit, lastWord := w.textFitter(pos, first, to), w.wordAt(w.at-1)
+	fit, lastWord, unsized := w.textFitter(pos, first, to), w.wordAt(w.at-1), w.isUnsized(first, to)
 	return func(args []ast.Expr) ast.Expr {
-		return fit(castConstant(&ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try}, lastWord))
+		cast := &ast.Cast{Pos: pos, Operand: operand(args), To: to, Try: try, Unsized: unsized}
+		return fit(castConstant(cast, lastWord))
 	}
 }
 

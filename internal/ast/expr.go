@@ -206,6 +206,9 @@ type Cast struct {
 	Operand Expr
 	To      types.Type
 	Try     bool
+	// Unsized is set for :: with a name to which PostgreSQL gives no limit, or a higher one than Flink: numeric, float
+	// or time.
+	Unsized bool
 }
 
 // Field reads a field of a ROW that is not a plain name: (expression).field.

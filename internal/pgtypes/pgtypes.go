@@ -14,9 +14,11 @@ const (
 	Name        OID = 19
 	Int8        OID = 20
 	Int2        OID = 21
+	Int2Vector  OID = 22
 	Int4        OID = 23
 	Text        OID = 25
 	ObjectID    OID = 26
+	OIDVector   OID = 30
 	JSON        OID = 114
 	Float4      OID = 700
 	Float8      OID = 701
@@ -59,9 +61,11 @@ var All = []Type{
 	{Name, 1003, "name", "name", 64, 'S', types.String},
 	{Int8, 1016, "int8", "bigint", 8, 'N', types.BigInt},
 	{Int2, 1005, "int2", "smallint", 2, 'N', types.SmallInt},
+	{Int2Vector, 0, "int2vector", "int2vector", -1, 'A', types.Array(types.SmallInt)},
 	{Int4, 1007, "int4", "integer", 4, 'N', types.Int},
 	{Text, 1009, "text", "text", -1, 'S', types.String},
 	{ObjectID, 1028, "oid", "oid", 4, 'N', types.OID},
+	{OIDVector, 0, "oidvector", "oidvector", -1, 'A', types.Array(types.OID)},
 	{JSON, 199, "json", "json", -1, 'U', types.Null},
 	{Float4, 1021, "float4", "real", 4, 'N', types.Float},
 	{Float8, 1022, "float8", "double precision", 8, 'N', types.Double},
@@ -103,6 +107,12 @@ func IsArray(t types.Type) bool { return t.Kind == types.KindArray && !t.Element
 
 // Of returns the type in which values of t are sent.
 func Of(t types.Type) OID {
+	if t.Guise == types.Vector && t.Element().IsOID() {
+		return OIDVector
+	}
+	if t.Guise == types.Vector {
+		return Int2Vector
+	}
 	if IsArray(t) {
 		element, _ := Find(Of(t.Element()))
 		return element.Array

@@ -73,6 +73,12 @@ type Column struct {
 	Virtual  bool
 }
 
+// Origin is the column of a table or a view that a column of a result shows. Table is nil if there is none.
+type Origin struct {
+	Table   *Table
+	Ordinal int
+}
+
 // Physical reports whether a record holds the column.
 func (c Column) Physical() bool { return c.Computed == nil && c.Metadata == "" }
 

@@ -247,6 +247,8 @@ type describedType struct {
 	size                           int
 }
 
+var vectorElements = map[oid]oid{pgtypes.Int2Vector: pgtypes.Int2, pgtypes.OIDVector: pgtypes.ObjectID}
+
 func describeType(number oid) describedType {
 	t, isArray := pgtypes.Find(number)
 	collation := choose(t.Category == 'S', defaultCollation, 0)
@@ -256,8 +258,8 @@ func describeType(number oid) describedType {
 		}
 	}
 	return describedType{
-		oid: number, array: t.Array, collation: collation, name: t.Name, category: string(t.Category),
-		size: int(t.Size),
+		oid: number, element: vectorElements[number], array: t.Array, collation: collation, name: t.Name,
+		category: string(t.Category), size: int(t.Size),
 	}
 }
 

@@ -36,6 +36,9 @@ const (
 	firstHashedOID oid = 1 << 30
 )
 
+// OIDOf returns that of an object's row in pg_class.
+func OIDOf(object *catalog.Object) pgtypes.OID { return firstObjectOID + oid(object.ID) }
+
 // hashedOIDs has those that have been given out.
 type hashedOIDs map[oid]bool
 
@@ -158,7 +161,7 @@ var relationKinds = map[ast.ObjectKind]string{
 
 func (d *Description) relationOf(object *catalog.Object) *relation {
 	r := &relation{
-		oid: firstObjectOID + oid(object.ID), schema: schemaOf(object.Database), name: object.LocalName(),
+		oid: OIDOf(object), schema: schemaOf(object.Database), name: object.LocalName(),
 		kind: relationKinds[object.Kind], object: object, temporary: object.Owner != catalog.Shared,
 	}
 	table := d.session.Table(object)

@@ -61,6 +61,8 @@ type Binder struct {
 
 	ids   plan.IDs
 	times map[expr.ColumnID]plan.TimeKind
+	// origins has the columns that are those of a table or a view, perhaps renamed.
+	origins map[expr.ColumnID]schema.Origin
 	// expected has the type that each parameter's place asks for, where one does.
 	expected map[*ast.Param]types.Type
 	// unnamed has, for each name such as EXPR$1, the texts of the select items that Flink would call so.
@@ -91,6 +93,7 @@ type Statement struct {
 	Root     plan.Node
 	IDs      *plan.IDs
 	Columns  []types.Field
+	Origins  []schema.Origin
 	Warnings []string
 	Reads    []*schema.Table
 	Target   *schema.Table
@@ -103,7 +106,7 @@ func New(ctx context.Context, catalog Catalog, args []expr.Argument, session *se
 	b := &Binder{
 		ctx: ctx, catalog: catalog, args: args, env: expr.Env{TimeZone: session.TimeZone}, newCall: expr.NewCall,
 		memoryLimit: session.MemoryLimit, times: map[expr.ColumnID]plan.TimeKind{}, made: map[string]*schema.Table{},
-		expected: map[*ast.Param]types.Type{}, database: session.Database,
+		expected: map[*ast.Param]types.Type{}, origins: map[expr.ColumnID]schema.Origin{}, database: session.Database,
 	}
 	if session.Format1 {
 		b.newCall, b.format1 = expr.NewFormat1Call, true
@@ -128,6 +131,7 @@ func (b *Binder) statement(root plan.Node, target *schema.Table) *Statement {
 	statement := &Statement{Root: root, IDs: &b.ids, Warnings: b.warnings, Reads: b.reads, Target: target}
 	for _, column := range root.Columns() {
 		statement.Columns = append(statement.Columns, types.Field{Name: column.Name, Type: column.Of})
+		statement.Origins = append(statement.Origins, b.origins[column.ID])
 	}
 	return statement
 }

@@ -56,7 +56,11 @@ func (b *Binder) project(input plan.Node, pos diag.Pos, fields []field) *plan.Pr
 		if ok && column.Name == f.name && unused[column.ID] {
 			delete(unused, column.ID)
 		} else {
+			read := column
 			column = b.columnFor(f.name, f.value)
+			if ok {
+				b.origins[column.ID] = b.origins[read.ID]
+			}
 		}
 		addColumn(node, column, f.value)
 	}

@@ -109,10 +109,19 @@ func (s *scope) named(written *ast.Table) (*relation, error) {
 		s.reads = append(s.reads, table)
 	}
 	name.Database = cmp.Or(name.Database, s.database, ast.DefaultDatabase)
+	var rows *relation
 	if table.Kind == schema.View {
-		return s.view(table, &ast.Table{Name: name, Alias: written.Alias})
+		rows, err = s.view(table, &ast.Table{Name: name, Alias: written.Alias})
+	} else {
+		rows, err = s.read(table, name, written.Alias, written.Hints)
 	}
-	return s.read(table, name, written.Alias, written.Hints)
+	if err != nil {
+		return nil, err
+	}
+	for ordinal, column := range rows.node.Columns() {
+		s.origins[column.ID] = schema.Origin{Table: table, Ordinal: ordinal}
+	}
+	return rows, nil
 }
 
 func (s *scope) table(name ast.Ident) (*schema.Table, error) {

@@ -67,6 +67,9 @@ func (s *scope) unknownOrBare(name *ast.Name) (expr.Expr, error) {
 
 // cast also converts between a name and a regclass or the like.
 func (s *scope) cast(e *ast.Cast) (expr.Expr, error) {
+	if e.Unsized && isParameter(e.Operand) {
+		return s.unsizedParameter(e)
+	}
 	s.expect(e.Operand, e.To)
 	if e.To.IsShownByName() {
 		s.expect(e.Operand, types.String)
@@ -81,10 +84,30 @@ func (s *scope) cast(e *ast.Cast) (expr.Expr, error) {
 	if e.To.IsShownByName() && operand.Type().Kind == types.KindString && s.macro(expr.ObjectNamed) != nil {
 		return s.macro(expr.ObjectNamed).Expand([]expr.Expr{expr.Fold(operand, s.env), expr.Null(e.To)})
 	}
+	if from := operand.Type(); e.Unsized && e.To.Kind == types.KindDecimal && !from.IsInteger() &&
+		from.Kind != types.KindNull {
+		s.warn("::numeric rounds to a whole number here; to keep places, write ::numeric(38, 6) or the like")
+	}
 	return expr.NewCast(operand, e.To, e.Try)
 }
 
-func isShownAsText(t types.Type) bool { return t.IsShownByName() || t.Guise == types.Vector }
+// unsizedParameter binds $1::numeric, with which a client declares the type of an argument. It rounds nothing.
+func (s *scope) unsizedParameter(e *ast.Cast) (expr.Expr, error) {
+	const usualScale = 6
+	to := types.Double
+	switch e.To.Kind {
+	case types.KindDecimal:
+		to = types.Decimal(types.MaxDecimalPrecision, usualScale)
+	case types.KindTime:
+		to = types.Time(types.MaxTimePrecision)
+	}
+	s.expect(e.Operand, to)
+	argument, err := s.expression(e.Operand)
+	if err != nil || argument.Type().Kind == to.Kind {
+		return argument, err
+	}
+	return expr.NewCast(argument, to, false)
+}
 
 // shown returns a regclass, an int2vector or the like as its text, and any other value as it is.
 func (b *Binder) shown(value expr.Expr) (expr.Expr, error) {
@@ -98,13 +121,16 @@ func (b *Binder) shown(value expr.Expr) (expr.Expr, error) {
 	}
 }
 
-// showResult applies shown to the columns of a statement's result.
+// showResult gives names in place of each regclass or the like among the columns of a statement's result.
 func (b *Binder) showResult(root plan.Node) (_ plan.Node, err error) {
-	if !slices.ContainsFunc(plan.Types(root.Columns()), isShownAsText) {
+	if !slices.ContainsFunc(plan.Types(root.Columns()), types.Type.IsShownByName) {
 		return root, nil
 	}
 	fields := fieldsOf(root)
 	for i := range fields {
+		if !fields[i].value.Type().IsShownByName() {
+			continue
+		}
 		fields[i].value, err = b.shown(fields[i].value)
 		if err != nil {
 			return nil, at(root.Props().Pos, err)

@@ -65,6 +65,27 @@ func (e *Encoder) appendBinaryArray(dst []byte, v *vector.Vector, row int) []byt
 	return dst
 }
 
+// appendVector writes an int2vector or an oidvector. As text that is 1 2 3, and otherwise an array from 0.
+func (e *Encoder) appendVector(dst []byte, v *vector.Vector, row int) []byte {
+	const lowerBoundAt = 16
+	start := len(dst)
+	first, end := v.Entries(row)
+	if e.format == Binary {
+		dst = e.appendBinaryArray(dst, v, row)
+		if end > first {
+			binary.BigEndian.PutUint32(dst[start+lowerBoundAt:], 0)
+		}
+		return dst
+	}
+	for i := first; i < end; i++ {
+		if i > first {
+			dst = append(dst, ' ')
+		}
+		dst = e.Append(dst, v.Fields[0], i)
+	}
+	return dst
+}
+
 // splitArray returns the elements of an array, with nil for NULL.
 func splitArray(data []byte, format Format) ([][]byte, error) {
 	if format == Binary {

@@ -79,6 +79,8 @@ func (e *Encoder) Append(dst []byte, v *vector.Vector, row int) []byte {
 		return append(dst, v.Bytes(row)...)
 	case e.json != nil:
 		return e.json.Append(dst, v, row)
+	case e.t.Guise == types.Vector:
+		return e.element.appendVector(dst, v, row)
 	case e.format == Binary:
 		return e.appendBinary(dst, v, row)
 	default:

@@ -37,10 +37,12 @@ public class DescribeJdbc {
       print(database.getFunctions(catalog, "public", "%"));
       print(database.getProcedures(catalog, "public", "%"));
 
-      ResultSetMetaData result = connection.createStatement().executeQuery("SELECT * FROM orders").getMetaData();
+      ResultSetMetaData result = connection.createStatement().executeQuery(
+          "SELECT o.*, o.id AS again, o.id + 1 AS next, c.item FROM orders o, cheap c").getMetaData();
       for (int i = 1; i <= result.getColumnCount(); i++) {
         System.out.println(List.of(result.getColumnLabel(i), result.getColumnTypeName(i), result.getColumnType(i),
-            result.getPrecision(i), result.getScale(i), result.getColumnClassName(i), result.isAutoIncrement(i)));
+            result.getPrecision(i), result.getScale(i), result.getColumnClassName(i), result.isAutoIncrement(i),
+            result.isNullable(i), result.getTableName(i)));
       }
     }
   }

@@ -1,6 +1,8 @@
 """Prints what asyncpg and psycopg find out about types, and the values that they then read."""
 
 import asyncio
+from datetime import time
+from decimal import Decimal
 
 import asyncpg
 import psycopg
@@ -14,6 +16,9 @@ async def main():
                 FROM orders WHERE id = ANY($1) ORDER BY id""", ids))
         print(await pool.fetch("SELECT attname FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum",
                                await pool.fetchval("SELECT oid FROM pg_class WHERE relname = $1", "cheap")))
+        number, *others = await pool.fetchrow("SELECT $1::numeric, $2::float, $3::time",
+                                              Decimal("1.123456789"), 0.1, time(1, 2, 3, 4))
+        print(number, others, await pool.fetch("SELECT indkey FROM pg_index WHERE indexrelid = 'by_item'::regclass"))
         async with pool.acquire() as connection:
             print(await connection.fetchval("SELECT set_config('application_name', $1, false)", "till"))
             print(dict(await connection.fetchrow("""SELECT current_setting('application_name'), current_database(),
