@@ -99,7 +99,8 @@ func (i *introspection) carryOutEffects() error {
 
 // macro finds a function that describes the database. As with a virtual table, only a statement can use one.
 func (n *names) macro(name string) *expr.Macro {
-	if n.tx == nil {
+	// Outside PostgreSQL, a bare USER is far more likely to be a column that is missing.
+	if n.tx == nil || name == "USER" && n.introspection.options.Client == nil {
 		return nil
 	}
 	return introspect.Macro(name, n.describe)

@@ -91,8 +91,11 @@ func Coerce(e Expr, t types.Type) (Expr, error) {
 	return NewCast(e, t, false)
 }
 
-// spells reports whether e is a text literal that PostgreSQL's clients write for an oid or an array of type t.
+// spells reports whether e is a text literal that PostgreSQL's clients write for an oid, an array or a boolean.
 func spells(e Expr, t types.Type) bool {
+	if t.Kind == types.KindBoolean && isTextLiteral(e) {
+		return slices.Contains([]string{"t", "f", "true", "false"}, e.(*Literal).Value.Bytes)
+	}
 	return t.IsOID() && isTextLiteral(e) || t.Kind == types.KindArray && spellsArray(e)
 }
 

@@ -40,8 +40,10 @@ var postgresFunctions = map[string]function{
 	"QUOTE_IDENT": plain(types.String, "text", func(r *row) error {
 		return r.putText(pgtypes.QuoteName(r.text(0)))
 	}),
-	"FORMAT_TYPE":    {resolve: resolveFormatType, kernel: each(formatType), seesNulls: true},
-	"PG_SIZE_PRETTY": plain(types.String, "integer", prettySize),
+	"SPLIT_PART":      fallible(types.String, "text, text, integer", splitPart),
+	"STRING_TO_ARRAY": {resolve: matching("text, text", resolveStringToArray)},
+	"FORMAT_TYPE":     {resolve: resolveFormatType, kernel: each(formatType), seesNulls: true},
+	"PG_SIZE_PRETTY":  plain(types.String, "integer", prettySize),
 }
 
 func init() { define(postgresFunctions) }
@@ -149,6 +151,38 @@ func arrayBound(bound func(first, count int64) int64) function {
 		}
 		return r.putInt(bound(r.int(2), count))
 	})}
+}
+
+// resolveStringToArray differs from SPLIT in that an empty separator leaves the text whole, and NULL splits it into
+// characters.
+func resolveStringToArray(c *Call) (Expr, error) {
+	text, separator := c.Args[0], c.Args[1]
+	isEmpty := func(e Expr) Expr { return &Call{Name: Equal, Args: []Expr{e, Text("")}, Of: types.Boolean} }
+	parts, err := NewCall("SPLIT", text, &Call{Name: Coalesce, Args: []Expr{separator, Text("")}, Of: types.String})
+	if err != nil {
+		return nil, err
+	}
+	whole := &Call{Name: Array, Args: []Expr{text}, Of: parts.Type()}
+	hasText := &Call{Name: Not, Args: []Expr{isEmpty(text)}, Of: types.Boolean}
+	return NewCall(Case, Conjoin(isEmpty(separator), hasText), whole, parts)
+}
+
+// splitPart counts from 1, or back from -1. A part that is not there is empty.
+func splitPart(r *row) error {
+	parts, place := []string{r.text(0)}, r.int(2)
+	if r.text(1) != "" {
+		parts = strings.Split(r.text(0), r.text(1))
+	}
+	switch count := int64(len(parts)); {
+	case place == 0:
+		return diag.InvalidParameter.Wrap(fmt.Errorf("%s: the parts are counted from 1", r.spell()))
+	case place > count || place < -count:
+		return r.putText("")
+	case place < 0:
+		return r.putText(parts[count+place])
+	default:
+		return r.putText(parts[place-1])
+	}
 }
 
 func resolveFormatType(c *Call) (Expr, error) {

@@ -54,7 +54,7 @@ func itemsComputedOnce(query *ast.Query) map[ast.Expr]bool {
 	return items
 }
 
-var bareFunctions = []string{"CURRENT_CATALOG", "CURRENT_ROLE", "CURRENT_SCHEMA", "CURRENT_USER", "SESSION_USER"}
+var bareFunctions = strings.Fields("CURRENT_CATALOG CURRENT_ROLE CURRENT_SCHEMA CURRENT_USER SESSION_USER USER")
 
 // unknownOrBare binds a name that is no column. Some functions are written without parentheses.
 func (s *scope) unknownOrBare(name *ast.Name) (expr.Expr, error) {

@@ -1,7 +1,9 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
@@ -138,15 +140,23 @@ func (h *host) apply(pos diag.Pos, name string, args ...expr.Expr) ([]*expr.Colu
 	return node.Results, nil
 }
 
-// asTableCall rewrites the calls in FROM that stand for others, and leaves the rest.
-func asTableCall(written *ast.TableCall) *ast.TableCall {
-	call := func(name string) ast.Expr { return &ast.Call{Pos: written.Pos, Name: name, Args: written.Args} }
-	rewritten := *written
-	switch written.Name {
-	case generateSubscripts:
-		rewritten.Name, rewritten.Args = expr.GenerateSeries, []ast.Expr{call("ARRAY_LOWER"), call("ARRAY_UPPER")}
-	case "PG_GET_KEYWORDS":
-		rewritten.Name, rewritten.Args = expr.Unnest, []ast.Expr{call(written.Name)}
+// asTableCall rewrites the calls in FROM that stand for others, and leaves the rest. A scalar function gives one row.
+func (b *Binder) asTableCall(written *ast.TableCall) *ast.TableCall {
+	call := func(name string, args ...ast.Expr) ast.Expr {
+		return &ast.Call{Pos: written.Pos, Name: name, Args: args}
 	}
+	rewritten, args := *written, written.Args
+	switch name := written.Name; {
+	case name == generateSubscripts:
+		rewritten.Name = expr.GenerateSeries
+		rewritten.Args = []ast.Expr{call("ARRAY_LOWER", args...), call("ARRAY_UPPER", args...)}
+	case name == "PG_GET_KEYWORDS":
+		rewritten.Name, rewritten.Args = expr.Unnest, []ast.Expr{call(name, args...)}
+	case expr.IsFunction(name) || b.Macros != nil && b.Macros(name) != nil:
+		rewritten.Name, rewritten.Args = expr.Unnest, []ast.Expr{call(expr.Array, call(name, args...))}
+	default:
+		return written
+	}
+	rewritten.Alias.Name = cmp.Or(written.Alias.Name, ast.Ident{Pos: written.Pos, Name: strings.ToLower(written.Name)})
 	return &rewritten
 }

@@ -14,7 +14,9 @@ import (
 // join with those tables then puts them in the place of that row, so that nothing is stored.
 
 func (s *scope) tableCall(written *ast.TableCall) (*relation, error) {
-	written = asTableCall(written)
+	if _, ok := expr.FindTableFunction(written.Name); !ok {
+		written = s.asTableCall(written)
+	}
 	function, ok := expr.FindTableFunction(written.Name)
 	if !ok {
 		return nil, diag.UndefinedFunction.Errorf(written.Pos, "unknown table function %s", written.Name).

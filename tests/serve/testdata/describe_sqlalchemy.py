@@ -21,7 +21,7 @@ def describe(connection):
     tables = sqlalchemy.MetaData()
     tables.reflect(connection, views=True)
     for name, table in sorted(tables.tables.items()):
-        print(name, list(table.columns), connection.execute(table.select().order_by(table.columns[0])).all())
+        print(name, table.columns.keys(), connection.execute(table.select().order_by(table.columns[0])).all())
 
 
 async def describe_through_asyncpg():

@@ -22,7 +22,7 @@ async def main():
         async with pool.acquire() as connection:
             print(await connection.fetchval("SELECT set_config('application_name', $1, false)", "till"))
             print(dict(await connection.fetchrow("""SELECT current_setting('application_name'), current_database(),
-                current_user, pg_backend_pid() = $1 AS own""", connection.get_server_pid())))
+                current_user, user, pg_backend_pid() = $1 AS own""", connection.get_server_pid())))
 
 
 asyncio.run(main())
