@@ -35,7 +35,7 @@ func endings(path string) (content, compression string) {
 
 // chooseFormat takes the 'format' option, or else what the path's ending or its first file tells.
 func (t *table) chooseFormat(options *connector.Options) fileFormat {
-	ending, _ := endings(t.path)
+	ending, compression := endings(t.path)
 	name := options.Choice("format", formatOfEnding[ending],
 		append(slices.Clone(formats.Names), parquetName, avro.Name)...)
 	if name == "" && !t.pipe && (t.store == nil || options.Fault() == nil) {
@@ -62,6 +62,10 @@ func (t *table) chooseFormat(options *connector.Options) fileFormat {
 	case parquetName:
 		return parquetFormat{parquet.ReadStyle(options)}
 	case avro.Name:
+		if compression != "" {
+			options.Fail("path", "an Avro file compresses its own blocks, and cannot end in %s", compression).
+				WithHint("decompress the file, or to write one set 'avro.codec'")
+		}
 		return avroFormat{avro.NewFiles(options)}
 	}
 	f := &textFormat{charset: textio.ReadEncoding(options)}

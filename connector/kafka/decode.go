@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ type messageDecoder struct {
 	columns    []columnOrigin
 	// A value that is null, or is empty, gives a row of NULL in some formats, and no row in the others.
 	nullIsRow, emptyIsRow bool
+	// binary is set if values are not text.
+	binary bool
 }
 
 // columnOrigin is a column of the decoded key or value, or else some metadata of the message.
@@ -38,6 +41,7 @@ func (t *topicTable) decoder(ctx context.Context, request connector.ReadRequest)
 	valueFormat := l.value.Traits().Name
 	d := &messageDecoder{
 		upsert: l.upsert, nullIsRow: valueFormat == "raw", emptyIsRow: valueFormat == "csv" && len(value.fields) <= 1,
+		binary: format.TextOf(l.value) == nil,
 	}
 	ofKey := format.Request{
 		Layout: key.within(request.Layout), Wanted: format.Every(len(key.fields)), TimeZone: request.TimeZone,
@@ -154,7 +158,7 @@ func (d *messageDecoder) decode(records []*kgo.Record) (chunk *connector.Chunk, 
 			add(vector.UpdateAfter, from)
 		}
 		if fault != "" {
-			unreadable := connector.Unreadable{Record: describe(record), Before: len(of), Reason: fault}
+			unreadable := connector.Unreadable{Record: d.describe(record), Before: len(of), Reason: fault}
 			chunk.Unreadable = append(chunk.Unreadable, unreadable)
 		}
 	}
@@ -170,6 +174,14 @@ func (d *messageDecoder) decode(records []*kgo.Record) (chunk *connector.Chunk, 
 		}
 	}
 	return chunk, of
+}
+
+// describe gives a binary value in base64, so that a report of it is text and loses nothing.
+func (d *messageDecoder) describe(record *kgo.Record) connector.Record {
+	if d.binary {
+		return connector.Record{Offset: record.Offset, Text: base64.StdEncoding.EncodeToString(record.Value)}
+	}
+	return connector.Record{Offset: record.Offset, Text: string(record.Value)}
 }
 
 // isNullRow reports whether a value from which the format made no row stands for a row of NULL.

@@ -212,7 +212,7 @@ func (r *reader) cut() connector.Piece {
 	records = records[:sort.Search(len(records), func(i int) bool { return records[i].Offset >= after.end })]
 	return func() (*connector.Chunk, error) {
 		chunk, of := r.source.decoder.decode(records)
-		chunk.Origin = &origin{records: records, of: of, before: before, after: after}
+		chunk.Origin = &origin{decoder: r.source.decoder, records: records, of: of, before: before, after: after}
 		return chunk, nil
 	}
 }
@@ -225,17 +225,14 @@ func (r *reader) Close() error {
 
 // origin leads from rows back to their records.
 type origin struct {
+	decoder *messageDecoder
 	records []*kgo.Record
 	// of has the index of each row's record.
 	of            []int32
 	before, after extent
 }
 
-func (o *origin) Record(row int) connector.Record { return describe(o.records[o.of[row]]) }
-
-func describe(record *kgo.Record) connector.Record {
-	return connector.Record{Offset: record.Offset, Text: string(record.Value)}
-}
+func (o *origin) Record(row int) connector.Record { return o.decoder.describe(o.records[o.of[row]]) }
 
 func (o *origin) Offset(rows int) []byte {
 	switch rows {

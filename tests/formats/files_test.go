@@ -22,5 +22,6 @@ func TestAvroFilesAreAddedToAndMatchedByName(t *testing.T) {
 		Expect("+I[1 tea <nil>]", "+I[2 <nil> <nil>]", "+I[3 <nil> 0.5]").ExpectEnd()
 	db.ExpectError("INSERT INTO other VALUES (4, 'salt')", "has another Avro schema")
 	db.ExpectError("CREATE TABLE c (x INT)"+with("path", one)+"SELECT * FROM c", `none of the table's columns`)
+	db.ExpectError("CREATE TABLE z (x INT)"+with("path", one+".gz"), "compresses its own blocks")
 	db.ExpectError("CREATE TABLE d (x INT)"+with("path", one, "follow", "true"), "whole files")
 }
