@@ -7,7 +7,6 @@ import (
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/plan/tree"
 	"github.com/streamsql/streamsql/planner/internal/bind"
 	"github.com/streamsql/streamsql/planner/internal/physical"
 )
@@ -45,10 +44,6 @@ func (p *Planner) Why(
 	}
 	inquiry = &Inquiry{Clauses: plan.ClausesOf(bound.Root, expr.Env{TimeZone: p.Settings.TimeZone})}
 	for i, pick := range picks {
-		if isInRecursion(bound.Root, pick.Scan) {
-			return nil, diag.NotSupported.Errorf(condition.Position(),
-				"rows cannot be followed through a recursive CTE, which reads %s", pick.Table().Name)
-		}
 		pick.Scan.Picked = i + 1
 	}
 	inquiry.Plan, err = p.optimize(bound, options)
@@ -66,13 +61,6 @@ func (p *Planner) Why(
 			WithHint("ask about the rows that look it up")
 	}
 	return inquiry, nil
-}
-
-func isInRecursion(root plan.Node, scan *plan.Scan) bool {
-	return tree.Any(root, func(node plan.Node) bool {
-		_, isRecursive := node.(*plan.Recursive)
-		return isRecursive && tree.Any(node, func(below plan.Node) bool { return below == scan })
-	})
 }
 
 // Pick binds the condition of EXPLAIN WHY to the scans of a job's or a view's plans.

@@ -57,8 +57,12 @@ func (s *scope) recursive(entry *cte, union *ast.SetOperation) (plan.Node, error
 	}
 	s.recursions++
 	node := &plan.Recursive{Properties: plan.Properties{Pos: union.Pos}, Number: s.recursions, Distinct: !union.All}
-	for _, column := range start.Columns() {
-		node.Output = append(node.Output, s.ids.Column(column.Name, column.Of))
+	fields := fieldsOf(start)
+	if err := rename(fields, entry.Name, entry.Columns); err != nil {
+		return nil, err
+	}
+	for _, f := range fields {
+		node.Output = append(node.Output, s.ids.Column(f.name, f.value.Type()))
 	}
 	// The step may give wider types than it was given, and is then bound once more with those.
 	for widened := false; ; widened = true {
