@@ -6,16 +6,19 @@ linters:
     presets: [std-error-handling]
   settings:
     errcheck:
-      # These return a fault that is already recorded, so that a hint can be added to it.
+      # These return a fault that is already recorded, so that a hint can be added to it or a test can look at it.
       exclude-functions:
         - (*github.com/streamsql/streamsql/internal/connector.Options).Fail
         - (*github.com/streamsql/streamsql/internal/diag.Error).Suggest
         - (*github.com/streamsql/streamsql/internal/diag.Error).WithHint
         - (*github.com/streamsql/streamsql/internal/diag.Error).WithState
         - (*github.com/streamsql/streamsql/flink/export.speller).refuse
+        - (*github.com/streamsql/streamsql/tests/internal/harness.Database).ExpectError
     lll:
       line-length: 120
       tab-width: 4
+    misspell:
+      ignore-rules: [ect] # Java's short name for the zone of Paris
     revive:
       rules:
         - name: package-comments

@@ -167,7 +167,7 @@ func bisect(part *expr.Program, batch *vector.Batch) ([]int64, error) {
 		return nil, err
 	}
 	// Each instant creeps up to the last one at which the part is still as it was at first.
-	for stride := int64(instantsSpan / 2); stride >= types.Millisecond; stride /= 2 {
+	for stride := instantsSpan / 2; stride >= types.Millisecond; stride /= 2 {
 		for row := range instants {
 			instants[row] += stride
 		}

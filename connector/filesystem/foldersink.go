@@ -53,7 +53,7 @@ type part struct {
 
 func openFolderSink(ctx context.Context, o output, layout connector.Layout, from sinkPosition) (*folderSink, error) {
 	s := &folderSink{
-		output: o, rolling: o.table.rolling, commits: o.table.commits, buckets: map[string]*bucket{},
+		output: o, rolling: o.rolling, commits: o.commits, buckets: map[string]*bucket{},
 		next: from.Next, watermark: math.MinInt64,
 	}
 	if len(layout.PartitionBy) > 0 {

@@ -156,7 +156,7 @@ func (r remoteTable) bind(fields []types.Field) ([]boundColumn, error) {
 		switch isArray := field.Type.Kind == types.KindArray; {
 		case at < 0:
 			return nil, lasting(fmt.Errorf("%s has no column %s", r.name, field.Name))
-		case field.Type.IsNested() && !(isArray && r.columns[at].holdsArrays):
+		case field.Type.IsNested() && (!isArray || !r.columns[at].holdsArrays):
 			return nil, lasting(errors.New("column " + field.Name + " of " + r.name + " cannot hold " +
 				field.Type.String() + "; declare it as STRING"))
 		}

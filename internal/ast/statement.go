@@ -92,7 +92,8 @@ func (k *PrimaryKey) IsCalled(name, table string) bool {
 	for _, column := range k.Columns {
 		byColumns += "_" + column.Name
 	}
-	return strings.EqualFold(name, k.Name) || strings.EqualFold(name, table+"_pkey") || strings.EqualFold(name, byColumns)
+	return strings.EqualFold(name, k.Name) || strings.EqualFold(name, table+"_pkey") ||
+		strings.EqualFold(name, byColumns)
 }
 
 // Watermark is WATERMARK FOR Column AS Expr.

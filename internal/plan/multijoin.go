@@ -6,12 +6,11 @@ import (
 	"github.com/streamsql/streamsql/internal/expr"
 )
 
-// MultiJoinName is the name of a MultiJoin in 'table.exec.disabled-operators', and MultiJoinHint is the hint
-// that asks for one.
-const (
-	MultiJoinName Algorithm = "MultiJoin"
-	MultiJoinHint           = "MULTI_JOIN"
-)
+// MultiJoinName is the name of a MultiJoin in 'table.exec.disabled-operators'.
+const MultiJoinName Algorithm = "MultiJoin"
+
+// MultiJoinHint is the hint that asks for a MultiJoin.
+const MultiJoinHint = "MULTI_JOIN"
 
 // MultiJoin runs several inner and left joins of streams at once. It stores each input, and no partial result.
 // A row that arrives, or is retracted, makes its part of the result anew by probing the other inputs in turn.

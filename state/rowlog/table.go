@@ -44,8 +44,6 @@ type table struct {
 	// more has the index of each further key.
 	more  []index
 	spans spanIndexes
-	// touched takes the sums of warming.
-	touched uint32
 }
 
 func newTable(options Options) table {

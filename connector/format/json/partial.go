@@ -21,7 +21,7 @@ var unavailableSpellings = []string{
 	strconv.Quote(debezium.Unavailable),
 	strconv.Quote(base64.StdEncoding.EncodeToString([]byte(debezium.Unavailable))),
 	fmt.Sprintf("[%q]", debezium.Unavailable),
-	strings.ReplaceAll(fmt.Sprint([]byte(debezium.Unavailable)), " ", ","),
+	strings.ReplaceAll(fmt.Sprintf("%d", []byte(debezium.Unavailable)), " ", ","),
 	fmt.Sprintf("{%q:%[1]q}", debezium.Unavailable),
 	strconv.Quote(fmt.Sprintf("{%q:%[1]q}", debezium.Unavailable)),
 }

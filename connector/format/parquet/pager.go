@@ -121,7 +121,7 @@ func (p *pager) fill() error {
 		if err != nil {
 			return err
 		}
-		indexed := next.encoding == pqformat.PlainDictionary || next.encoding == pqformat.RLEDictionary
+		indexed := usesDictionary(next.encoding)
 		switch {
 		case next.header.Type == pqformat.IndexPage:
 			continue
@@ -165,4 +165,9 @@ func (p *pager) readHeader() (*page, error) {
 		return nil, errors.New("a page has an impossible size")
 	}
 	return next, nil
+}
+
+func usesDictionary(encoding pqformat.Encoding) bool {
+	//nolint:staticcheck // no longer written, but older files have it
+	return encoding == pqformat.PlainDictionary || encoding == pqformat.RLEDictionary
 }

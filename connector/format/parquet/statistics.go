@@ -123,8 +123,7 @@ func (r *Reader) distinct(l *leaf, group rowGroup) float64 {
 	pages := newPager(r.content, l)
 	pages.start(group)
 	isPlainData := func(count pqformat.PageEncodingStats) bool {
-		return count.PageType != pqformat.DictionaryPage && count.Encoding != pqformat.PlainDictionary &&
-			count.Encoding != pqformat.RLEDictionary
+		return count.PageType != pqformat.DictionaryPage && !usesDictionary(count.Encoding)
 	}
 	switch {
 	case pages.chunk.Statistics.Distinct > 0:

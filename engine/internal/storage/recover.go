@@ -119,9 +119,11 @@ func (s *Store) redo(previous *Snapshot, record *vector.Batch) (*Snapshot, error
 // reload goes back to what is durable, after a group has failed with tables and views already changed.
 // If even that fails, reads go on from the last snapshot and writes are refused.
 func (s *Store) reload() error {
-	if s.ctx.Err() != nil {
+	select {
+	case <-s.ctx.Done():
 		s.broken = s.ctx.Err()
 		return nil
+	default:
 	}
 	current := s.current.Load()
 	// A view may come back with other rows than its followers have seen.

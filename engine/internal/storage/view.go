@@ -81,7 +81,7 @@ type view struct {
 
 func (s *Store) newView(object *catalog.Object, c *content) *view {
 	v := &view{store: s, id: object.ID, reads: object.Reads, live: object.Materialized.Endless, content: c}
-	v.supervisor.init(s.ctx)
+	v.init(s.ctx)
 	return v
 }
 

@@ -73,13 +73,14 @@ func moverOf(p *partition, watermark int64) mover {
 
 // String names the row and its time. It is empty if the row is not known.
 func (m mover) String() string {
+	place := m.place
 	if m.origin != nil {
-		m.place = placeOf(m.origin.Record(m.row))
+		place = placeOf(m.origin.Record(m.row))
 	}
-	if !m.place.Known {
+	if !place.Known {
 		return ""
 	}
-	record := connector.Record{Line: m.place.Line, Offset: m.place.Offset}
+	record := connector.Record{Line: place.Line, Offset: place.Offset}
 	return record.Place(m.partition.name) + ", whose time is " + spellTime(m.time)
 }
 

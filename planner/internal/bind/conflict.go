@@ -86,7 +86,8 @@ func (b *Binder) insertOrUpdate(
 	excluded := fieldsOf(proposed)
 	var matches []expr.Expr
 	for _, ordinal := range key.Columns {
-		matches = append(matches, test(expr.Equal, excluded[table.FieldIndex(ordinal)].value, c.from.fields[ordinal].value))
+		offered := excluded[table.FieldIndex(ordinal)].value
+		matches = append(matches, test(expr.Equal, offered, c.from.fields[ordinal].value))
 	}
 	c.from.sources = append(c.from.sources, &source{namespace: namespace{fields: excluded}, name: "excluded"})
 	c.rows = b.newHost(joined(plan.Left, proposed, c.rows.node, matches...))

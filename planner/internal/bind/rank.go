@@ -70,12 +70,10 @@ func sameRank(a, b *plan.Rank) bool {
 
 // misplacedRank explains a ranking function or an OVER that the block has not computed.
 func (s *scope) misplacedRank(call *ast.Call) error {
-	switch {
-	case call.Over == nil:
+	if call.Over == nil {
 		return diag.Errorf(call.Pos, "%s needs an OVER clause", call.Name).
 			WithHint("write %s() OVER (PARTITION BY ... ORDER BY ...)", call.Name)
-	default:
-		return diag.Errorf(call.Pos, "%s is not allowed in %s", call.Name, s.clause).
-			WithHint("filter on a window function with QUALIFY, or compute it in a subquery")
 	}
+	return diag.Errorf(call.Pos, "%s is not allowed in %s", call.Name, s.clause).
+		WithHint("filter on a window function with QUALIFY, or compute it in a subquery")
 }

@@ -27,6 +27,7 @@ func frameOf(data []byte, frame int) []byte {
 // appendFrame appends one compressed frame of data.
 func appendFrame(dst, data []byte, frame int) []byte {
 	dst = slices.Grow(dst, s2.MaxEncodedLen(frameSize))
+	//nolint:staticcheck // S2 is part of the storage format
 	return dst[:len(dst)+len(s2.Encode(dst[len(dst):cap(dst)], frameOf(data, frame)))]
 }
 

@@ -42,7 +42,7 @@ func (g *Generator) Chain(inputs []Query, outer bool) *Chain {
 		if g.IntN(3) == 0 {
 			in.on = and(in.on, g.link(c.inputs[g.IntN(i)].columns, in.columns))
 		}
-		if partner.Query.windowed && q.windowed {
+		if partner.windowed && q.windowed {
 			in.on = and(in.on, compare(partner.columns[len(partner.columns)-1], "=", in.columns[len(in.columns)-1]))
 		}
 		if partner.Query.timed && q.timed && g.IntN(4) < boundsInFour {

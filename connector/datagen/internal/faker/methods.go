@@ -270,7 +270,9 @@ func (c *call) offset(direction time.Duration) Generator {
 func (c *call) birthday() Generator {
 	c.takes(0, 2)
 	youngest, oldest := int(c.integer(0, 18, 0, longestOffset)), int(c.integer(1, 65, 0, longestOffset))
-	return times(func(now time.Time) (a, b time.Time) { return now.AddDate(-oldest, 0, 0), now.AddDate(-youngest, 0, 0) })
+	return times(func(now time.Time) (a, b time.Time) {
+		return now.AddDate(-oldest, 0, 0), now.AddDate(-youngest, 0, 0)
+	})
 }
 
 func (c *call) timeBetween() Generator {
