@@ -100,6 +100,3 @@ func (st *statement) showCurrent(node *ast.ShowCurrent) error {
 	header := Header{Fields: textFields("current " + strings.ToLower(string(node.Kind)) + " name")}
 	return st.showRows(header, [][]types.Value{{{Bytes: name}}})
 }
-
-// Databases returns the names of the databases, in order. The default one is ast.DefaultDatabase.
-func (i Inspector) Databases() []string { return i.catalog.Databases() }

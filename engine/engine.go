@@ -42,8 +42,6 @@ type Options struct {
 	Notify func(Message)
 	// Rejects, unless nil, receives late and unreadable rows as JSON Lines, in whole lines.
 	Rejects io.Writer
-	// VirtualTables has them by their names in lower case.
-	VirtualTables map[string]VirtualTable
 }
 
 // DB is an open database. It is safe for concurrent use.

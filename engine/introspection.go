@@ -3,7 +3,6 @@ package engine
 import (
 	"github.com/streamsql/streamsql/catalog"
 	"github.com/streamsql/streamsql/engine/internal/introspect"
-	"github.com/streamsql/streamsql/engine/internal/virtual"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/pgsettings"
 	"github.com/streamsql/streamsql/internal/pgtypes"
@@ -64,8 +63,8 @@ func (n *names) describe() *introspect.Description {
 			return table
 		},
 	}
-	for name, table := range n.db.options.VirtualTables {
-		session.VirtualTables[name] = table.Fields
+	for name, table := range systemTables() {
+		session.VirtualTables[name] = table.fields
 	}
 	for _, parameter := range pgsettings.All {
 		session.Parameters[parameter.Name] = parameter.Default
@@ -104,22 +103,4 @@ func (n *names) macro(name string) *expr.Macro {
 		return nil
 	}
 	return introspect.Macro(name, n.describe)
-}
-
-// describingTable returns the table of information_schema or pg_catalog that has a name in lower case, or nil.
-func (n *names) describingTable(name string) *schema.Table {
-	name, fields := introspect.Find(name)
-	if fields == nil || n.tx == nil {
-		return nil
-	}
-	if n.virtual[name] == nil {
-		description := n.describe()
-		if n.virtual == nil {
-			n.virtual = map[string]*schema.Table{}
-		}
-		n.virtual[name] = virtual.Table(name, fields, func() ([][]types.Value, error) {
-			return description.Rows(name), nil
-		})
-	}
-	return n.virtual[name]
 }

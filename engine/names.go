@@ -37,8 +37,6 @@ type names struct {
 	// tx and notifier are those of the statement, or nil.
 	tx       *storage.Transaction
 	notifier *notify.Notifier
-	// readOnly is set for the statement of a session that may only read.
-	readOnly bool
 	// arguments are the values of the parameters, if the statement runs a generic plan.
 	arguments []types.Value
 	// virtual has the virtual tables that have been handed out, by name.

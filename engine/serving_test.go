@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/streamsql/streamsql/internal/diag"
-	"github.com/streamsql/streamsql/internal/settings"
-	"github.com/streamsql/streamsql/internal/types"
 )
 
 // client returns a user whose session is that of a server's client.
@@ -192,20 +190,10 @@ func TestABackupHasEveryCommitWhole(t *testing.T) {
 }
 
 func TestAVirtualTableShowsTheStatementsCatalog(t *testing.T) {
-	widths := VirtualTable{Fields: []types.Field{{Name: "name", Type: types.String}, {Name: "n", Type: types.Int}}}
-	widths.Rows = func(i Inspector) (rows [][]types.Value, err error) {
-		for _, r := range i.Relations() {
-			rows = append(rows, []types.Value{{Bytes: r.Name}, {Int: int64(len(r.Table.Columns))}})
-		}
-		return rows, nil
-	}
-	db, err := Open(Options{Settings: settings.Default(), VirtualTables: map[string]VirtualTable{"widths": widths}})
-	u := &user{T: t, db: db}
-	u.must(err)
-	defer func() { u.must(db.Close()) }()
-	u.Session = db.NewSession()
-	u.expect(`SELECT COUNT(*) FROM widths; CREATE TABLE a (x INT); BEGIN; CREATE TABLE b (x INT, y INT);
-		SELECT v.name FROM Widths v JOIN widths w ON v.n = w.n + 1; ROLLBACK; SELECT n FROM widths`, "0", "b", "1")
-	u.expectError("CREATE MATERIALIZED VIEW v AS SELECT * FROM widths", "widths")
-	u.expectError("INSERT INTO widths VALUES ('a', 1)", "widths")
+	u := newUser(t)
+	const columns = "SELECT table_name, column_name FROM Information_Schema.Columns WHERE table_schema = 'public';"
+	u.expect(columns+"CREATE TABLE a (x INT); BEGIN; CREATE TABLE b (y INT);"+columns+"ROLLBACK;"+columns,
+		"a x", "b y", "a x")
+	u.expectError("CREATE MATERIALIZED VIEW v AS SELECT * FROM information_schema.tables", "information_schema")
+	u.expectError("INSERT INTO system.jobs (name) VALUES ('a')", "system.jobs")
 }

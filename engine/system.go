@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/streamsql/streamsql/engine/internal/run"
@@ -11,24 +12,32 @@ import (
 	"github.com/streamsql/streamsql/internal/types"
 )
 
-// systemTable returns the table of the database `system` that has a name, such as "system.jobs". A session that
-// may only read is not shown queries and cursors, since those of others may read files that it may not.
-func systemTable(name string, readOnly bool) (table VirtualTable, found bool) {
-	shown := func(s Status) bool { return !readOnly || isJobOrView(s) }
-	switch name {
-	case "system.jobs":
-		return tableOf(isJobOrView, func(s Status) []Status { return []Status{s} }, jobColumns()), true
-	case "system.sources":
-		return tableOf(shown, func(s Status) []SourceActivity { return s.Sources }, sourceColumns()), true
-	case "system.partitions":
-		return tableOf(shown, partitionRows, partitionColumns()), true
-	case "system.operators":
-		return tableOf(shown, func(s Status) []report.Operator { return s.Operators }, operatorColumns()), true
-	case "system.rejects":
-		return tableOf(shown, func(s Status) []run.Reject { return s.Rejects }, rejectColumns()), true
-	default:
-		return VirtualTable{}, false
+// systemTables has the tables of the database `system`, by their full names.
+var systemTables = sync.OnceValue(func() map[string]systemTable {
+	return map[string]systemTable{
+		"system.jobs":       tableOf(jobRows, jobColumns()),
+		"system.sources":    tableOf(func(s Status) []SourceActivity { return s.Sources }, sourceColumns()),
+		"system.partitions": tableOf(partitionRows, partitionColumns()),
+		"system.operators":  tableOf(func(s Status) []report.Operator { return s.Operators }, operatorColumns()),
+		"system.rejects":    tableOf(func(s Status) []run.Reject { return s.Rejects }, rejectColumns()),
 	}
+})
+
+// systemTable has some rows for each Status.
+type systemTable struct {
+	fields []types.Field
+	rowsOf func(Status) [][]types.Value
+}
+
+// rows leaves out queries and cursors for a session that may only read, since they may read files that it may not.
+func (t systemTable) rows(db *DB, readOnly bool) (rows [][]types.Value, err error) {
+	statuses, err := db.Statuses()
+	for _, status := range statuses {
+		if !readOnly || isJobOrView(status) {
+			rows = append(rows, t.rowsOf(status)...)
+		}
+	}
+	return rows, err
 }
 
 // systemColumn is a column of a table whose rows are made from values of type R.
@@ -37,27 +46,21 @@ type systemColumn[R any] struct {
 	value func(R) types.Value
 }
 
-// tableOf returns a table with some rows for each Status that is shown. Each starts with its name and kind.
-func tableOf[R any](shown func(Status) bool, rowsOf func(Status) []R, columns []systemColumn[R]) VirtualTable {
+// tableOf returns a table whose rows start with the name and the kind of their Status.
+func tableOf[R any](partsOf func(Status) []R, columns []systemColumn[R]) systemTable {
 	fields := textFields("name", "kind")
 	for _, column := range columns {
 		fields = append(fields, column.Field)
 	}
-	return VirtualTable{Fields: fields, Rows: func(inspector Inspector) (rows [][]types.Value, err error) {
-		statuses, err := inspector.DB.Statuses()
-		for _, status := range statuses {
-			if !shown(status) {
-				continue
+	return systemTable{fields: fields, rowsOf: func(status Status) (rows [][]types.Value) {
+		for _, part := range partsOf(status) {
+			row := []types.Value{{Bytes: status.Name}, {Bytes: string(status.Kind)}}
+			for _, column := range columns {
+				row = append(row, column.value(part))
 			}
-			for _, of := range rowsOf(status) {
-				row := []types.Value{{Bytes: status.Name}, {Bytes: string(status.Kind)}}
-				for _, column := range columns {
-					row = append(row, column.value(of))
-				}
-				rows = append(rows, row)
-			}
+			rows = append(rows, row)
 		}
-		return rows, err
+		return rows
 	}}
 }
 
@@ -102,6 +105,13 @@ func watermarkColumn[R any](get func(R) time.Time) systemColumn[R] {
 }
 
 func isJobOrView(s Status) bool { return s.Kind.IsNamedUniquely() }
+
+func jobRows(s Status) []Status {
+	if !isJobOrView(s) {
+		return nil
+	}
+	return []Status{s}
+}
 
 func jobColumns() []systemColumn[Status] {
 	total := func(count func(SourceActivity) int64) func(Status) int64 {

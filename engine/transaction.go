@@ -174,7 +174,7 @@ func (st *statement) runWithin(open *transaction, release func(), body func(*sta
 func (st *statement) use(tx *storage.Transaction, release func()) {
 	st.tx, st.release = tx, release
 	st.names = st.db.newNames(st.ctx, tx.Catalog(), st.session.owner, &st.settings)
-	st.names.tx, st.names.notifier, st.names.readOnly = tx, st.notifier, st.session.options.ReadOnly
+	st.names.tx, st.names.notifier = tx, st.notifier
 	st.names.introspection.options = &st.session.options
 }
 
