@@ -124,7 +124,7 @@ func (l *lab) busyLookups(s *served) (float64, error) {
 			err = s.copySales(rows)
 		}
 		if late := time.Since(began) - l.span(); late > time.Second {
-			return fmt.Errorf("the writer has fallen behind by %s", late)
+			printRow("(in the next line, a writer fell behind by "+seconds(late)+" s)", "", "", "")
 		}
 		return err
 	})

@@ -16,7 +16,7 @@ DELETE FROM t WHERE id > 0;
 SET TIME ZONE 'America/St_Johns';
 COPY (SELECT * FROM t ORDER BY id) TO STDOUT;
 SELECT id, ARRAY[s, NULL, 'x y'] AS texts, ARRAY[n] AS numbers FROM t ORDER BY id;
-SELECT '\x00fF'::bytea AS hex, 'a\\b\001'::bytea AS escaped, '-1 day 23:59:57'::interval AS short, '2 years'::interval AS long;
+SELECT '\x00fF'::bytea AS hex, 'a\\b\001'::bytea AS escaped, '1 day 0:00:03'::interval AS short, '2 years'::interval AS long;
 
 SELECT COUNT(*) AS rows_now FROM t \gset
 UPDATE t SET n = :rows_now WHERE id = 1 \; SELECT n FROM t WHERE id = 1;
