@@ -94,7 +94,8 @@ func TestSemiJoinKeepsOneRightRowOfEachKey(t *testing.T) {
 	rig.feed(inserts(200000, func(i int64) (plan.Side, streamRow) {
 		return plan.Side(i % 2), streamRow{value: i}
 	}), 30000)
-	if stored := rig.scope.Stats().Rows; *rows != 100000 || stored != 100001 {
+	// A left row is freed as soon as it has come out.
+	if stored := rig.scope.Stats().Rows; *rows != 100000 || stored != 1 {
 		t.Errorf("%d rows came out, and %d are stored", *rows, stored)
 	}
 }
