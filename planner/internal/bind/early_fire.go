@@ -12,7 +12,7 @@ import (
 
 // placeEarlyFire gives the delay of an EARLY_FIRE hint to the outer joins of its query block.
 func (b *Binder) placeEarlyFire(hint ast.Hint, joins []joinedSources) error {
-	delay, err := earlyFireDelay(hint)
+	delay, err := b.earlyFireDelay(hint)
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (b *Binder) placeEarlyFire(hint ast.Hint, joins []joinedSources) error {
 	return nil
 }
 
-func earlyFireDelay(hint ast.Hint) (delay time.Duration, err error) {
+func (b *Binder) earlyFireDelay(hint ast.Hint) (delay time.Duration, err error) {
 	for _, option := range hint.Options {
 		switch value := strings.ToLower(option.Value); option.Key {
 		case "delay":
@@ -37,10 +37,11 @@ func earlyFireDelay(hint ast.Hint) (delay time.Duration, err error) {
 				return 0, diag.Errorf(option.ValuePos, "the delay of EARLY_FIRE must be a duration of at least 1 ms")
 			}
 		case "time-mode":
-			if value != "rowtime" {
-				return 0, diag.Errorf(option.ValuePos, "the 'time-mode' of EARLY_FIRE can only be 'rowtime'").
-					WithHint("the delay goes by the watermark; 'table.exec.source.idle-timeout' moves that " +
-						"on while the streams are silent")
+			if value == "proctime" {
+				b.warn("the 'time-mode' of %s is ignored: the delay goes by the watermark, which "+
+					"'table.exec.source.idle-timeout' moves on while the streams are silent", plan.EarlyFireHint)
+			} else if value != "rowtime" {
+				return 0, diag.Errorf(option.ValuePos, "the 'time-mode' of EARLY_FIRE is 'rowtime' or 'proctime'")
 			}
 		case "target":
 			if value != "interval_join" {

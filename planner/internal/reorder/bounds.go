@@ -74,10 +74,15 @@ func (g *graph) findBounds() [][]bound {
 
 // infer follows the stated bounds from each event time. A dependent relation's condition holds only where that
 // relation has a partner, so a chain uses it only to reach that relation, or if its start implies such a partner.
+//
+// No chain goes through an input that updates. Its join frees nothing by time, so late rows would be lost in vain.
 func (g *graph) infer(stated []bound) (inferred []bound) {
 	if len(g.relations) > mostChained {
 		return nil
 	}
+	stated = slices.DeleteFunc(slices.Clone(stated), func(b bound) bool {
+		return g.relations[b.limited].node.Props().Updating
+	})
 	for i, r := range g.relations {
 		var links []timebound.Bound
 		present := g.present(i)
