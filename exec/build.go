@@ -77,6 +77,7 @@ func (b *builder) newMeter(node plan.Node, scope *state.Scope) *meter {
 	m.env = flow.Env{
 		Context: b.ctx, Settings: b.config.Settings, Functions: b.functions, Snapshot: b.config.Snapshot,
 		Scope: b.config.Scratch.scopeOf(node, scope).Child(name), Actuals: &m.measured, Reserve: m.reserve,
+		Inspectable: b.config.History || b.config.Continuous,
 	}
 	b.meters = append(b.meters, m)
 	return m

@@ -5,7 +5,6 @@ import (
 
 	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/internal/plan"
-	"github.com/streamsql/streamsql/internal/types"
 	"github.com/streamsql/streamsql/internal/vector"
 	"github.com/streamsql/streamsql/state"
 )
@@ -37,10 +36,13 @@ const (
 	cannotMatch
 )
 
+// afterReason is the length of the time and the arrival number that end the entry of a waiting row.
+const afterReason = 2 * intKeyBytes
+
 func newAsofForward(env *flow.Env, node *plan.AsofJoin, left, right flow.Operator) (flow.Operator, error) {
 	tagged, width := asofInput(node, left, right), len(node.Columns())
 	// The rows of one position are ordered by the time at which they were due, and then by key.
-	columns := append(plan.Types(node.Columns()), types.BigInt, types.Bytes)
+	columns := flow.WithTurns(plan.Types(node.Columns()))
 	var shards []*asofForward
 	operator, err := tagged.shard(env, flow.Keyed{
 		Order: []int{width, width + 1}, Width: width,
@@ -73,6 +75,9 @@ func (j *asofForward) run(step *flow.Step, input flow.Operator) error {
 	if err == nil {
 		err = j.timers.FireBelow(j.watermark.End(), j.fire)
 	}
+	if err == nil && j.watermark.End() > lastInstant {
+		err = j.endWaiting()
+	}
 	if err != nil {
 		return err
 	}
@@ -88,7 +93,7 @@ func (j *asofForward) take(r *taggedRow) error {
 	case r.nullKey || r.values[0].IsNull(r.index):
 		time, waitsFor = j.watermark.Before(r.at), cannotMatch
 		j.setTimer(time, r.key, cannotMatch, nil)
-	default:
+	case j.node.Within > 0:
 		j.setTimer(j.deadline(time), r.key, toleranceRanOut, nil)
 	}
 	*j.arrivals++
@@ -97,11 +102,8 @@ func (j *asofForward) take(r *taggedRow) error {
 	return nil
 }
 
-// deadline returns the latest time that the partner of a row can have.
+// deadline returns the latest time that the partner of a row can have, in a join with a tolerance.
 func (j *asofForward) deadline(time int64) int64 {
-	if j.node.Within == 0 {
-		return lastInstant
-	}
 	return min(flow.Shift(time, j.node.Within.Microseconds()-1), lastInstant)
 }
 
@@ -123,26 +125,26 @@ func (j *asofForward) fire(time int64, id, partner []byte) error {
 	}
 	j.entry = append(append(j.entry[:0], key...), waitsFor)
 	rows, at := state.Range{Prefix: j.entry, To: vector.AppendIntKey(j.entry, end)}, j.watermark.Passes(time)
-	err := flow.Drain(j.waiting, rows, func(_, left []byte) error {
-		if reason != partnerCame && j.node.Kind == plan.Inner {
-			return nil
-		}
-		columns := j.output.Columns
-		width := len(columns) - 2
-		vector.DecodeRow(columns[:j.leftWidth], left)
-		appendPartner(columns[j.leftWidth:width], partner, reason == partnerCame)
-		columns[width].AppendInt(time)
-		columns[width+1].AppendBytes(key)
-		j.output.EndChange(vector.Insert, at)
-		return j.output.FlushIfFull()
+	return flow.Drain(j.waiting, rows, func(_, left []byte) error {
+		return j.give(left, partner, reason == partnerCame, flow.Turn{At: at, Time: time, ID: key})
 	})
-	if err != nil || reason != partnerCame || j.node.Within > 0 {
-		return err
+}
+
+// endWaiting gives the rows that still wait when the input ends. Without a tolerance they have no timers.
+func (j *asofForward) endWaiting() error {
+	return flow.Drain(j.waiting, state.Range{}, func(entry, left []byte) error {
+		key := entry[:len(entry)-afterReason-1]
+		return j.give(left, nil, false, flow.Turn{At: j.watermark.Passes(lastInstant), Time: lastInstant, ID: key})
+	})
+}
+
+// give emits a left row that has stopped waiting, if it has a partner or is to be padded.
+func (j *asofForward) give(left, partner []byte, paired bool, turn flow.Turn) error {
+	if !paired && j.node.Kind == plan.Inner {
+		return nil
 	}
-	// A key without rows must leave nothing behind.
-	first, _, err := j.waiting.First(state.Range{Prefix: j.entry})
-	if first == nil {
-		j.timers.Cancel(lastInstant, append(j.entry[:len(key)], toleranceRanOut))
-	}
-	return err
+	columns := j.output.Columns
+	vector.DecodeRow(columns[:j.leftWidth], left)
+	appendPartner(columns[j.leftWidth:len(columns)-2], partner, paired)
+	return turn.EndRow(j.output)
 }

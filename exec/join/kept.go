@@ -56,7 +56,7 @@ func (k keptLog) unpack(rows []rowlog.Row, places []int) *vector.Batch {
 // Kept implements flow.Keeper.
 func (j *symmetricJoin) Kept(input int, watermark int64) (flow.Kept, bool) {
 	s := j.sides[input]
-	return keptLog{s.log, s.shape, s.timed, s.ttl > 0, s.counted}.at(watermark), s.stores
+	return keptLog{s.log, s.shape, s.timed, s.ttl > 0, s.counted || j.notesMatches}.at(watermark), s.stores
 }
 
 // Kept implements flow.Keeper.
@@ -88,7 +88,6 @@ func keptAsof[S any](node *plan.AsofJoin, side plan.Side, shards []S, show func(
 func (j *asofForward) showWaiting(rows *flow.KeptRows) error {
 	keys := len(j.node.Keys)
 	return flow.EachEntry(j.waiting, func(entry, carried []byte) error {
-		const afterReason = 2 * intKeyBytes
 		if entry[len(entry)-afterReason-1] != partnerCame {
 			return nil
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/streamsql/streamsql/internal/parallel"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/vector"
+	"github.com/streamsql/streamsql/state/rowlog"
 )
 
 const (
@@ -40,7 +41,9 @@ type outputBatch struct {
 	// If untested, the pairs are only candidates, and those that do not match are left out.
 	untested   bool
 	candidates streamCandidates
-	result     *vector.Batch
+	// outliving is empty, or has for each candidate the row to be marked if it matches.
+	outliving []rowlog.Row
+	result    *vector.Batch
 }
 
 // newStreamOutput takes pairs that match; or, unless untested is nil, candidates that it tests with a copy of that.
@@ -79,6 +82,15 @@ func (o *streamOutput) add(kind vector.Kind, at vector.Position, side plan.Side,
 		isHot := o.causes*manyPartners < b.pairs.len()
 		o.submit(o.env.Settings.Workers > 1 && isHot && b.pairs.bytes < 2*vector.BatchBytes)
 	}
+}
+
+// noteIfMatched has the one of two rows that is freed later marked, if they match. They must be the next candidate,
+// and it must be called for every candidate or for none.
+func (o *streamOutput) noteIfMatched(row, partner rowlog.Row) {
+	if partner.Expiry() > row.Expiry() {
+		row = partner
+	}
+	o.filling.outliving = append(o.filling.outliving, row)
 }
 
 // addAlone takes a record without a partner.
@@ -144,12 +156,18 @@ func (b *outputBatch) build() error {
 
 func (b *outputBatch) reset() {
 	b.pairs.reset()
-	b.kinds, b.positions = b.kinds[:0], b.positions[:0]
+	clear(b.outliving)
+	b.kinds, b.positions, b.outliving = b.kinds[:0], b.positions[:0], b.outliving[:0]
 }
 
 func (b *outputBatch) keepMatches() error {
 	b.candidates.records = b.pairs.records
 	matched, err := b.candidates.test()
+	for i, row := range b.outliving {
+		if matched[i] {
+			row.NoteMatch()
+		}
+	}
 	n := slices.Index(matched, false)
 	if err != nil || n < 0 {
 		return err

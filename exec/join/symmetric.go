@@ -43,6 +43,9 @@ type symmetricJoin struct {
 	turns      turns
 	// ranges is nil if only the keys can be searched by.
 	ranges *rangeSearch
+	// notesMatches has an inner join mark the row of each pair that is freed later, so that EXPLAIN WHY can tell
+	// that it had a partner.
+	notesMatches bool
 
 	// These are for the step under way.
 	step      *flow.Step
@@ -67,6 +70,8 @@ func newSymmetricJoin(env *flow.Env, node *plan.Join, left, right flow.Operator)
 	if node.Algorithm == plan.BroadcastHashJoin {
 		j.first = node.Build
 	}
+	j.notesMatches = env.Inspectable && node.Kind == plan.Inner && !node.Windowed &&
+		(node.Stores[plan.LeftSide].Expiry != nil || node.Stores[plan.RightSide].Expiry != nil)
 	j.pairs = newStreamPairs(shapes, node.Columns())
 	var err error
 	j.candidates, err = newStreamCandidates(env, node, shapes)

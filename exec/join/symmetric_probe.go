@@ -200,6 +200,9 @@ const firstCandidates = 8
 // propose hands a candidate to the next stage.
 func (p *prober) propose(a *arrival, row, partner rowlog.Row) error {
 	if p.node.Kind == plan.Inner {
+		if p.notesMatches {
+			p.output.noteIfMatched(row, partner)
+		}
 		p.output.add(a.kind, p.at, a.side, row.Record(), partner.Record())
 		return p.output.err
 	}

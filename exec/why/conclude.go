@@ -189,6 +189,8 @@ func (j *judge) whyNotKept(row int) Fate {
 			what = "its rank is not among those that are kept"
 		}
 		return Fate{Verdict: Filtered, Detail: what + " in " + node.Describe().Title + clause("; it has ", values)}
+	case *plan.ClockFilter:
+		return Fate{Verdict: Filtered, Detail: "at present " + j.env.spellFailure(node.Condition, j.rows, row)}
 	case *plan.Window:
 		return Fate{Verdict: Filtered, Detail: "no window holds " +
 			j.env.spellValues(j.rows, row, []*expr.Column{node.Time})}

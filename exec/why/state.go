@@ -417,7 +417,7 @@ func (f *search) join(node plan.Node, input int, hops []*hop, stored map[string]
 		case isWaiting:
 			waits.Detail += "; among the stored rows, " + o.stop.Detail
 			if f.freesPartners(node, hops) && (kind == plan.Inner || !kind.GivesAlone(plan.Side(input))) {
-				waits.Detail += "; a partner that has been freed does not show"
+				waits.Detail += "; a partner that has been freed may not show"
 			}
 			r.stops(operator, waits)
 		case f.freesPartners(node, hops):

@@ -143,8 +143,11 @@ func (x *examiner) fate(row int) Fate {
 	case outOfBound:
 		return Fate{Verdict: OutsideBound, Detail: x.spellMiss(f)}
 	case failsOn:
-		return Fate{Verdict: Condition, Detail: "it meets its key in " + name + ", but " +
-			x.env.spellFailure(f.failed, f.pair, 0)}
+		lead := "it meets its key in " + name + ", but "
+		if len(x.hop.keys) == 0 {
+			lead = "no row of " + name + " passes the condition; for one, "
+		}
+		return Fate{Verdict: Condition, Detail: lead + x.env.spellFailure(f.failed, f.pair, 0)}
 	case failsWhere:
 		return Fate{Verdict: Filtered, Detail: "it has a partner in " + name + ", but " +
 			x.env.spellFailure(f.failed, f.pair, 0)}

@@ -185,6 +185,15 @@ func (r Row) SetMatches(n int) {
 	r.chunk.noteMarks()
 }
 
+// NoteMatch gives a row that has no partner yet a count of 1. Several goroutines may call it for one row, even
+// while the log is Shared. It leaves a cold row as it is, so that no marks need be written back.
+func (r Row) NoteMatch() {
+	mark := &r.chunk.entries[r.at].mark
+	if r.chunk.origin == nil && atomic.LoadUint32(mark) == 0 && atomic.CompareAndSwapUint32(mark, 0, 1) {
+		r.chunk.noteMarks()
+	}
+}
+
 // Dead reports whether the row has been killed.
 func (r Row) Dead() bool { return atomic.LoadUint32(&r.chunk.entries[r.at].mark)&deadMark != 0 }
 

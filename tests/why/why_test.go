@@ -219,6 +219,40 @@ func TestAViewAnswersAfterARestart(t *testing.T) {
 	db.Select("SELECT * FROM v").Expect("+I[1]").ExpectEnd()
 }
 
+func TestARowThatMatchedSaysSoAfterItsPartnerIsFreed(t *testing.T) {
+	dir := t.TempDir()
+	db := harness.Open(t, dir, `CREATE STREAM o (id INT, v INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts);
+		CREATE STREAM s (id INT, v INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts);
+		CREATE MATERIALIZED VIEW v AS SELECT o.id FROM o JOIN s
+			ON o.id = s.id AND o.v < s.v AND s.ts BETWEEN o.ts AND o.ts + INTERVAL '1' HOUR;
+		INSERT INTO s VALUES (1, 1, '2025-01-01 00:00:10');
+		INSERT INTO o VALUES (1, 0, '2025-01-01 00:00:00'), (2, 0, '2025-01-01 00:00:01'),
+			(3, 5, '2025-01-01 00:00:02');
+		INSERT INTO s VALUES (2, 1, '2025-01-01 00:00:20'), (3, 1, '2025-01-01 00:00:30'),
+			(9, 1, '2025-01-01 00:05:00');
+		INSERT INTO o VALUES (8, 0, '2025-01-01 00:05:00')`)
+	for range 2 {
+		expect(t, db, "EXPLAIN WHY (o.id = 1) FOR VIEW v", "matched", "has been freed")
+		expect(t, db, "EXPLAIN WHY (o.id = 2) FOR VIEW v", "matched", "has been freed")
+		expect(t, db, "EXPLAIN WHY (o.id = 3) FOR VIEW v", "waiting")
+		harness.Must(t, db.Close())
+		db = harness.Open(t, dir, "")
+	}
+}
+
+func TestAFilterThatFollowsTheClockShowsItsValues(t *testing.T) {
+	db := harness.Open(t, "", `CREATE TABLE sales (id INT, ts TIMESTAMP_LTZ(3));
+		CREATE MATERIALIZED VIEW v AS SELECT id FROM sales WHERE ts > NOW() - INTERVAL '1' HOUR;
+		INSERT INTO sales VALUES (1, TIMESTAMP '2001-01-01 00:00:00')`)
+	expect(t, db, "EXPLAIN WHY (id = 1) FOR VIEW v", "filtered", "is not true for sales.ts = 2001-01-01")
+}
+
+func TestAJoinWithoutAKeySpeaksOfNone(t *testing.T) {
+	db := harness.Open(t, "", declare(t, t.TempDir(), "o", "", [3]any{1, "a", 0}))
+	expect(t, db, "EXPLAIN WHY (a.id = 1) SELECT 1 FROM o a JOIN o b ON a.id < b.id", "condition",
+		"no row of b passes the condition", "a.id = 1, b.id = 1")
+}
+
 func TestARowDoesNotWaitForAnInputThatHasEnded(t *testing.T) {
 	db := harness.Open(t, "", shop(t)+declare(t, t.TempDir(), "ended", "", [3]any{1, "a", 0})+
 		"CREATE MATERIALIZED VIEW v AS SELECT o.id FROM o JOIN ended e ON o.k = e.k; SELECT * FROM v")

@@ -55,6 +55,8 @@ type Env struct {
 	Actuals *plan.Actuals
 	// Pairs, unless nil, counts the pairs of rows that a join has matched.
 	Pairs *atomic.Int64
+	// Inspectable says that EXPLAIN WHY may look at the operator's state, as it may at a job's or a view's.
+	Inspectable bool
 	// Reserve opens a reservation for memory held outside Scope's stores.
 	Reserve func() *memory.Reservation
 }
