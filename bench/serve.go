@@ -21,7 +21,8 @@ const (
 	salesTables = `CREATE TABLE items (id INT PRIMARY KEY, kind INT, name TEXT);
 		INSERT INTO items SELECT n, MOD(n, 1000), 'item ' || CAST(n AS TEXT) FROM GENERATE_SERIES(0, %d - 1) AS s (n);
 		CREATE TABLE sales (item INT, amount INT)`
-	takingsQuery = "SELECT kind, COUNT(*) AS sold, SUM(amount) AS total FROM sales JOIN items ON item = id GROUP BY kind"
+	takingsQuery = `SELECT kind, COUNT(*) AS sold, SUM(amount) AS total
+		FROM sales JOIN items ON item = id GROUP BY kind`
 )
 
 // serving measures streamsql serve beside PostgreSQL, each with a new database for every line.
@@ -55,7 +56,8 @@ func (l *lab) serving() error {
 		case task.oursOnly:
 			printRow(task.name, fmt.Sprintf("%.2f", ours), "", "")
 		default:
-			printRow(task.name, fmt.Sprintf("%.2f", ours), fmt.Sprintf("%.2f", theirs), fmt.Sprintf("%.3g", ours/theirs))
+			printRow(task.name, fmt.Sprintf("%.2f", ours), fmt.Sprintf("%.2f", theirs),
+				fmt.Sprintf("%.3g", ours/theirs))
 		}
 	}
 	return nil
@@ -183,7 +185,8 @@ func (l *lab) copyIn(key string) func(*served) (float64, error) {
 			data = fmt.Appendf(data, "%d,%d,%d.%02d,note %x,2024-01-01 10:%02d:00\n", n, n%servedItems, n%977, n%100,
 				orderID(n), n%60)
 		}
-		err := s.run("CREATE TABLE orders (id BIGINT %s, item INT, price DECIMAL(9, 2), note TEXT, at TIMESTAMP(3))", key)
+		err := s.run("CREATE TABLE orders (id BIGINT %s, item INT, price DECIMAL(9, 2), note TEXT, at TIMESTAMP(3))",
+			key)
 		if err != nil {
 			return 0, err
 		}

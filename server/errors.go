@@ -87,7 +87,8 @@ func (c *connection) sendNotices() {
 		if message.Warning {
 			level, state = "WARNING", "01000"
 		}
-		if least := c.parameter(pgsettings.ClientMinMessages); least == "error" || least == "warning" && !message.Warning {
+		least := c.parameter(pgsettings.ClientMinMessages)
+		if least == "error" || least == "warning" && !message.Warning {
 			continue
 		}
 		c.send(&pgproto3.NoticeResponse{

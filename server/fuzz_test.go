@@ -47,7 +47,9 @@ func encodeAll(f *testing.F, messages ...pgproto3.FrontendMessage) (encoded []by
 // answers with whole messages. The session is a confined one, on a database of its own.
 func FuzzMessages(f *testing.F) {
 	f.Add(false, encodeAll(f, &pgproto3.SSLRequest{},
-		&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion32, Parameters: map[string]string{"user": Owner}},
+		&pgproto3.StartupMessage{
+			ProtocolVersion: pgproto3.ProtocolVersion32, Parameters: map[string]string{"user": Owner},
+		},
 		&pgproto3.SASLInitialResponse{AuthMechanism: plainMechanism, Data: []byte("n,,n=,r=abc")},
 		&pgproto3.SASLResponse{Data: []byte("c=biws,r=abc,p=YWJj")}))
 	f.Add(false, encodeAll(f, &pgproto3.CancelRequest{ProcessID: 1, SecretKey: []byte("abcd")}))
@@ -58,10 +60,12 @@ func FuzzMessages(f *testing.F) {
 		&pgproto3.CopyData{Data: []byte(`"{1,""2""}",\x01,2024-01-01,"{""a"":1}"` + "\n")}, &pgproto3.CopyDone{},
 		&pgproto3.Query{String: "SET TimeZone TO 'GMT+1'; COPY t TO STDOUT"}))
 	f.Add(true, encodeAll(f, create, &pgproto3.Query{String: "COPY t (b) FROM STDIN BINARY"},
-		&pgproto3.CopyData{Data: []byte("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x01a")},
+		&pgproto3.CopyData{Data: []byte("PGCOPY\n\xff\r\n\x00" +
+			"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x01a")},
 		&pgproto3.CopyDone{}))
 	numeric := "\x00\x02\x00\x00\x40\x00\x00\x02\x00\x01\x13\x88"
-	array := "\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x06\xa4\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x0c" + numeric
+	array := "\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x06\xa4\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x0c" +
+		numeric
 	f.Add(true, encodeAll(f,
 		&pgproto3.Parse{Name: "s", Query: "SELECT $1, $2, $3, $4", ParameterOIDs: []uint32{1700, 1231, 1186, 1009}},
 		&pgproto3.Describe{ObjectType: 'S', Name: "s"},

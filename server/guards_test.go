@@ -96,7 +96,8 @@ func TestTLS(t *testing.T) {
 	must(t, err)
 	leaf, err := x509.ParseCertificate(signed)
 	must(t, err)
-	s := startServer(t, Config{Certificate: &tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: key, Leaf: leaf}})
+	certificate := &tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: key, Leaf: leaf}
+	s := startServer(t, Config{Certificate: certificate})
 	s.expectRefusal("streamsql:secret", "sslmode=disable", "28000")
 	for _, binding := range []string{"require", "disable"} {
 		c, err := s.logIn("streamsql:secret", "sslmode=require&channel_binding="+binding)
@@ -172,7 +173,7 @@ func TestLongMessages(t *testing.T) {
 
 func TestAClientThatStopsReading(t *testing.T) {
 	warnings := make(chan string, 1)
-	s := startServer(t, Config{StallTimeout: 500 * time.Millisecond, Warn: func(warning string) { warnings <- warning }})
+	s := startServer(t, Config{StallTimeout: 500 * time.Millisecond, Warn: func(text string) { warnings <- text }})
 	stalled, other := s.connect(), s.connect()
 	other.run("CREATE TABLE t (a INT); INSERT INTO t VALUES (1)")
 	stalled.exchange("BEGIN UPDATE_1 RowDescription", &pgproto3.Query{
@@ -185,5 +186,6 @@ func TestAClientThatStopsReading(t *testing.T) {
 	await(t, "the end of the connection", func() bool { return s.connections() == 1 })
 	other.expect("SELECT a FROM t", "11")
 
-	other.exchange("SET BEGIN T 25P03 EOF", &pgproto3.Query{String: "SET idle_in_transaction_session_timeout = 10; BEGIN"})
+	other.exchange("SET BEGIN T 25P03 EOF",
+		&pgproto3.Query{String: "SET idle_in_transaction_session_timeout = 10; BEGIN"})
 }

@@ -79,7 +79,9 @@ func (s *testServer) logIn(credentials, parameters string) (*client, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	s.t.Cleanup(cancel)
 	c := &client{t: s.t, ctx: ctx}
-	config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { c.notices = append(c.notices, n.Severity+" "+n.Message) }
+	config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
+		c.notices = append(c.notices, n.Severity+" "+n.Message)
+	}
 	c.Conn, err = pgx.ConnectConfig(ctx, config)
 	if err == nil {
 		s.t.Cleanup(func() { _ = c.PgConn().Conn().Close() })

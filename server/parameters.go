@@ -238,7 +238,9 @@ func headerOfShow(node *ast.ShowParameter) engine.Header {
 	if node.Name != "" {
 		return engine.Header{Fields: []types.Field{{Name: node.Name, Type: types.String}}}
 	}
-	return engine.Header{Fields: []types.Field{{Name: "name", Type: types.String}, {Name: "setting", Type: types.String}}}
+	return engine.Header{Fields: []types.Field{
+		{Name: "name", Type: types.String}, {Name: "setting", Type: types.String},
+	}}
 }
 
 func (c *connection) show(node *ast.ShowParameter, out engine.Output) error {

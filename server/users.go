@@ -90,7 +90,8 @@ func KeptPassword(folder string) (password, path string, err error) {
 		password = rand.Text()
 		err = writeSynced(path, password+"\n", ownerOnly)
 	}
-	if info, statErr := os.Stat(path); statErr == nil && info.Mode().Perm()&^ownerOnly != 0 && runtime.GOOS != "windows" {
+	info, statErr := os.Stat(path)
+	if statErr == nil && info.Mode().Perm()&^ownerOnly != 0 && runtime.GOOS != "windows" {
 		err = cmp.Or(err, os.Chmod(path, ownerOnly))
 	}
 	if err != nil {

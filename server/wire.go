@@ -146,7 +146,8 @@ func (w *wire) longBody() (body []byte, err error) {
 			more := min(w.unread, max(len(body), outputBytes))
 			w.held += more
 			if w.server.messageBytes.Add(int64(more)) > w.server.config.MemoryLimit/2 {
-				return nil, w.end(diag.OutOfMemory.Errorf(0, "the long messages of all clients exceed the memory limit"))
+				return nil, w.end(diag.OutOfMemory.Errorf(0,
+					"the long messages of all clients exceed the memory limit"))
 			}
 			body = slices.Grow(body, more)
 		}

@@ -36,7 +36,8 @@ var optionNames = []string{
 // ParseOptions checks the options of a statement.
 func ParseOptions(given []ast.CopyOption) (*Options, error) {
 	o := &Options{delimiter: '\t', null: `\N`}
-	if at := slices.IndexFunc(given, func(option ast.CopyOption) bool { return option.Name.Name == "format" }); at >= 0 {
+	at := slices.IndexFunc(given, func(option ast.CopyOption) bool { return option.Name.Name == "format" })
+	if at >= 0 {
 		switch strings.ToLower(given[at].Value) {
 		case "text":
 		case "csv":
@@ -62,7 +63,8 @@ func ParseOptions(given []ast.CopyOption) (*Options, error) {
 	case o.csv && o.delimiter == o.quote, !o.csv && strings.IndexByte(escapeLetters, o.delimiter) >= 0:
 		return nil, diag.InvalidParameter.Errorf(0, "the delimiter cannot be %q", o.delimiter)
 	case strings.ContainsAny(o.null, "\r\n"+string(o.delimiter)), o.csv && strings.IndexByte(o.null, o.quote) >= 0:
-		return nil, diag.InvalidParameter.Errorf(0, "the text for NULL cannot hold the delimiter, a quote or a line end")
+		return nil, diag.InvalidParameter.Errorf(0,
+			"the text for NULL cannot hold the delimiter, a quote or a line end")
 	}
 	return o, nil
 }

@@ -32,7 +32,9 @@ type Reader struct {
 
 // NewReader returns the reader of rows with some columns.
 func (o *Options) NewReader(columns []types.Field, zone *time.Location) (*Reader, error) {
-	r := &Reader{splitter: newSplitter(o, len(columns)), columns: columns, inHead: o.header || o.Values == pgvalue.Binary}
+	r := &Reader{
+		splitter: newSplitter(o, len(columns)), columns: columns, inHead: o.header || o.Values == pgvalue.Binary,
+	}
 	for _, column := range columns {
 		r.decoders = append(r.decoders, pgvalue.NewDecoder(column.Type, o.Values, zone))
 	}
@@ -66,7 +68,8 @@ func (r *Reader) ReadAll(input io.Reader, longestRecord int, emit vector.Emit) e
 	}
 	switch err := records.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return diag.LimitExceeded.Errorf(0, "COPY, line %d: the record is longer than %s, an eighth of the memory limit",
+		return diag.LimitExceeded.Errorf(0,
+			"COPY, line %d: the record is longer than %s, an eighth of the memory limit",
 			r.line+1, humanize.IBytes(uint64(longestRecord))).WithHint("a quote may have been left open")
 	case err != nil:
 		return err
