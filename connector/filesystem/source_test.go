@@ -93,6 +93,17 @@ func gzipped(text string) string {
 	return buffer.String()
 }
 
+func TestPzstdOutputIsRead(t *testing.T) {
+	var packed []byte
+	for _, part := range []string{"1,a\n2,", "b\n"} {
+		frame := must(zstd.NewWriter(nil)).EncodeAll([]byte(part), nil)
+		packed = append(packed, 0x50, 0x2a, 0x4d, 0x18, 4, 0, 0, 0, byte(len(frame)), 0, 0, 0)
+		packed = append(packed, frame...)
+	}
+	inFolder(t, "a.csv.zst", string(packed))
+	expect(t, readAll(t, connect(t, "a.csv.zst"), pairs), "1|a", "2|b")
+}
+
 func TestPaths(t *testing.T) {
 	inFolder(t, "d/a.csv", "1,a\n", "d/b.csv.gz", gzipped("name,id\nb,2\n"), "d/_SUCCESS", "x", "d/.hidden.csv", "x",
 		"d/empty.csv", "",
