@@ -123,7 +123,7 @@ func spellTable(table *ast.CreateTable) string {
 func spellColumn(column ast.ColumnDef) string {
 	definition := " AS " + column.Formula
 	if column.Computed == nil {
-		definition = " " + column.Type.String() + choose(column.NotNull, " NOT NULL", "") +
+		definition = " " + column.Type.Declared() + choose(column.NotNull, " NOT NULL", "") +
 			choose(column.Default != nil, " DEFAULT "+column.Formula, "") +
 			choose(column.Metadata != "", " METADATA FROM "+types.QuoteText(column.Metadata), "") +
 			choose(column.Virtual, " VIRTUAL", "")

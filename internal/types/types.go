@@ -173,7 +173,18 @@ var kindNames = [...]string{
 func (k Kind) String() string { return kindNames[k] }
 
 // String spells the type as SQL, in a form that both this engine and Flink read.
-func (t Type) String() string {
+func (t Type) String() string { return t.spell(Type.String) }
+
+// Declared spells the type as a column's declaration, so that one which is Whole is read back as such.
+func (t Type) Declared() string {
+	if t.Whole {
+		return kindNames[t.Kind]
+	}
+	return t.spell(Type.Declared)
+}
+
+// spell writes the type, and has nested write those within it.
+func (t Type) spell(nested func(Type) string) string {
 	name := kindNames[t.Kind]
 	switch t.Kind {
 	case KindDecimal:
@@ -183,13 +194,13 @@ func (t Type) String() string {
 	case KindRow:
 		fields := make([]string, len(t.Fields))
 		for i, field := range t.Fields {
-			fields[i] = QuoteName(field.Name) + " " + field.Type.String()
+			fields[i] = QuoteName(field.Name) + " " + nested(field.Type)
 		}
 		return name + "<" + strings.Join(fields, ", ") + ">"
 	case KindArray, KindMultiset:
-		return fmt.Sprintf("%s<%s>", name, t.Element())
+		return fmt.Sprintf("%s<%s>", name, nested(t.Element()))
 	case KindMap:
-		return fmt.Sprintf("%s<%s, %s>", name, t.Element(), t.Mapped())
+		return fmt.Sprintf("%s<%s, %s>", name, nested(t.Element()), nested(t.Mapped()))
 	default:
 		return name
 	}
