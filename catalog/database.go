@@ -62,6 +62,21 @@ func (c *Catalog) Members(database *Object) []*Object {
 	})
 }
 
+// SeemsIn returns the database that the name of an object in the default one seems to place it in, as "sales.t"
+// does, or "". No such database may exist, since the object would have the full name of one of its members.
+func (o *Object) SeemsIn() string {
+	prefix, _, dotted := strings.Cut(o.Name, ".")
+	if !dotted || o.Database != "" || o.IsFunction() {
+		return ""
+	}
+	return prefix
+}
+
+// SeemingMembers returns the objects of the default database that seem to be in another, oldest first.
+func (c *Catalog) SeemingMembers(database *Object) []*Object {
+	return c.where(func(object *Object) bool { return strings.EqualFold(object.SeemsIn(), database.Database) })
+}
+
 // orphan returns one of some objects whose database this catalog lacks, or nil.
 func (c *Catalog) orphan(objects []*Object) *Object {
 	for _, object := range objects {

@@ -55,6 +55,23 @@ func (st *statement) createDatabase(node *ast.CreateDatabase) error {
 	}
 }
 
+// checkFullName keeps a name with a dot in it from standing for a member of a database.
+func (st *statement) checkFullName(object *catalog.Object) error {
+	known := st.names.catalog
+	if database := object.SeemsIn(); database != "" && known.Database(database) != nil {
+		return diag.Errorf(0, "the name %q would be taken for one in the database %s", object.Name, database).
+			WithHint("leave the dot outside the quotes, or choose another name")
+	}
+	if !object.IsDatabase() {
+		return nil
+	}
+	if members := known.SeemingMembers(object); len(members) > 0 {
+		return diag.Errorf(0, "%q would be taken for a name in the database %s", members[0].Name, object.Database).
+			WithHint("rename it first, or give the database another name")
+	}
+	return nil
+}
+
 func (st *statement) dropDatabase(node *ast.Drop) error {
 	name, err := st.names.database(node.Name)
 	switch {

@@ -162,6 +162,9 @@ func (st *statement) reset(node *ast.Reset) error {
 
 // put adds an object to the catalog, or replaces the one with its ID.
 func (st *statement) put(object *catalog.Object) error {
+	if err := st.checkFullName(object); err != nil {
+		return err
+	}
 	if err := st.checkComputedColumns(object); err != nil {
 		return err
 	}
