@@ -1,8 +1,6 @@
 package bind
 
 import (
-	"slices"
-
 	"github.com/streamsql/streamsql/internal/ast"
 	"github.com/streamsql/streamsql/internal/diag"
 	"github.com/streamsql/streamsql/internal/expr"
@@ -38,10 +36,7 @@ func (s *scope) tableCall(written *ast.TableCall) (*relation, error) {
 		node.Results[0].Name = written.Alias.Name.Name
 	}
 	if written.Ordinality {
-		node.Ordinality = s.ids.Column("ORDINALITY", types.BigInt)
-		if call.Name == expr.Unnest {
-			node.Ordinality.Of = types.Int
-		}
+		s.numberResults(node)
 	}
 	for i, name := range written.Alias.Columns[:min(len(written.Alias.Columns), len(node.Columns()))] {
 		node.Columns()[i].Name = name.Name // for EXPLAIN
@@ -52,6 +47,14 @@ func (s *scope) tableCall(written *ast.TableCall) (*relation, error) {
 	}
 	called.sources[0].isCall = true
 	return called, nil
+}
+
+// numberResults gives a function the column of WITH ORDINALITY.
+func (b *Binder) numberResults(function *plan.TableFunction) {
+	function.Ordinality = b.ids.Column("ORDINALITY", types.BigInt)
+	if function.Name == expr.Unnest {
+		function.Ordinality.Of = types.Int
+	}
 }
 
 // tableFunction returns the node of a resolved call over the host's rows. It keeps none of their columns.
@@ -99,51 +102,4 @@ func joinsTableCall(written ast.Relation) bool {
 		return false
 	}
 	return joinsTableCall(join.Right) || joinsTableCall(join.Left)
-}
-
-// applied returns the join's rows without a join, if its right side is a table function of the left side's row,
-// with nothing but projections and filters round it. Otherwise it returns nil.
-func (j *joiner) applied() plan.Node {
-	left, right := j.node.Sides[plan.LeftSide], j.node.Sides[plan.RightSide]
-	steps := stepsFromOneRow(right)
-	isFunction := func(node plan.Node) bool { _, ok := node.(*plan.TableFunction); return ok }
-	if !slices.ContainsFunc(steps, isFunction) || j.node.AsOf != nil || !j.newHost(left).isReadBy(right) {
-		return nil
-	}
-	// Only the function itself can pad, so it must come last and be the only step that can drop a row.
-	dropsRows := func(node plan.Node) bool { _, ok := node.(*plan.Project); return !ok }
-	canPad := isFunction(right) && slices.IndexFunc(steps, dropsRows) == len(steps)-1 &&
-		expr.Deterministic(j.node.Condition)
-	if j.node.Kind != plan.Inner && (j.node.Kind != plan.Left || !canPad) {
-		return nil
-	}
-	rows := left
-	for _, step := range steps {
-		*step.Inputs()[0], rows = rows, step
-		step.(plan.Separable).Separate(left.Columns())
-	}
-	if j.node.Kind == plan.Inner {
-		return filtered(rows, j.written.Pos, j.node.Condition)
-	}
-	function := rows.(*plan.TableFunction)
-	function.Outer, function.Condition = true, j.node.Condition
-	return function
-}
-
-// stepsFromOneRow returns the nodes of a plan from the bottom up, if it makes its rows from one row without
-// columns, and takes each row on its own. Otherwise it returns nil.
-func stepsFromOneRow(node plan.Node) (steps []plan.Node) {
-	for {
-		switch step := node.(type) {
-		case *plan.Project, *plan.Filter, *plan.TableFunction:
-			steps, node = append(steps, step), *step.Inputs()[0]
-			continue
-		case *plan.Values:
-			if step.Rows == 1 && len(step.Output) == 0 {
-				slices.Reverse(steps)
-				return steps
-			}
-		}
-		return nil
-	}
 }
