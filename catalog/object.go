@@ -93,7 +93,7 @@ func NewTable(statement *ast.CreateTable, table *schema.Table) *Object {
 	}
 	object.External, object.Inferred = table.Kind == schema.External, table.Inferred
 	object.Signature = SignatureOf(table)
-	if table.Inferred || statement.As != nil && len(statement.Columns) == 0 {
+	if table.Inferred || statement.As != nil && !statement.HasPhysicalColumn() {
 		object.Fields = fieldsOf(table.Layout().Fields)
 	}
 	if table.Inferred && statement.Key == nil {

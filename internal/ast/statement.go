@@ -1,6 +1,7 @@
 package ast
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/streamsql/streamsql/internal/diag"
@@ -52,6 +53,11 @@ type CreateTable struct {
 	Options     []Option   // empty without WITH; no key occurs twice
 	Like        *TableLike // to be merged in before the table is bound
 	As          *Query
+}
+
+// HasPhysicalColumn reports whether a column is declared that is neither computed nor metadata.
+func (c *CreateTable) HasPhysicalColumn() bool {
+	return slices.ContainsFunc(c.Columns, func(def ColumnDef) bool { return def.Computed == nil && def.Metadata == "" })
 }
 
 // TableLike is LIKE Table, with what its EXCLUDING clauses leave out.

@@ -139,11 +139,8 @@ func (b *Binder) queryColumns(query *ast.Query, owner ast.Ident, names []ast.Ide
 
 // defineColumns adds the columns that come from a query or a connector, and then the declared ones.
 func (b *Binder) defineColumns(table *schema.Table, create *ast.CreateTable) (err error) {
-	hasPhysical := slices.ContainsFunc(create.Columns, func(def ast.ColumnDef) bool {
-		return def.Computed == nil && def.Metadata == ""
-	})
 	switch {
-	case hasPhysical:
+	case create.HasPhysicalColumn():
 	case create.As != nil:
 		table.Columns, err = b.queryColumns(create.As, create.Name, nil)
 		if i := slices.IndexFunc(table.Columns, isUntypedCollection); i >= 0 {
