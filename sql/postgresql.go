@@ -96,14 +96,18 @@ func (w *rewriter) atQuantifiedArray() bool {
 // overElements turns a comparison with such a call into one with the array's elements. It leaves any other call.
 func overElements(comparison *ast.Call) *ast.Call {
 	right, isCall := comparison.Args[1].(*ast.Call)
-	if !isCall || !comparisons[comparison.Name] || len(right.Args) != 1 {
+	if !isCall || !comparisons[comparison.Name] || len(right.Args) == 0 {
 		return comparison
+	}
+	elements := right.Args[0]
+	if len(right.Args) > 1 { // a list, as Flink has it
+		elements = call(right.Pos, "ARRAY", right.Args...)
 	}
 	switch right.Name {
 	case "ANY", "SOME":
-		return call(comparison.Pos, comparison.Name+ast.AnyElement, comparison.Args[0], right.Args[0])
+		return call(comparison.Pos, comparison.Name+ast.AnyElement, comparison.Args[0], elements)
 	case "ALL":
-		return call(comparison.Pos, comparison.Name+ast.AllElements, comparison.Args[0], right.Args[0])
+		return call(comparison.Pos, comparison.Name+ast.AllElements, comparison.Args[0], elements)
 	default:
 		return comparison
 	}
