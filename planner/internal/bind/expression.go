@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -52,6 +53,9 @@ func (s *scope) condition(e ast.Expr) (expr.Expr, error) {
 // constant binds an expression that may read nothing, and computes it.
 func (b *Binder) constant(clause string, e ast.Expr) (*expr.Literal, error) {
 	value, err := b.rootScope().in(clause).bind(e)
+	if fault, ok := errors.AsType[*diag.Error](err); ok && fault.State == diag.UndefinedColumn {
+		fault.Message = clause + " must be a constant, so it cannot read a column"
+	}
 	if err != nil {
 		return nil, err
 	}

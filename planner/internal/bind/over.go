@@ -64,14 +64,16 @@ func isNotRank(call *ast.Call) bool { return !isRank(call) }
 // stack puts the nodes above each other. Those that let a stream keep its event time go first, for the others to use.
 func (o *overClauses) stack() plan.Node {
 	turn := func(node *plan.Over) int {
-		const keepsTime, appends, updates = 0, 1, 2
+		const keepsTime, delaysTime, appends, updates = 0, 1, 2, 3
 		_, ahead := node.Extents()
 		timed := len(node.Order) > 0 && !node.Order[0].Descending && o.timeKindOf(node.Order[0].Column) != plan.NotTime
 		switch {
 		case ahead.Whole || len(node.Order) > 0 && !timed:
 			return updates
-		case ahead.PassesPeers():
+		case !ahead.ByValueAlone():
 			return appends
+		case ahead.PassesPeers():
+			return delaysTime
 		default:
 			return keepsTime
 		}
