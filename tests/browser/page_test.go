@@ -149,7 +149,7 @@ func TestExplainWhyFromTheKeyboard(t *testing.T) {
 	p.chooseView()
 	p.tabTo("e.id === 'condition'")
 	p.do(chromedp.KeyEvent("o.id = 3" + kb.Enter))
-	p.awaitText("#verdicts", "orders.csv", "waiting")
+	p.awaitText("#verdicts", "id = 3", "waiting", "payments holds the watermark")
 	p.do(chromedp.KeyEvent(" AND nothing" + kb.Enter))
 	p.awaitText("#verdicts .bad", "nothing")
 }
