@@ -45,8 +45,8 @@ func bestOverlaps(condition expr.Expr, sides [2]expr.ColumnSet) (best []Overlap,
 	// atMost has, for each side, the comparisons in which it is the lesser. Their Left is that side's.
 	var atMost [2][]expr.Comparison
 	for _, conjunct := range expr.Conjuncts(condition) {
-		if or, ok := conjunct.(*expr.Call); ok && or.Name == expr.Or {
-			consider(alternatives(or.Args, sides))
+		if branches := branchesOf(conjunct); len(branches) > 0 && len(branches) <= mostAlternatives {
+			consider(alternatives(branches, sides))
 		}
 		for _, c := range impliedComparisons(conjunct) {
 			c, across := c.Across(sides[LeftSide], sides[RightSide])
@@ -73,6 +73,20 @@ func bestOverlaps(condition expr.Expr, sides [2]expr.ColumnSet) (best []Overlap,
 		}
 	}
 	return best, rank
+}
+
+// branchesOf returns the operands of an OR, or the equalities of an IN list.
+func branchesOf(condition expr.Expr) (branches []expr.Expr) {
+	call, ok := condition.(*expr.Call)
+	switch {
+	case ok && call.Name == expr.Or:
+		return call.Args
+	case ok && call.Name == expr.In:
+		for _, item := range call.Args[1:] {
+			branches = append(branches, expr.Comparison{Operator: expr.Equal, Left: call.Args[0], Right: item}.Expr())
+		}
+	}
+	return branches
 }
 
 func alternatives(branches []expr.Expr, sides [2]expr.ColumnSet) (all []Overlap, rank int) {

@@ -23,7 +23,7 @@ func (j *Join) Threshold() (Threshold, bool) {
 
 func (j *Join) thresholdOver(rows Side) (t Threshold, ok bool) {
 	source := j.Sides[rows.Other()]
-	for source.Traits().RowByRow {
+	for isProject(source) || source.Traits().RowByRow {
 		source = *source.Inputs()[0]
 	}
 	t.Rows = rows
@@ -48,4 +48,9 @@ func (j *Join) thresholdOver(rows Side) (t Threshold, ok bool) {
 		*end = c
 	}
 	return t, len(sides[rows.Other()].Among(j.Columns())) == 0
+}
+
+func isProject(node Node) bool {
+	_, ok := node.(*Project)
+	return ok
 }

@@ -51,6 +51,24 @@ func (r spanRun) highest() int64 {
 	return atomic.LoadInt64(&r[len(r)/2].highest)
 }
 
+func (r spanRun) oldest() Ref {
+	if len(r) == 0 {
+		return AllRows
+	}
+	return Ref(atomic.LoadUint32((*uint32)(&r[len(r)/2].oldest)))
+}
+
+// forgetGone narrows the root's summary to the rows that are not known to be gone.
+func (r spanRun) forgetGone() {
+	lesser, root, greater := r.halves()
+	high, oldest := atomic.LoadInt64(&root.high), min(lesser.oldest(), greater.oldest())
+	if high != math.MinInt64 {
+		oldest = min(oldest, root.ref)
+	}
+	atomic.StoreInt64(&root.highest, max(high, lesser.highest(), greater.highest()))
+	atomic.StoreUint32((*uint32)(&root.oldest), uint32(oldest))
+}
+
 // summarize makes the tree of sorted entries, and returns its oldest row.
 func (r spanRun) summarize() Ref {
 	if len(r) == 0 {
@@ -73,16 +91,13 @@ type spanSearch struct {
 	pruned int
 }
 
-// in reports whether the search should go on. Several may run at once: they only lower numbers, and whichever
-// write comes last leaves one that is high enough.
+// in reports whether the search should go on. Several may run at once: they only narrow summaries, and whichever
+// write comes last leaves one that is wide enough.
 func (s *spanSearch) in(r spanRun) (more bool) {
-	if r.highest() < s.span.Low {
+	if r.highest() < s.span.Low || r.oldest() > s.head {
 		return true
 	}
 	lesser, root, greater := r.halves()
-	if root.oldest > s.head {
-		return true
-	}
 	before, tooLate := s.pruned, root.key > s.key || root.key == s.key && root.low > s.span.High
 	more = root.key < s.key || s.in(lesser)
 	if more && !tooLate && root.key == s.key && root.ref <= s.head && atomic.LoadInt64(&root.high) >= s.span.Low {
@@ -95,7 +110,7 @@ func (s *spanSearch) in(r spanRun) (more bool) {
 	}
 	more = more && (tooLate || s.in(greater))
 	if s.pruned != before {
-		atomic.StoreInt64(&root.highest, max(atomic.LoadInt64(&root.high), lesser.highest(), greater.highest()))
+		r.forgetGone()
 	}
 	return more
 }

@@ -39,6 +39,15 @@ var rangeJoins = map[string][]string{
 		`SELECT a.id, b.s FROM a JOIN b ON a.k = b.id OR a.id = b.k OR a.s = b.s`,
 		`SELECT a.id, b.s FROM a JOIN b ON a.k = b.id UNION SELECT a.id, b.s FROM a JOIN b ON a.id = b.k`,
 	},
+	"in": {
+		`SELECT a.id, b.s FROM a JOIN b ON a.k IN (b.id, b.id + 7)`,
+		`SELECT a.id, b.s FROM a JOIN b ON a.k = b.id UNION ALL SELECT a.id, b.s FROM a JOIN b ON a.k = b.id + 7`,
+	},
+	"one end": {
+		`SELECT s FROM a SEMI JOIN b ON b.k > a.k + 9000 AND b.id < 1500 WHERE a.id < 1500`,
+		`SELECT s FROM a WHERE id < 1500 AND k + 9000 < (SELECT MAX(k) FROM b WHERE id < 1500)`,
+	},
+	"named average": {"SELECT s FROM a JOIN (SELECT 1.5 * AVG(k) AS m FROM b) ON k > m"},
 	"hot exists": {
 		`SELECT s FROM a SEMI JOIN b ON a.v / 50 = b.v / 50 AND b.ts BETWEEN a.ts AND a.ts + INTERVAL '2' SECOND
 		AND b.v < a.v - 40`,
