@@ -99,6 +99,9 @@ func (st *statement) dropDatabase(node *ast.Drop) error {
 }
 
 func (st *statement) useDatabase(node *ast.Use) error {
+	if node.Modules {
+		return nil
+	}
 	name, err := st.names.database(node.Database)
 	if err != nil {
 		return err

@@ -62,6 +62,9 @@ func (st *statement) show(node *ast.Show) error {
 	if node.Kind == ast.JobObject {
 		return st.showJobs(wanted)
 	}
+	if node.Kind == ast.ModuleObject {
+		return st.showModules(node.Full)
+	}
 	database, err := st.names.database(cmp.Or(node.From, ast.Ident{Name: st.settings.Database}))
 	if err != nil && node.Kind != ast.DatabaseObject {
 		return err
@@ -95,6 +98,15 @@ func (st *statement) show(node *ast.Show) error {
 	return st.showRows(Header{Fields: textFields(strings.ToLower(string(node.Kind)) + " name")}, rows)
 }
 
+func (st *statement) showModules(full bool) error {
+	fields, row := textFields("module name"), []types.Value{{Bytes: ast.CoreModule}}
+	if full {
+		fields = append(fields, types.Field{Name: "used", Type: types.Boolean})
+		row = append(row, types.Value{Int: 1})
+	}
+	return st.showRows(Header{Fields: fields}, [][]types.Value{row})
+}
+
 // likeMatcher matches names against a LIKE pattern, ignoring case. The empty pattern matches all.
 func likeMatcher(pattern string) func(name string) bool {
 	wildcards := strings.NewReplacer("%", ".*", "_", ".")
@@ -119,8 +131,12 @@ func (st *statement) describe(node *ast.Describe) error {
 	if err != nil {
 		return err
 	}
-	rows := make([][]types.Value, len(table.Columns))
+	matches := likeMatcher(node.Like)
+	var rows [][]types.Value
 	for i, column := range table.Columns {
+		if matches(column.Name) == node.Unlike {
+			continue
+		}
 		nullable, key, watermark := types.Value{Int: 1}, "", ""
 		if slices.Contains(table.Key, i) {
 			key = "PRI"
@@ -134,10 +150,10 @@ func (st *statement) describe(node *ast.Describe) error {
 				watermark = fmt.Sprintf("%s - %s", column.Name, run.IntervalAtLeast(w.Delay))
 			}
 		}
-		rows[i] = []types.Value{
+		rows = append(rows, []types.Value{
 			{Bytes: column.Name}, {Bytes: column.Type.String()}, nullable, textOrNull(key),
 			textOrNull(catalog.Extras(column)), textOrNull(watermark),
-		}
+		})
 	}
 	fields := textFields("name", "type", "null", "key", "extras", "watermark")
 	fields[2].Type = types.Boolean

@@ -36,6 +36,13 @@ func checkCatalog(name ast.Ident) {
 	}
 }
 
+func checkModule(name ast.Ident) {
+	if !isWord(name.Name, ast.CoreModule) {
+		fail(diag.UndefinedObject.Errorf(name.Pos, "there is no module named %s", excerpt(name.Name)).
+			WithHint("the only one is %s", ast.CoreModule))
+	}
+}
+
 func (c *cursor) createDatabase() *ast.CreateDatabase {
 	database := &ast.CreateDatabase{IfNotExists: c.accept("IF NOT EXISTS"), Name: c.databaseName()}
 	c.comment()
@@ -57,7 +64,10 @@ func (c *cursor) use() *ast.Use {
 	if !c.isNameAt(c.at + 1) {
 		return &ast.Use{Database: c.databaseName()}
 	}
-	c.refuse("MODULES")
+	if c.accept("MODULES") {
+		c.list(func() { checkModule(c.name()) })
+		return &ast.Use{Modules: true}
+	}
 	if !c.accept("CATALOG") {
 		c.accept("DATABASE", "SCHEMA")
 		return &ast.Use{Database: c.databaseName()}

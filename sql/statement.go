@@ -262,7 +262,7 @@ func (c *cursor) analyze() *ast.Analyze {
 var listings = map[string]ast.ObjectKind{
 	"TABLES": ast.TableObject, "STREAMS": ast.StreamObject, "VIEWS": ast.ViewObject,
 	"JOBS": ast.JobObject, "FUNCTIONS": ast.FunctionObject,
-	"DATABASES": ast.DatabaseObject, "CATALOGS": ast.CatalogObject,
+	"DATABASES": ast.DatabaseObject, "CATALOGS": ast.CatalogObject, "MODULES": ast.ModuleObject,
 }
 
 func (c *cursor) show() ast.Statement {
@@ -275,7 +275,11 @@ func (c *cursor) show() ast.Statement {
 	case c.accept("CURRENT"):
 		return &ast.ShowCurrent{Kind: c.objectKind(ast.DatabaseObject, ast.CatalogObject)}
 	case c.accept("COLUMNS FROM", "COLUMNS IN"):
-		return &ast.Describe{Table: c.objectName()}
+		describe := &ast.Describe{Table: c.objectName()}
+		describe.Like, describe.Unlike = c.namePattern()
+		return describe
+	case c.accept("FULL MODULES"):
+		return &ast.Show{Kind: ast.ModuleObject, Full: true}
 	}
 	parameter := c.shownParameter()
 	if parameter != nil {
@@ -290,17 +294,25 @@ func (c *cursor) show() ast.Statement {
 	c.at++
 	show := &ast.Show{Kind: kind, OnlyUsers: onlyUsers}
 	switch {
+	case kind == ast.ModuleObject:
+		return show
 	case !c.accept("FROM", "IN"):
 	case kind == ast.DatabaseObject:
 		checkCatalog(c.name())
 	default:
 		show.From = c.databaseName()
 	}
-	show.Unlike = c.is("NOT")
-	if c.accept("LIKE", "ILIKE", "NOT LIKE", "NOT ILIKE") {
-		show.Like = c.stringValue()
-	}
+	show.Like, show.Unlike = c.namePattern()
 	return show
+}
+
+// namePattern reads the [NOT] LIKE that may end a SHOW statement.
+func (c *cursor) namePattern() (pattern string, negated bool) {
+	negated = c.is("NOT")
+	if c.accept("LIKE", "ILIKE", "NOT LIKE", "NOT ILIKE") {
+		pattern = c.stringValue()
+	}
+	return pattern, negated
 }
 
 func (c *cursor) describeStatement() *ast.Describe {

@@ -21,6 +21,9 @@ func (e *Exporter) checkDatabase(pos diag.Pos, name string) error {
 }
 
 func (e *Exporter) use(node *ast.Use) error {
+	if node.Modules {
+		return nil
+	}
 	e.settings.Database = node.Database.Name
 	if ast.IsDefaultDatabase(node.Database.Name) {
 		e.settings.Database = ""

@@ -108,7 +108,9 @@ func (e *Exporter) String() string {
 func (e *Exporter) noteTargets(statement ast.Statement) {
 	switch statement := statement.(type) {
 	case *ast.Use:
-		e.settings.Database = statement.Database.Name
+		if !statement.Modules {
+			e.settings.Database = statement.Database.Name
+		}
 	case *ast.Insert:
 		e.written[strings.ToLower(e.fullName(statement.Table))] = true
 	case *ast.CreateTable:

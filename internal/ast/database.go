@@ -37,7 +37,11 @@ type CreateDatabase struct {
 type Use struct {
 	Source
 	Database Ident
+	Modules  bool // USE MODULES core, which has no Database and changes nothing
 }
+
+// CoreModule is Flink's name for the built-in functions, and the only module.
+const CoreModule = "core"
 
 // ShowCurrent is SHOW CURRENT DATABASE or SHOW CURRENT CATALOG.
 type ShowCurrent struct {

@@ -147,6 +147,7 @@ const (
 	FunctionObject         ObjectKind = "FUNCTION"
 	DatabaseObject         ObjectKind = "DATABASE"
 	CatalogObject          ObjectKind = "CATALOG"
+	ModuleObject           ObjectKind = "MODULE"
 )
 
 // Drop removes a table, stream, view, index, job or database.
@@ -299,6 +300,7 @@ type Reset struct {
 type Show struct {
 	Source
 	OnlyUsers bool // SHOW USER FUNCTIONS
+	Full      bool // SHOW FULL MODULES
 	Kind      ObjectKind
 	Like      string // a LIKE pattern for the names; empty for all
 	// Unlike is set for NOT LIKE. From is the database to list, in place of the current one.
@@ -318,4 +320,7 @@ type Describe struct {
 	Source
 	Table Ident
 	Query *Query
+	// Like and Unlike choose the columns for SHOW COLUMNS, as they choose the names for Show.
+	Like   string
+	Unlike bool
 }
