@@ -140,7 +140,18 @@ func (p *Planner) Insert(ctx context.Context, statement *ast.Insert) (*Plan, err
 
 // Fill is Insert for the table of a CREATE TABLE AS, which need not be in the catalog yet.
 func (p *Planner) Fill(ctx context.Context, table *schema.Table, query *ast.Query) (*Plan, error) {
-	return p.FillColumns(ctx, table, nil, query)
+	return p.replannable(func(p *Planner) (*Plan, error) {
+		return p.FillColumns(ctx, table, p.FilledColumns(ctx, table, query), query)
+	})
+}
+
+// FilledColumns returns the columns that the query of a CREATE TABLE AS fills, if it names exactly the table's.
+// Otherwise it returns nil, and they go by position, as they always do in a job of storage format 1.
+func (p *Planner) FilledColumns(ctx context.Context, table *schema.Table, query *ast.Query) []ast.Ident {
+	if p.Settings.Format1 {
+		return nil
+	}
+	return p.binder(ctx).OwnColumns(table, query)
 }
 
 // FillColumns is Fill for a query that gives only the named columns.

@@ -115,7 +115,8 @@ func (e *Exporter) createTable(node *ast.CreateTable) error {
 	if err := e.declareTable(o, node.Name.Pos); err != nil || node.As == nil {
 		return err
 	}
-	return e.run(e.job(&ast.Insert{Source: node.Source, Table: node.Name, Query: node.As}))
+	columns := e.planner().FilledColumns(e.ctx, table, node.As)
+	return e.run(e.job(&ast.Insert{Source: node.Source, Table: node.Name, Columns: columns, Query: node.As}))
 }
 
 func (e *Exporter) createView(node *ast.CreateView) error {

@@ -44,6 +44,22 @@ func (b *Binder) Fill(table *schema.Table, pos diag.Pos, names []ast.Ident, quer
 	return b.fill(table, pos, names, query, map[string]expr.Expr{})
 }
 
+// OwnColumns returns the names of a query's columns if they are those that a table can be given, in any order.
+// Otherwise it returns nil.
+func (b *Binder) OwnColumns(table *schema.Table, query *ast.Query) []ast.Ident {
+	// A fault of the query is met again when it is bound as the table's rows.
+	columns, _ := b.queryColumns(query, ast.Ident{Name: table.Name}, nil)
+	names := make([]ast.Ident, len(columns))
+	for i, column := range columns {
+		names[i] = ast.Ident{Pos: itemPosition(query, i), Name: column.Name}
+	}
+	all, _ := targetColumns(table, nil) // it fails only for a name
+	if named, err := targetColumns(table, names); err != nil || len(named) != len(all) {
+		return nil
+	}
+	return names
+}
+
 // fill is Fill where some columns have been given values already, by name.
 func (b *Binder) fill(
 	table *schema.Table, pos diag.Pos, names []ast.Ident, query *ast.Query, given map[string]expr.Expr,
