@@ -137,6 +137,9 @@ func (p *Pipeline) CaughtUp() bool { return p.loop.merge.CaughtUp() }
 // a live source, a window or a filter that goes by the clock, or an idle timeout moves a watermark.
 func (p *Pipeline) NeedsPolling() bool { return p.loop.merge.NeedsPolling() }
 
+// News has a value when a live source may have more for a Continuous pipeline that was Quiet.
+func (p *Pipeline) News() <-chan struct{} { return p.builder.sources.News() }
+
 // Acknowledgement notes the sources' present offsets. Once a checkpoint taken now is durable, the function
 // that it returns tells them so. That may wait for the network, and may be called from any goroutine.
 func (p *Pipeline) Acknowledgement() func(context.Context) { return p.loop.merge.Acknowledgement() }

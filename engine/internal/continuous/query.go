@@ -63,6 +63,9 @@ func Open(ctx context.Context, r *run.Run, inputs map[*schema.Table]catalog.ID) 
 // NeedsPolling reports whether the result may change without any commit, by a live input or by the clock.
 func (q *Query) NeedsPolling() bool { return !q.done && q.run.Pipeline.NeedsPolling() }
 
+// News has a value when a live input may have more to Poll. The clock gives none.
+func (q *Query) News() <-chan struct{} { return q.run.Pipeline.News() }
+
 // CaughtUp reports whether every input has been read through the content that it had at Open.
 func (q *Query) CaughtUp() bool { return q.done || q.run.Pipeline.CaughtUp() }
 

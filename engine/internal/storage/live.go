@@ -12,8 +12,12 @@ import (
 	"github.com/streamsql/streamsql/state"
 )
 
-// pollGap is how often a view or a watched query looks at live inputs that are quiet.
-const pollGap = 100 * time.Millisecond
+const (
+	// pollGap is how often a view or a watched query looks at the clock, and at live inputs that are quiet.
+	pollGap = 100 * time.Millisecond
+	// gatheringGap is how long a view lets the rows of quiet inputs gather, so that each is not a commit of its own.
+	gatheringGap = 10 * time.Millisecond
+)
 
 // updateLive is the turn of a view that reads a live input. What such an input has given may be gone
 // from it, so after a fault the view goes on from its checkpoint and its backlog if it possibly can.
@@ -91,7 +95,7 @@ func (v *view) follow() {
 		}
 		// A follower may come before the next turn, so the output is always kept.
 		moved, quiet, err := v.query.Poll(v.ctx, v.emitter(true))
-		caughtUp := err == nil && v.query.CaughtUp()
+		caughtUp, news := err == nil && v.query.CaughtUp(), v.query.News()
 		v.moved, v.fault = v.moved || moved, err
 		if moved {
 			v.usedAt = time.Now()
@@ -107,17 +111,12 @@ func (v *view) follow() {
 			}
 		}
 		if quiet {
-			v.pause(quietGap(moved || !caughtUp))
+			v.pause(gatheringGap)
+		}
+		if quiet && !moved && caughtUp {
+			v.pauseUntil(news, pollGap-gatheringGap)
 		}
 	}
-}
-
-// quietGap is how long to leave quiet inputs alone. Those that have just moved may well move again.
-func quietGap(busy bool) time.Duration {
-	if busy {
-		return pollGap / 10
-	}
-	return pollGap
 }
 
 // backlog has the changes to a live view's stored inputs since the checkpoint that has its state.

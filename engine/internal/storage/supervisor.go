@@ -42,8 +42,12 @@ func (s *supervisor) wake()         { signal(s.woken) }
 func (s *supervisor) noteProgress() { s.lastProgress.Store(new(time.Now())) }
 
 // pause waits so long, or until a reader needs the view or the view stops.
-func (s *supervisor) pause(length time.Duration) {
+func (s *supervisor) pause(length time.Duration) { s.pauseUntil(nil, length) }
+
+// pauseUntil is pause, and also ends at an event.
+func (s *supervisor) pauseUntil(event <-chan struct{}, length time.Duration) {
 	select {
+	case <-event:
 	case <-time.After(length):
 	case <-s.awaited:
 	case <-s.ctx.Done():

@@ -104,6 +104,9 @@ func (s *Sources) Close() error {
 	return errors.Join(errs...)
 }
 
+// News has a value when some reader may have more to give.
+func (s *Sources) News() <-chan struct{} { return s.wake }
+
 func (s *Sources) signal() {
 	select {
 	case s.wake <- struct{}{}:
