@@ -28,7 +28,7 @@ func (l *lab) kafkaSink() error {
 		sink := input{table: table{name: "sink", columns: file.columns}, options: options}
 		script := file.declaration() + sink.declaration() + "INSERT INTO sink SELECT * FROM " + file.name
 		commands = append(commands, func() *exec.Cmd {
-			return l.streamsql(script, "--db", l.emptyDB(), "--set", "execution.checkpointing.interval=1s")
+			return l.streamsql(script, l.emptyDB(), "--set", "execution.checkpointing.interval=1s")
 		})
 	}
 	runs, err := medians(l.repeats, commands...)
