@@ -93,16 +93,27 @@ func (q *Query) Apply(ctx context.Context, changes []changelog.Part, emit vector
 	return q.finishTransaction(emit)
 }
 
-// Poll gives emit what one step's worth of the live inputs does to the result. It reports whether any
+// Poll gives emit what a moment's worth of the live inputs does to the result. It reports whether any
 // row went in or came out, and whether there is nothing more to read for now.
 func (q *Query) Poll(ctx context.Context, emit vector.Emit) (moved, quiet bool, err error) {
 	defer q.abortWith(ctx, &err)()
-	before := q.Progress()
-	quiet, err = q.step(emit)
-	if err == nil {
-		err = q.finishTransaction(emit)
+	// A reader that catches up after every few rows ends a step each time, with more waiting behind it.
+	const mostShortSteps = 32
+	for range mostShortSteps {
+		before := q.Progress()
+		quiet, err = q.step(emit)
+		if err == nil {
+			err = q.finishTransaction(emit)
+		}
+		if q.Progress() == before {
+			break
+		}
+		moved = true
+		if !quiet || err != nil {
+			break
+		}
 	}
-	return q.Progress() != before, quiet, err
+	return moved, quiet, err
 }
 
 // abortWith has the end of ctx fail the step under way, until the function that it returns is called.
