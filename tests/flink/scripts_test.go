@@ -105,7 +105,7 @@ func nexmarkTables(t *testing.T) (declarations string) {
 				event/10, at(event), at(event+random.IntN(100)), recent(50), 10+random.IntN(3))
 			add("side_input", "%d,label%[1]d", event/5)
 		default:
-			add("bid", "%d,%d,%d,channel,url,%s,b", recent(10), recent(50), price*500, at(event))
+			add("bid", "%d,%d,%d,channel,shop/item/x,%s,b", recent(10), recent(50), price*500, at(event))
 		}
 	}
 	const timed = ", extra STRING, WATERMARK FOR ts AS ts - INTERVAL '2' SECOND"

@@ -111,7 +111,7 @@ SELECT * FROM items
 
 -- arrays and maps
 SELECT n, a, a[2], CARDINALITY(ARRAY_EXCEPT(a, ARRAY[1])), MAP['x', n, 'yy', 2]['yy'], ARRAY['a', 'bcd'], ARRAY[ROW(n, 'q')][1],
-  CAST(ARRAY[] AS INT ARRAY), CAST(MAP[] AS MAP<INT, INT>), STR_TO_MAP('k=1;l', ';')['k'],
+  CAST(ARRAY[] AS INT ARRAY), CAST(MAP[] AS MAP<STRING, INT>), STR_TO_MAP('k=1;l', ';')['k'],
   JSON_QUERY('[1, "z"]', '$' RETURNING ARRAY<STRING>)
 FROM (SELECT n, ARRAY[1, n, NULL] AS a FROM (VALUES (1), (2)) v (n))
 
@@ -121,7 +121,7 @@ FROM (VALUES (1, 'a b'), (2, '')) v (n, s) LEFT JOIN UNNEST(SPLIT(s, ' ')) WITH 
   UNNEST(MAP['k', n]) AS m (k, x)
 
 -- gathering
-SELECT ARRAY_SORT(ARRAY_AGG(n)), ARRAY_SORT(ARRAY_AGG(DISTINCT n) IGNORE NULLS), COLLECT(n)
+SELECT ARRAY_SORT(ARRAY_AGG(n)), ARRAY_SORT(ARRAY_AGG(DISTINCT n) IGNORE NULLS), COLLECT(CAST(n AS STRING))
 FROM UNNEST(ARRAY[2, NULL, 2, 1]) AS u (n) EMIT CHANGES
 
 -- builtins: the watermark, and aggregates of a stream
