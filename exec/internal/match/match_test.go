@@ -7,13 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/exec/internal/flow/flowtest"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // testNode is PATTERN (A B*? C*? D), where D's number is the sum of A's and that of the last B. There is a thread for
@@ -49,32 +47,13 @@ func testNode(t *testing.T, skip plan.MatchSkip, within time.Duration) *plan.Mat
 
 // runSteps returns the output for rows that are a little out of order.
 func runSteps(t *testing.T, node *plan.Match, limit int64, resumes bool) (output []string, rig *flowtest.Rig) {
-	const steps, rowsPerStep, delay = 8, 40, 5
-	rig, random := flowtest.New(t, node, New, limit), rand.New(rand.NewPCG(1, 2))
-	source, watermark := node.Input.Props().Clock[0].Source, flow.Watermark{Start: flow.BeforeTime}
-	for number := range steps {
-		batch := vector.NewBatch(plan.Types(node.Input.Columns()), 0)
-		step := &flow.Step{Last: number == steps-1}
-		for row := number * rowsPerStep; row < (number+1)*rowsPerStep; row++ {
-			at, text := int64(row/2-random.IntN(delay)), fmt.Sprint(row, strings.Repeat("x", 900))
-			step.End = vector.Position(2 * row)
-			batch.AppendValues(vector.Insert,
-				[]types.Value{{Int: random.Int64N(3)}, {Int: at}, {Int: random.Int64N(50)}, {Bytes: text}})
-			batch.Positions = append(batch.Positions, step.End)
-			watermark.Raise(step.End, at-delay)
-		}
-		if step.Last {
-			step.End += 2
-			watermark.Raise(step.End, flow.AfterTime)
-		}
-		step.Watermarks = map[*schema.Table]flow.Watermark{source: watermark}
-		output = append(output, rig.Run(step, batch)...)
-		watermark = flow.Watermark{Start: watermark.End()}
-		if resumes {
-			rig.Resume()
-		}
+	stream := flowtest.Disordered{Input: node.Input, Steps: 8, RowsPerStep: 40}
+	stream.Row = func(random *rand.Rand, number int, at int64) []types.Value {
+		text := fmt.Sprint(number, strings.Repeat("x", 900))
+		return []types.Value{{Int: random.Int64N(3)}, {Int: at}, {Int: random.Int64N(50)}, {Bytes: text}}
 	}
-	return output, rig
+	rig = flowtest.New(t, node, New, limit)
+	return rig.RunDisordered(stream, resumes), rig
 }
 
 func TestResumingAndSpillingCannotBeSeen(t *testing.T) {

@@ -6,13 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamsql/streamsql/exec/internal/flow"
 	"github.com/streamsql/streamsql/exec/internal/flow/flowtest"
 	"github.com/streamsql/streamsql/internal/expr"
 	"github.com/streamsql/streamsql/internal/plan"
 	"github.com/streamsql/streamsql/internal/schema"
 	"github.com/streamsql/streamsql/internal/types"
-	"github.com/streamsql/streamsql/internal/vector"
 )
 
 // The rows have a key, a time and a long text, so that a frame fills several pages.
@@ -32,31 +30,13 @@ func testNode(source *schema.Table, strategy plan.OverStrategy, frame plan.Frame
 
 // runSteps returns the output for rows that are a little out of order.
 func runSteps(t *testing.T, node *plan.Over, limit int64, resumes bool) (output []string, rig *flowtest.Rig) {
-	const steps, rowsPerStep, delay = 12, 100, 5
-	rig, random := flowtest.New(t, node, New, limit), rand.New(rand.NewPCG(1, 2))
-	source, watermark := node.Input.Props().Clock[0].Source, flow.Watermark{Start: flow.BeforeTime}
-	for number := range steps {
-		batch := vector.NewBatch(plan.Types(node.Input.Columns()), 0)
-		step := &flow.Step{Last: number == steps-1}
-		for row := number * rowsPerStep; row < (number+1)*rowsPerStep; row++ {
-			at, text := int64(row/2-random.IntN(delay)), fmt.Sprint(random.IntN(1000), strings.Repeat("x", 400))
-			step.End = vector.Position(2 * row)
-			batch.AppendValues(vector.Insert, []types.Value{{Int: random.Int64N(5)}, {Int: at}, {Bytes: text}})
-			batch.Positions = append(batch.Positions, step.End)
-			watermark.Raise(step.End, at-delay)
-		}
-		if step.Last {
-			step.End += 2
-			watermark.Raise(step.End, flow.AfterTime)
-		}
-		step.Watermarks = map[*schema.Table]flow.Watermark{source: watermark}
-		output = append(output, rig.Run(step, batch)...)
-		watermark = flow.Watermark{Start: watermark.End()}
-		if resumes {
-			rig.Resume()
-		}
+	stream := flowtest.Disordered{Input: node.Input, Steps: 12, RowsPerStep: 100}
+	stream.Row = func(random *rand.Rand, _ int, at int64) []types.Value {
+		text := fmt.Sprint(random.IntN(1000), strings.Repeat("x", 400))
+		return []types.Value{{Int: random.Int64N(5)}, {Int: at}, {Bytes: text}}
 	}
-	return output, rig
+	rig = flowtest.New(t, node, New, limit)
+	return rig.RunDisordered(stream, resumes), rig
 }
 
 func TestResumingAndSpillingCannotBeSeen(t *testing.T) {
